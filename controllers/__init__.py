@@ -1,0 +1,1 @@
+"""What turns boxes into setpoints: camera geometry, the estimator, followers and the MAVSDK link."""

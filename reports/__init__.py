@@ -1,0 +1,1 @@
+"""The run record, its scores and its report."""

@@ -1,0 +1,1 @@
+"""Single-object trackers: OSSL, and adapters for others. Nothing here imports the simulator."""

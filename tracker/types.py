@@ -1,0 +1,62 @@
+"""Boxes, results and the contract of a tracker."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Image = NDArray[np.uint8]  # height x width x RGB
+
+
+class Box(NamedTuple):
+    """Pixels, 0-based. Pixel (0, 0) covers the square from (0, 0) to (1, 1)."""
+
+    left: float
+    top: float
+    width: float
+    height: float
+
+    @classmethod
+    def around(cls, x: float, y: float, width: float, height: float) -> "Box":
+        return cls(x - width / 2, y - height / 2, width, height)
+
+    @property
+    def center(self) -> tuple[float, float]:
+        return self.left + self.width / 2, self.top + self.height / 2
+
+    def iou(self, other: "Box") -> float:
+        width = min(self.left + self.width, other.left + other.width) - max(self.left, other.left)
+        height = min(self.top + self.height, other.top + other.height) - max(self.top, other.top)
+        if width <= 0 or height <= 0:
+            return 0.0
+        return width * height / (self.width * self.height + other.width * other.height - width * height)
+
+
+@dataclass(frozen=True)
+class Hint:
+    """Where the caller expects the target in the image that it passes along."""
+
+    box: Box
+    sigma_px: float  # one standard deviation of the centre
+
+
+@dataclass(frozen=True)
+class Track:
+    """A tracker's answer for one image."""
+
+    box: Box | None  # its best guess, which it may still give while the target is hidden
+    confidence: float  # 0 to 1; NaN from a tracker that has none
+    visible: bool  # whether it claims to see the target in that box
+
+
+class Tracker(Protocol):
+    """What the testbed drives. `make_tracker` wraps a user's simpler `init` and `update` class in this."""
+
+    def init(self, image: Image, box: Box) -> None: ...
+
+    def track(self, image: Image, hint: Hint | None = None) -> Track: ...
+
+    def describe(self) -> dict[str, str]:
+        """What really runs, for the record: at least `name`."""
+        ...
