@@ -1,0 +1,24 @@
+"""Make a tracker from its name. Heavy libraries are imported only for the tracker that needs them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from testbed.tracker.adapters import Guarded, adapt
+from testbed.tracker.plugins import load_class
+from testbed.tracker.types import Tracker
+
+BUILT_IN = ("ossl", "csrt", "kcf", "nanotrack", "vit", "dasiamrpn")
+ENTRY_POINTS = "testbed.trackers"
+
+
+def make_tracker(spec: str, options: Mapping[str, Any] | None = None) -> Tracker:
+    """`spec` is a built-in name, an installed entry point, `module:Class` or `file.py:Class`."""
+    return Guarded(spec, _make(spec, options or {}))
+
+
+def _make(spec: str, options: Mapping[str, Any]) -> Tracker:
+    if spec in BUILT_IN:
+        from testbed.tracker.opencv import OpenCvTracker
+
+        return OpenCvTracker(spec, options)
+    return adapt(spec, load_class(spec, ENTRY_POINTS, BUILT_IN), options)
