@@ -1,0 +1,125 @@
+"""`metrics.json`: every score of a stored run, and the verdict. docs/metrics.md has the definitions."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from testbed.reports.boxes import Curves, Mask
+from testbed.reports.files import plain
+from testbed.reports.following import follow_scores, station_of
+from testbed.reports.forecast import forecast
+from testbed.reports.latency import delayed
+from testbed.reports.losses import find_losses
+from testbed.reports.measures import check
+from testbed.reports.record import Run
+from testbed.reports.rows import ATTRIBUTES, FORMAT
+from testbed.reports.sight import OCCLUDED_BELOW, Sight, padded, reacquisitions, sight_of
+from testbed.tracker.labels import Boxes, has_box
+
+SMALLEST_GAP_AUC = 0.01  # a share of less than this is noise
+
+
+def score(run: Run) -> dict[str, Any]:
+    """Holds only what strict JSON can: a number that the run cannot give is None."""
+    sight, station = sight_of(run), station_of(run)
+    late = delayed(sight.available_s, run.info.fps, lambda newest: sight.curves_of(sight.boxes[newest]))
+    curves = {
+        "tracking": sight.errors.curves(sight.counted),
+        "latency_aware": late.by_slack[0],
+        "compensated": sight.curves_of(sight.predicted),
+        "pvt": sight.curves_of(_clipped(forecast(sight.boxes, sight.available_s, run.info.fps), run)),
+    }
+    occlusions = reacquisitions(run, sight)
+    scores = plain(
+        {
+            "tracking": curves["tracking"].scores(),
+            "latency_aware": late.scores(),
+            "compensated": _compensation(curves, "compensated"),
+            "pvt": _compensation(curves, "pvt"),
+            "occlusion": _occlusion(sight, [occlusion["reacquire_s"] for occlusion in occlusions]),
+            "follow": follow_scores(run, station),
+            "scene": _scene(run, sight),
+            "timing": _timing(run),
+        }
+    )
+    checks = [check(scores, name, bounds) for name, bounds in run.info.checks.items()]
+    return plain(
+        {
+            "format": FORMAT,
+            "passed": run.status == "completed" and all(result["passed"] for result in checks),
+            "status": run.status,
+            "cause": run.cause,
+            "protocol": "closed_loop",
+            "checks": checks,
+            **scores,
+            "attributes": _by_attribute(run, sight),
+            "occlusions": occlusions,
+            "losses": [asdict(loss) for loss in find_losses(run, sight, station)],
+            "curves": {
+                "success": {name: each.success for name, each in curves.items()},
+                "precision": {name: each.precision for name, each in curves.items()},
+                "over_slack": {name: late.over_slack(name) for name in ("auc", "dp20")},
+            },
+        }
+    )
+
+
+def _share(marked: Mask, among: Mask) -> float:
+    return float(marked[among].mean()) if among.any() else np.nan
+
+
+def _clipped(boxes: Boxes, run: Run) -> Boxes:
+    """The truth is clipped to the picture, so the baseline would be handicapped without this."""
+    size = [run.info.width, run.info.height]
+    corner = np.clip(boxes[:, :2], 0, size)
+    return np.hstack([corner, np.clip(boxes[:, :2] + boxes[:, 2:], 0, size) - corner])
+
+
+def _compensation(curves: dict[str, Curves], name: str) -> dict[str, float]:
+    scores, floor = curves[name].scores(), curves["latency_aware"].scores()["auc"]
+    gap = curves["tracking"].scores()["auc"] - floor
+    recovered = (scores["auc"] - floor) / gap if gap >= SMALLEST_GAP_AUC else np.nan
+    return {"auc": scores["auc"], "dp20": scores["dp20"], "recovered": recovered}
+
+
+def _occlusion(sight: Sight, reacquire_s: list[float]) -> dict[str, float]:
+    return {
+        "tracked": _share(sight.on_target, sight.counted),
+        "drifted": _share(sight.answered & ~sight.on_target, sight.counted),
+        "unreported": _share(~sight.answered, sight.counted),
+        "rightly_empty": _share(~sight.answered, sight.judged_hidden),
+        "hallucinated": _share(sight.answered, sight.judged_hidden),
+        "count": len(reacquire_s),
+        "reacquired_1s": float(np.mean(np.array(reacquire_s) <= 1)) if reacquire_s else np.nan,
+        "reacquire_s_median": float(np.median(reacquire_s)) if reacquire_s else np.nan,
+    }
+
+
+def _scene(run: Run, sight: Sight) -> dict[str, float]:
+    stored = np.arange(run.planned_frames) < len(run.frames)
+    return {
+        "mean_brightness": run.frames["brightness"][~run.frames["dropped"]].mean(),
+        "occluded_share": _share(has_box(sight.truth) & (sight.visible_share < OCCLUDED_BELOW), stored),
+        "hidden_share": _share(sight.hidden, stored),
+    }
+
+
+def _timing(run: Run) -> dict[str, float]:
+    frames, info = run.frames, run.info
+    taken = frames[frames["tracked"]]
+    # The last few frames are still on their way when the run ends: the tracker was never too busy for those.
+    busy_until_s = min((taken["started_s"] + taken["tracker_ms"] / 1000).max(), run.flown_s)
+    arrived = (frames["frame"] <= taken["frame"].max()) | (frames["t_s"] + info.camera_latency_ms / 1000 < busy_until_s)
+    return {
+        "tracker_ms_median": taken["tracker_ms"].median(),
+        "tracker_ms_p99": taken["tracker_ms"].quantile(0.99),
+        "end_to_end_ms_median": round(1000 * (taken["available_s"] - taken["t_s"]).median(), 6),
+        "skipped_share": _share(~frames["tracked"].to_numpy(), (arrived & ~frames["dropped"]).to_numpy()),
+        "real_time_factor": run.flown_s / info.wall_s if info.wall_s > 0 else np.nan,
+    }
+
+
+def _by_attribute(run: Run, sight: Sight) -> dict[str, dict[str, float]]:
+    counted = {name: sight.counted & padded(run.frames[name], run.planned_frames, False) for name in ATTRIBUTES}
+    return {name: {"frames": mask.sum(), **sight.errors.curves(mask).scores()} for name, mask in counted.items()}

@@ -1,0 +1,105 @@
+"""What the camera and the tracker saw in a closed-loop run, frame by frame over the planned duration."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from testbed.reports.boxes import ON_TARGET_IOU, Curves, Errors, Floats, Mask, compare, latest
+from testbed.reports.record import Run
+from testbed.tracker.labels import Boxes, has_box
+
+# A result speaks for the frames skipped after it, but a tracker that hangs must not live on its last answer.
+RESULT_STANDS_S = 1.0
+OCCLUDED_BELOW = 0.5
+# A run that reaches its planned end this soon after an occlusion began cannot show whether the tracker recovers.
+UNDECIDED_S = 3.0
+
+
+def padded(values: pd.Series | pd.DataFrame | NDArray[Any], rows: int, fill: float | bool) -> NDArray[Any]:
+    """A column with `fill` in the rows that an early end left out."""
+    stored = np.asarray(values)
+    whole = np.full((rows, *stored.shape[1:]), fill)
+    whole[: len(stored)] = stored
+    return whole
+
+
+def spans(marked: Mask) -> list[tuple[int, int]]:
+    """Each unbroken stretch of marks, as its first row and the row after its last."""
+    edges = np.flatnonzero(np.diff(marked, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
+
+
+@dataclass(frozen=True)
+class Sight:
+    """Every array has a row for each planned frame."""
+
+    truth: Boxes
+    boxes: Boxes  # the tracker's, on the frames that it took
+    predicted: Boxes
+    available_s: Floats
+    visible_share: Floats
+    hidden: Mask  # in the picture with no pixel visible: the only frames that scores leave out
+    errors: Errors  # of the result that stands for the frame, against the frame that it was computed from
+    counted: Mask  # for `errors`
+    answered: Mask  # the result that stands has a box
+    judged_hidden: Mask  # the result that stands was computed from a hidden frame
+
+    @property
+    def on_target(self) -> Mask:
+        return self.counted & (self.errors.iou > ON_TARGET_IOU)
+
+    def curves_of(self, boxes: Boxes) -> Curves:
+        """Scores a box for every frame against the truth of that same frame."""
+        return compare(self.truth, boxes).curves(~self.hidden)
+
+
+def sight_of(run: Run) -> Sight:
+    rows, table = run.planned_frames, run.frames
+
+    def box_columns(prefix: str) -> Boxes:
+        return padded(table[[f"{prefix}_{side}" for side in ("left", "top", "width", "height")]], rows, np.nan)
+
+    took = padded(table["tracked"], rows, False)
+    truth, boxes = box_columns("truth"), np.where(took[:, None], box_columns("box"), np.nan)
+    visible_share = padded(table["visible_share"], rows, np.nan)
+    in_picture = has_box(truth)
+    hidden = in_picture & (visible_share <= 0)
+    # Weighing each result by the time that it stands keeps a tracker that slows down when lost from gaining by it.
+    frames, source = np.arange(rows), latest(took)
+    stands = took[source] & (frames - source <= RESULT_STANDS_S * run.info.fps) & (frames < len(table))
+    judged_hidden = stands & in_picture & hidden[source]
+    return Sight(
+        truth=truth,
+        boxes=boxes,
+        predicted=box_columns("predicted"),
+        available_s=np.where(took, padded(table["available_s"], rows, np.nan), np.nan),
+        visible_share=visible_share,
+        hidden=hidden,
+        errors=compare(truth[source], np.where((stands & in_picture)[:, None], boxes[source], np.nan)),
+        counted=~hidden & ~judged_hidden,
+        answered=stands & has_box(boxes[source]),
+        judged_hidden=judged_hidden,
+    )
+
+
+def reacquisitions(run: Run, sight: Sight) -> list[dict[str, float]]:
+    """Each full occlusion, and the time from its last hidden frame's end to a box on the target; infinite for never.
+
+    An occlusion lasts until half of the target shows again, so glimpses through a tree do not split it.
+    """
+    fps, rows = run.info.fps, run.planned_frames
+    hits = np.flatnonzero(sight.on_target)
+    occlusions = []
+    for start, stop in spans(~(sight.visible_share >= OCCLUDED_BELOW)):
+        hidden = start + np.flatnonzero(sight.hidden[start:stop])
+        if not len(hidden):
+            continue
+        first, after = int(hidden[0]), int(hidden[-1]) + 1
+        hit = np.searchsorted(hits, after)
+        reacquire_s = (hits[hit] - after) / fps if hit < len(hits) else np.inf
+        if reacquire_s < np.inf or run.status != "completed" or (rows - first) / fps > UNDECIDED_S:
+            occlusions.append({"start_s": first / fps, "end_s": after / fps, "reacquire_s": float(reacquire_s)})
+    return occlusions

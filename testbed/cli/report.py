@@ -1,0 +1,63 @@
+"""`testbed report`, and the score table that `testbed run` ends with too."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from testbed.reports.measures import MEASURES, describe_check, look_up
+
+HEADLINE = (
+    "follow.following",
+    "follow.range_rmse_m",
+    "tracking.on_target",
+    "tracking.auc",
+    "latency_aware.auc",
+    "compensated.auc",
+    "timing.end_to_end_ms_median",
+    "timing.real_time_factor",
+)
+
+
+def report(
+    run_dir: Annotated[Path, typer.Argument(help="A folder that `testbed run` wrote.")],
+) -> None:
+    """Score and draw a stored run again."""
+    from testbed.reports.publish import publish
+
+    metrics = publish(run_dir)
+    show_scores(run_dir, metrics)
+    raise typer.Exit(exit_status(metrics))
+
+
+def exit_status(metrics: dict[str, Any]) -> int:
+    if metrics["passed"]:
+        return 0
+    return 1 if metrics["status"] in ("completed", "collision") else 3
+
+
+def show_scores(folder: Path, metrics: dict[str, Any]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    from testbed.reports.verdict import verdict
+
+    right = [Column(title, justify="right") for title in ("value", "needs", "margin")]
+    table = Table(Column("measure", overflow="fold"), *right, "", box=box.SIMPLE_HEAD)
+    checks = {result["name"]: result for result in metrics["checks"]}
+    for name, result in checks.items():
+        words = describe_check(result)
+        mark = Text("ok", "green") if result["passed"] else Text("FAILED", "bold red")
+        table.add_row(name, words["value"], words["needs"], words["margin"], mark)
+    for name in HEADLINE:
+        if name not in checks:
+            table.add_row(name, MEASURES[name].show(look_up(metrics, name)))
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.print(table)
+    word, reason = verdict(metrics)
+    console.print(
+        Text.assemble((word, "bold green" if metrics["passed"] else "bold red"), f"  {reason}"), soft_wrap=True
+    )
+    console.print(f"Report: {folder / 'report.html'}", soft_wrap=True)

@@ -1,0 +1,169 @@
+import json
+import math
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from testbed.reports.measures import MEASURES, look_up
+from testbed.reports.metrics import score
+
+PERFECT = 20 / 21
+NO_BOX = dict.fromkeys(("box_left", "box_top", "box_width", "box_height"), math.nan)
+SKIPPED = {**NO_BOX, "tracked": False, "started_s": math.nan, "tracker_ms": math.nan, "available_s": math.nan}
+OUTSIDE = {**dict.fromkeys(("truth_left", "truth_top", "truth_width", "truth_height"), math.nan), "visible_share": 0}
+HIDDEN = {"visible_share": 0.0}
+ASTRAY = {"box_top": 10.0}
+ALL = range(10**6)
+
+
+def test_a_perfect_chase(make_run):
+    metrics = score(make_run())
+    assert metrics["passed"] is True and metrics["status"] == "completed"
+    assert metrics["tracking"] == pytest.approx({"auc": PERFECT, "dp20": 1, "ndp": 1, "on_target": 1})
+    assert metrics["latency_aware"] == pytest.approx({"auc": PERFECT, "dp20": 1, "m_auc": PERFECT, "m_dp": 1})
+    assert metrics["follow"]["success"] is True
+    assert metrics["follow"]["range_rmse_m"] == pytest.approx(0)
+    assert metrics["timing"]["real_time_factor"] == 5
+    assert metrics["checks"][0]["margin"] == pytest.approx(0.1)
+    assert metrics["losses"] == []
+
+
+def test_every_score_is_a_declared_measure(make_run):
+    metrics = score(make_run())
+    groups = {name.split(".")[0] for name in MEASURES}
+    assert {f"{group}.{key}" for group in groups for key in metrics[group]} == set(MEASURES)
+
+
+def test_hidden_frames_are_left_out_and_frames_outside_are_misses(make_run):
+    hidden = score(make_run([(range(20, 40), HIDDEN | ASTRAY)]))
+    sliver = score(make_run([(range(20, 40), {"visible_share": 0.01} | ASTRAY)]))
+    outside = score(make_run([(range(20, 40), OUTSIDE)]))
+    assert hidden["tracking"]["on_target"] == hidden["latency_aware"]["dp20"] == 1
+    assert sliver["tracking"]["on_target"] == 0.8
+    assert outside["tracking"]["dp20"] == outside["latency_aware"]["dp20"] == outside["compensated"]["dp20"] == 0.8
+    assert (hidden["scene"]["occluded_share"], outside["scene"]["occluded_share"]) == (0.2, 0)
+
+
+def test_slowing_down_while_lost_gains_nothing(make_run):
+    lost = (range(50, 100), ASTRAY)
+    slow = score(make_run([lost, ([i for i in range(50, 100) if i % 5], SKIPPED)]))
+    assert slow["tracking"] == score(make_run([lost]))["tracking"]
+    assert slow["tracking"]["on_target"] == 0.5
+
+
+def test_a_tracker_that_hangs_is_credited_for_one_second(make_run):
+    metrics = score(make_run([([0], {"tracker_ms": 60_000.0}), (range(1, 100), SKIPPED)]))
+    assert metrics["tracking"]["on_target"] == 0.11
+    assert metrics["timing"]["skipped_share"] == 0.99
+
+
+def test_frames_still_on_their_way_at_the_end_are_not_skipped(make_run):
+    assert score(make_run([(range(97, 100), SKIPPED)], camera_latency_ms=300))["timing"]["skipped_share"] == 0
+
+
+def test_a_collision_earns_nothing_for_the_rest(make_run):
+    metrics = score(make_run(end_s=4, status="collision", checks={}))
+    assert metrics["passed"] is False
+    assert metrics["tracking"]["on_target"] == metrics["pvt"]["dp20"] == metrics["follow"]["following"] == 0.4
+    assert metrics["follow"]["range_rmse_m"] == pytest.approx(10 * math.sqrt(0.6))
+    assert (metrics["follow"]["collisions"], metrics["follow"]["least_clearance_m"]) == (1, 0)
+
+
+@settings(max_examples=15, deadline=None, derandomize=True, database=None)
+@given(st.sets(st.integers(1, 99)), st.sets(st.integers(1, 99)), st.sets(st.integers(1, 99)), st.integers(0, 99))
+def test_ending_early_never_raises_a_score(make_run, astray, hidden, skipped, frames):
+    changes = [(astray, ASTRAY), (hidden, HIDDEN), (skipped, SKIPPED)]
+    flight = [({2 * i for i in astray}, {"east_m": 30.0, "down_m": -40.0})]
+    whole = score(make_run(changes, flight))
+    cut = score(make_run(changes, flight, end_s=frames / 10, status="interrupted"))
+    json.dumps(cut, allow_nan=False)
+    for name, measure in MEASURES.items():
+        before, after = look_up(whole, name), look_up(cut, name)
+        assert after is None or measure.low <= after <= measure.high, name
+        # These describe the part that was flown, or are ratios of two scores.
+        if after is not None and not name.startswith(("occlusion", "scene", "timing")) and "recovered" not in name:
+            assert (after - before) * (1 if measure.better == "higher" else -1) <= 1e-12, name
+
+
+@pytest.mark.parametrize(
+    ("changes", "following"),
+    [({"down_m": -12.0}, 1), ({"down_m": -12.1}, 0), ({"down_m": -3.9}, 0), ({"east_m": 11.1}, 1),
+     ({"east_m": 11.3}, 0), ({"in_view": False}, 0), ({"north_m": math.nan}, 0)],
+)  # fmt: skip
+def test_following_needs_view_range_and_height(make_run, changes, following):
+    assert score(make_run(flight=[(ALL, changes)]))["follow"]["following"] == following
+
+
+@pytest.mark.parametrize(("ticks", "success"), [(range(20, 80), True), (range(20, 81), False), ([199], False)])
+def test_success_allows_three_seconds_but_not_at_the_end(make_run, ticks, success):
+    follow = score(make_run(flight=[(ticks, {"in_view": False})]))["follow"]
+    assert follow["success"] is success
+    assert follow["first_loss_s"] == ticks[0] / 20
+
+
+def test_jerk_is_the_second_derivative_of_velocity(make_run):
+    run = make_run(flight=[(ALL, lambda row: {"east_mps": 1.5 * row.t_s**2})])
+    assert score(run)["follow"]["jerk_rms_mps3"] == pytest.approx(3)
+
+
+@pytest.mark.parametrize(
+    "checks",
+    [{"occlusion.reacquired_1s": {"min": 0}}, {"follow.nothing": {"max": 1}}, {"follow.following": {}},
+     {"follow.following": {"min": 0.1, "max": 0.5}}, {"checks.x": {"min": 0}}],
+)  # fmt: skip
+def test_a_check_fails_without_a_value_or_outside_a_bound(make_run, checks):
+    assert score(make_run(checks=checks))["passed"] is False
+
+
+def test_long_term_rates_and_reacquisition(make_run):
+    metrics = score(
+        make_run(
+            [
+                (range(10, 20), HIDDEN | NO_BOX),
+                ([15], {"visible_share": 0.1}),  # a glimpse does not split the occlusion
+                (range(20, 25), NO_BOX),
+                (range(50, 61), HIDDEN),
+                (range(61, 100), ASTRAY),
+            ]
+        )
+    )
+    assert [each["reacquire_s"] for each in metrics["occlusions"]] == [0.5, None]
+    rates = {"tracked": 35 / 80, "drifted": 39 / 80, "unreported": 6 / 80, "rightly_empty": 9 / 20}
+    rest = {"hallucinated": 11 / 20, "count": 2, "reacquired_1s": 0.5, "reacquire_s_median": None}
+    assert metrics["occlusion"] == pytest.approx(rates | rest)
+
+
+def test_delay_costs_overlap_and_the_forecaster_wins_back_steady_motion(make_run):
+    metrics = score(make_run([(ALL, lambda row: {"available_s": row.t_s + 0.5})]))
+    # 5 frames late is 10 px of 40: an overlap of 30/50, above 12 thresholds.
+    assert metrics["latency_aware"]["auc"] == pytest.approx(12 / 21, abs=0.02)
+    assert metrics["compensated"]["recovered"] == 1
+    assert 0.85 < metrics["pvt"]["recovered"] < 1
+    assert metrics["timing"]["end_to_end_ms_median"] == 500
+
+
+@pytest.mark.parametrize(
+    ("frames", "flight", "cause"),
+    [
+        ([(range(45, 50), HIDDEN)], [], "occlusion"),
+        ([(ALL, {"brightness": 12.0})], [], "dark"),
+        ([(range(48, 52), {"blur_px": 15.0}), (ALL, {"brightness": 12.0})], [], "blur"),
+        ([(range(50, 70), {"other_iou": 0.7})], [], "look-alike"),
+        ([(range(50, 70), OUTSIDE)], [], "left the picture"),
+        ([(range(50, 70), OUTSIDE)], [(range(80, 120), {"limited": True})], "controller at its limit"),
+        ([], [], "unexplained"),
+    ],
+)
+def test_each_loss_gets_its_likely_cause(make_run, frames, flight, cause):
+    (loss,) = score(make_run([(range(50, 70), ASTRAY), *frames], flight))["losses"]
+    assert (loss["start_s"], loss["end_s"], loss["recovered"], loss["cause"]) == (5, 7, True, cause)
+
+
+def test_a_follow_loss_is_traced_to_the_tracker(make_run):
+    losses = score(make_run([(range(50, 100), ASTRAY)], [(range(140, 200), {"east_m": 30.0})]))["losses"]
+    assert [(loss["kind"], loss["cause"], loss["recovered"]) for loss in losses][1] == (
+        "following",
+        "tracker lost",
+        False,
+    )
