@@ -14,9 +14,9 @@ from testbed.tracker.errors import BadInputError
 
 def nearest(name: str, valid: Iterable[str]) -> str:
     """The end of an error message about an unknown name."""
-    names = sorted(valid)
+    names = {each.lower(): each for each in sorted(valid)}
     close = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.5)
-    return f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(names)}."
+    return f"Did you mean '{names[close[0]]}'?" if close else f"Choose from: {', '.join(names.values())}."
 
 
 def installed(group: str) -> set[str]:

@@ -1,0 +1,130 @@
+"""Rotations and the camera model. Camera axes are forward, right, down, like the body's."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Quaternion = tuple[float, float, float, float]  # w, x, y, z; turns body axes into world axes
+
+
+def wrap(angle_rad: float) -> float:
+    return (angle_rad + math.pi) % math.tau - math.pi
+
+
+def from_euler(roll: float, pitch: float, yaw: float) -> Quaternion:
+    cr, sr = math.cos(roll / 2), math.sin(roll / 2)
+    cp, sp = math.cos(pitch / 2), math.sin(pitch / 2)
+    cy, sy = math.cos(yaw / 2), math.sin(yaw / 2)
+    return (
+        cr * cp * cy + sr * sp * sy,
+        sr * cp * cy - cr * sp * sy,
+        cr * sp * cy + sr * cp * sy,
+        cr * cp * sy - sr * sp * cy,
+    )
+
+
+def to_euler(q: Quaternion) -> tuple[float, float, float]:
+    w, x, y, z = q
+    return (
+        math.atan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y)),
+        math.asin(max(-1.0, min(1.0, 2 * (w * y - z * x)))),
+        math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z)),
+    )
+
+
+def multiply(a: Quaternion, b: Quaternion) -> Quaternion:
+    return (
+        a[0] * b[0] - a[1] * b[1] - a[2] * b[2] - a[3] * b[3],
+        a[0] * b[1] + a[1] * b[0] + a[2] * b[3] - a[3] * b[2],
+        a[0] * b[2] - a[1] * b[3] + a[2] * b[0] + a[3] * b[1],
+        a[0] * b[3] + a[1] * b[2] - a[2] * b[1] + a[3] * b[0],
+    )
+
+
+def inverse(q: Quaternion) -> Quaternion:
+    return q[0], -q[1], -q[2], -q[3]
+
+
+def from_rotation_vector(x: float, y: float, z: float) -> Quaternion:
+    angle = math.sqrt(x * x + y * y + z * z)
+    scale = math.sin(angle / 2) / angle if angle > 1e-12 else 0.5
+    return math.cos(angle / 2), x * scale, y * scale, z * scale
+
+
+def turn_between(a: Quaternion, b: Quaternion) -> tuple[float, float, float]:
+    """The shortest rotation vector, in a's axes, that takes a to b."""
+    w, x, y, z = multiply(inverse(a), b)
+    sine = math.sqrt(x * x + y * y + z * z)
+    scale = math.copysign(2 * math.atan2(sine, abs(w)) / sine if sine > 1e-12 else 2, w)
+    return x * scale, y * scale, z * scale
+
+
+def slerp(a: Quaternion, b: Quaternion, share: float) -> Quaternion:
+    """From a at share 0 to b at share 1, and on at the same rate beyond."""
+    x, y, z = turn_between(a, b)
+    return multiply(a, from_rotation_vector(x * share, y * share, z * share))
+
+
+def to_matrix(q: Quaternion) -> Array:
+    w, x, y, z = q
+    return np.array(
+        (
+            (1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)),
+            (2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)),
+            (2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)),
+        )
+    )
+
+
+@dataclass(frozen=True)
+class Pose:
+    position: Array  # NED, m
+    attitude: Quaternion
+
+    def to_local(self, points: Array) -> Array:
+        """World points, shape (..., 3), in this pose's forward-right-down axes."""
+        return (points - self.position) @ to_matrix(self.attitude)
+
+
+@dataclass(frozen=True)
+class Intrinsics:
+    """A pinhole with one radial distortion term, centred in the picture."""
+
+    width: int
+    height: int
+    focal_px: float
+    k1: float = 0.0
+
+    @classmethod
+    def from_fov(cls, width: int, height: int, fov_deg: float, k1: float = 0.0) -> "Intrinsics":
+        return cls(width, height, width / 2 / math.tan(math.radians(fov_deg) / 2), k1)
+
+    def project(self, local: Array) -> Array:
+        """Pixels, shape (..., 2), of points in camera axes. NaN behind the camera."""
+        forward = local[..., :1]
+        slope = local[..., 1:] / np.where(forward > 1e-6, forward, np.nan)
+        if self.k1:
+            radius2 = (slope * slope).sum(-1, keepdims=True)
+            if self.k1 < 0:  # far outside the picture the polynomial turns back, and would bring points in again
+                radius2 = np.minimum(radius2, -1 / (3 * self.k1))
+            slope = slope * (1 + self.k1 * radius2)
+        return slope * self.focal_px + (self.width / 2, self.height / 2)
+
+    def ray(self, pixels: Array) -> Array:
+        """Directions in camera axes, shape (..., 3), with a forward part of 1."""
+        slope = (pixels - (self.width / 2, self.height / 2)) / self.focal_px
+        if self.k1:
+            bend = self.k1 * (slope * slope).sum(-1, keepdims=True)
+            bend = np.maximum(bend, -0.14)
+            scale = np.ones_like(bend)
+            for _ in range(6):  # Newton on scale + bend scale^3 = 1
+                scale -= (scale + bend * scale**3 - 1) / (1 + 3 * bend * scale**2)
+            slope = slope * scale
+        return np.concatenate((np.ones_like(slope[..., :1]), slope), axis=-1)
+
+    def contains(self, pixels: Array) -> NDArray[np.bool_]:
+        x, y = pixels[..., 0], pixels[..., 1]
+        return (x >= 0) & (x <= self.width) & (y >= 0) & (y <= self.height)

@@ -1,0 +1,1 @@
+"""The camera: mount, lens and sensor, and the truth and attributes of each frame."""

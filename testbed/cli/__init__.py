@@ -1,0 +1,29 @@
+"""The `testbed` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from testbed.cli.export import export
+from testbed.tracker.errors import BadInputError, CouldNotFinishError
+
+app = typer.Typer(
+    help="A simulation-in-the-loop testbed for drones that follow a target by camera.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.callback()(lambda: None)
+app.command()(export)
+
+
+def main() -> None:
+    try:
+        app(prog_name="testbed")
+    except BadInputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except (CouldNotFinishError, OSError) as error:
+        print(f"Could not finish: {error}", file=sys.stderr)
+        sys.exit(3)

@@ -1,0 +1,10 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+Seed = Annotated[int | None, typer.Option(min=0, help="Replaces the scenario's seed.")]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Changes one setting, as in camera.fps=20.")
+]

@@ -1,0 +1,1 @@
+"""Rendered chases as benchmark folders."""

@@ -1,0 +1,40 @@
+"""A headless OpenGL context, and shader programs from the files beside this one."""
+
+import os
+import sys
+from importlib.resources import files
+
+import moderngl
+
+from testbed.tracker.errors import CouldNotFinishError
+
+INSTALL_OPENGL = "sudo apt-get install -y libegl1 libgl1 libgl1-mesa-dri libegl-mesa0"
+
+
+def open_context() -> moderngl.Context:
+    # Mesa's CPU driver would start a thread for each core. They cost more than they save at these sizes, take the
+    # core that the tracker is timed on, and do not survive a fork.
+    os.environ.setdefault("LP_NUM_THREADS", "0")
+    try:
+        backend = {"backend": "egl"} if sys.platform == "linux" else {}
+        return moderngl.create_context(standalone=True, require=330, **backend)  # type: ignore[arg-type]
+    except Exception as error:
+        raise CouldNotFinishError(
+            f"Headless OpenGL 3.3 is not available ({error}). On Debian or Ubuntu, run: {INSTALL_OPENGL}"
+        ) from error
+
+
+def program(context: moderngl.Context, name: str, **defines: float) -> moderngl.Program:
+    """Each shader file holds both stages, under VERTEX and FRAGMENT."""
+    source = (files("testbed.render") / "shaders" / f"{name}.glsl").read_text(encoding="utf-8")
+    header = "#version 330\n" + "".join(f"#define {key} {value + 0}\n" for key, value in defines.items())
+    return context.program(
+        vertex_shader=f"{header}#define VERTEX\n{source}", fragment_shader=f"{header}#define FRAGMENT\n{source}"
+    )
+
+
+def set_uniforms(shader: moderngl.Program, **values: object) -> None:
+    """The compiler drops uniforms that a variant does not use, so those are skipped."""
+    for name, value in values.items():
+        if (uniform := shader.get(name, None)) is not None:
+            uniform.value = value

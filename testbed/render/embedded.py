@@ -1,0 +1,210 @@
+"""Draws a world: the picture, and the target's silhouette for the truth."""
+
+import math
+from functools import lru_cache
+
+import cv2
+import moderngl
+import numpy as np
+
+from testbed.controllers.geometry import Array, Intrinsics, Pose, from_rotation_vector, multiply, to_matrix
+from testbed.render import sprites
+from testbed.render.blur import blur, tap_offsets
+from testbed.render.context import open_context, program, set_uniforms
+from testbed.render.culling import frustum
+from testbed.render.lighting import LAMP_IRRADIANCE, SENSITIVITY_PER_S, Lighting
+from testbed.render.lightmaps import PoolMap, ShadowMap, SpritePainter
+from testbed.render.shots import Shot, Silhouette
+from testbed.render.stage import Stage, Window, as_uniform, clip_matrix, seen
+from testbed.tracker.types import Image
+from testbed.world import textures
+from testbed.world.actors import Actor
+from testbed.world.scenery import VIEW_M, Layer, Scenery
+
+TRUTH_SAMPLES = 96  # a side, across the target alone
+SHADOWS_WITHIN_M = 110.0
+_offsets = lru_cache(tap_offsets)
+
+
+class EmbeddedRenderer:
+    def __init__(self, scenery: Scenery, light: Lighting, camera: Intrinsics, samples: int = 1) -> None:
+        self._light, self._camera = light, camera
+        self._lamps = scenery.lamps if light.street_lamps else scenery.lamps[:0]
+        self._drops = np.random.default_rng(0).random((sprites.RAIN_DROPS, 3))
+        self._context = context = open_context()
+        context.front_face = "cw"  # the picture is drawn upside down
+        self._stage, self._painter = Stage(context, scenery), SpritePainter(context)
+        self._scene = [program(context, "scene", DARK=light.dark, FOLIAGE=cut, VIEW_M=VIEW_M) for cut in (0, 1)]
+        self._flat = [program(context, "flat", FOLIAGE=cut) for cut in (0, 1)]
+        self._shadow = program(context, "shadow", DARK=light.dark)
+        self._sky = context.vertex_array(program(context, "sky", CLOUDS=textures.Texture.CLOUDS), [])
+        self._map = (
+            PoolMap(context, self._painter, self._lamps)
+            if light.dark
+            else ShadowMap(context, self._stage, self._flat, light.to_sun)
+        )
+
+        layers = textures.paint_all()
+        surfaces = context.texture_array((textures.SIZE, textures.SIZE, len(layers)), 4, layers)
+        surfaces.build_mipmaps()
+        surfaces.filter = moderngl.LINEAR_MIPMAP_NEAREST, moderngl.LINEAR
+        surfaces.use(0)
+        self._map.texture.use(1)
+        context.default_texture_unit = 2
+
+        size = camera.width, camera.height
+        self._drawn = self._resolved = self._framebuffer(size, samples if samples > 1 else 0)
+        if samples > 1:
+            self._resolved = self._framebuffer(size)
+        self._truth = self._framebuffer((TRUTH_SAMPLES, TRUTH_SAMPLES))
+        self._sharp, self._blurred = np.empty((2, camera.height, camera.width), np.uint32)
+        self._set_constants()
+
+    def _framebuffer(self, size: tuple[int, int], samples: int = 0) -> moderngl.Framebuffer:
+        context = self._context
+        return context.framebuffer(
+            context.renderbuffer(size, samples=samples), context.depth_renderbuffer(size, samples=samples)
+        )
+
+    def _set_constants(self) -> None:
+        light, camera = self._light, self._camera
+        in_shade = np.sqrt(light.sky / (light.sky - light.sun * light.to_sun[2]))
+        for shader in (*self._scene, self._shadow, self._sky.program):
+            set_uniforms(
+                shader,
+                light_map=1,
+                to_sun=tuple(light.to_sun),
+                zenith=tuple(light.zenith),
+                sight=light.sight_m,
+                wet=float(light.raining),
+                half_size=(camera.width / 2, camera.height / 2),
+                darkening=(0.55,) * 3 if light.dark else tuple(np.maximum(1 - in_shade, 0.25)),
+            )
+
+    def describe(self) -> dict[str, str]:
+        with self._context:
+            return {"name": "embedded", "device": self._context.info["GL_RENDERER"]}
+
+    def close(self) -> None:
+        self._context.release()
+
+    def picture(self, shot: Shot) -> Image:
+        camera = self._camera
+        # Half a pixel over, which the blur's 2 by 2 filter takes back.
+        window = (-0.5, -0.5, camera.width - 0.5, camera.height - 0.5)
+        turn = from_rotation_vector(*shot.turn_rate * shot.exposure_s)
+        later = Pose(shot.pose.position + shot.velocity * shot.exposure_s, multiply(shot.pose.attitude, turn))
+        to_clip, to_later = (clip_matrix(pose, camera, window, VIEW_M * 1.5) for pose in (shot.pose, later))
+        fastest = 1.5 * math.hypot(*shot.turn_rate) + (math.hypot(*shot.velocity) + 5) / max(-shot.pose.position[2], 4)
+        step_px = max(1.0, round(fastest * shot.exposure_s * camera.focal_px / 4) / 2)
+        with self._context:
+            self._map.update(shot)
+            self._set_frame(shot, to_clip, to_later, step_px)
+            self._drawn.use()
+            self._drawn.clear()
+            self._draw_world(shot, to_clip, to_later)
+            self._draw_glows(shot, to_clip)
+            if self._resolved is not self._drawn:
+                self._context.copy_framebuffer(self._resolved, self._drawn)
+            self._resolved.read_into(self._sharp, components=4)
+        blur(self._sharp, _offsets(step_px), self._blurred)
+        rgba = self._blurred.view(np.uint8).reshape(camera.height, camera.width, 4)
+        return np.asarray(cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB))
+
+    def _set_frame(self, shot: Shot, to_clip: Array, to_later: Array, step_px: float) -> None:
+        light, camera, exposure = self._light, self._camera, _exposure(shot)
+        half_view = (1, camera.width / 2 / camera.focal_px, camera.height / 2 / camera.focal_px)
+        values = {
+            "to_clip": as_uniform(to_clip),
+            "to_later": as_uniform(to_later),
+            "to_ray": as_uniform(to_matrix(shot.pose.attitude) * half_view),
+            "eye": shot.pose.position.tolist(),
+            "sun": (light.sun * exposure).tolist(),
+            "sky": (light.sky * exposure).tolist(),
+            "haze": np.sqrt(light.horizon * exposure).tolist(),
+            "lamp": (math.sqrt(LAMP_IRRADIANCE * exposure),) * 3,
+            "map_frame": self._map.frame,
+            "per_step": 1 / step_px,
+        }
+        for shader in (*self._scene, self._shadow, self._sky.program):
+            set_uniforms(shader, **values)
+
+    def _draw_world(self, shot: Shot, to_clip: Array, to_later: Array) -> None:
+        """Near to far, since a hidden pixel costs next to nothing."""
+        context, stage, (solid, cut_out) = self._context, self._stage, self._scene
+        planes, eye = frustum(to_clip), shot.pose.position
+        farthest_m = min(VIEW_M, 4 * self._light.sight_m)
+        actors = [each for each in seen(shot.actors, planes, 4) if math.dist(each.position, eye) < farthest_m]
+        stage.select(planes, eye, farthest_m)
+        context.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE)
+        stage.draw(solid, Layer.SOLID)
+        for actor in actors:
+            solid["to_later"] = as_uniform(to_later @ _moved(actor, shot.exposure_s))
+            stage.draw_actor(solid, actor)
+        solid["to_later"] = as_uniform(to_later)
+        context.enable_only(moderngl.DEPTH_TEST)
+        stage.draw(cut_out, Layer.FOLIAGE)
+        stage.draw(solid, Layer.ROAD)
+        stage.draw(solid, Layer.GROUND)
+        self._sky.render(vertices=3)
+        context.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE | moderngl.BLEND)
+        context.blend_func = moderngl.ZERO, moderngl.SRC_COLOR, moderngl.ZERO, moderngl.ONE
+        for actor in actors:
+            if math.dist(actor.position, eye) < SHADOWS_WITHIN_M and not (self._light.dark and actor.position[2] < 0):
+                stage.draw_actor(self._shadow, actor)
+
+    def _draw_glows(self, shot: Shot, to_clip: Array) -> None:
+        light, exposure = self._light, _exposure(shot)
+        self._context.enable_only(moderngl.DEPTH_TEST | moderngl.BLEND)
+        self._context.blend_func = moderngl.ONE, moderngl.ONE
+        self._drawn.depth_mask = False
+        if light.dark:
+            lamps = self._lamps[np.abs(self._lamps[:, :2] - shot.pose.position[:2]).max(1) < VIEW_M / 2]
+            strength = math.sqrt(LAMP_IRRADIANCE * exposure)
+            self._painter.paint(sprites.glare(shot, lamps, strength, light.sight_m), to_clip)
+        if light.raining:
+            colour = np.full(3, 0.3 * math.sqrt(light.on_ground * exposure))
+            self._painter.paint(sprites.rain(shot, self._drops, colour, self._camera.focal_px), to_clip)
+        self._drawn.depth_mask = True
+
+    def silhouette(self, shot: Shot, window: Window) -> Silhouette:
+        """The target alone marks red. Whatever else passes the depth test then marks green."""
+        target, stage, eye = shot.actors[0], self._stage, shot.pose.position
+        far_m = math.dist(target.position, eye) + math.hypot(*target.model.size_m) + 1
+        to_clip = clip_matrix(shot.pose, self._camera, window, far_m)
+        planes, (solid, cut_out) = frustum(to_clip), self._flat
+        marks = np.empty((TRUTH_SAMPLES, TRUTH_SAMPLES, 4), np.uint8)
+        context = self._context
+        with context:
+            self._truth.use()
+            self._truth.clear()
+            context.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE | moderngl.BLEND)
+            context.blend_func = moderngl.ONE, moderngl.ONE
+            set_uniforms(solid, to_clip=as_uniform(to_clip), red=(1, 0), green=0)
+            stage.draw_actor(solid, target)
+            for shader in self._flat:
+                set_uniforms(shader, to_clip=as_uniform(to_clip), red=(0, 0), green=1)
+            stage.select(planes, eye, layers=Layer.ROAD)
+            stage.draw(solid, Layer.SOLID)
+            for actor in seen(shot.actors[1:], planes):
+                stage.draw_actor(solid, actor)
+            context.disable(moderngl.CULL_FACE)
+            stage.draw(cut_out, Layer.FOLIAGE)
+            self._truth.read_into(marks, components=4)
+        rows, columns = np.nonzero(marks[..., 0])
+        pitch = np.array((window[2] - window[0], window[3] - window[1])) / TRUTH_SAMPLES
+        return Silhouette(
+            (np.stack((columns, rows), 1) + 0.5) * pitch + window[:2], marks[rows, columns, 1] == 0, pitch
+        )
+
+
+def _exposure(shot: Shot) -> float:
+    return SENSITIVITY_PER_S * shot.exposure_s * shot.gain
+
+
+def _moved(actor: Actor, seconds: float) -> Array:
+    """Takes the actor's world points to where they will be."""
+    cos, sin = math.cos(actor.yaw_rate * seconds), math.sin(actor.yaw_rate * seconds)
+    matrix = np.array(((cos, -sin, 0, 0), (sin, cos, 0, 0), (0, 0, 1, 0), (0, 0, 0, 1)))
+    matrix[:3, 3] = actor.position + actor.velocity * seconds - matrix[:3, :3] @ actor.position
+    return matrix

@@ -1,0 +1,84 @@
+// Scenery and actors. Colours are square roots of linear light throughout, so that products need no conversion.
+// Everything that can be is worked out per vertex: on a CPU each texture fetch per pixel costs about 1.5 ms a frame.
+// DARK: the light map holds lamp and headlight pools. Otherwise it holds the height of the sun's shadow.
+
+#ifdef VERTEX
+in vec3 position, normal, texel, colour;
+in float finish;
+
+uniform mat4 to_clip, to_later;  // to_later: clip space at the end of the exposure, if this were its start
+uniform vec4 placement;          // NED position and yaw
+uniform vec3 eye, to_sun, sun, sky, haze, lamp;
+uniform vec4 map_frame;          // north and east of the light map's corner, its scale, and the scale of its heights
+uniform float sight, wet;
+
+out vec3 v_texel, v_map, v_shade, v_lit, v_added, v_later;
+out float v_glow;
+
+void main() {
+    mat2 turn = mat2(cos(placement.w), sin(placement.w), -sin(placement.w), cos(placement.w));
+    vec3 p = vec3(turn * position.xy, position.z) + placement.xyz;
+    vec3 n = vec3(turn * normal.xy, normal.z);
+    float range = distance(p, eye);
+    vec3 view = (p - eye) / range;
+    float clear = exp(-range / sight) * (1.0 - smoothstep(0.55 * VIEW_M, VIEW_M, range));
+
+    vec3 ambient = sky * (0.7 - 0.3 * n.z) + sun * 0.05 * (1.0 + n.z);
+    vec3 direct = sun * max(dot(n, to_sun), 0.0);
+    vec3 surface = colour * clear * (1.0 - 0.22 * wet);
+    float gloss = finish > 0.5 ? 1.0 : wet * max(-n.z, 0.0);
+    float mirror = gloss * (0.1 + 0.6 * pow(1.0 - abs(dot(n, view)), 3.0));
+    float glint = gloss * pow(max(dot(reflect(view, n), to_sun), 0.0), 40.0);
+    float glare = pow(max(dot(view, to_sun), 0.0), 3.0);  // veiling flare, looking towards the sun
+    v_added = haze * (1.0 - clear + mirror * 0.8 * clear) + sqrt(sun) * (0.5 * glint * clear + 0.3 * glare);
+    v_glow = 0.0;
+#if DARK
+    float below_lamps = clamp(1.0 + p.z / 7.5, 0.0, 1.0);
+    v_shade = surface * sqrt(ambient + direct);
+    v_lit = (surface + 0.7 * mirror * clear) * lamp * sqrt(below_lamps) * (0.82 - 0.18 * n.z);
+    v_map = vec3((p.xy + n.xy * 0.5 - map_frame.xy) * map_frame.z, 0.0);
+    v_glow = lamp.x * clear * 0.55;
+    if (finish > 1.5) v_added += colour * lamp * 1.2 * clear;
+#else
+    v_shade = surface * sqrt(ambient);
+    v_lit = surface * sqrt(ambient + direct) - v_shade;
+    vec3 lifted = p + n * 0.3;
+    v_map = vec3((lifted.xy - to_sun.xy * lifted.z / to_sun.z - map_frame.xy) * map_frame.z, -lifted.z * map_frame.w);
+#endif
+    v_texel = texel;
+    gl_Position = to_clip * vec4(p, 1.0);
+    v_later = (to_later * vec4(p, 1.0)).xyw;
+}
+#endif
+
+#ifdef FRAGMENT
+in vec3 v_texel, v_map, v_shade, v_lit, v_added, v_later;
+in float v_glow;
+
+uniform sampler2DArray surfaces;
+uniform sampler2D light_map;
+uniform vec2 half_size;
+uniform float per_step;  // 1 / the pixels in one step of the motion code
+
+out vec4 pixel;
+
+void main() {
+    vec4 surface = texture(surfaces, v_texel);
+#if FOLIAGE
+    if (surface.a < 0.45) discard;
+    surface.a = 0.0;
+#endif
+    vec4 map = texture(light_map, v_map.xy);
+#if DARK
+    vec3 light = v_shade + v_lit * map.rgb;
+    pixel.rgb = surface.rgb * light + v_added + surface.a * v_glow * vec3(1.0, 0.82, 0.55);
+#else
+    float under = clamp((map.r - v_map.z * map.g) / max(map.g, 0.05) * 60.0, 0.0, 1.0);
+    pixel.rgb = surface.rgb * (v_shade + v_lit * (1.0 - map.g * under)) + v_added;
+#endif
+    // Alpha carries this pixel's motion during the exposure, for the blur: 16 steps across by 16 down.
+    vec2 motion = ((v_later.xy / v_later.z + 1.0) * half_size - gl_FragCoord.xy) * per_step;
+    vec2 code = clamp(floor((motion.y < 0.0 ? -motion : motion) + vec2(8.5, 0.5)), 0.0, 15.0);
+    pixel.a = (code.x + 16.0 * code.y) / 255.0;
+}
+#endif

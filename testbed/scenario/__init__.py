@@ -1,0 +1,1 @@
+"""Scenario files: their schema, and reading them with errors that point at the line."""

@@ -1,0 +1,219 @@
+"""Who moves where: the target's journey, and traffic planned to meet it without touching it."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path as FilePath
+from typing import NamedTuple
+
+import numpy as np
+
+from testbed.controllers.geometry import Array
+from testbed.scenario.schema import Scenario, TargetSettings
+from testbed.seeds import stream
+from testbed.world import models
+from testbed.world.models import Model
+from testbed.world.roads import Roads, Step
+from testbed.world.routes import (
+    DOWN,
+    PATH_STEP_M,
+    SAMPLE_S,
+    TRAVELLED,
+    YAW,
+    Limits,
+    Path,
+    drive,
+    rightward,
+    round_corners,
+)
+
+MODEL = 5  # the column after a journey's own
+VISIT_S = 30.0  # other road users come from afar, pass the target and leave within about this time
+RUNS_ABOVE_MPS = 2.2
+Rng = np.random.Generator
+
+
+class Actor(NamedTuple):
+    model: Model
+    position: Array  # NED of the middle of its footprint
+    yaw: float
+    travelled_m: float
+    velocity: Array
+    yaw_rate: float
+
+    @property
+    def centre(self) -> Array:
+        return self.position - (0, 0, self.model.size_m[2] / 2)
+
+    def to_world(self, points: Array) -> Array:
+        cos, sin = math.cos(self.yaw), math.sin(self.yaw)
+        return points @ np.array(((cos, sin, 0), (-sin, cos, 0), (0, 0, 1))) + self.position
+
+
+@dataclass(frozen=True)
+class Cast:
+    models: list[Model]  # the target's first
+    journeys: Array  # (samples, slots, 6); slot 0 is the target, and an empty slot is NaN
+    route: Path  # the target's
+
+    def at(self, t_s: float, slots: int | None = None) -> list[Actor]:
+        """Everyone present at that time, the target first. `slots=1` gives the target alone."""
+        sample, share = divmod(max(t_s, 0) / SAMPLE_S, 1)
+        before, after = self.journeys[int(sample) : int(sample) + 2, :slots]
+        now, rate = before + share * (after - before), (after - before) / SAMPLE_S
+        return [
+            Actor(self.models[int(row[MODEL])], now[i, :3], row[YAW], row[TRAVELLED], rate[i, :3], rate[i, YAW])
+            for i, row in enumerate(now.tolist())
+            if not math.isnan(row[MODEL])
+        ]
+
+
+def make_cast(scenario: Scenario, roads: Roads) -> Cast:
+    settings = scenario.target
+    samples = math.ceil(scenario.duration_s / SAMPLE_S) + 20
+    target = _target_model(settings, stream(scenario.seed, "look"))
+    rng = stream(scenario.seed, "route")
+    path = _target_path(settings, roads, settings.speed_mps[1] * samples * SAMPLE_S + 80, rng)
+    limits = Limits(settings.accel_mps2, settings.brake_mps2, settings.corner_mps2)
+    travelled = drive(path, _wanted_speeds(path, settings.speed_mps, settings.behaviour, rng), limits, 0)[:samples]
+    travelled = np.pad(travelled, (0, samples - len(travelled)), "edge")
+
+    cast = Cast([target], np.full((samples, 1 + settings.lookalikes + scenario.world.traffic, 6), np.nan), path)
+    cast.journeys[:, 0] = np.c_[path.journey(travelled), np.zeros(samples)]
+    if settings.lookalikes:
+        gap_m = (target.size_m[0] * 1.5 + 2) * (1.4 + 0.4 * np.sin(travelled / 25 + rng.uniform(0, 6)))
+        cast.journeys[:, 1] = np.c_[path.journey(travelled + gap_m), np.zeros(samples)]
+    rng = stream(scenario.seed, "traffic")
+    for slot in range(1 + min(settings.lookalikes, 1), cast.journeys.shape[1]):
+        _fill_slot(cast, slot, roads, settings if slot <= settings.lookalikes else None, rng)
+    if settings.altitude_m:
+        flying = cast.journeys[:, : 1 + settings.lookalikes]
+        flying[..., DOWN] = -settings.altitude_m - min(2, settings.altitude_m / 4) * np.sin(flying[..., TRAVELLED] / 20)
+    return cast
+
+
+def _target_model(settings: TargetSettings, rng: Rng) -> Model:
+    car, paint, variant = str(rng.choice(models.CARS)), models.random_paint(rng), int(rng.integers(12))
+    model = models.built_in(
+        car if settings.kind == "car" else settings.kind,
+        paint if settings.look == "random" else settings.look,
+        variant,
+        settings.speed_mps[1] > RUNS_ABOVE_MPS,
+    )
+    return models.from_file(FilePath(settings.model), model) if settings.model else model
+
+
+def _in_lane(roads: Roads, steps: list[Step], lane_m: float) -> list[Array]:
+    return [roads.lines[step] + lane_m * rightward(roads.lines[step]) for step in steps]
+
+
+def _target_path(settings: TargetSettings, roads: Roads, length_m: float, rng: Rng) -> Path:
+    style = roads.style
+    radius_m = 2.0 if settings.kind == "person" else style.corner_radius_m
+    if settings.route:
+        points = np.array(settings.route)
+        points = points[np.r_[True, np.diff(points, axis=0).any(1)]]
+        path = round_corners([points[i : i + 2] for i in range(len(points) - 1)], radius_m)
+    else:
+        central = roads.near(np.zeros(2), 60)
+        first = central[rng.integers(len(central))][:: rng.choice((1, -1))]
+        legs = _in_lane(roads, roads.walk(first, length_m, settings.turn_share, rng), style.lanes_m[0])
+        if settings.behaviour == "u_turn":
+            legs = _with_u_turns(roads, first, length_m, settings.turn_share, rng)
+        path = round_corners(legs, radius_m)
+    if settings.behaviour == "evade":
+        wavelength_m = 4.5 * settings.speed_mps[1]
+        swerve = np.sin(path.along_m * math.tau / wavelength_m) * np.minimum(path.along_m / wavelength_m, 1)
+        path = Path.through(path.points + 0.7 * style.lanes_m[-1] * (swerve[:, None] - 0.4) * rightward(path.points))
+    return path
+
+
+def _with_u_turns(roads: Roads, first: Step, length_m: float, turn_share: float, rng: Rng) -> list[Array]:
+    """Turn round half-way along every second road, swinging out to the kerb on both sides."""
+    lane_m, legs = roads.style.lanes_m[0], []
+    legs += _in_lane(roads, [first], lane_m)
+    while length_m > 0:
+        out = roads.walk(first, 1, turn_share, rng)[1]
+        line = roads.lines[out][: len(roads.lines[out]) * 2 // 3]
+        wide = np.clip(np.arange(-len(line), 0) / 4 + 1.5, 0, 1)[:, None]
+        offset = (lane_m + max(0, roads.style.half_width_m - 1.2 - lane_m) * wide) * rightward(line)
+        first = roads.walk(out[::-1], 1, turn_share, rng)[1]
+        legs += [line + offset, (line - offset)[::-1], *_in_lane(roads, [first], lane_m)]
+        length_m -= sum(math.dist(leg[0], leg[-1]) for leg in legs[-3:]) / 2
+    return legs
+
+
+def _wanted_speeds(path: Path, range_mps: tuple[float, float], behaviour: str, rng: Rng) -> Array:
+    """Stretches at the top speed, with slower ones between."""
+    low, high = range_mps
+    wanted, start, fast = np.empty(len(path.points)), 0, True
+    while start < len(wanted):
+        if behaviour == "evade":
+            speed, lasts_s = high if fast else low, rng.uniform(3, 5)
+        else:
+            speed, lasts_s = (
+                (high, rng.uniform(9, 14)) if fast else (rng.uniform(low, (low + high) / 2), rng.uniform(3, 6))
+            )
+        end = start + max(2, int(speed * lasts_s / PATH_STEP_M))
+        wanted[start:end] = speed
+        if behaviour == "stop_and_go" and not fast:
+            wanted[start] = 0
+        start, fast = end, not fast
+    return wanted
+
+
+def _fill_slot(cast: Cast, slot: int, roads: Roads, copy_of: TargetSettings | None, rng: Rng) -> None:
+    """One visit after another. The first is already under way when the chase begins."""
+    visit = round(VISIT_S / SAMPLE_S)
+    for start in range(-int(rng.integers(visit)), len(cast.journeys), visit):
+        if copy_of:
+            index, speeds = 0, copy_of.speed_mps
+        else:
+            body = str(rng.choice(roads.style.users))
+            speeds = (1.1, 1.7) if body == "person" else roads.style.speed_mps
+            variants = 4 if body in models.SHAPES else 1  # figures are slow to build, and differ by their clothes
+            model = models.built_in(body, models.random_paint(rng), int(rng.integers(variants)))
+            if model not in cast.models:
+                cast.models.append(model)
+            index = cast.models.index(model)
+        rows = np.arange(max(start, 0), min(start + visit - 1, len(cast.journeys)))  # an empty row parts two visits
+        meets = min(max(start + visit // 2, 0), len(cast.journeys) - 1)
+        for attempt in range(20 if len(rows) else 0):
+            within_m = 10 if copy_of else 25 + 5 * attempt
+            journey = _passing(roads, cast.journeys[meets, 0, :2], (rows - meets), speeds, within_m, rng)
+            if not _touches(cast, rows, slot, journey, cast.models[index]):
+                cast.journeys[rows, slot] = np.c_[journey, np.full(len(rows), index)]
+                break
+
+
+def _passing(roads: Roads, spot: Array, rows: Array, speeds: tuple[float, float], within_m: float, rng: Rng) -> Array:
+    """A journey that passes near the spot a few seconds from row 0."""
+    nearby = roads.near(spot, within_m)
+    step = nearby[rng.integers(len(nearby))][:: rng.choice((1, -1))]
+    speed = rng.uniform(*speeds)
+    reach_m = speed * (VISIT_S + 10)
+    behind = [each[::-1] for each in roads.walk(step[::-1], reach_m, 0.0, rng)[:0:-1]]
+    legs = _in_lane(roads, behind + roads.walk(step, reach_m, 0.3 * rng.random(), rng), rng.choice(roads.style.lanes_m))
+    path = round_corners(legs, roads.style.corner_radius_m)
+    travelled = drive(path, np.full(len(path.points), speed), Limits(2, 3, 3), speed)
+    closest = legs[len(behind)][np.hypot(*(legs[len(behind)] - spot).T).argmin()]
+    passes = np.searchsorted(travelled, np.hypot(*(path.points - closest).T).argmin() * PATH_STEP_M)
+    return path.journey(travelled.take(rows + passes + round(rng.uniform(-3, 3) / SAMPLE_S), mode="clip"))
+
+
+def _touches(cast: Cast, rows: Array, slot: int, journey: Array, model: Model) -> bool:
+    """Whether the journey's footprint ever comes within a small gap of an earlier slot's."""
+    others = cast.journeys[rows[::2], :slot]
+    offset = others[..., :2] - journey[::2, None, :2]
+    sample, who = np.nonzero(np.abs(offset).max(2) < 10)
+    sizes = np.array([each.size_m[:2] for each in cast.models])[others[sample, who, MODEL].astype(int)]
+    yaws = journey[::2][sample, YAW], others[sample, who, YAW]
+    cos, sin = np.abs(np.cos(yaws[0] - yaws[1])), np.abs(np.sin(yaws[0] - yaws[1]))
+    north, east = offset[sample, who].T
+    apart = np.zeros(len(sample), bool)
+    for yaw, (length, width), (far_length, far_width) in (
+        (yaws[0], model.size_m[:2], sizes.T),
+        (yaws[1], sizes.T, model.size_m[:2]),
+    ):
+        apart |= abs(north * np.cos(yaw) + east * np.sin(yaw)) > (length + far_length * cos + far_width * sin) / 2 + 1.5
+        apart |= abs(east * np.cos(yaw) - north * np.sin(yaw)) > (width + far_length * sin + far_width * cos) / 2 + 0.1
+    return not apart.all()

@@ -1,0 +1,56 @@
+"""A whole world from a scenario's seed."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from testbed.controllers.geometry import Array
+from testbed.scenario.schema import Scenario
+from testbed.seeds import stream
+from testbed.world.actors import Cast, make_cast
+from testbed.world.covers import place_covers
+from testbed.world.landscapes import LANDSCAPES
+from testbed.world.roads import Roads, make_roads
+from testbed.world.routes import PATH_STEP_M, SAMPLE_S, TRAVELLED
+from testbed.world.scenery import Scenery
+from testbed.world.site import Site
+from testbed.world.terrain import lay_roads
+
+DARK_CYCLE_M = 260.0  # lit and unlit stretches alternate over about this distance
+
+
+@dataclass(frozen=True)
+class World:
+    roads: Roads
+    cast: Cast
+    scenery: Scenery
+    sun_azimuth: float
+    home: Array  # north and east of the take-off point, `follow.distance_m` behind the target
+
+    def outlines(self) -> dict[str, list[list[list[float]]]]:
+        """For the report's map."""
+        roads = [self.roads.lines[edge] for edge in self.roads.edges]
+        shapes = {"roads": [np.r_[line[:-1:3], line[-1:]] for line in roads], "buildings": self.scenery.outlines}
+        return {name: [line.round(1).tolist() for line in lines] for name, lines in shapes.items()}
+
+
+def build_world(scenario: Scenario) -> World:
+    settings = scenario.world
+    roads = make_roads(settings.kind, settings.size_m, stream(scenario.seed, "roads"))
+    cast = make_cast(scenario, roads)
+    driven_m = cast.journeys[math.ceil(scenario.duration_s / SAMPLE_S), 0, TRAVELLED]
+    route = cast.route.points[: int(driven_m / PATH_STEP_M) + 120 : 4]  # a point every metre, and 30 m to spare
+    yaw = cast.route.yaw[0]
+    home = route[0] - scenario.follow.distance_m * np.array((math.cos(yaw), math.sin(yaw)))
+    site = Site(settings, roads, np.r_[np.linspace(home, route[0], 30), route], stream(scenario.seed, "scenery"))
+    lay_roads(site)
+    place_covers(site, cast, scenario)
+    LANDSCAPES[settings.kind](site, _unlit(route, driven_m, settings.unlit_share))
+    return World(roads, cast, site.built.finish(), stream(scenario.seed, "sun").uniform(0, math.tau), home)
+
+
+def _unlit(route: Array, driven_m: float, share: float) -> Array:
+    """The end of each cycle is dark, so that the chase starts under a lamp unless there are none."""
+    cycles = max(1, round(driven_m / DARK_CYCLE_M))
+    return route[np.arange(len(route)) * cycles / max(driven_m, 1) % 1 >= 1 - share]

@@ -1,0 +1,88 @@
+"""The plot that scenery is laid out on: where the roads and the route run, and what must stay clear."""
+
+import math
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from testbed.controllers.geometry import Array
+from testbed.scenario.schema import WorldSettings
+from testbed.world.roads import Roads
+from testbed.world.scenery import Prop, SceneryBuilder
+
+MARGIN_M = 70.0  # of scenery beyond the outermost road
+CELL_M = 2.0
+
+
+class Site:
+    def __init__(self, settings: WorldSettings, roads: Roads, route: Array, rng: np.random.Generator) -> None:
+        self.settings, self.roads, self.route, self.rng = settings, roads, route, rng
+        self.built = SceneryBuilder()
+        self.half_m = max(settings.size_m / 2, float(np.abs(route).max())) + MARGIN_M
+        self._cells = math.ceil(2 * self.half_m / CELL_M) + 1
+        self._to_road = self._distance_map([roads.lines[edge] for edge in roads.edges])
+        self._to_route = self._distance_map([route])
+        self._taken = np.zeros((self._cells, self._cells), np.uint8)
+        coarse = rng.normal(0, 1, (2, *[math.ceil(self.half_m / 30) + 1] * 2)).astype(np.float32)
+        self._fields = [cv2.resize(each, self._taken.shape, interpolation=cv2.INTER_CUBIC) for each in coarse]
+
+    def _pixels(self, points: Array) -> NDArray[np.int32]:
+        return np.rint((points[..., ::-1] + self.half_m) / CELL_M).astype(np.int32)
+
+    def _distance_map(self, lines: list[Array]) -> NDArray[np.float32]:
+        free = np.ones((self._cells, self._cells), np.uint8)
+        cv2.polylines(free, [self._pixels(line) for line in lines], False, 0)
+        return np.asarray(cv2.distanceTransform(free, cv2.DIST_L2, 5) * CELL_M, np.float32)
+
+    def _read(self, raster: ArrayLike, spots: Array) -> Array:
+        column, row = np.moveaxis(np.clip(self._pixels(spots), 0, self._cells - 1), -1, 0)
+        return np.asarray(raster)[row, column]
+
+    def to_road_m(self, spots: Array) -> Array:
+        return self._read(self._to_road, spots)
+
+    def to_route_m(self, spots: Array) -> Array:
+        return self._read(self._to_route, spots)
+
+    def field(self, spots: Array, which: int = 0) -> Array:
+        """Smooth noise of about unit variance, with features some 60 m across."""
+        return self._read(self._fields[which], spots)
+
+    def reserve(self, outline: Array) -> None:
+        cv2.fillConvexPoly(self._taken, self._pixels(outline), 1)
+
+    def free(self, spots: Array) -> NDArray[np.bool_]:
+        return self._read(self._taken, spots) == 0
+
+    def headroom_m(self, spots: Array, radius_m: float) -> Array:
+        inside = self.to_route_m(spots) < self.settings.corridor_width_m + radius_m
+        return np.where(inside, self.settings.corridor_height_m, np.inf)
+
+    def clear_of_route(self, spots: Array, radius_m: float) -> NDArray[np.bool_]:
+        """Roadside things are placed clear of the lanes already, but waypoints go anywhere."""
+        on_road = self.to_road_m(self.route).max() <= self.roads.style.half_width_m + 2 * CELL_M
+        return self.free(spots) & (on_road | (self.to_route_m(spots) > radius_m + CELL_M))
+
+    def scattered(self, spacing_m: float) -> Array:
+        """Spots all over the site, roughly that far apart."""
+        axis = np.arange(-self.half_m, self.half_m, spacing_m)
+        grid = np.stack(np.meshgrid(axis, axis), axis=2).reshape(-1, 2)
+        return grid + self.rng.uniform(-0.4, 0.4, grid.shape) * spacing_m
+
+    def plant(self, kinds: list[Prop], spots: Array, sizes: tuple[float, float]) -> None:
+        """Trees or bushes of mixed kinds, sizes and greens."""
+        spots = spots[self.clear_of_route(spots, 3)]
+        count, rng = len(spots), self.rng
+        scale = np.minimum(rng.uniform(*sizes, count), self.headroom_m(spots, 4) / max(kind.height_m for kind in kinds))
+        tint = rng.uniform(0.75, 1.15, (count, 1)) * (1 + rng.uniform(-0.1, 0.28, (count, 1)) * np.array((1, 0.1, 0.2)))
+        chosen = rng.integers(len(kinds), size=count)
+        for i, kind in enumerate(kinds):
+            mine = chosen == i
+            self.built.stand(kind, spots[mine], rng.uniform(0, math.tau, mine.sum()), scale[mine], tint[mine])
+
+
+def rectangle(centre: Array, yaw: float, half_length_m: float, half_width_m: float) -> Array:
+    cos, sin = math.cos(yaw), math.sin(yaw)
+    corners = np.array(((1, 1), (1, -1), (-1, -1), (-1, 1))) * (half_length_m, half_width_m)
+    return centre + corners @ np.array(((cos, sin), (-sin, cos)))

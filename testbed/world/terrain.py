@@ -1,0 +1,94 @@
+"""The flat ground and the roads on it."""
+
+import math
+
+import numpy as np
+
+from testbed.controllers.geometry import Array
+from testbed.world.mesh import Mesh, join, quads, skin
+from testbed.world.routes import at_distance, distances, rightward
+from testbed.world.scenery import VIEW_M, Layer
+from testbed.world.site import Site
+from testbed.world.textures import ROAD_WIDTH_M, Texture
+
+CELL_M = 24.0
+TILE_M = 15.0
+CROSSING_M = 5.0
+
+
+def flat(site: Site, corners: Array, texture: Texture, height_m: float, uv: Array | None = None) -> Mesh:
+    """Level quads, shaded by one smooth field so that neighbours match. The heights only settle which lies on top."""
+    corners = corners.reshape(-1, 4, 2)
+    shade = 1 + 0.06 * site.field(corners, 1)[..., None] * np.array((1.2, 0.9, 0.9))
+    points = np.concatenate((corners, np.full((len(corners), 4, 1), height_m)), axis=2)
+    return quads(points, shade, texture, corners / TILE_M if uv is None else uv)
+
+
+def _cells(north: Array, east: Array) -> Array:
+    return skin(np.stack(np.meshgrid(north, east, indexing="ij"), axis=2)).reshape(-1, 4, 2)
+
+
+def lay_ground(site: Site, texture: Texture) -> None:
+    inner = np.linspace(-site.half_m, site.half_m, math.ceil(2 * site.half_m / CELL_M) + 1)
+    outer = site.half_m + np.arange(1, 9) * VIEW_M / 6
+    axis = np.r_[-outer[::-1], inner, outer]
+    site.built.lay(flat(site, _cells(axis, axis), texture, -0.06), Layer.GROUND)
+
+
+def lay_patch(site: Site, outline: Array, texture: Texture) -> None:
+    """A field, yard or square with four corners."""
+    count = math.ceil(math.dist(outline[0], outline[2]) / CELL_M / 1.4) + 1
+    grid = np.linspace(np.linspace(outline[0], outline[1], count), np.linspace(outline[3], outline[2], count), count)
+    site.built.lay(flat(site, skin(grid), texture, -0.04), Layer.ROAD)
+
+
+def lay_roads(site: Site) -> None:
+    roads, texture = site.roads, site.roads.style.texture
+    half_m, town = ROAD_WIDTH_M[texture] / 2, texture == Texture.STREET
+    meshes = []
+    for number, edge in enumerate(roads.edges):
+        line = roads.lines[edge]
+        length_m = distances(line)[-1]
+        if town:
+            inset_m = half_m + CROSSING_M
+            meshes.append(_strip(site, line, inset_m, length_m - inset_m, texture, 2 * half_m, -0.02, 16))
+            for start_m in (half_m, length_m - inset_m):
+                meshes.append(
+                    _strip(site, line, start_m, start_m + CROSSING_M, Texture.CROSSING, CROSSING_M, -0.02, 16)
+                )
+        else:
+            meshes.append(_strip(site, line, 0, length_m, texture, 2 * half_m, -0.02 - 0.001 * (number % 8), 8))
+    if texture != Texture.HIGHWAY:
+        meshes += _junctions(site, town, half_m)
+    site.built.lay(join(*meshes), Layer.ROAD)
+
+
+def _strip(
+    site: Site,
+    line: Array,
+    start_m: float,
+    end_m: float,
+    texture: Texture,
+    repeat_m: float,
+    height_m: float,
+    step_m: float,
+) -> Mesh:
+    along = np.linspace(start_m, end_m, math.ceil((end_m - start_m) / step_m) + 1)
+    middle, right = np.hsplit(at_distance(np.c_[line, rightward(line)], distances(line), along), 2)
+    right *= ROAD_WIDTH_M[site.roads.style.texture] / 2
+    v = (along - start_m) / repeat_m
+    uv = np.stack((np.c_[np.full(len(v), 0.002), v], np.c_[np.full(len(v), 0.998), v]), axis=1)
+    return flat(site, skin(np.stack((middle - right, middle + right), axis=1)), texture, height_m, skin(uv)[:, 0])
+
+
+def _junctions(site: Site, town: bool, half_m: float) -> list[Mesh]:
+    centres, style = site.roads.junctions[:, None], site.roads.style
+    square = np.array(((1, 1), (1, -1), (-1, -1), (-1, 1)), float)
+    if town:
+        kerbs = [np.array(((5.5, half_m), (half_m, half_m), (half_m, 5.5), (6.4, 6.4))) * sign for sign in square]
+        paving = [flat(site, centres + kerb, Texture.PAVING, -0.005) for kerb in kerbs]
+        return [*paving, flat(site, centres + square * half_m, Texture.ASPHALT, -0.02)]
+    surface = {Texture.LANE: Texture.ASPHALT, Texture.PATH: Texture.PAVING, Texture.TRACK: Texture.EARTH}[style.texture]
+    angle = np.array(((0, 1, 2, 3), (0, 3, 4, 7), (4, 5, 6, 7))) * math.tau / 8
+    octagon = np.stack((np.cos(angle), np.sin(angle)), axis=2) * style.half_width_m * 2.3
+    return [flat(site, centres[:, None] + octagon, surface, -0.005)]
