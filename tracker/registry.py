@@ -17,6 +17,11 @@ def make_tracker(spec: str, options: Mapping[str, Any] | None = None) -> Tracker
 
 
 def _make(spec: str, options: Mapping[str, Any]) -> Tracker:
+    if spec == "ossl":
+        from testbed.tracker.ossl import Ossl
+        from testbed.tracker.settings import read_settings
+
+        return Ossl(read_settings(options))
     if spec in BUILT_IN:
         from testbed.tracker.opencv import OpenCvTracker
 

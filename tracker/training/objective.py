@@ -1,0 +1,121 @@
+"""Run the network and the online filter over clips as the tracker would, and score the outcome."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from testbed.tracker.crops import CROP_PX, cell_boxes, cell_labels, correlate, sample_grid
+from testbed.tracker.network import Network
+from testbed.tracker.subspace import as_rows, balanced_labels, fit_newton
+from testbed.tracker.training.clips import FRAMES, Clips
+from testbed.tracker.training.draws import chance, normal, uniform
+
+
+@dataclass(frozen=True)
+class Responses:
+    """Clip x later frame x cell. All but `boxes` are logits."""
+
+    similarity: Tensor
+    semantic: Tensor
+    correlation: Tensor
+    boxes: Tensor
+
+
+def respond(network: Network, clips: Clips) -> Responses:
+    """Each later frame is searched with frame 0 as the first template and the frame before it as the recent one."""
+    count = len(clips.images)
+    crops = (clips.images.flatten(0, 1) * 255).contiguous(memory_format=torch.channels_last)
+    with torch.autocast("cuda", torch.bfloat16, enabled=crops.is_cuda, cache_enabled=False):
+        features, embedding = (maps.unflatten(0, (count, FRAMES)) for maps in network.encode(crops))
+    embedding = embedding.float()
+    believed = _as_tracked(clips.boxes)
+    usable = (clips.visible[:, 1:] > 0.4) & (chance(0.8, count, FRAMES - 1) > 0)
+
+    def first_and_recent(values: Tensor) -> Tensor:
+        first, later = values[:, :1].expand_as(values[:, 1:]), values[:, 1:]
+        recent = torch.where(usable.view(count, -1, *[1] * (values.ndim - 2)), later, first).roll(1, 1)
+        return torch.stack([first, recent], 2)
+
+    templates = first_and_recent(sample_grid(features.float(), believed, xp=torch))
+    with torch.autocast("cuda", torch.bfloat16, enabled=crops.is_cuda, cache_enabled=False):
+        similarity, sides = network.compare(features[:, 1:].flatten(0, 1), templates.flatten(0, 1))
+
+    # The filter is fitted inside the graph, so the embedding learns to be one in which it generalises.
+    rows = as_rows(embedding, torch)
+    labels, weights = (first_and_recent(values).flatten(2) for values in balanced_labels(believed, torch))
+    omega = fit_newton(first_and_recent(rows).flatten(2, 3), labels, weights / 2, torch, _solve)
+    return Responses(
+        similarity.reshape(count, FRAMES - 1, -1),
+        (rows[:, 1:] @ omega)[..., 0],
+        correlate(embedding[:, :1], clips.boxes[:, :1], embedding[:, 1:], torch),
+        cell_boxes(sides, torch).unflatten(0, (count, FRAMES - 1)),
+    )
+
+
+def _solve(matrix: Tensor, vector: Tensor) -> Tensor:
+    return torch.linalg.solve_ex(matrix, vector)[0]  # `solve` would wait for the GPU to check the result
+
+
+def _as_tracked(boxes: Tensor) -> Tensor:
+    """The tracker's own boxes are off, now and then badly, and the network must not inherit the error."""
+    count, recent = len(boxes), boxes[:, 1:]
+    error = normal(1, count, FRAMES - 1, 4) * uniform(0.02, 0.2, count, FRAMES - 1, 1)
+    error[..., :2] += normal(0.8, count, FRAMES - 1, 2) * chance(0.06, count, FRAMES - 1, 1)
+    error[..., 2:] += normal(0.1, count, FRAMES - 1, 1)
+    centre = (recent[..., :2] + 0.6 * error[..., :2] * recent[..., 2:]).clamp(0, CROP_PX)
+    return torch.cat([boxes[:, :1], torch.cat([centre, recent[..., 2:] * error[..., 2:].exp()], -1)], 1)
+
+
+def overlaps(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+    """IoU, and the generalised IoU that still has a slope for boxes that do not touch."""
+    lows = first[..., :2] - first[..., 2:] / 2, second[..., :2] - second[..., 2:] / 2
+    highs = first[..., :2] + first[..., 2:] / 2, second[..., :2] + second[..., 2:] / 2
+
+    def area(size: Tensor) -> Tensor:
+        return size[..., 0] * size[..., 1]
+
+    shared = area((torch.minimum(*highs) - torch.maximum(*lows)).clamp(min=0))
+    union = area(first[..., 2:]) + area(second[..., 2:]) - shared
+    return shared / union, shared / union - 1 + union / area(torch.maximum(*highs) - torch.minimum(*lows))
+
+
+def showing(clips: Clips) -> Tensor:
+    """Clip x later frame: 0 for a target too hidden to claim, rising to 1."""
+    return ((clips.visible[:, 1:] - 0.12) / 0.28).clamp(0, 1)
+
+
+def losses(responses: Responses, clips: Clips) -> dict[str, Tensor]:
+    truth = clips.boxes[:, 1:]
+    counted = (clips.visible[:, :1, None] > 0.5).float()  # nobody starts a tracker on a hidden target
+    middle, clear = cell_labels(truth, torch)
+    middle = middle * showing(clips)[..., None] * counted
+    total = middle.sum() + 1
+    iou, generalised = overlaps(responses.boxes, truth[:, :, None])
+    distance = ((responses.boxes - truth[:, :, None]).abs() / truth[:, :, None, 2:].repeat(1, 1, 1, 2)).mean(-1)
+    quality = middle * (0.5 + iou.detach() * 0.6).clamp(max=1)
+
+    def logistic(logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
+        return functional.binary_cross_entropy_with_logits(logits, labels, weights.expand_as(logits), reduction="sum")
+
+    def ranking(logits: Tensor) -> Tensor:
+        """The target's middle must beat every cell beyond its box."""
+        rivals = logits.masked_fill(~clear, -30).logsumexp(-1, keepdim=True)
+        return (middle * functional.softplus(rivals - logits)).sum() / total
+
+    labels, weights = balanced_labels(truth, torch)
+    weights = weights * counted * (1 - labels * (1 - showing(clips)[..., None])) / weights.sum()
+    return {
+        "similarity": logistic(responses.similarity, quality, counted) / total,
+        "ranking": 0.15 * ranking(responses.similarity),
+        "box": 2 * (middle * (1 - generalised + distance)).sum() / total,
+        "semantic": logistic(responses.semantic, labels, weights) + 0.15 * ranking(responses.semantic),
+        "correlation": 0.1 * logistic(responses.correlation, middle, counted) / total,
+    }
+
+
+def peak_overlap(logits: Tensor, responses: Responses, clips: Clips) -> Tensor:
+    """Clip x later frame: the IoU of the box at each response's peak."""
+    peak = logits.argmax(-1)[..., None, None].expand(-1, -1, 1, 4)
+    return overlaps(responses.boxes.gather(2, peak)[:, :, 0], clips.boxes[:, 1:])[0]
