@@ -4,7 +4,12 @@ import sys
 
 import typer
 
+from testbed.cli.evaluate import evaluate
 from testbed.cli.export import export
+from testbed.cli.report import report
+from testbed.cli.run import run, scenarios
+from testbed.cli.track import track
+from testbed.cli.train import train
 from testbed.tracker.errors import BadInputError, CouldNotFinishError
 
 app = typer.Typer(
@@ -14,8 +19,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.callback()(lambda: None)
-app.command()(export)
+for command in (run, report, scenarios, export, track, evaluate, train):
+    app.command("eval" if command is evaluate else None)(command)
 
 
 def main() -> None:

@@ -88,7 +88,7 @@ class TargetSettings(Section):
     """Colour of paint or clothes."""
     model: str | None = None
     """A glTF or OBJ file to draw instead, Y up and facing +Z. It is scaled to the length of `kind`."""
-    route: Annotated[list[tuple[Coordinate, Coordinate]], Field(min_length=2, max_length=100_000)] | None = None
+    route: Annotated[list[tuple[Coordinate, Coordinate]], Field(min_length=2, max_length=10_000)] | None = None
     """`[north_m, east_m]` waypoints, or the path of a CSV file with those columns. Left out, it takes the roads."""
     behaviour: Annotated[Literal["cruise", "stop_and_go", "u_turn", "evade"], AnyCase] = "cruise"
     """`evade` swerves, and changes speed often and fully. It does not react to the drone."""

@@ -1,0 +1,128 @@
+"""Where the target is in the world now, from boxes that arrive late.
+
+Each box is paired with the camera's pose at its exposure, which takes the drone's own motion out. What remains is the
+target's motion, which is slow enough to predict.
+"""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from testbed.controllers.geometry import Array, to_matrix
+from testbed.controllers.motion import Belief, advance, correct, start
+from testbed.controllers.poses import PoseHistory
+from testbed.controllers.types import Mission, Sighting, TargetEstimate, VehicleState
+from testbed.tracker.types import Box, Hint
+
+CENTRE_NOISE = 0.05  # of the box's size, plus CENTRE_NOISE_PX
+CENTRE_NOISE_PX = 0.7
+SIZE_NOISE = {True: 0.2, False: 2.0}  # of the range, flying or not. A ground target's size changes as it turns.
+GROUND_NOISE_M = 0.05
+GATE = 16.0  # squared Mahalanobis distance in the picture; 1 in 3000 good boxes is further
+GIVE_IN_S = 1.0  # boxes that are rejected for this long in a row are right, and the estimate is wrong
+LOST_AFTER_S = 0.2
+DOUBTFUL_S = 0.3  # just before a loss, boxes cling to the part that still shows
+SMOOTHING = 0.5  # weight of a new box in the size that is predicted
+
+
+@dataclass(frozen=True)
+class _Fix:
+    """The estimate just after a box was believed."""
+
+    belief: Belief
+    extent_m: Array  # the box's width and height, at the target's depth
+
+
+class Estimator:
+    def __init__(self, mission: Mission, compensate: bool = True) -> None:
+        self._mission, self._compensate = mission, compensate
+        self._poses = PoseHistory(mission)
+        self._fixes: deque[_Fix] = deque(maxlen=64)
+        self._believed_at_s = self._rejected_since_s = math.inf
+        self._size_m = mission.target_size_m
+        self._jerk = 3.0 * math.sqrt(mission.target_size_m / 2.5)  # larger things move faster
+        self._coasting = False
+
+    def add_state(self, state: VehicleState) -> None:
+        self._poses.add(state)
+
+    def add_sighting(self, sighting: Sighting, now_s: float) -> None:
+        t_s, box = sighting.t_s if self._compensate else now_s, sighting.box
+        if box is None:
+            self._rejected_since_s = math.inf
+        elif self._believe(box, t_s):
+            self._believed_at_s, self._rejected_since_s, self._coasting = now_s, math.inf, False
+            return
+        else:
+            self._rejected_since_s = min(self._rejected_since_s, t_s)
+        if self._fixes and not self._coasting and t_s - self._fixes[-1].belief.t_s > LOST_AFTER_S:
+            self._coasting, last_s = True, self._fixes[-1].belief.t_s
+            while len(self._fixes) > 1 and self._fixes[-1].belief.t_s > last_s - DOUBTFUL_S:
+                self._fixes.pop()
+
+    def _believe(self, box: Box, t_s: float) -> bool:
+        mission, camera, pose = self._mission, self._mission.camera, self._poses.at(t_s)
+        local = camera.ray(np.array(box.center))
+        stretch = math.hypot(*local)
+        ray = to_matrix(pose.attitude) @ local / stretch
+        size_px = math.sqrt(box.width * box.height)
+        by_size_m = self._size_m * camera.focal_px / size_px * stretch**1.5
+        centre_down = -mission.target_height_m / 2
+        on_ground = not mission.target_flies and ray[2] > 0.03 and pose.position[2] < centre_down
+        range_m = (centre_down - pose.position[2]) / ray[2] if on_ground else by_size_m
+
+        if not self._fixes or t_s - self._rejected_since_s > GIVE_IN_S:
+            self._fixes.clear()
+            prior = start(t_s, pose.position + ray * range_m, mission.target_flies)
+        else:
+            prior = advance(self._fixes[-1].belief, t_s, self._jerk)
+        depth_m = max(float(ray @ (prior.position - pose.position)), 1.0)
+        noise_px = CENTRE_NOISE * size_px + CENTRE_NOISE_PX
+        if min(box.left, box.top, camera.width - box.left - box.width, camera.height - box.top - box.height) < 1:
+            noise_px *= 4  # cut by the edge
+        across = (
+            np.array((-ray[1], ray[0], 0)) / math.hypot(ray[0], ray[1]) if abs(ray[2]) < 1 else np.array((0, 1, 0.0))
+        )
+        x, y, z = across
+        rows = np.array(
+            (across, (ray[1] * z - ray[2] * y, ray[2] * x - ray[0] * z, ray[0] * y - ray[1] * x), ray, (0, 0, 1))
+        )
+        measured = rows @ pose.position + (0, 0, by_size_m, centre_down - pose.position[2])
+        sideways_m = noise_px / camera.focal_px * depth_m
+        size_noise_m = SIZE_NOISE[mission.target_flies] * depth_m
+        noise = np.array((sideways_m, sideways_m, size_noise_m, 1e4 if mission.target_flies else GROUND_NOISE_M))
+        belief, distance = correct(prior, rows, measured, noise)
+        if distance > GATE:
+            return False
+
+        seen = pose.to_local(belief.position)
+        if seen[0] < 0.5:
+            return False
+        extent_m = np.array((box.width, box.height)) * seen[0] / camera.focal_px
+        if self._fixes:
+            extent_m += (1 - SMOOTHING) * (self._fixes[-1].extent_m - extent_m)
+        if on_ground:
+            self._size_m *= (range_m / by_size_m) ** (0.05 if self._fixes else 1)
+        self._fixes.append(_Fix(belief, extent_m))
+        return True
+
+    def target(self, t_s: float) -> TargetEstimate | None:
+        if not self._fixes:
+            return None
+        belief = advance(self._fixes[-1].belief, t_s, self._jerk)
+        return TargetEstimate(*belief.mean, belief.sigma_m, max(0.0, t_s - self._believed_at_s))
+
+    def expect(self, t_s: float) -> Hint | None:
+        """The box that a frame exposed at that time should show. It may lie outside the picture."""
+        if not self._fixes:
+            return None
+        fix, camera = self._fixes[-1], self._mission.camera
+        belief = advance(fix.belief, t_s, self._jerk)
+        seen = self._poses.at(t_s).to_local(belief.position)
+        if seen[0] < 0.5:
+            return None
+        scale = camera.focal_px / seen[0]
+        (x, y), (width, height) = camera.project(seen).tolist(), (fix.extent_m * scale).tolist()
+        return Hint(Box.around(x, y, width, height), belief.sigma_m * scale + CENTRE_NOISE * math.sqrt(width * height))

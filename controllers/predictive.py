@@ -1,0 +1,99 @@
+"""The default follower: it flies by where the target is now, and by how it is moving.
+
+The drone trails the target like a trailer on a bar: it moves along the line of sight only, which holds the range with
+the least speed and acceleration, and turns to face it.
+"""
+
+import math
+
+import numpy as np
+
+from testbed.controllers.geometry import Array, to_euler, to_matrix, wrap
+from testbed.controllers.types import Mission, Setpoint, Situation
+
+GRAVITY = 9.81
+AUTOPILOT_VELOCITY_GAIN = 1.8  # PX4's default, in m/s^2 for each m/s of error
+YAW_LAG_S = 0.35  # of PX4's heading, so the heading that is asked for leads by this much
+GIMBAL_LAG_S = 0.06
+COAST_AFTER_S, SEARCH_AFTER_S, HOLD_AFTER_S = 0.3, 4.0, 14.0
+SWEEP_RAD, SWEEP_PERIOD_S = 0.9, 6.0
+
+
+class Predictive:
+    def __init__(
+        self,
+        mission: Mission,
+        range_gain: float = 0.9,
+        feed_forward: float = 0.8,
+        max_accel_mps2: float = 7.0,
+        view_margin_deg: float = 7.0,
+    ) -> None:
+        self._mission, self._gain, self._feed_forward = mission, range_gain, feed_forward
+        self._max_accel, self._margin = max_accel_mps2, math.radians(view_margin_deg)
+        self._drag = np.zeros(2)  # tilt that goes into drag and wind, as an acceleration
+        self._velocity: Array | None = None
+        self._held: Setpoint | None = None
+
+    def step(self, now: Situation) -> Setpoint:
+        mission, vehicle, target = self._mission, now.vehicle, now.target
+        if target.unseen_s > HOLD_AFTER_S and self._held:
+            return self._held
+        position = vehicle.position + vehicle.velocity * (now.t_s - vehicle.t_s)
+        offset = target.position - position
+        range_m = max(math.hypot(offset[0], offset[1]), 0.5)
+        bearing = math.atan2(offset[1], offset[0])
+        ahead = np.array((math.cos(bearing), math.sin(bearing)))
+        aside = np.array((-ahead[1], ahead[0]))
+        searching = target.unseen_s > SEARCH_AFTER_S
+        trust = min(1.0, max(0.0, 1 - (target.unseen_s - SEARCH_AFTER_S) / 2))
+        velocity, acceleration = target.velocity[:2] * trust, target.acceleration[:2] * trust
+        own = vehicle.velocity[:2]
+
+        opening, crossing = float(velocity @ ahead), float((velocity - own) @ aside)
+        bearing_rate = crossing / max(range_m, mission.distance_m / 2)
+        error_m = range_m - mission.distance_m
+        braking_mps = math.sqrt(self._max_accel * abs(error_m))  # never close in faster than it can stop
+        speed = opening + math.copysign(min(self._gain * abs(error_m), braking_mps), error_m)
+        wanted = min(max(speed, -mission.max_speed_mps), mission.max_speed_mps) * ahead
+        turning = float(acceleration @ ahead) + float(velocity @ aside) * bearing_rate
+        forward = self._feed_forward * (turning * ahead + opening * bearing_rate * aside)
+        self._watch_drag(now)
+
+        asked = AUTOPILOT_VELOCITY_GAIN * (wanted - own) + forward
+        allowed = self._limit(asked, ahead, aside, math.atan2(offset[2], range_m))
+        forward = forward + (allowed - asked)
+        sweep = searching * SWEEP_RAD * math.sin((target.unseen_s - SEARCH_AFTER_S) * math.tau / SWEEP_PERIOD_S)
+        down_m = float(target.position[2]) + mission.target_height_m / 2 - mission.height_m
+        pitch = -math.atan2(offset[2], range_m)
+        self._held = Setpoint(frame="ned", yaw=bearing, down_m=down_m, phase="hold")
+        return Setpoint(
+            velocity=(wanted[0], wanted[1], float(target.velocity[2]) * trust * mission.target_flies),
+            frame="ned",
+            yaw=wrap(bearing + YAW_LAG_S * bearing_rate + sweep),
+            acceleration=(forward[0], forward[1], 0.0),
+            down_m=down_m if mission.target_flies else -mission.height_m,
+            gimbal=(pitch, wrap(bearing + GIMBAL_LAG_S * bearing_rate + sweep)),
+            phase="search" if searching else "coast" if target.unseen_s > COAST_AFTER_S else "follow",
+            limited=bool(abs(speed) > mission.max_speed_mps or math.hypot(*(allowed - asked)) > 1e-6),
+        )
+
+    def _watch_drag(self, now: Situation) -> None:
+        velocity, up = now.vehicle.velocity[:2], -to_matrix(now.vehicle.attitude)[:, 2]
+        if self._velocity is not None:
+            unexplained = GRAVITY * up[:2] / max(-up[2], 0.3) - (velocity - self._velocity) / now.dt_s
+            self._drag += (unexplained - self._drag) * min(1.0, now.dt_s / 2)
+        self._velocity = velocity
+
+    def _limit(self, asked: Array, ahead: Array, aside: Array, depression: float) -> Array:
+        """A fixed camera tilts with every acceleration, so allow only the tilt that keeps the target in the picture."""
+        allowed = asked * min(1.0, self._max_accel / (math.hypot(*asked) + 1e-9))
+        if self._mission.gimbal:
+            return allowed
+        camera = self._mission.camera
+        spare = max(math.atan(camera.height / 2 / camera.focal_px) - self._margin, 0.05)
+        centring = depression + to_euler(self._mission.mount)[1]  # the forward tilt that would centre the target
+        least, most = (
+            GRAVITY * math.tan(min(max(centring + way * spare, -1.2), 1.2)) - float(self._drag @ ahead)
+            for way in (-1, 1)
+        )
+        return min(max(float(allowed @ ahead), min(least, -1.0)), max(most, 1.0)) * ahead + (allowed @ aside) * aside

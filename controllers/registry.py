@@ -1,0 +1,34 @@
+"""Make a controller from its name."""
+
+import inspect
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from testbed.controllers.ibvs import Ibvs
+from testbed.controllers.predictive import Predictive
+from testbed.controllers.types import Controller, Mission
+from testbed.tracker.errors import BadInputError, CouldNotFinishError
+from testbed.tracker.plugins import load_class, nearest
+
+BUILT_IN = {"predictive": Predictive, "ibvs": Ibvs}
+ENTRY_POINTS = "testbed.controllers"
+
+
+def make_controller(spec: str, mission: Mission, options: Mapping[str, Any] | None = None) -> Controller:
+    """`spec` is a built-in name, an installed entry point, `module:Class` or `file.py:Class`."""
+    kind = BUILT_IN.get(spec) or load_class(spec, ENTRY_POINTS, BUILT_IN)
+    if not callable(getattr(kind, "step", None)):
+        raise BadInputError(f"The controller '{spec}' has no step method.")
+    accepted = list(inspect.signature(kind).parameters.values())[1:]
+    for name, value in (options or {}).items():
+        if not any(each.name == name or each.kind is each.VAR_KEYWORD for each in accepted):
+            advice = nearest(name, [each.name for each in accepted]) if accepted else "It takes none."
+            raise BadInputError(f"The controller '{spec}' has no option '{name}'. {advice}")
+        if spec in BUILT_IN and (isinstance(value, bool | str) or not 0 <= value < math.inf):
+            raise BadInputError(f"The option '{name}' of the controller '{spec}' should be a number, 0 or more.")
+    try:
+        controller: Controller = kind(mission, **(options or {}))
+    except Exception as error:
+        raise CouldNotFinishError(f"The controller '{spec}' did not start: {type(error).__name__}: {error}") from error
+    return controller

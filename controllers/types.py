@@ -1,0 +1,103 @@
+"""What a controller is told, and what it answers."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from testbed.controllers.geometry import Array, Intrinsics, Pose, Quaternion, multiply, to_euler
+from testbed.tracker.types import Box
+
+Vector = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Mission:
+    """What the operator knows before the flight."""
+
+    distance_m: float  # wanted, horizontally
+    height_m: float  # wanted, above the target
+    camera: Intrinsics  # as calibrated
+    mount: Quaternion  # as calibrated: the camera on the body, or on the gimbal
+    gimbal: bool
+    target_height_m: float  # typical of its kind
+    target_size_m: float  # likewise: the square root of the area that it shows
+    target_flies: bool = False  # otherwise it is on level ground at the height of home
+    home: tuple[float, float] = (0.0, 0.0)  # north, east
+    max_speed_mps: float = 12.0
+    max_height_m: float = 120.0  # above home
+    max_radius_m: float = 3000.0  # from home
+
+
+@dataclass(frozen=True)
+class VehicleState:
+    """The autopilot's estimate, as of `t_s`."""
+
+    t_s: float
+    position: Array  # NED, m
+    velocity: Array  # NED, m/s
+    attitude: Quaternion
+    gimbal: Quaternion | None = None  # in world axes
+
+    @property
+    def yaw(self) -> float:
+        return to_euler(self.attitude)[2]
+
+    def camera(self, mission: Mission) -> Pose:
+        return Pose(self.position, multiply(self.gimbal or self.attitude, mission.mount))
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """The tracker's answer for one frame."""
+
+    t_s: float  # the frame's time stamp
+    box: Box | None  # None if it did not see the target
+    confidence: float = math.nan
+
+
+@dataclass(frozen=True)
+class TargetEstimate:
+    """The target's centre, NED."""
+
+    position: Array
+    velocity: Array
+    acceleration: Array
+    sigma_m: float  # of the horizontal position
+    unseen_s: float  # since a box was last believed
+
+
+@dataclass(frozen=True)
+class Situation:
+    t_s: float  # now
+    dt_s: float  # since the last step
+    vehicle: VehicleState  # the newest that has arrived
+    sighting: Sighting  # the newest that has arrived
+    target: TargetEstimate  # predicted to now
+
+
+@dataclass(frozen=True)
+class Setpoint:
+    """In the `ned` frame: a velocity and a heading. In the `body` frame: forward, right and down, and a yaw rate."""
+
+    velocity: Vector = (0.0, 0.0, 0.0)
+    frame: Literal["ned", "body"] = "body"
+    yaw_rate: float = 0.0  # rad/s; `body` only
+    yaw: float = 0.0  # `ned` only, like the next two
+    acceleration: Vector = (0.0, 0.0, 0.0)  # fed forward
+    down_m: float | None = None  # a height for the autopilot to hold
+    gimbal: tuple[float, float] | None = None  # pitch, and yaw from north; None leaves it pointing as it was
+    phase: str = "follow"  # for the record, like the next
+    limited: bool = False
+
+    def is_finite(self) -> bool:
+        numbers = (*self.velocity, self.yaw_rate, self.yaw, *self.acceleration, self.down_m or 0, *(self.gimbal or ()))
+        shaped = len(self.velocity) == len(self.acceleration) == 3 and self.frame in ("ned", "body")
+        return shaped and len(self.gimbal or (0, 0)) == 2 and all(abs(number) < 1e4 for number in numbers)
+
+
+class Controller(Protocol):
+    """Built as `Class(mission, **options)`."""
+
+    def step(self, now: Situation) -> Setpoint | None:
+        """None means that there is nothing new. The vehicle stops if that goes on."""
+        ...

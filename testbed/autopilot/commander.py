@@ -1,0 +1,140 @@
+"""PX4's modes, offboard rules and failsafe, for one vehicle. It flies on the true state."""
+
+import math
+
+import numpy as np
+
+from testbed.autopilot import cascade
+from testbed.autopilot.cascade import WANTED_ACCELERATION, WANTED_POSITION, WANTED_VELOCITY, WANTED_YAW, WANTED_YAW_RATE
+from testbed.autopilot.parameters import DEFAULTS
+from testbed.controllers.geometry import Array, to_euler
+from testbed.controllers.types import Setpoint
+from testbed.flight.drone import Drone
+from testbed.flight.rotors import STEP_S
+
+# By COM_OBL_RC_ACT. With no RC, the three manual modes fall back on a return.
+FAILSAFES = ("return", "return", "return", "return", "land", "hold", "terminate", "terminate")
+JERK_MPS3 = 4.0  # of the automatic modes; offboard setpoints are not smoothed
+ARRIVED_M = 0.1
+LANDED_M = 0.15
+DISARM_AFTER_LANDING_S = 2.0
+
+
+class Commander:
+    def __init__(self, drone: Drone, parameters: dict[str, float]) -> None:
+        self.parameters, self._drone = DEFAULTS | parameters, drone
+        self.armed, self.mode = False, "hold"
+        self._intended = "hold"  # the mode last asked for, which a failsafe overrides for as long as it lasts
+        self._home = drone.body.state[0, :3].copy()
+        self._offboard, self._offboard_at_us = np.full(cascade.SETPOINT_SIZE, np.nan), -math.inf
+        self._row, self._motors = np.full((1, cascade.SETPOINT_SIZE), np.nan), np.zeros((1, 4))
+        self._memory, self._gains = np.zeros((1, cascade.MEMORY_SIZE)), cascade.gains_row(self.parameters)
+        self._enter("hold")
+
+    @property
+    def limited(self) -> bool:
+        return bool(self._memory[0, cascade.LIMITED])
+
+    @property
+    def in_air(self) -> bool:
+        return bool(self._home[2] - self._drone.body.state[0, 2] > LANDED_M)
+
+    @property
+    def _yaw(self) -> float:
+        return to_euler(self._drone.history[-1].attitude)[2]
+
+    @property
+    def _offboard_alive(self) -> bool:
+        return self._drone.t_us - self._offboard_at_us < self.parameters["COM_OF_LOSS_T"] * 1e6
+
+    def set_parameter(self, name: str, value: float) -> None:
+        self.parameters[name] = value
+        self._gains = cascade.gains_row(self.parameters)
+
+    def arm(self, armed: bool) -> bool:
+        if (armed and self.mode in ("return", "land", "terminate")) or (not armed and self.in_air):
+            return False
+        self.armed = armed
+        return True
+
+    def set_mode(self, mode: str) -> bool:
+        if (mode == "offboard" and not self._offboard_alive) or self.mode == "terminate":
+            return False
+        self._intended = mode
+        self._enter(mode)
+        return True
+
+    def set_offboard(self, setpoint: Setpoint) -> None:
+        row, (x, y, z) = self._offboard, setpoint.velocity
+        row[:] = np.nan
+        if setpoint.frame == "body":  # turned by the heading alone, once, on arrival
+            cos, sin = math.cos(self._yaw), math.sin(self._yaw)
+            x, y, row[WANTED_YAW_RATE] = x * cos - y * sin, x * sin + y * cos, setpoint.yaw_rate
+        else:
+            row[WANTED_ACCELERATION : WANTED_YAW + 1] = (*setpoint.acceleration, setpoint.yaw)
+            row[WANTED_POSITION + 2] = math.nan if setpoint.down_m is None else setpoint.down_m
+        row[WANTED_VELOCITY:WANTED_ACCELERATION] = x, y, z
+        self._offboard_at_us = self._drone.t_us
+        if setpoint.gimbal and self._drone.gimbal:
+            self._drone.gimbal.wanted = setpoint.gimbal
+
+    def _enter(self, mode: str) -> None:
+        self.mode, self._landed_s = mode, 0.0
+        state = self._drone.body.state[0]
+        self._row[0] = (*state[:6], 0, 0, 0, self._yaw, np.nan)
+        north, east, down = state[:3].tolist()
+        home_north, home_east, ground = self._home.tolist()
+        return_down = min(down, ground - self.parameters["RTL_RETURN_ALT"])
+        self._waypoints = {
+            "takeoff": [(north, east, -self.parameters["MIS_TAKEOFF_ALT"])],
+            "land": [(north, east, ground + 5)],
+            "return": [
+                (north, east, return_down),
+                (home_north, home_east, return_down),
+                (home_north, home_east, ground + 5),
+            ],
+        }.get(mode, [])
+
+    def step(self) -> Array:
+        """The motor commands for the next step, shape (1, 4)."""
+        if (
+            self._intended == "offboard"
+            and self.mode != "terminate"
+            and self._offboard_alive != (self.mode == "offboard")
+        ):
+            self._enter("offboard" if self._offboard_alive else FAILSAFES[int(self.parameters["COM_OBL_RC_ACT"])])
+        if not self.armed or self.mode == "terminate" or (self.mode == "hold" and not self.in_air):
+            self._motors[:] = self._memory[:] = 0
+            return self._motors
+        if self.mode == "offboard":
+            self._row[0] = self._offboard
+        else:
+            self._navigate()
+        cascade.step_cascade(self._drone.body.state, self._row, self._gains, self._memory, self._motors)
+        return self._motors
+
+    def _navigate(self) -> None:
+        """Move the setpoint smoothly towards the next waypoint, or brake it to rest if there is none."""
+        values, row = self.parameters, self._row[0, :9].tolist()
+        wanted = [0.0, 0.0, 0.0]
+        if self._waypoints:
+            north, east, down = (goal - at for goal, at in zip(self._waypoints[0], row, strict=False))
+            level = math.hypot(north, east)
+            pace = min(0.7, values["MPC_XY_CRUISE"] / (level + 1e-9))
+            climb = values["MPC_TKO_SPEED"] if self.mode == "takeoff" else values["MPC_Z_VEL_MAX_UP"]
+            sink = values["MPC_LAND_SPEED"] if down < 10 else values["MPC_Z_VEL_MAX_DN"]
+            wanted = [north * pace, east * pace, min(max(down, -climb), sink)]
+            if math.hypot(level, down) < ARRIVED_M:
+                self._waypoints.pop(0)
+                if self.mode == "takeoff":
+                    self.mode = self._intended = "hold"
+        for axis in range(3):
+            position, velocity, acceleration = row[axis::3]
+            gap = wanted[axis] - velocity
+            ideal = math.copysign(min(values["MPC_ACC_HOR"], math.sqrt(1.6 * JERK_MPS3 * abs(gap)), 5 * abs(gap)), gap)
+            acceleration += min(max(ideal - acceleration, -JERK_MPS3 * STEP_S), JERK_MPS3 * STEP_S)
+            row[axis::3] = position + velocity * STEP_S, velocity + acceleration * STEP_S, acceleration
+        self._row[0, :9] = row
+        if self.mode in ("land", "return") and not self.in_air:
+            self._landed_s += STEP_S
+            self.armed = self._landed_s < DISARM_AFTER_LANDING_S

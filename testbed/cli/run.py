@@ -1,0 +1,57 @@
+"""`testbed run` and `testbed scenarios`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from testbed.cli.options import Seed, Settings
+from testbed.cli.report import exit_status, show_scores
+
+CODE_HELP = "a built-in name, an installed entry point, module:Class or file.py:Class."
+
+
+def run(
+    scenario: Annotated[str, typer.Argument(help="A scenario file or a shipped name.")],
+    seed: Seed = None,
+    tracker: Annotated[str | None, typer.Option(help=f"Replaces the whole tracker section: {CODE_HELP}")] = None,
+    controller: Annotated[str | None, typer.Option(help=f"Replaces the controller: {CODE_HELP}")] = None,
+    settings: Settings = None,
+    out: Annotated[Path | None, typer.Option(help="A new or empty folder. Default: runs/NAME-TIME.")] = None,
+    video: Annotated[bool, typer.Option(help="Write chase.mp4.")] = True,
+) -> None:
+    """Fly a scenario, score it and write a report."""
+    from testbed.scenario.loading import load_scenario
+
+    loaded = load_scenario(scenario, seed=seed, tracker=tracker, controller=controller, settings=settings or ())
+
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    from testbed.loop.run import run_scenario
+    from testbed.reports.publish import publish
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal) as progress:
+        task = progress.add_task(escape(loaded.name), total=loaded.duration_s)
+        folder = run_scenario(
+            loaded, out, video, lambda simulation: progress.update(task, completed=simulation.t_us / 1e6)
+        )
+    metrics = publish(folder)
+    show_scores(folder, metrics)
+    raise typer.Exit(exit_status(metrics))
+
+
+def scenarios() -> None:
+    """List the shipped scenarios."""
+    from rich.console import Console
+    from rich.table import Table
+
+    from testbed.scenario.loading import load_scenario, shipped
+
+    table = Table("name", "seconds", "tests", box=None)
+    for name, path in shipped().items():
+        scenario = load_scenario(path)
+        table.add_row(name, f"{scenario.duration_s:g}", scenario.description)
+    Console(markup=False).print(table)

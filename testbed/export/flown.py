@@ -1,0 +1,48 @@
+"""A flown chase as a sequence."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from testbed.camera.capture import Frame
+from testbed.controllers.pilot import ask
+from testbed.controllers.types import Setpoint, Situation
+from testbed.export.folder import claim, open_split, write_sequence
+from testbed.loop.pipeline import Answer
+from testbed.loop.run import controller_for
+from testbed.loop.simulation import Exposure, Simulation
+from testbed.loop.tick import Tick
+from testbed.scenario.schema import Scenario
+from testbed.tracker.errors import CouldNotFinishError
+
+
+class _Frames(list[Frame]):
+    def on_frame(self, exposure: Exposure, answer: Answer | None) -> None:
+        self.append(exposure.frame)
+
+    def on_tick(self, tick: Tick, now: Situation, setpoint: Setpoint) -> None:
+        pass
+
+
+def film(simulation: Simulation) -> Iterator[Frame]:
+    """Every frame of the flight, as it is flown."""
+    controller, frames = controller_for(simulation), _Frames()
+    simulation.start(frames)
+    while not simulation.ended:
+        simulation.step(ask(controller, simulation.scenario.controller.name, simulation.situation))
+        yield from frames
+        frames.clear()
+    simulation.finish()
+    yield from frames
+
+
+def export_flown(split: Path, scenario: Scenario) -> None:
+    open_split(split)
+    with closing(Simulation(scenario, None)) as simulation:
+        folder = claim(split, re.sub(r"[^\w-]+", "_", f"{scenario.name}-{scenario.seed}"))
+        write_sequence(folder, film(simulation), simulation.world.cast.models[0].body, scenario.camera.fps)
+        if simulation.ended == "collision":
+            raise CouldNotFinishError(
+                f"The drone hit something at {simulation.t_us / 1e6:.1f} s, so {folder} is short."
+            )

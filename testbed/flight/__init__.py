@@ -1,0 +1,1 @@
+"""The quadrotor: rotors, rigid body, collisions, wind and gimbal."""

@@ -1,0 +1,78 @@
+"""The whole aircraft, stepped on the simulated clock."""
+
+import math
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from testbed.controllers.geometry import Array, Quaternion, from_euler, multiply, slerp, turn_between
+from testbed.flight.body import Body
+from testbed.flight.gimbal import Gimbal
+from testbed.flight.rotors import STEP_S, airframe_row, step_rotors
+from testbed.flight.wander import Wander
+from testbed.scenario.schema import PHYSICS_HZ, Scenario
+from testbed.seeds import stream
+
+STEP_US = 1_000_000 // PHYSICS_HZ
+GUST_PERIODS_S = (1.0, 20.0)
+WIND_EVERY_US = 20_000
+WIND_FULL_ABOVE_M = 3.0  # it fades to nothing at the ground
+
+
+class Snapshot(NamedTuple):
+    """The true state after a step."""
+
+    t_us: int
+    position: Array
+    velocity: Array
+    attitude: Quaternion
+    gimbal: Quaternion | None
+
+
+class Drone:
+    def __init__(self, scenario: Scenario, north_east: Array, yaw: float, obstacles: Array) -> None:
+        wind, camera, follow = scenario.world.wind, scenario.camera, scenario.follow
+        self.t_us = 0  # since the autopilot was switched on
+        self.body = Body(scenario.airframe, north_east, yaw, obstacles)
+        self.gimbal = None
+        self._mount = from_euler(0, math.radians(camera.pitch_deg), 0)
+        if camera.mount == "gimbal":
+            self.gimbal = Gimbal(camera, -math.atan2(follow.height_m, follow.distance_m), yaw)
+        source = math.radians(wind.from_deg)
+        self._steady_wind = -wind.speed_mps * np.array((math.cos(source), math.sin(source), 0))
+        self._gusts = Wander(wind.gust_mps * np.array((1, 1, 0.4)), GUST_PERIODS_S, stream(scenario.seed, "gusts"))
+        self._airframe, self._wind = airframe_row(scenario.airframe)[None], np.zeros((1, 3))
+        self._spin, self._wrench, self.commands = np.zeros((1, 4)), np.zeros((1, 6)), np.zeros((1, 4))
+        self.history: deque[Snapshot] = deque(maxlen=math.ceil(scenario.telemetry.latency_ms / 1000 / STEP_S) + 2)
+        self._remember()
+
+    def step(self, commands: Array) -> None:
+        """`commands` has shape (1, 4), each from 0 to 1."""
+        if self.t_us % WIND_EVERY_US == 0:
+            strength = min(1.0, -self.body.state[0, 2] / WIND_FULL_ABOVE_M)
+            self._wind[0] = strength * (self._steady_wind + self._gusts.at(self.t_us / 1e6))
+        self.commands = commands
+        step_rotors(self.body.state, commands, self._wind, self._airframe, self._spin, self._wrench)
+        self.body.step(self._wrench[0].tolist())
+        self.t_us += STEP_US
+        self._remember()
+
+    def _remember(self) -> None:
+        state = self.body.state[0].copy()
+        w, x, y, z = state[6:10].tolist()
+        if self.gimbal:
+            self.gimbal.step(math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z)))
+        gimbal = self.gimbal.attitude if self.gimbal else None
+        self.history.append(Snapshot(self.t_us, state[:3], state[3:6], (w, x, y, z), gimbal))
+
+    def camera_attitude(self, snapshot: Snapshot) -> Quaternion:
+        return snapshot.gimbal or multiply(snapshot.attitude, self._mount)
+
+    def camera_at(self, t_us: int) -> tuple[Array, Quaternion, Array, Array]:
+        """Position, attitude, velocity and turn rate at an instant within the last step."""
+        before, after = self.history[-2], self.history[-1]
+        share = (t_us - before.t_us) / STEP_US
+        first, second = self.camera_attitude(before), self.camera_attitude(after)
+        position = before.position + (after.position - before.position) * share
+        return position, slerp(first, second, share), after.velocity, np.array(turn_between(first, second)) / STEP_S

@@ -1,0 +1,53 @@
+"""Forces on a batch of quadrotors, compiled. The layout is that of PX4's Iris airframe."""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from testbed.controllers.geometry import Array
+from testbed.scenario.schema import PHYSICS_HZ, AirframeSettings
+
+GRAVITY = 9.80665
+STEP_S = 1 / PHYSICS_HZ
+# A vehicle's state is one row: NED position and velocity, attitude (w, x, y, z), and body rates.
+POSITION, VELOCITY, ATTITUDE, RATES, STATE_SIZE = 0, 3, 6, 10, 13
+# Torque about forward, right and down for each newton of each rotor: front right, rear left, front left, rear right.
+ARMS = np.array(((-0.245, 0.1875, 0.245, -0.1875), (0.1515, -0.1515, 0.1515, -0.1515), (0.05, 0.05, -0.05, -0.05)))
+MASS, FULL_THRUST, MOTOR_BLEND, DRAG = range(4)  # the columns of an airframe's row
+
+Vector = tuple[float, float, float]
+
+
+def airframe_row(settings: AirframeSettings) -> Array:
+    full_thrust = settings.thrust_to_weight * settings.mass_kg * GRAVITY / 4
+    blend = -math.expm1(-STEP_S * 1000 / settings.motor_lag_ms)
+    return np.array((settings.mass_kg, full_thrust, blend, settings.drag_per_s))
+
+
+@njit(cache=True, inline="always")
+def down_axis(w: float, x: float, y: float, z: float) -> Vector:
+    """The body's down axis, in the world."""
+    return 2 * (x * z + w * y), 2 * (y * z - w * x), 1 - 2 * (x * x + y * y)
+
+
+@njit(cache=True)
+def step_rotors(state: Array, commands: Array, wind: Array, airframes: Array, spin: Array, wrench: Array) -> None:
+    """Move `spin`, each rotor's share of full thrust, towards its command for one step.
+
+    Fills `wrench` with the force in world axes, gravity aside, and the torque in body axes.
+    """
+    for i in range(len(state)):
+        total = roll = pitch = yaw = 0.0
+        for rotor in range(4):
+            spin[i, rotor] += (commands[i, rotor] - spin[i, rotor]) * airframes[i, MOTOR_BLEND]
+            thrust = spin[i, rotor] * airframes[i, FULL_THRUST]
+            total += thrust
+            roll += ARMS[0, rotor] * thrust
+            pitch += ARMS[1, rotor] * thrust
+            yaw += ARMS[2, rotor] * thrust
+        down = down_axis(state[i, ATTITUDE], state[i, ATTITUDE + 1], state[i, ATTITUDE + 2], state[i, ATTITUDE + 3])
+        drag = airframes[i, DRAG] * airframes[i, MASS]
+        for axis in range(3):
+            wrench[i, axis] = drag * (wind[i, axis] - state[i, VELOCITY + axis]) - total * down[axis]
+        wrench[i, 3], wrench[i, 4], wrench[i, 5] = roll, pitch, yaw

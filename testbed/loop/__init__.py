@@ -1,0 +1,1 @@
+"""The stepping core, and a whole run on it."""

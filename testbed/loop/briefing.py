@@ -1,0 +1,34 @@
+"""What the onboard software is told before the flight: what an operator would know, with the scenario's errors."""
+
+import math
+from dataclasses import replace
+
+from testbed.autopilot.parameters import DEFAULTS
+from testbed.controllers.geometry import Intrinsics, from_euler
+from testbed.controllers.types import Mission
+from testbed.scenario.schema import Scenario
+
+# Typical height, and the square root of the area seen from behind and above, in metres.
+TYPICAL = {"van": (2.2, 3.3), "truck": (3.0, 4.4), "cyclist": (1.7, 1.2), "person": (1.75, 0.95), "drone": (0.3, 0.8)}
+TYPICAL_CAR = (1.5, 2.7)
+
+
+def brief(scenario: Scenario, home: tuple[float, float]) -> Mission:
+    camera, follow, errors = scenario.camera, scenario.follow, scenario.telemetry
+    lens = Intrinsics.from_fov(camera.width, camera.height, camera.fov_deg, camera.distortion_k1)
+    gimbal, error = camera.mount == "gimbal", math.radians(errors.mount_error_deg)
+    height_m, size_m = TYPICAL.get(scenario.target.kind, TYPICAL_CAR)
+    return Mission(
+        distance_m=follow.distance_m,
+        height_m=follow.height_m,
+        camera=replace(lens, focal_px=lens.focal_px * (1 + errors.focal_error)),
+        mount=from_euler(0, error + (0 if gimbal else math.radians(camera.pitch_deg)), error),
+        gimbal=gimbal,
+        target_height_m=height_m,
+        target_size_m=size_m,
+        target_flies=scenario.target.kind == "drone",
+        home=home,
+        max_speed_mps=(DEFAULTS | scenario.autopilot.parameters)["MPC_XY_VEL_MAX"],
+        max_height_m=follow.max_height_m,
+        max_radius_m=follow.max_radius_m,
+    )

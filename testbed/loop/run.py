@@ -1,0 +1,147 @@
+"""One scenario, flown and stored."""
+
+import json
+import platform
+import re
+import time
+from collections.abc import Callable
+from contextlib import closing
+from datetime import datetime
+from importlib.metadata import version
+from itertools import count
+from pathlib import Path
+
+import cv2
+
+from testbed.controllers.pilot import ask
+from testbed.controllers.registry import make_controller
+from testbed.controllers.types import Controller
+from testbed.loop.recorder import Recorder
+from testbed.loop.simulation import Simulation
+from testbed.reports.rows import RunInfo
+from testbed.scenario.loading import dump_scenario
+from testbed.scenario.schema import Scenario
+from testbed.tracker.errors import BadInputError, CouldNotFinishError
+from testbed.tracker.registry import make_tracker
+from testbed.tracker.types import Tracker
+
+Watcher = Callable[[Simulation], None]
+
+
+def tracker_for(scenario: Scenario) -> Tracker | None:
+    settings = scenario.tracker
+    if settings.name != "truth":
+        return make_tracker(settings.name, settings.options)
+    if settings.options:
+        raise BadInputError("The tracker 'truth' takes no options.")
+    return None
+
+
+def controller_for(simulation: Simulation) -> Controller:
+    settings = simulation.scenario.controller
+    return make_controller(settings.name, simulation.mission, settings.options)
+
+
+def fly(simulation: Simulation, controller: Controller, watch: Watcher | None = None) -> None:
+    """From a started simulation to its end."""
+    while not simulation.ended:
+        with simulation.stopwatch("controller"):
+            setpoint = ask(controller, simulation.scenario.controller.name, simulation.situation)
+        simulation.step(setpoint)
+        if watch:
+            watch(simulation)
+
+
+def run_scenario(
+    scenario: Scenario, out: Path | None = None, video: bool = True, watch: Watcher | None = None, pictures: bool = True
+) -> Path:
+    """Returns the run's folder. How the flight ended is in its record, and is not raised.
+
+    Without `pictures`, which only the `truth` tracker can do, the flight is the same and several times quicker.
+    """
+    if out is not None and out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise BadInputError(f"{out} is not an empty folder, and a run never overwrites anything. Choose another --out.")
+    cv2.setNumThreads(1)  # more gain nothing at these sizes, and would compete with a tracker that is being timed
+    tracker = tracker_for(scenario)
+    with closing(Simulation(scenario, tracker, pictures or tracker is not None)) as simulation:
+        controller, info = controller_for(simulation), _describe(simulation, tracker)
+        folder = out or _new_folder(scenario.name)
+        folder.mkdir(parents=True, exist_ok=True)
+        with closing(Recorder(folder, info, video)) as recorder:
+            (folder / "scenario.yaml").write_text(dump_scenario(scenario), encoding="utf-8")
+            began = time.perf_counter()
+            try:
+                simulation.start(recorder)
+                began = time.perf_counter()
+                simulation.stopwatch.seconds.clear()
+                fly(simulation, controller, watch)
+                simulation.finish()
+                info.status = "completed" if simulation.ended == "completed" else "collision"
+                if info.status == "collision":
+                    info.cause = f"The drone hit something at {simulation.t_us / 1e6:.2f} s."
+            except KeyboardInterrupt:
+                info.status, info.cause = "interrupted", "Stopped with Ctrl-C."
+            except (BadInputError, CouldNotFinishError) as error:
+                info.status, info.cause = "failed", str(error)
+                if isinstance(error, BadInputError):
+                    raise
+            finally:
+                info.wall_s, info.stage_wall_s = time.perf_counter() - began, dict(simulation.stopwatch.seconds)
+    return folder
+
+
+def _new_folder(name: str) -> Path:
+    stem = re.sub(r"[^\w-]+", "_", name)[:60] + datetime.now().strftime("-%Y%m%d-%H%M%S")
+    for number in count(1):
+        folder = Path("runs") / (stem if number == 1 else f"{stem}-{number}")
+        try:
+            folder.mkdir(parents=True)
+            break
+        except FileExistsError:
+            continue
+    return folder
+
+
+def _describe(simulation: Simulation, tracker: Tracker | None) -> RunInfo:
+    scenario = simulation.scenario
+    camera, controller = scenario.camera, scenario.controller
+    latency = scenario.tracker.latency_ms
+    parts = {
+        "renderer": simulation.camera.renderer.describe(),
+        "tracker": (tracker.describe() if tracker else {"name": "truth"})
+        | {"latency": latency if latency == "measured" else f"{latency:g} ms, set by the scenario"},
+        "controller": {"name": controller.name, "compensate": str(controller.compensate).lower()},
+        "autopilot": simulation.autopilot.describe(),
+        "machine": {
+            "name": platform.platform(),
+            "python": platform.python_version(),
+            "testbed": version("uav-testbed"),
+        },
+    }
+    return RunInfo(
+        name=scenario.name,
+        description=scenario.description,
+        seed=scenario.seed,
+        duration_s=scenario.duration_s,
+        fps=camera.fps,
+        control_hz=controller.rate_hz,
+        width=camera.width,
+        height=camera.height,
+        distance_m=scenario.follow.distance_m,
+        height_m=scenario.follow.height_m,
+        camera_latency_ms=camera.latency_ms,
+        link_latency_ms=controller.latency_ms,
+        checks={name: check.model_dump(exclude_none=True) for name, check in scenario.checks.items()},
+        command=_repeating_command(scenario),
+        parts=parts,
+        map=simulation.world.outlines(),
+    )
+
+
+def _repeating_command(scenario: Scenario) -> list[str]:
+    """A scenario file may not name code, so the command names it again. Setting the same name keeps the section."""
+    command = ["testbed", "run", "scenario.yaml"]
+    for part, spec in (("tracker", scenario.tracker.name), ("controller", scenario.controller.name)):
+        if ":" in spec:
+            command += ["--set", f"{part}.name={json.dumps(spec)}"]
+    return command

@@ -1,0 +1,185 @@
+"""The one stepping core. Runs, exports and environments all drive it.
+
+world -> renderer -> camera -> [camera delay] -> tracker -> [link delay] -> estimator -> follower
+  ^                                                                                        |
+  +------- airframe <- motors <- autopilot <- MAVLink <- MAVSDK <- setpoint ---------------+
+"""
+
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from testbed.autopilot.embedded import EmbeddedAutopilot
+from testbed.autopilot.seam import Autopilot
+from testbed.camera.capture import Camera, Frame
+from testbed.controllers.geometry import Pose
+from testbed.controllers.pilot import Guard, Senses
+from testbed.controllers.types import Setpoint, Sighting, Situation
+from testbed.flight.drone import STEP_US, Drone
+from testbed.loop.briefing import brief
+from testbed.loop.pipeline import Answer, Pipeline
+from testbed.loop.stopwatch import Stopwatch
+from testbed.loop.tick import Tick, measure_tick
+from testbed.reports.record import planned_rows
+from testbed.scenario.schema import Scenario
+from testbed.tracker.errors import BadInputError
+from testbed.tracker.types import Box, Track, Tracker
+from testbed.world.build import build_world
+
+TRUTH_SEES_ABOVE = 0.1  # the `truth` tracker reports nothing when less of the target shows
+
+
+@dataclass
+class Exposure:
+    number: int
+    frame: Frame
+    predicted: Box | None = None  # by the estimator, for this instant, from what it had by then
+
+
+class Observer(Protocol):
+    def on_frame(self, exposure: Exposure, answer: Answer | None) -> None: ...
+
+    def on_tick(self, tick: Tick, now: Situation, setpoint: Setpoint) -> None: ...
+
+
+class Simulation:
+    """`start`, then `step` with a setpoint for each `situation` until it has `ended`. A `tracker` of None is `truth`."""
+
+    def __init__(self, scenario: Scenario, tracker: Tracker | None, pictures: bool = True) -> None:
+        self.scenario, self._tracker = scenario, tracker
+        self.world = world = build_world(scenario)
+        self.mission = brief(scenario, (world.home[0], world.home[1]))
+        self.stopwatch, self.t_us = Stopwatch(), 0
+        self.ended: str | None = None  # completed or collision
+        self._period_us = round(1e6 / scenario.controller.rate_hz)
+        self._end_us = planned_rows(scenario.duration_s, scenario.controller.rate_hz) * self._period_us
+        self._frames, self._planned_frames = 0, planned_rows(scenario.duration_s, scenario.camera.fps)
+        self._senses = Senses(self.mission, self._period_us / 1e6, scenario.controller.compensate)
+        self._guard = Guard(self.mission)
+        self._settled: list[tuple[Exposure, Answer | None]] = []
+        self._observer: Observer | None = None
+        latency = scenario.tracker.latency_ms
+        tracker_ms = latency if latency != "measured" else None if tracker else 0.0
+        delays_ms = scenario.camera.latency_ms, tracker_ms, scenario.controller.latency_ms
+        self._pipeline = Pipeline(delays_ms, self._track, lambda *pair: self._settled.append(pair), self._deliver)
+        with ExitStack() as parts:
+            self.camera = parts.enter_context(closing(Camera(scenario, world, pictures)))
+            self.drone = Drone(scenario, world.home, world.cast.route.yaw[0], world.scenery.obstacles)
+            parts.callback(self.drone.body.close)
+            self.autopilot = parts.enter_context(closing(_make_autopilot(scenario, self.drone)))
+            self._parts = parts.pop_all()
+
+    def start(self, observer: Observer | None = None) -> None:
+        """Take off. The chase's clock starts when the drone hovers behind the target, and the first box is given."""
+        self._observer = observer
+        self.autopilot.launch(self.scenario.follow.height_m + self.scenario.target.altitude_m)
+        self._epoch_us = self.drone.t_us
+        self._receive_telemetry()
+        self._expose_until(0)
+        self._observe()
+
+    def step(self, wanted: Setpoint | None) -> None:
+        """One control period."""
+        now, drone = self.situation, self.drone
+        setpoint = self._guard.check(wanted, now, self._senses.tracker_silent(now.t_s))
+        if self._observer:
+            with self.stopwatch("record"):
+                self._observer.on_tick(self.tick, now, setpoint)
+        with self.stopwatch("link"):
+            self.autopilot.command(setpoint)
+        with self.stopwatch("physics"):
+            for _ in range(self._period_us // STEP_US):
+                drone.step(self.autopilot.motors())
+                self.t_us += STEP_US
+                self._expose_until(self.t_us)
+                if drone.body.touching():
+                    self.ended = "collision"
+                    break
+        if not self.ended and self.t_us >= self._end_us:
+            self.ended = "completed"
+        with self.stopwatch("link"):
+            self._receive_telemetry()
+        self._observe()
+
+    def _receive_telemetry(self) -> None:
+        state = self.autopilot.telemetry()
+        self._senses.add_state(replace(state, t_s=(round(state.t_s * 1e6) - self._epoch_us) / 1e6))
+
+    def _observe(self) -> None:
+        with self.stopwatch("physics"):
+            self.tick = measure_tick(
+                self.t_us / 1e6, self.drone, self.world.cast, self.camera.lens.real, self.autopilot
+            )
+        with self.stopwatch("estimator"):
+            self.situation = self._senses.situation(self.t_us / 1e6)
+
+    def _expose_until(self, now_us: int) -> None:
+        fps = self.scenario.camera.fps
+        while self._frames < self._planned_frames and (t_us := round(self._frames * 1e6 / fps)) <= now_us:
+            position, attitude, velocity, turn_rate = self.drone.camera_at(self._epoch_us + t_us)
+            with self.stopwatch("render"):
+                self.frame = self.camera.capture(t_us / 1e6, Pose(position, attitude), velocity, turn_rate)
+            exposure = Exposure(self._frames, self.frame)
+            if not self._frames:
+                self._designate(self.frame)
+            self._frames += 1
+            self._pipeline.offer(t_us, exposure, self.frame.dropped)
+            self._pipeline.advance(t_us)
+            with self.stopwatch("estimator"):
+                hint = self._senses.estimator.expect(t_us / 1e6)
+            exposure.predicted = hint and hint.box
+        self._pipeline.advance(now_us)
+        self._report_frames()
+
+    def _designate(self, first: Frame) -> None:
+        if first.truth.box is None or first.truth.visible_share < TRUTH_SEES_ABOVE:
+            raise BadInputError(
+                "The target does not show in the first frame, so there is nothing to follow. "
+                "Check camera.pitch_deg and camera.fov_deg against follow.distance_m and follow.height_m."
+            )
+        self._senses.add_sighting(Sighting(0.0, first.truth.box, 1.0), 0.0)
+
+    def _stamp_s(self, exposure: Exposure) -> float:
+        return exposure.frame.shot.t_s + self.scenario.telemetry.clock_offset_ms / 1000
+
+    def _track(self, exposure: Exposure) -> Track:
+        image, truth = exposure.frame.image, exposure.frame.truth
+        if self._tracker is None or image is None:
+            return Track(truth.box, truth.visible_share, truth.visible_share >= TRUTH_SEES_ABOVE)
+        with self.stopwatch("tracker"):
+            if exposure.number == 0:
+                assert truth.box is not None
+                self._tracker.init(image, truth.box)
+                return Track(truth.box, 1.0, True)
+            return self._tracker.track(image, self._senses.estimator.expect(self._stamp_s(exposure)))
+
+    def _deliver(self, exposure: Exposure, answer: Answer) -> None:
+        track = answer.track
+        sighting = Sighting(self._stamp_s(exposure), track.box if track.visible else None, track.confidence)
+        with self.stopwatch("estimator"):
+            self._senses.add_sighting(sighting, answer.available_us / 1e6)
+
+    def _report_frames(self) -> None:
+        while self._settled:
+            settled = self._settled.pop(0)
+            if self._observer:
+                with self.stopwatch("record"):
+                    self._observer.on_frame(*settled)
+
+    def finish(self) -> None:
+        """Account for the frames that are still on their way."""
+        if self.ended == "completed":  # the tracker gets the time to take them, though nothing flies on its answers
+            self._pipeline.advance(self.t_us + round(self.scenario.camera.latency_ms * 1000))
+        self._pipeline.abandon()
+        self._report_frames()
+
+    def close(self) -> None:
+        self._parts.close()
+
+
+def _make_autopilot(scenario: Scenario, drone: Drone) -> Autopilot:
+    if scenario.autopilot.link == "direct":
+        return EmbeddedAutopilot(scenario, drone)
+    from testbed.autopilot.lockstep import MavsdkAutopilot
+
+    return MavsdkAutopilot(scenario, drone)
