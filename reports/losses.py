@@ -139,6 +139,6 @@ def _following_findings(run: Run, sight: Sight, station: Station, tick: int) -> 
         ("height", station.height_error_m[tick], info.height_m, ("too low", "too high")),
     ):
         if np.abs(error_m) > abs(wanted_m) / 2:
-            text = f"The {name} was {wanted_m + error_m:.1f} m, where {wanted_m:g} m is wanted."
+            text = f"The {name} passed {wanted_m + error_m:.1f} m, where {wanted_m:g} m is wanted."
             found.append((words[bool(error_m > 0)], text))
     return found

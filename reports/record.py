@@ -159,6 +159,10 @@ def _load_info(path: Path) -> RunInfo:
     for name in ("duration_s", "fps", "control_hz", "width", "height", "distance_m"):
         if not 0 < getattr(info, name) < math.inf:
             raise BadInputError(f"{path}: {name} must be above 0.")
+    if not all(isinstance(t := e.get("t_s"), int | float) and math.isfinite(t) and "text" in e for e in info.events):
+        raise BadInputError(f"{path}: every event needs a time `t_s` and a `text`.")
+    if any(len(point) != 2 for shapes in info.map.values() for shape in shapes for point in shape):
+        raise BadInputError(f"{path}: every point of the map must be [north, east].")
     if info.duration_s * max(info.fps, info.control_hz) > MAX_ROWS:
         raise BadInputError(f"{path} plans more than the limit of {MAX_ROWS:,} rows a table.")
     return info

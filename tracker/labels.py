@@ -20,6 +20,7 @@ _BOX_HEADING = re.compile(r"\s*(x|left|l)\s+(y|top|t)\s+(w|width)\s+(h|height)\s
 _COMMA_IN_DIGITS = re.compile(r"\d,\d")
 _BLANK_BETWEEN_DIGITS = re.compile(r"\d[ \t]+-?\d")
 _GAP = re.compile(r"\d[ \t]*[,;][ \t]*[,;][ \t,;]*-?\d")
+_COMMA_IN_QUOTES = re.compile(r'"-?\d+,[\d.]+"')
 _MAYBE_THOUSANDS = re.compile(r"\d,\d{3}(?!\d)")
 
 
@@ -34,9 +35,9 @@ def read_text(path: Path) -> str:
         raise BadInputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def read_numbers(path: Path) -> NDArray[np.float64]:
+def read_numbers(path: Path, skip_heading: bool = False) -> NDArray[np.float64]:
     """A table of numbers, separated by commas, semicolons, tabs or spaces. Skips blank lines and `#` comments."""
-    return _parse(read_text(path), str(path))
+    return _parse(("#" if skip_heading else "") + read_text(path), str(path))
 
 
 def read_boxes(path: Path) -> Boxes:
@@ -75,13 +76,19 @@ def _parse(text: str, source: str) -> NDArray[np.float64]:
         text = re.sub("#.*", "", text)
     if ";" in text and _COMMA_IN_DIGITS.search(text):
         text = _with_decimal_points(text, source)
+    if '"' in text and (quoted := _COMMA_IN_QUOTES.search(text)):
+        raise BadInputError(
+            f"{source}, line {_line_of(quoted)}: a comma stands inside quotes. "
+            "Write numbers with a decimal point and no grouping."
+        )
     if "," in text and (" " in text or "\t" in text):
         _refuse_mixed_separators(text, source)
     if any(mark in text for mark in (",,", ";", " ")) and (gap := _GAP.search(text)):
         raise BadInputError(f"{source}, line {_line_of(gap)}: a value is missing. Write nan where there is none.")
     lines = text.translate(_TO_SPACES).split("\n")
-    if _BOX_HEADING.fullmatch(lines[0]):
-        lines[0] = ""
+    first = next((number for number, line in enumerate(lines) if line.strip()), 0)
+    if _BOX_HEADING.fullmatch(lines[first]):
+        lines[first] = ""
     if not any(line.strip() for line in lines):
         raise BadInputError(f"{source} holds no numbers.")
     try:

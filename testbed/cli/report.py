@@ -21,12 +21,19 @@ HEADLINE = (
 
 def report(
     run_dir: Annotated[Path, typer.Argument(help="A folder that `testbed run` wrote.")],
+    mcap: Annotated[Path | None, typer.Option(help="Also write the run as an MCAP file, for Foxglove.")] = None,
 ) -> None:
     """Score and draw a stored run again."""
     from testbed.reports.publish import publish
 
     metrics = publish(run_dir)
     show_scores(run_dir, metrics)
+    if mcap is not None:
+        from testbed.reports.record import load_run
+        from testbed.reports.viewer import export_mcap
+
+        export_mcap(load_run(run_dir), metrics, mcap)
+        typer.echo(f"MCAP: {mcap}")
     raise typer.Exit(exit_status(metrics))
 
 

@@ -1,0 +1,62 @@
+"""`testbed track`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from testbed.tracker.errors import BadInputError
+
+TRACKER_HELP = "A built-in name, an installed entry point, module:Class or file.py:Class."
+
+
+def track(
+    footage: Annotated[Path, typer.Argument(metavar="VIDEO_OR_FOLDER", help="A video, or a folder of images.")],
+    box: Annotated[str, typer.Option(metavar="L,T,W,H", help="The target in the first frame, in pixels.")],
+    out: Annotated[Path, typer.Option(help="Gets a row of left,top,width,height for each frame; nan for no box.")],
+    tracker: Annotated[str, typer.Option(help=TRACKER_HELP)] = "ossl",
+    option: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A setting of the tracker.")] = None,
+    video: Annotated[Path | None, typer.Option(help="Also write an MP4 with the boxes drawn.")] = None,
+    guesses: Annotated[bool, typer.Option("--guesses", help="Keep the tracker's guess for a hidden target.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")] = False,
+) -> None:
+    """Follow one target through a video or a folder of images."""
+    import statistics
+
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from testbed.evaluation.single import check_outputs, track_footage
+    from testbed.reports.files import make_folder
+    from testbed.tracker.footage import open_footage
+    from testbed.tracker.labels import has_box, parse_box
+    from testbed.tracker.registry import make_tracker
+
+    first, frames = parse_box(box, "--box"), open_footage(footage)
+    outputs = [out, video] if video else [out]
+    check_outputs(outputs, frames, overwrite)
+    made = make_tracker(tracker, parse_options(option or []))
+    for path in outputs:
+        make_folder(path.parent)
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Tracking", total=frames.count())
+        boxes, call_ms = track_footage(made, frames, first, out, video, guesses, lambda: bar.advance(task))
+    typer.echo(
+        f"{len(boxes)} frames, {has_box(boxes).sum()} with a box, {statistics.median(call_ms):.1f} ms a frame: {out}"
+    )
+
+
+def parse_options(pairs: list[str]) -> dict[str, Any]:
+    """A value is JSON where it can be (3, 0.5, true), and text otherwise."""
+    options = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not key.strip() or not equals:
+            raise BadInputError(f"--option needs KEY=VALUE, not '{pair}'.")
+        try:
+            options[key.strip()] = json.loads(text.lower() if text.lower() in ("true", "false") else text)
+        except json.JSONDecodeError:
+            options[key.strip()] = text
+    return options

@@ -1,0 +1,1 @@
+"""Trackers on recorded footage: `testbed track` and `testbed eval`."""

@@ -1,0 +1,46 @@
+"""Plays footage to a tracker, frame by frame or in real time."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from testbed.tracker.schedule import next_frame
+from testbed.tracker.types import Box, Image, Track, Tracker
+
+Latency = float | Literal["measured"]  # of one call, in milliseconds
+
+
+@dataclass(frozen=True)
+class RealTime:
+    """The camera does not wait: a busy tracker misses frames."""
+
+    latency_ms: Latency
+    fps: float
+    frames: int
+
+
+@dataclass(frozen=True)
+class Answer:
+    frame: int
+    image: Image
+    track: Track
+    call_ms: float  # wall-clock
+    available_s: float  # on the footage's clock; 0 unless it is played in real time
+
+
+def play(tracker: Tracker, images: Iterable[Image], box: Box, real_time: RealTime | None = None) -> Iterator[Answer]:
+    """An answer for each frame that the tracker takes. The first frame's is `box`."""
+    wanted, started_s = 0, 0.0
+    for frame, image in enumerate(images):
+        if frame < wanted:
+            continue
+        began = time.perf_counter()
+        if frame == 0:
+            tracker.init(image, box)
+        track = tracker.track(image) if frame else Track(box, 1.0, visible=True)
+        call_ms, free_s = 1000 * (time.perf_counter() - began), 0.0
+        if real_time is not None:
+            free_s = started_s + (call_ms if real_time.latency_ms == "measured" else real_time.latency_ms) / 1000
+            wanted, started_s = next_frame(frame, free_s, real_time.fps, real_time.frames)
+        yield Answer(frame, image, track, call_ms, free_s)

@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+from testbed.cli.track import parse_options, track
+from testbed.tracker.errors import BadInputError, CouldNotFinishError
+from testbed.tracker.footage import open_footage
+
+
+@pytest.fixture
+def frames(tmp_path, make_sequence):
+    make_sequence(tmp_path / "frames", tmp_path / "truth.txt", hidden=[5])
+    return tmp_path / "frames"
+
+
+def test_a_row_for_every_frame_and_a_video(frames, bright, tmp_path):
+    track(frames, "4,8,16,16", tmp_path / "new/boxes.txt", bright, video=tmp_path / "boxes.mp4")
+    expected = np.loadtxt(tmp_path / "truth.txt", delimiter=",")
+    expected[5] = np.nan
+    np.testing.assert_array_equal(np.loadtxt(tmp_path / "new/boxes.txt", delimiter=","), expected)
+    assert open_footage(tmp_path / "boxes.mp4").count() == 10
+
+
+def test_nothing_is_overwritten_unasked(frames, bright, tmp_path):
+    with pytest.raises(BadInputError, match="--overwrite"):
+        track(frames, "4,8,16,16", tmp_path / "truth.txt", bright)
+    with pytest.raises(BadInputError, match="the footage itself"):
+        track(frames, "4,8,16,16", frames / "000001.png", bright, overwrite=True)
+
+
+def test_a_fault_keeps_the_frames_done_but_not_as_the_result(frames, bright, tmp_path):
+    with pytest.raises(CouldNotFinishError, match="ZeroDivisionError"):
+        track(frames, "4,8,16,16", tmp_path / "boxes.txt", bright, ["fault=raise"])
+    assert not (tmp_path / "boxes.txt").exists()
+    assert len((tmp_path / "boxes.txt.incomplete").read_text().splitlines()) == 3
+
+
+def test_options_keep_their_types():
+    assert parse_options(["a=1e3", "b=False", "c=x=y"]) == {"a": 1000, "b": False, "c": "x=y"}
+    with pytest.raises(BadInputError, match="KEY=VALUE"):
+        parse_options(["a"])
