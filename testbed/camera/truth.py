@@ -32,16 +32,18 @@ def find_truth(shot: Shot, lens: Lens, renderer: Renderer) -> Truth:
     if (high - low).min() <= 1e-3:
         return OUTSIDE
     silhouette = renderer.silhouette(shot, (low[0], low[1], high[0], high[1]))
-    samples = lens.to_real(silhouette.pixels, shot.turn_rate)
+    vertices = lens.project(local, shot.turn_rate)
+    if lens.real.contains(vertices).all():
+        whole = np.count_nonzero(silhouette.whole)
+        return Truth(_bounds(vertices, 0.0, lens), np.count_nonzero(silhouette.seen) / max(whole, 1))
+    # The picture's edge cuts it, so go by the samples that are inside.
+    rows, columns = np.nonzero(silhouette.whole)
+    pitch_px = (high - low) / silhouette.whole.shape[::-1]
+    samples = lens.to_real((np.stack((columns, rows), 1) + 0.5) * pitch_px + low, shot.turn_rate)
     inside = lens.real.contains(samples)
     if not inside.any():
         return OUTSIDE
-    vertices = lens.project(local, shot.turn_rate)
-    if lens.real.contains(vertices).all():
-        box = _bounds(vertices, 0.0, lens)
-    else:
-        box = _bounds(samples[inside], silhouette.pitch_px / 2, lens)
-    return Truth(box, float(silhouette.seen[inside].mean()))
+    return Truth(_bounds(samples[inside], pitch_px / 2, lens), float(silhouette.seen[rows, columns][inside].mean()))
 
 
 def other_boxes(shot: Shot, lens: Lens) -> list[tuple[int, Box]]:

@@ -14,15 +14,15 @@ from testbed.render.context import open_context, program, set_uniforms
 from testbed.render.culling import frustum
 from testbed.render.lighting import LAMP_IRRADIANCE, SENSITIVITY_PER_S, Lighting
 from testbed.render.lightmaps import PoolMap, ShadowMap, SpritePainter
-from testbed.render.shots import Shot, Silhouette
-from testbed.render.stage import Stage, Window, as_uniform, clip_matrix, seen
+from testbed.render.shots import Shot, Silhouette, Window
+from testbed.render.stage import Stage, as_uniform, clip_matrix, seen
 from testbed.tracker.types import Image
 from testbed.world import textures
 from testbed.world.actors import Actor
 from testbed.world.scenery import VIEW_M, Layer, Scenery
 
-TRUTH_SAMPLES = 96  # a side, across the target alone
-SHADOWS_WITHIN_M = 110.0
+TRUTH_SAMPLES = 64  # a side, across the target alone
+SHADOW_LEAST_PX = 14  # an actor that is smaller in the picture casts none
 _offsets = lru_cache(tap_offsets)
 
 
@@ -30,11 +30,14 @@ class EmbeddedRenderer:
     def __init__(self, scenery: Scenery, light: Lighting, camera: Intrinsics, samples: int = 1) -> None:
         self._light, self._camera = light, camera
         self._lamps = scenery.lamps if light.street_lamps else scenery.lamps[:0]
-        self._drops = np.random.default_rng(0).random((sprites.RAIN_DROPS, 3))
+        self._drops = np.random.default_rng(0).uniform(0, sprites.RAIN_BOX_M, (sprites.RAIN_DROPS, 3))
         self._context = context = open_context()
         context.front_face = "cw"  # the picture is drawn upside down
         self._stage, self._painter = Stage(context, scenery), SpritePainter(context)
-        self._scene = [program(context, "scene", DARK=light.dark, FOLIAGE=cut, VIEW_M=VIEW_M) for cut in (0, 1)]
+        self._scene = [
+            program(context, "scene", DARK=light.dark, FOLIAGE=variant == 1, LEVEL=variant == 2, VIEW_M=VIEW_M)
+            for variant in range(3)
+        ]
         self._flat = [program(context, "flat", FOLIAGE=cut) for cut in (0, 1)]
         self._shadow = program(context, "shadow", DARK=light.dark)
         self._sky = context.vertex_array(program(context, "sky", CLOUDS=textures.Texture.CLOUDS), [])
@@ -97,13 +100,14 @@ class EmbeddedRenderer:
         to_clip, to_later = (clip_matrix(pose, camera, window, VIEW_M * 1.5) for pose in (shot.pose, later))
         fastest = 1.5 * math.hypot(*shot.turn_rate) + (math.hypot(*shot.velocity) + 5) / max(-shot.pose.position[2], 4)
         step_px = max(1.0, round(fastest * shot.exposure_s * camera.focal_px / 4) / 2)
+        planes = frustum(to_clip)
         with self._context:
-            self._map.update(shot)
+            self._map.update(shot, planes)
             self._set_frame(shot, to_clip, to_later, step_px)
             self._drawn.use()
             self._drawn.clear()
-            self._draw_world(shot, to_clip, to_later)
-            self._draw_glows(shot, to_clip)
+            self._draw_world(shot, planes, to_later)
+            self._draw_glows(shot, planes, to_clip)
             if self._resolved is not self._drawn:
                 self._context.copy_framebuffer(self._resolved, self._drawn)
             self._resolved.read_into(self._sharp, components=4)
@@ -114,7 +118,14 @@ class EmbeddedRenderer:
     def _set_frame(self, shot: Shot, to_clip: Array, to_later: Array, step_px: float) -> None:
         light, camera, exposure = self._light, self._camera, _exposure(shot)
         half_view = (1, camera.width / 2 / camera.focal_px, camera.height / 2 / camera.focal_px)
+        lamp, sunlit = (
+            math.sqrt(LAMP_IRRADIANCE * exposure),
+            np.sqrt((light.sky - light.sun * light.to_sun[2]) * exposure),
+        )
+        shade = sunlit if light.dark else np.sqrt(light.sky * exposure)
         values = {
+            "level_shade": shade.tolist(),
+            "level_lit": (lamp,) * 3 if light.dark else (sunlit - shade).tolist(),
             "to_clip": as_uniform(to_clip),
             "to_later": as_uniform(to_later),
             "to_ray": as_uniform(to_matrix(shot.pose.attitude) * half_view),
@@ -122,55 +133,67 @@ class EmbeddedRenderer:
             "sun": (light.sun * exposure).tolist(),
             "sky": (light.sky * exposure).tolist(),
             "haze": np.sqrt(light.horizon * exposure).tolist(),
-            "lamp": (math.sqrt(LAMP_IRRADIANCE * exposure),) * 3,
+            "lamp": (lamp,) * 3,
             "map_frame": self._map.frame,
             "per_step": 1 / step_px,
         }
         for shader in (*self._scene, self._shadow, self._sky.program):
             set_uniforms(shader, **values)
 
-    def _draw_world(self, shot: Shot, to_clip: Array, to_later: Array) -> None:
+    def _draw_world(self, shot: Shot, planes: Array, to_later: Array) -> None:
         """Near to far, since a hidden pixel costs next to nothing."""
-        context, stage, (solid, cut_out) = self._context, self._stage, self._scene
-        planes, eye = frustum(to_clip), shot.pose.position
-        farthest_m = min(VIEW_M, 4 * self._light.sight_m)
+        context, stage, (solid, cut_out, level) = self._context, self._stage, self._scene
+        eye, light = shot.pose.position, self._light
+        farthest_m = min(VIEW_M, 4 * light.sight_m)
         actors = [each for each in seen(shot.actors, planes, 4) if math.dist(each.position, eye) < farthest_m]
         stage.select(planes, eye, farthest_m)
         context.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE)
         stage.draw(solid, Layer.SOLID)
-        for actor in actors:
+        for actor in seen(actors, planes):
             solid["to_later"] = as_uniform(to_later @ _moved(actor, shot.exposure_s))
             stage.draw_actor(solid, actor)
-        solid["to_later"] = as_uniform(to_later)
-        context.enable_only(moderngl.DEPTH_TEST)
         stage.draw(cut_out, Layer.FOLIAGE)
-        stage.draw(solid, Layer.ROAD)
-        stage.draw(solid, Layer.GROUND)
-        self._sky.render(vertices=3)
+        stage.draw(level, Layer.ROAD)
+        stage.draw(level, Layer.GROUND)
+        if self._sees_beyond(shot, farthest_m):
+            context.disable(moderngl.CULL_FACE)
+            self._sky.render(vertices=3)
         context.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE | moderngl.BLEND)
         context.blend_func = moderngl.ZERO, moderngl.SRC_COLOR, moderngl.ZERO, moderngl.ONE
         for actor in actors:
-            if math.dist(actor.position, eye) < SHADOWS_WITHIN_M and not (self._light.dark and actor.position[2] < 0):
+            size_px = actor.model.size_m.max() * self._camera.focal_px / math.dist(actor.position, eye)
+            if size_px > SHADOW_LEAST_PX * (1 + 2 * light.dark) and not (light.dark and actor.position[2] < 0):
                 stage.draw_actor(self._shadow, actor)
 
-    def _draw_glows(self, shot: Shot, to_clip: Array) -> None:
-        light, exposure = self._light, _exposure(shot)
+    def _sees_beyond(self, shot: Shot, farthest_m: float) -> bool:
+        """Whether any corner of the picture may miss the ground that was drawn."""
+        forward, right, down = to_matrix(shot.pose.attitude)[2].tolist()
+        x, y = self._camera.width / 2 / self._camera.focal_px, self._camera.height / 2 / self._camera.focal_px
+        shallowest = (forward - abs(right) * x - abs(down) * y) / math.hypot(1, x, y)
+        return not 0 < -shot.pose.position[2] < shallowest * farthest_m
+
+    def _draw_glows(self, shot: Shot, planes: Array, to_clip: Array) -> None:
+        light, exposure, eye = self._light, _exposure(shot), shot.pose.position
+        axes = to_matrix(shot.pose.attitude).T.copy()
         self._context.enable_only(moderngl.DEPTH_TEST | moderngl.BLEND)
         self._context.blend_func = moderngl.ONE, moderngl.ONE
         self._drawn.depth_mask = False
         if light.dark:
-            lamps = self._lamps[np.abs(self._lamps[:, :2] - shot.pose.position[:2]).max(1) < VIEW_M / 2]
-            strength = math.sqrt(LAMP_IRRADIANCE * exposure)
-            self._painter.paint(sprites.glare(shot, lamps, strength, light.sight_m), to_clip)
+            vehicles, strength = sprites.vehicle_rows(shot.actors), math.sqrt(LAMP_IRRADIANCE * exposure)
+            self._painter.paint(
+                sprites.glare(self._lamps, vehicles, planes, eye, axes, strength, light.sight_m), to_clip
+            )
         if light.raining:
-            colour = np.full(3, 0.3 * math.sqrt(light.on_ground * exposure))
-            self._painter.paint(sprites.rain(shot, self._drops, colour, self._camera.focal_px), to_clip)
+            fall = np.array(sprites.RAIN_FALL_MPS)
+            drops, streak = self._drops + fall * shot.t_s, (fall - shot.velocity) * max(shot.exposure_s, 0.012)
+            width, shade = 1.6 / self._camera.focal_px, 0.3 * math.sqrt(light.on_ground * exposure)
+            self._painter.paint(sprites.rain(drops, planes, eye, axes[0], streak, width, shade), to_clip)
         self._drawn.depth_mask = True
 
     def silhouette(self, shot: Shot, window: Window) -> Silhouette:
         """The target alone marks red. Whatever else passes the depth test then marks green."""
         target, stage, eye = shot.actors[0], self._stage, shot.pose.position
-        far_m = math.dist(target.position, eye) + math.hypot(*target.model.size_m) + 1
+        far_m = math.dist(target.position, eye) + target.model.radius_m + 1
         to_clip = clip_matrix(shot.pose, self._camera, window, far_m)
         planes, (solid, cut_out) = frustum(to_clip), self._flat
         marks = np.empty((TRUTH_SAMPLES, TRUTH_SAMPLES, 4), np.uint8)
@@ -188,14 +211,9 @@ class EmbeddedRenderer:
             stage.draw(solid, Layer.SOLID)
             for actor in seen(shot.actors[1:], planes):
                 stage.draw_actor(solid, actor)
-            context.disable(moderngl.CULL_FACE)
             stage.draw(cut_out, Layer.FOLIAGE)
             self._truth.read_into(marks, components=4)
-        rows, columns = np.nonzero(marks[..., 0])
-        pitch = np.array((window[2] - window[0], window[3] - window[1])) / TRUTH_SAMPLES
-        return Silhouette(
-            (np.stack((columns, rows), 1) + 0.5) * pitch + window[:2], marks[rows, columns, 1] == 0, pitch
-        )
+        return Silhouette(marks[..., 0] > 0, marks[..., 0] > marks[..., 1])
 
 
 def _exposure(shot: Shot) -> float:

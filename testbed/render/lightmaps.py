@@ -61,16 +61,16 @@ class _RollingMap:
 
 
 class ShadowMap(_RollingMap):
-    """Red is the height of whatever shades each spot, and green is 1 where anything does. Redrawn every 50 m."""
+    """Red is the height of whatever shades each spot, and green is 1 where anything does. Redrawn every 40 m."""
 
     def __init__(self, context: moderngl.Context, stage: Stage, flat: list[moderngl.Program], to_sun: Array) -> None:
-        super().__init__(context, 2048, 384, 70)
+        super().__init__(context, 1280, 256, 55)
         self._stage, self._flat, self._slant = stage, flat, to_sun[:2] / to_sun[2]
         self._framebuffer = context.framebuffer(self.texture, context.depth_renderbuffer(self.texture.size))
 
-    def update(self, shot: Shot) -> None:
+    def update(self, shot: Shot, planes: Array) -> None:
         corner = self._wanted_corner(shot)
-        if np.abs(corner - self.corner).max() < 50:
+        if np.abs(corner - self.corner).max() < 40:
             return
         self.corner = corner
         self._begin(self._framebuffer)
@@ -87,14 +87,13 @@ class PoolMap(_RollingMap):
 
     def __init__(self, context: moderngl.Context, painter: SpritePainter, lamps: Array) -> None:
         super().__init__(context, 256, 200, 70)
-        self._painter, self._lamps, self._pools = painter, lamps, sprites.lamp_pools(lamps)
+        self._painter, self._lamps = painter, lamps
         self._framebuffer = context.framebuffer(self.texture)
 
-    def update(self, shot: Shot) -> None:
+    def update(self, shot: Shot, planes: Array) -> None:
         self.corner = self._wanted_corner(shot)
         self._begin(self._framebuffer)
         self.context.enable_only(moderngl.BLEND)
         self.context.blend_func = moderngl.ONE, moderngl.ONE_MINUS_SRC_COLOR  # close to adding the squares
-        near = np.abs(self._lamps[:, :2] - self.corner - self.side_m / 2).max(1) < self.side_m / 2 + sprites.LAMP_POOL_M
-        patches = np.concatenate((self._pools[near], sprites.vehicle_pools(shot.actors)))
+        patches = sprites.pools(self._lamps, sprites.vehicle_rows(shot.actors), planes)
         self._painter.paint(patches, _top_down(self.corner, self.side_m, np.zeros(2)))

@@ -3,9 +3,14 @@
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from testbed.controllers.geometry import Array, Pose
 from testbed.tracker.types import Image
 from testbed.world.actors import Actor
+
+Window = tuple[float, float, float, float]  # left, top, right, bottom, in pixels
 
 
 @dataclass(frozen=True)
@@ -23,11 +28,10 @@ class Shot:
 
 @dataclass(frozen=True)
 class Silhouette:
-    """The target through an ideal pinhole, sampled on an even grid."""
+    """The target through an ideal pinhole, sampled on an even grid that fills a window."""
 
-    pixels: Array  # (n, 2), every sample that falls on the target, hidden or not
-    seen: Array  # (n,), true where nothing is in front
-    pitch_px: Array  # (2,), the grid's spacing
+    whole: NDArray[np.bool_]  # rows x columns: on the target, hidden or not
+    seen: NDArray[np.bool_]  # on the target, with nothing in front
 
 
 class Renderer(Protocol):
@@ -35,9 +39,7 @@ class Renderer(Protocol):
         """Through an ideal pinhole, exposed and blurred by motion, with no noise."""
         ...
 
-    def silhouette(self, shot: Shot, window: tuple[float, float, float, float]) -> Silhouette:
-        """Within the window: left, top, right and bottom, in the picture's pixels."""
-        ...
+    def silhouette(self, shot: Shot, window: Window) -> Silhouette: ...
 
     def describe(self) -> dict[str, str]: ...
 

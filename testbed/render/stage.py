@@ -9,6 +9,7 @@ import numpy as np
 
 from testbed.controllers.geometry import Array, Intrinsics, Pose, to_matrix
 from testbed.render import culling
+from testbed.render.shots import Window
 from testbed.world.actors import Actor
 from testbed.world.mesh import Mesh
 from testbed.world.models import Model
@@ -16,7 +17,6 @@ from testbed.world.scenery import Layer, Scenery
 
 NEAR_M = 0.4
 ATTRIBUTES = (("position", 3), ("normal", 3), ("texel", 3), ("colour", 3), ("finish", 1))
-Window = tuple[float, float, float, float]  # left, top, right, bottom, in pixels
 
 
 def clip_matrix(pose: Pose, camera: Intrinsics, window: Window, far_m: float) -> Array:
@@ -43,9 +43,7 @@ def as_uniform(matrix: Array) -> list[float]:
 
 
 def seen(actors: list[Actor], planes: Array, margin_m: float = 0.0) -> list[Actor]:
-    return [
-        each for each in actors if culling.in_view(planes, *each.position, math.hypot(*each.model.size_m) + margin_m)
-    ]
+    return [each for each in actors if culling.in_view(planes, *each.position.tolist(), each.model.radius_m + margin_m)]
 
 
 class Stage:

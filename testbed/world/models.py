@@ -63,6 +63,11 @@ class Model:
     def size_m(self) -> Array:
         return self.corners[-1] - self.corners[0]
 
+    @cached_property
+    def radius_m(self) -> float:
+        """Of a ball around the middle of its footprint that holds it."""
+        return float(np.linalg.norm(self.corners, axis=1).max())
+
 
 def random_paint(rng: np.random.Generator) -> str:
     return list(PAINTS)[rng.choice(len(PAINTS), p=PAINT_SHARES)]

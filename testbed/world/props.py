@@ -22,18 +22,18 @@ def _foliage(
     rng: np.random.Generator, count: int, card_m: float, centre_m: float, radii_m: tuple[float, ...], cone: bool = False
 ) -> Mesh:
     """Leaf cards over an ellipsoid or a cone, shaded as if they were its surface."""
-    up = 1 - 1.6 * (np.arange(count) + 0.5) / count  # from the top down, which is front to back from the air
+    up = 1 - 1.6 * (np.arange(count) + 0.3) / count  # from the top down, which is front to back from the air
     around = np.arange(count) * 2.4 + rng.uniform(0, 6)
     out = (1 - up) / 1.6 if cone else np.sqrt(1 - up * up)
     direction = np.c_[out * np.cos(around), out * np.sin(around), up]
     centres = direction * radii_m * rng.uniform(0.7, 1, (count, 1)) + (0, 0, centre_m)
-    facing = direction * (1, 1, 0 if cone else 1) + (0, 0, 0.5) + rng.normal(0, 0.3, (count, 3))
+    facing = direction * (1, 1, 0 if cone else 1) + (0, 0, 0.35) + rng.normal(0, 0.25, (count, 3))
     first = np.cross(facing, rng.normal(size=(count, 3)))
     second = np.cross(facing, first)
     axes = np.stack([axis / np.linalg.norm(axis, axis=1, keepdims=True) for axis in (first, second)], axis=1)
     size = card_m * (0.5 + 0.6 * out if cone else np.ones(count))
     corners = centres[:, None] + (SQUARE_UV - 0.5) @ axes * size[:, None, None]
-    mesh = quads(corners, GREEN, Texture.NEEDLES if cone else Texture.LEAVES)
+    mesh = quads(corners, GREEN, Texture.NEEDLES if cone else Texture.LEAVES, inside=centres - facing)
     outward = (mesh[..., POSITION] + (0, 0, centre_m - radii_m[2] / 2)) / radii_m
     mesh[..., NORMAL] = outward / np.linalg.norm(outward, axis=2, keepdims=True)
     mesh[..., COLOUR] *= ((0.85 + 0.2 * up) * rng.uniform(0.85, 1.15, count) * (0.72 if cone else 1))[:, None, None]
@@ -48,9 +48,9 @@ def tree(variant: int) -> Prop:
     return Prop(
         (
             Part(tube((0, 0, 0), (0, 0, centre_m + 1), (0.22, 0.08), BARK, 4), range_m=(0, DETAIL_M)),
-            Part(_foliage(rng, 26, 3.0, centre_m, radii_m, cone), Layer.FOLIAGE, (0, DETAIL_M)),
+            Part(_foliage(rng, 22, 2.7, centre_m, radii_m, cone), Layer.FOLIAGE, (0, DETAIL_M)),
             Part(
-                _foliage(rng, 7, 4.6, centre_m, tuple(r * 0.7 for r in radii_m), cone), Layer.FOLIAGE, (DETAIL_M, 260)
+                _foliage(rng, 8, 4.0, centre_m, tuple(r * 0.7 for r in radii_m), cone), Layer.FOLIAGE, (DETAIL_M, 260)
             ),
         ),
         (((-0.2, -0.2, 0), (0.2, 0.2, 3)), ((-2.4, -2.4, 3), (2.4, 2.4, 8))),
@@ -68,7 +68,7 @@ def tree_tunnel(length_m: float, half_width_m: float, rng: np.random.Generator) 
     parts = []
     for x in np.linspace(2 - length_m / 2, length_m / 2 - 2, max(2, round(length_m / 3.2))):
         for y in np.linspace(-half_width_m, half_width_m, max(3, round(half_width_m * 0.7) + 1)):
-            crown = _foliage(rng, 12, 3.6, rng.uniform(5.5, 6.2), (1.9, 1.9, 1.3))
+            crown = _foliage(rng, 8, 3.6, rng.uniform(5.5, 6.2), (1.9, 1.9, 1.3))
             crown[..., POSITION] += (x + rng.normal(0, 0.3), y, 0)
             parts.append(crown)
     trunks = [

@@ -19,7 +19,7 @@ CROSSING_M = 5.0
 def flat(site: Site, corners: Array, texture: Texture, height_m: float, uv: Array | None = None) -> Mesh:
     """Level quads, shaded by one smooth field so that neighbours match. The heights only settle which lies on top."""
     corners = corners.reshape(-1, 4, 2)
-    shade = 1 + 0.06 * site.field(corners, 1)[..., None] * np.array((1.2, 0.9, 0.9))
+    shade = 1 + 0.07 * site.field(corners, 1)[..., None]
     points = np.concatenate((corners, np.full((len(corners), 4, 1), height_m)), axis=2)
     return quads(points, shade, texture, corners / TILE_M if uv is None else uv)
 

@@ -206,7 +206,7 @@ def _foliage(rng: Rng, leaf_px: tuple[int, int], count: int) -> Canvas:
     picture = np.empty((SIZE, SIZE, 4), np.uint8)
     picture[:] = (150, 150, 140, 0)
     twigs = rng.normal(0, 1, (34, 2))
-    twigs *= (np.sqrt(rng.random(34)) * 195 / np.linalg.norm(twigs, axis=1))[:, None]
+    twigs *= (np.sqrt(rng.random(34)) * 222 / np.linalg.norm(twigs, axis=1))[:, None]
     for i in range(count):
         x, y = np.clip(SIZE / 2 + twigs[i % 34] + rng.normal(0, 19, 2), 14, SIZE - 14)
         shade = (70 + 130 * i / count) * rng.uniform(0.75, 1.25)  # the later leaves lie on top, in the light
@@ -233,7 +233,7 @@ _PAINTERS: dict[Texture, Callable[[Rng], Canvas]] = {
     Texture.BRICK: partial(_facade, window_px=(44, 66), bricks=True),
     Texture.OFFICE: partial(_facade, window_px=(112, 70)),
     Texture.ROOF_TILES: _roof_tiles,
-    Texture.LEAVES: partial(_foliage, leaf_px=(13, 8), count=1100),
+    Texture.LEAVES: partial(_foliage, leaf_px=(13, 8), count=1300),
     Texture.NEEDLES: partial(_foliage, leaf_px=(20, 4), count=1400),
     Texture.CLOUDS: lambda rng: _fill((1, 1, 1), 0.3 + 0.3 * _noise(rng, 3, 1.7)),
 }

@@ -1,6 +1,24 @@
 // Scenery and actors. Colours are square roots of linear light throughout, so that products need no conversion.
-// Everything that can be is worked out per vertex: on a CPU each texture fetch per pixel costs about 1.5 ms a frame.
-// DARK: the light map holds lamp and headlight pools. Otherwise it holds the height of the sun's shadow.
+// On a CPU every value passed to the pixels, and every texture fetch there, costs time. So there are three variants:
+//   SOLID    the general one
+//   FOLIAGE  cut out by alpha, and lit at its corners
+//   LEVEL    the ground, whose light is the same everywhere but for the light map
+// When DARK, the light map holds pools of lamplight. Otherwise it holds the height of the sun's shadow.
+
+uniform sampler2D light_map;
+uniform vec3 haze, lamp;
+uniform vec3 level_shade, level_lit;  // light on level ground in shadow, and what the light map can add to it
+
+vec3 mapped(vec3 spot) {
+    vec4 map = textureLod(light_map, spot.xy, 0.0);
+#if DARK
+    return map.rgb;
+#elif LEVEL
+    return vec3(1.0 - map.g);
+#else
+    return vec3(1.0 - clamp((map.r - spot.z * map.g) * 60.0, 0.0, map.g));
+#endif
+}
 
 #ifdef VERTEX
 in vec3 position, normal, texel, colour;
@@ -8,12 +26,12 @@ in float finish;
 
 uniform mat4 to_clip, to_later;  // to_later: clip space at the end of the exposure, if this were its start
 uniform vec4 placement;          // NED position and yaw
-uniform vec3 eye, to_sun, sun, sky, haze, lamp;
+uniform vec3 eye, to_sun, sun, sky;
 uniform vec4 map_frame;          // north and east of the light map's corner, its scale, and the scale of its heights
 uniform float sight, wet;
 
 out vec3 v_texel, v_map, v_shade, v_lit, v_added, v_later;
-out float v_glow;
+out float v_glow, v_haze, v_tint;
 
 void main() {
     mat2 turn = mat2(cos(placement.w), sin(placement.w), -sin(placement.w), cos(placement.w));
@@ -27,23 +45,28 @@ void main() {
     vec3 direct = sun * max(dot(n, to_sun), 0.0);
     vec3 surface = colour * clear * (1.0 - 0.22 * wet);
     float gloss = finish > 0.5 ? 1.0 : wet * max(-n.z, 0.0);
-    float mirror = gloss * (0.1 + 0.6 * pow(1.0 - abs(dot(n, view)), 3.0));
-    float glint = gloss * pow(max(dot(reflect(view, n), to_sun), 0.0), 40.0);
-    float glare = pow(max(dot(view, to_sun), 0.0), 3.0);  // veiling flare, looking towards the sun
-    v_added = haze * (1.0 - clear + mirror * 0.8 * clear) + sqrt(sun) * (0.5 * glint * clear + 0.3 * glare);
+    float grazing = 1.0 - abs(dot(n, view));
+    float mirror = gloss * clear * (0.1 + 0.6 * grazing * grazing * grazing);
+    float facing = max(dot(view, to_sun), 0.0);
+    float flare = 0.3 * facing * facing * facing * sqrt(sun.g) / haze.g;  // looking towards the sun
+    v_haze = 1.0 - clear + 0.8 * mirror + flare;
+    v_added = haze * v_haze + sqrt(sun) * 0.5 * gloss * clear * pow(max(dot(reflect(view, n), to_sun), 0.0), 40.0);
+    v_tint = surface.g;
     v_glow = 0.0;
 #if DARK
-    float below_lamps = clamp(1.0 + p.z / 7.5, 0.0, 1.0);
     v_shade = surface * sqrt(ambient + direct);
-    v_lit = (surface + 0.7 * mirror * clear) * lamp * sqrt(below_lamps) * (0.82 - 0.18 * n.z);
+    v_lit = (surface + 0.7 * mirror) * lamp * sqrt(clamp(1.0 + p.z / 7.5, 0.0, 1.0)) * (0.82 - 0.18 * n.z);
     v_map = vec3((p.xy + n.xy * 0.5 - map_frame.xy) * map_frame.z, 0.0);
     v_glow = lamp.x * clear * 0.55;
     if (finish > 1.5) v_added += colour * lamp * 1.2 * clear;
 #else
     v_shade = surface * sqrt(ambient);
     v_lit = surface * sqrt(ambient + direct) - v_shade;
-    vec3 lifted = p + n * 0.3;
+    vec3 lifted = LEVEL == 1 ? p : p + n * (FOLIAGE == 1 ? 1.2 : 0.3);
     v_map = vec3((lifted.xy - to_sun.xy * lifted.z / to_sun.z - map_frame.xy) * map_frame.z, -lifted.z * map_frame.w);
+#endif
+#if FOLIAGE
+    v_shade += v_lit * mapped(v_map);
 #endif
     v_texel = texel;
     gl_Position = to_clip * vec4(p, 1.0);
@@ -53,10 +76,9 @@ void main() {
 
 #ifdef FRAGMENT
 in vec3 v_texel, v_map, v_shade, v_lit, v_added, v_later;
-in float v_glow;
+in float v_glow, v_haze, v_tint;
 
 uniform sampler2DArray surfaces;
-uniform sampler2D light_map;
 uniform vec2 half_size;
 uniform float per_step;  // 1 / the pixels in one step of the motion code
 
@@ -66,15 +88,14 @@ void main() {
     vec4 surface = texture(surfaces, v_texel);
 #if FOLIAGE
     if (surface.a < 0.45) discard;
-    surface.a = 0.0;
-#endif
-    vec4 map = texture(light_map, v_map.xy);
-#if DARK
-    vec3 light = v_shade + v_lit * map.rgb;
-    pixel.rgb = surface.rgb * light + v_added + surface.a * v_glow * vec3(1.0, 0.82, 0.55);
+    pixel.rgb = surface.rgb * v_shade + haze * v_haze;
+#elif LEVEL
+    pixel.rgb = surface.rgb * v_tint * (level_shade + level_lit * mapped(v_map)) + haze * v_haze;
 #else
-    float under = clamp((map.r - v_map.z * map.g) / max(map.g, 0.05) * 60.0, 0.0, 1.0);
-    pixel.rgb = surface.rgb * (v_shade + v_lit * (1.0 - map.g * under)) + v_added;
+    pixel.rgb = surface.rgb * (v_shade + v_lit * mapped(v_map)) + v_added;
+#if DARK
+    pixel.rgb += surface.a * v_glow * vec3(1.0, 0.82, 0.55);
+#endif
 #endif
     // Alpha carries this pixel's motion during the exposure, for the blur: 16 steps across by 16 down.
     vec2 motion = ((v_later.xy / v_later.z + 1.0) * half_size - gl_FragCoord.xy) * per_step;
