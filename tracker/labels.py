@@ -15,8 +15,8 @@ MAX_FILE_BYTES = 100_000_000
 MAX_COORDINATE_PX = 1e9
 
 _TO_SPACES = str.maketrans(",;\"'[]()", " " * 8)
-# Any other heading may mean corners or another order, which must not be read as if it were this one.
-_BOX_HEADING = re.compile(r"\s*(x|left|l)\s+(y|top|t)\s+(w|width)\s+(h|height)\s*", re.IGNORECASE)
+_SIDES = (("left", "x", "l"), ("top", "y", "t"), ("width", "w"), ("height", "h"))  # as headings spell them
+_COMMENT = re.compile(r"#(?: .*)?$|^sep=.$", re.MULTILINE)  # a spreadsheet's #DIV/0! is none
 _COMMA_IN_DIGITS = re.compile(r"\d,\d")
 _BLANK_BETWEEN_DIGITS = re.compile(r"\d[ \t]+-?\d")
 _GAP = re.compile(r"\d[ \t]*[,;][ \t]*[,;][ \t,;]*-?\d")
@@ -37,7 +37,7 @@ def read_text(path: Path) -> str:
 
 def read_numbers(path: Path, skip_heading: bool = False) -> NDArray[np.float64]:
     """A table of numbers, separated by commas, semicolons, tabs or spaces. Skips blank lines and `#` comments."""
-    return _parse(("#" if skip_heading else "") + read_text(path), str(path))
+    return _parse(("# " if skip_heading else "") + read_text(path), str(path))
 
 
 def read_boxes(path: Path) -> Boxes:
@@ -72,8 +72,8 @@ def format_box(box: Box | None) -> str:
 
 
 def _parse(text: str, source: str) -> NDArray[np.float64]:
-    if "#" in text:
-        text = re.sub("#.*", "", text)
+    if "#" in text or text.startswith("sep="):
+        text = _COMMENT.sub("", text)
     if ";" in text and _COMMA_IN_DIGITS.search(text):
         text = _with_decimal_points(text, source)
     if '"' in text and (quoted := _COMMA_IN_QUOTES.search(text)):
@@ -87,7 +87,10 @@ def _parse(text: str, source: str) -> NDArray[np.float64]:
         raise BadInputError(f"{source}, line {_line_of(gap)}: a value is missing. Write nan where there is none.")
     lines = text.translate(_TO_SPACES).split("\n")
     first = next((number for number, line in enumerate(lines) if line.strip()), 0)
-    if _BOX_HEADING.fullmatch(lines[first]):
+    heading = lines[first].lower().split()
+    # Only these names are trusted: x1, y1, x2, y2 are corners, which must not be read as a size.
+    columns = [[i for i, name in enumerate(heading) if name in side] for side in _SIDES]
+    if headed := all(len(found) == 1 for found in columns):
         lines[first] = ""
     if not any(line.strip() for line in lines):
         raise BadInputError(f"{source} holds no numbers.")
@@ -97,7 +100,9 @@ def _parse(text: str, source: str) -> NDArray[np.float64]:
         raise BadInputError(f"{source}, {_first_fault(lines)}") from error
     if (np.abs(rows) > MAX_COORDINATE_PX).any():
         raise BadInputError(f"{source}, {_first_fault(lines)}")
-    return rows
+    if headed and rows.shape[1] != len(heading):
+        raise BadInputError(f"{source}: the heading names {len(heading)} columns but rows have {rows.shape[1]}.")
+    return rows[:, [found[0] for found in columns]] if headed else rows
 
 
 def _with_decimal_points(text: str, source: str) -> str:
@@ -133,7 +138,9 @@ def _first_fault(lines: list[str]) -> str:
             try:
                 value = float(np.loadtxt([field], comments=None))
             except ValueError:
-                return f"line {number}: '{field[:40]}' is not a number. Remove the line, or start it with #."
+                return (
+                    f"line {number}: '{field[:40]}' is not a number. Write nan for no value; start a comment with '# '."
+                )
             if abs(value) > MAX_COORDINATE_PX:
                 return f"line {number}: {field[:40]} is beyond the limit of {MAX_COORDINATE_PX:g}."
         columns = columns or len(fields)
