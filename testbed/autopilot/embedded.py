@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -96,6 +97,9 @@ class EmbeddedAutopilot:
 
     def describe(self) -> dict[str, str]:
         return {"name": "embedded", "link": "direct"}
+
+    def keep_logs(self, folder: Path) -> None:
+        pass
 
     def close(self) -> None:
         pass

@@ -1,9 +1,13 @@
 """What the stepping core needs from any autopilot."""
 
+from pathlib import Path
 from typing import Protocol
 
+from testbed.autopilot.embedded import EmbeddedAutopilot
 from testbed.controllers.geometry import Array
 from testbed.controllers.types import Setpoint, VehicleState
+from testbed.flight.drone import Drone
+from testbed.scenario.schema import Scenario
 
 
 class Autopilot(Protocol):
@@ -31,4 +35,16 @@ class Autopilot(Protocol):
 
     def describe(self) -> dict[str, str]: ...
 
+    def keep_logs(self, folder: Path) -> None:
+        """The flight is over: put any logs of its own into the run's folder."""
+        ...
+
     def close(self) -> None: ...
+
+
+def make_autopilot(scenario: Scenario, drone: Drone) -> Autopilot:
+    if scenario.autopilot.link == "direct":
+        return EmbeddedAutopilot(scenario, drone)
+    from testbed.autopilot.lockstep import MavsdkAutopilot
+
+    return MavsdkAutopilot(scenario, drone)

@@ -4,8 +4,11 @@ import sys
 
 import typer
 
+from testbed.cli import airsim, hil
+from testbed.cli.doctor import doctor
 from testbed.cli.evaluate import evaluate
 from testbed.cli.export import export
+from testbed.cli.fly import fly
 from testbed.cli.report import report
 from testbed.cli.run import run, scenarios
 from testbed.cli.track import track
@@ -19,8 +22,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run, report, scenarios, export, track, evaluate, train):
+for command in (run, report, scenarios, export, track, evaluate, train, fly, doctor):
     app.command("eval" if command is evaluate else None)(command)
+app.add_typer(hil.app, name="hil")
+app.add_typer(airsim.app, name="airsim")
 
 
 def main() -> None:

@@ -1,5 +1,7 @@
 """`testbed run` and `testbed scenarios`."""
 
+import os
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -19,25 +21,49 @@ def run(
     settings: Settings = None,
     out: Annotated[Path | None, typer.Option(help="A new or empty folder. Default: runs/NAME-TIME.")] = None,
     video: Annotated[bool, typer.Option(help="Write chase.mp4.")] = True,
+    view: Annotated[bool, typer.Option("--view", help="Show the flight live in a browser, at real-time pace.")] = False,
+    allow_executable: Annotated[
+        bool, typer.Option("--allow-executable", help="Run the program that the file's autopilot.executable names.")
+    ] = False,
 ) -> None:
     """Fly a scenario, score it and write a report."""
     from testbed.scenario.loading import load_scenario
 
-    loaded = load_scenario(scenario, seed=seed, tracker=tracker, controller=controller, settings=settings or ())
+    loaded = load_scenario(
+        scenario,
+        seed=seed,
+        tracker=tracker,
+        controller=controller,
+        settings=settings or (),
+        allow_executable=allow_executable,
+    )
 
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import Progress
 
     from testbed.loop.run import run_scenario
+    from testbed.loop.simulation import Simulation
     from testbed.reports.publish import publish
 
+    os.environ.setdefault("LP_NUM_THREADS", str(min(os.cpu_count() or 1, 4)))  # for Mesa's CPU driver
     console = Console(stderr=True)
-    with Progress(console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal) as progress:
-        task = progress.add_task(escape(loaded.name), total=loaded.duration_s)
-        folder = run_scenario(
-            loaded, out, video, lambda simulation: progress.update(task, completed=simulation.t_us / 1e6)
-        )
+    with ExitStack() as stack:
+        viewer = None
+        if view:
+            from testbed.live.viewer import Viewer
+
+            viewer = stack.enter_context(Viewer(loaded.name))
+            console.print(f"Live view: {viewer.url}", highlight=False)
+        progress = Progress(console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal)
+        task = stack.enter_context(progress).add_task(escape(loaded.name), total=loaded.duration_s)
+
+        def watch(simulation: Simulation) -> None:
+            progress.update(task, completed=simulation.t_us / 1e6)
+            if viewer:
+                viewer.show(simulation)
+
+        folder = run_scenario(loaded, out, video, watch)
     metrics = publish(folder)
     show_scores(folder, metrics)
     raise typer.Exit(exit_status(metrics))

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -29,7 +29,9 @@ class Pipeline(Generic[Item]):
         track: Callable[[Item], Track],
         settle: Callable[[Item, Answer | None], None],  # hears of every frame, in order; None if it was skipped
         deliver: Callable[[Item, Answer], None],
+        hangs_s: Iterable[tuple[float, float]] = (),  # a call made between a start and an end returns only at the end
     ) -> None:
+        self._hangs_us = sorted((round(start * 1e6), round(end * 1e6)) for start, end in hangs_s)
         camera_ms, tracker_ms, link_ms = delays_ms
         self._camera_us, self._link_us = round(camera_ms * 1000), round(link_ms * 1000)
         self._tracker_us = None if tracker_ms is None else round(tracker_ms * 1000)
@@ -62,6 +64,9 @@ class Pipeline(Generic[Item]):
         track = self._track(frame)
         took_us = round((time.perf_counter() - began) * 1e6) if self._tracker_us is None else self._tracker_us
         self._waiting.popleft()
+        for hang_us, until_us in self._hangs_us:
+            if hang_us <= start_us + took_us < until_us:
+                took_us = until_us - start_us
         self._free_us = start_us + took_us
         answer = Answer(track, start_us, took_us, self._free_us + self._link_us)
         self._answers.append((frame, answer))

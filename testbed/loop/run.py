@@ -87,6 +87,8 @@ def run_scenario(
                     raise
             finally:
                 info.wall_s, info.stage_wall_s = time.perf_counter() - began, dict(simulation.stopwatch.seconds)
+                info.parts["autopilot"] = simulation.autopilot.describe()
+                simulation.autopilot.keep_logs(folder)
     return folder
 
 
@@ -134,6 +136,7 @@ def _describe(simulation: Simulation, tracker: Tracker | None) -> RunInfo:
         checks={name: check.model_dump(exclude_none=True) for name, check in scenario.checks.items()},
         command=_repeating_command(scenario),
         parts=parts,
+        events=[{"t_s": fault.at_s, "text": f"fault: {fault.kind}"} for fault in scenario.faults],
         map=simulation.world.outlines(),
     )
 
@@ -144,4 +147,6 @@ def _repeating_command(scenario: Scenario) -> list[str]:
     for part, spec in (("tracker", scenario.tracker.name), ("controller", scenario.controller.name)):
         if ":" in spec:
             command += ["--set", f"{part}.name={json.dumps(spec)}"]
+    if scenario.autopilot.model_dump().get("executable"):
+        command.append("--allow-executable")
     return command

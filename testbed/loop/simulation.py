@@ -9,8 +9,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from testbed.autopilot.embedded import EmbeddedAutopilot
-from testbed.autopilot.seam import Autopilot
+from testbed.autopilot.seam import make_autopilot
 from testbed.camera.capture import Camera, Frame
 from testbed.controllers.geometry import Pose
 from testbed.controllers.pilot import Guard, Senses
@@ -61,12 +60,15 @@ class Simulation:
         latency = scenario.tracker.latency_ms
         tracker_ms = latency if latency != "measured" else None if tracker else 0.0
         delays_ms = scenario.camera.latency_ms, tracker_ms, scenario.controller.latency_ms
-        self._pipeline = Pipeline(delays_ms, self._track, lambda *pair: self._settled.append(pair), self._deliver)
+        hangs_s = [(f.at_s, f.at_s + f.lasts_s) for f in scenario.faults if f.kind == "tracker_hung"]
+        self._pipeline = Pipeline(
+            delays_ms, self._track, lambda *pair: self._settled.append(pair), self._deliver, hangs_s
+        )
         with ExitStack() as parts:
             self.camera = parts.enter_context(closing(Camera(scenario, world, pictures)))
             self.drone = Drone(scenario, world.home, world.cast.route.yaw[0], world.scenery.obstacles)
             parts.callback(self.drone.body.close)
-            self.autopilot = parts.enter_context(closing(_make_autopilot(scenario, self.drone)))
+            self.autopilot = parts.enter_context(closing(make_autopilot(scenario, self.drone)))
             self._parts = parts.pop_all()
 
     def start(self, observer: Observer | None = None) -> None:
@@ -118,12 +120,12 @@ class Simulation:
         while self._frames < self._planned_frames and (t_us := round(self._frames * 1e6 / fps)) <= now_us:
             position, attitude, velocity, turn_rate = self.drone.camera_at(self._epoch_us + t_us)
             with self.stopwatch("render"):
-                self.frame = self.camera.capture(t_us / 1e6, Pose(position, attitude), velocity, turn_rate)
-            exposure = Exposure(self._frames, self.frame)
+                frame = self.camera.capture(t_us / 1e6, Pose(position, attitude), velocity, turn_rate)
+            self.newest = exposure = Exposure(self._frames, frame)
             if not self._frames:
-                self._designate(self.frame)
+                self._designate(frame)
             self._frames += 1
-            self._pipeline.offer(t_us, exposure, self.frame.dropped)
+            self._pipeline.offer(t_us, exposure, frame.dropped)
             self._pipeline.advance(t_us)
             with self.stopwatch("estimator"):
                 hint = self._senses.estimator.expect(t_us / 1e6)
@@ -175,11 +177,3 @@ class Simulation:
 
     def close(self) -> None:
         self._parts.close()
-
-
-def _make_autopilot(scenario: Scenario, drone: Drone) -> Autopilot:
-    if scenario.autopilot.link == "direct":
-        return EmbeddedAutopilot(scenario, drone)
-    from testbed.autopilot.lockstep import MavsdkAutopilot
-
-    return MavsdkAutopilot(scenario, drone)

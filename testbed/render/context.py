@@ -12,8 +12,7 @@ INSTALL_OPENGL = "sudo apt-get install -y libegl1 libgl1 libgl1-mesa-dri libegl-
 
 
 def open_context() -> moderngl.Context:
-    # Mesa's CPU driver would start a thread for each core. They cost more than they save at these sizes, take the
-    # core that the tracker is timed on, and do not survive a fork.
+    # Mesa's CPU driver would start a thread for each core, and those do not survive a fork. `testbed run` asks for some.
     os.environ.setdefault("LP_NUM_THREADS", "0")
     try:
         backend = {"backend": "egl"} if sys.platform == "linux" else {}

@@ -1,6 +1,7 @@
 """From a file or a shipped name, through `extends` and the command line's changes, to a checked scenario."""
 
 import io
+import re
 from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from pathlib import Path
@@ -18,6 +19,7 @@ from testbed.tracker.plugins import nearest
 
 MAX_EXTENDS = 20
 COMMAND_LINE = "The command line"
+FILE_SETTINGS = (("target", "route"), ("target", "model"), ("tracker", "latency_ms"), ("autopilot", "executable"))
 Data = dict[str, Any]
 
 
@@ -44,6 +46,7 @@ def load_scenario(
     tracker: str | None = None,
     controller: str | None = None,
     settings: Iterable[str] | Mapping[str, Any] = (),
+    allow_executable: bool = False,
 ) -> Scenario:
     """`settings` are `KEY=VALUE` texts, or a mapping from dotted keys to values. They apply last."""
     path = find_scenario(name)
@@ -74,6 +77,9 @@ def load_scenario(
             raise BadInputError(
                 f"{place}: a scenario file may not name code to run. If you trust it, pass --{part} {spec}"
             )
+    place = places.get(("autopilot", "executable"), places.get(("autopilot",)))
+    if data.get("autopilot", {}).get("executable") and place != COMMAND_LINE and not allow_executable:
+        raise BadInputError(f"{place}: the scenario names a program to run. If you trust it, pass --allow-executable.")
     return scenario
 
 
@@ -105,14 +111,13 @@ def _read(path: Path, places: dict[Key, str], children: tuple[Path, ...]) -> Dat
 
 def _with_files(data: Data, folder: Path) -> Data:
     """Paths are relative to the file that gives them. Waypoints are read in, so that the stored scenario holds them."""
-    if not isinstance(target := data.get("target"), dict):
-        return data
-    target = dict(target)
-    if isinstance(target.get("route"), str):
-        target["route"] = read_waypoints(folder / target["route"])
-    if isinstance(target.get("model"), str):
-        target["model"] = str((folder / target["model"]).resolve())
-    return data | {"target": target}
+    data = dict(data)
+    for part, name in FILE_SETTINGS:
+        value = data[part].get(name) if isinstance(data.get(part), dict) else None
+        if isinstance(value, str) and (name != "latency_ms" or re.search(r"\.[a-zA-Z]\w+$", value)):
+            path = (folder / Path(value).expanduser()).resolve()
+            data[part] = data[part] | {name: read_waypoints(path) if name == "route" else str(path)}
+    return data
 
 
 def _merge(base: Data, changes: Data, top: bool = True) -> Data:

@@ -1,12 +1,13 @@
 """The schema's complaints as messages that give the place, the setting and the fix."""
 
 import re
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
 from testbed.scenario.documents import Key
-from testbed.scenario.schema import KeyedError, Scenario
+from testbed.scenario.fields import KeyedError
+from testbed.scenario.schema import Scenario
 from testbed.tracker.plugins import nearest
 
 UNITS = {"ms": "milliseconds", "s": "seconds", "m": "metres", "mps": "metres a second", "mps2": "m/s²", "hz": "hertz"}
@@ -31,6 +32,8 @@ def _complaint(problem: dict[str, Any], key: Key) -> str:
     value, kind = problem["input"], problem["type"]
     if kind == "extra_forbidden":
         return f"is not a setting. {_instead(key)}"
+    if kind == "missing":
+        return "is missing."
     if kind == "value_error":
         return str(problem["ctx"]["error"]).rstrip(".") + "." * (not str(problem["ctx"]["error"]).endswith("?"))
     if kind == "literal_error" and isinstance(value, str) and "'" in problem["ctx"]["expected"]:
@@ -45,8 +48,7 @@ def _complaint(problem: dict[str, Any], key: Key) -> str:
 def _instead(key: Key) -> str:
     section: Any = Scenario
     for part in key[:-1]:
-        field = section.model_fields.get(part) if isinstance(section, type) else None
-        section = field.annotation if field else section.__args__[1]
+        section = get_args(section)[-1] if get_args(section) else section.model_fields[part].annotation
     name, valid = str(key[-1]), list(section.model_fields) + ["extends"] * (section is Scenario)
     if elsewhere := _paths_to(name, Scenario):
         return f"It belongs at {' or '.join(elsewhere)}."

@@ -1,12 +1,27 @@
 """Every setting of a scenario, with its unit, range and default."""
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from testbed.autopilot.parameters import check_parameter
 from testbed.reports.measures import MEASURES
+from testbed.scenario.autopilot import AutopilotSettings, Fault
+from testbed.scenario.fields import (
+    AnyCase,
+    Coordinate,
+    Count,
+    Delay,
+    KeyedError,
+    Number,
+    Option,
+    Section,
+    Speed,
+    as_pair,
+    in_order,
+)
+from testbed.scenario.renderer import RendererSettings
+from testbed.scenario.tracker import TrackerSettings
 from testbed.tracker.plugins import nearest
 
 PHYSICS_HZ = 250
@@ -15,39 +30,6 @@ Colour = Literal["white", "silver", "grey", "black", "red", "blue", "green", "ye
 Body = Literal["sedan", "hatchback", "suv", "pickup", "van", "truck", "cyclist", "person", "drone"]
 WorldKind = Literal["town", "country", "park", "field", "highway"]
 Light = Literal["noon", "afternoon", "overcast", "dusk", "night", "unlit"]
-
-
-def _no_flag(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("should be a number, not true or false")
-    return value
-
-
-def _lower(value: Any) -> Any:
-    return value.lower() if isinstance(value, str) else value
-
-
-def _pair(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else (value, value)
-
-
-def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
-    if pair[0] > pair[1]:
-        raise ValueError("should give the lower value first")
-    return pair
-
-
-Number = Annotated[float, BeforeValidator(_no_flag)]
-Count = Annotated[int, BeforeValidator(_no_flag)]
-AnyCase = BeforeValidator(_lower)
-Speed = Annotated[Number, Field(gt=0, le=45)]
-Delay = Annotated[Number, Field(ge=0, le=5000)]
-Coordinate = Annotated[Number, Field(ge=-1500, le=1500)]
-Option = bool | int | float | str
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
 
 class Wind(Section):
@@ -92,7 +74,7 @@ class TargetSettings(Section):
     """`[north_m, east_m]` waypoints, or the path of a CSV file with those columns. Left out, it takes the roads."""
     behaviour: Annotated[Literal["cruise", "stop_and_go", "u_turn", "evade"], AnyCase] = "cruise"
     """`evade` swerves, and changes speed often and fully. It does not react to the drone."""
-    speed_mps: Annotated[tuple[Speed, Speed], BeforeValidator(_pair), AfterValidator(_ordered)] = (6, 12)
+    speed_mps: Annotated[tuple[Speed, Speed], BeforeValidator(as_pair), AfterValidator(in_order)] = (6, 12)
     """One speed, or the lowest and highest to cruise at. It starts from rest and slows for corners."""
     accel_mps2: Number = Field(2, ge=0.1, le=15)
     """Hardest acceleration."""
@@ -131,7 +113,7 @@ class CameraSettings(Section):
     """A gimbal keeps the horizon level and takes pointing commands. A fixed camera tilts with the body."""
     pitch_deg: Number = Field(-30, ge=-90, le=30)
     """Pitch of a fixed camera on the body; negative looks down."""
-    gimbal_pitch_deg: Annotated[tuple[Number, Number], AfterValidator(_ordered)] = (-90, 20)
+    gimbal_pitch_deg: Annotated[tuple[Number, Number], AfterValidator(in_order)] = (-90, 20)
     """The gimbal's lowest and highest pitch."""
     gimbal_yaw_deg: Number = Field(90, ge=0, le=180)
     """How far the gimbal turns either side of the nose."""
@@ -159,15 +141,6 @@ class CameraSettings(Section):
         if self.distortion_k1 < least:
             raise ValueError(f"needs distortion_k1 of at least {least:.3f} at this field of view")
         return self
-
-
-class TrackerSettings(Section):
-    name: str = "ossl"
-    """A built-in tracker, an installed entry point, or `truth`."""
-    latency_ms: Annotated[Delay | Literal["measured"], AnyCase] = "measured"
-    """Time that each call takes on the simulated clock. `measured` charges the wall-clock time of the call."""
-    options: dict[str, Option] = {}
-    """Passed to the tracker."""
 
 
 class ControllerSettings(Section):
@@ -233,38 +206,6 @@ class AirframeSettings(Section):
     """Deceleration for each m/s of air speed."""
 
 
-class RendererSettings(Section):
-    backend: Annotated[Literal["embedded"], AnyCase] = "embedded"
-    """OpenGL, on a GPU or on Mesa's CPU driver."""
-    samples: Literal[1, 4] = 1
-    """4 turns on multisampling, for cleaner edges."""
-
-
-class AutopilotSettings(Section):
-    backend: Annotated[Literal["embedded"], AnyCase] = "embedded"
-    """PX4's offboard behaviour and control cascade."""
-    link: Annotated[Literal["mavsdk", "direct"], AnyCase] = "mavsdk"
-    """`direct` hands the same setpoints over without MAVLink, and gives the same flight."""
-    parameters: dict[str, Number] = {}
-    """PX4 parameters by name."""
-
-    @field_validator("parameters")
-    @classmethod
-    def _known(cls, parameters: dict[str, float]) -> dict[str, float]:
-        for name, value in parameters.items():
-            if problem := check_parameter(name, value):
-                raise KeyedError(name, problem)
-        return parameters
-
-
-class KeyedError(ValueError):
-    """A problem with one key of a free mapping, so that the message can point at that key's line."""
-
-    def __init__(self, key: str, message: str) -> None:
-        super().__init__(message)
-        self.key = key
-
-
 class Check(Section):
     min: Number | None = None
     max: Number | None = None
@@ -297,6 +238,8 @@ class Scenario(Section):
     airframe: AirframeSettings = AirframeSettings()
     renderer: RendererSettings = RendererSettings()
     autopilot: AutopilotSettings = AutopilotSettings()
+    faults: list[Fault] = Field([], max_length=100)
+    """Things that go wrong in flight."""
     checks: dict[str, Check] = {"follow.following": Check(min=0.9), "tracking.on_target": Check(min=0.8)}
     """Bounds on scores, by dotted name. Given here, they replace these defaults."""
 
@@ -315,4 +258,6 @@ class Scenario(Section):
     def _within_limits(self) -> "Scenario":
         if self.follow.height_m + self.target.altitude_m > self.follow.max_height_m:
             raise KeyedError("follow", "wants a height above its own max_height_m")
+        if any(fault.at_s >= self.duration_s for fault in self.faults):
+            raise KeyedError("faults", "has one that starts after the chase has ended")
         return self

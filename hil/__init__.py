@@ -1,0 +1,1 @@
+"""Hardware in the loop: the agent on the board, its client, and the protocol between them."""

@@ -1,0 +1,5 @@
+"""`testbed fly`."""
+
+
+def fly() -> None:
+    raise NotImplementedError
