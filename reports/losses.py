@@ -25,6 +25,7 @@ Finding = tuple[str, str]  # a cause, and the evidence for it
 @dataclass(frozen=True)
 class Loss:
     kind: Literal["tracking", "following"]
+    symptom: str
     start_s: float
     end_s: float
     recovered: bool
@@ -37,10 +38,11 @@ def find_losses(run: Run, sight: Sight, station: Station) -> list[Loss]:
     """In order of time. Hidden frames neither start nor end a tracking loss."""
     fps, control_hz = run.info.fps, run.info.control_hz
     lost = (sight.counted & ~sight.on_target)[latest(sight.counted)][: len(run.frames)]
-    tracking = [
-        _loss(run, "tracking", start / fps, stop / fps, stop < len(lost), _tracking_findings(run, sight, start, stop))
-        for start, stop in _episodes(lost, fps)
-    ]
+    tracking = []
+    for start, stop in _episodes(lost, fps):
+        symptom = "box off the target" if sight.answered[start:stop].mean() > 0.5 else "no box"
+        findings = _tracking_findings(run, start, stop)
+        tracking.append(_loss(run, "tracking", symptom, start / fps, stop / fps, stop < len(lost), findings))
     following = []
     for start, stop in _episodes(~station.following[: len(run.flight)], control_hz):
         start_s, end_s = start / control_hz, stop / control_hz
@@ -49,7 +51,7 @@ def find_losses(run: Run, sight: Sight, station: Station) -> list[Loss]:
             for loss in tracking
             if loss.start_s + SHORTEST_S < start_s <= loss.end_s + KNOCK_ON_S
         ] + _following_findings(run, sight, station, start)
-        following.append(_loss(run, "following", start_s, end_s, stop < len(run.flight), findings))
+        following.append(_loss(run, "following", "not following", start_s, end_s, stop < len(run.flight), findings))
     return sorted(tracking + following, key=lambda loss: loss.start_s)
 
 
@@ -64,6 +66,7 @@ def _episodes(lost: Mask, rate_hz: float) -> list[tuple[int, int]]:
 def _loss(
     run: Run,
     kind: Literal["tracking", "following"],
+    symptom: str,
     start_s: float,
     end_s: float,
     recovered: bool,
@@ -72,14 +75,14 @@ def _loss(
     frame = max(0, min(round((start_s + SHORTEST_S / 2) * run.info.fps), len(run.frames) - 1))
     cause = findings[0][0] if findings else "unexplained"
     evidence = [text for _, text in findings] or ["Nothing in the record stands out at that moment."]
-    return Loss(kind, start_s, end_s, recovered, frame, cause, evidence)
+    return Loss(kind, symptom, start_s, end_s, recovered, frame, cause, evidence)
 
 
 def _around(row: int, rate_hz: float) -> slice:
     return slice(max(0, row - round(BEFORE_S * rate_hz)), row + 1 + round(AFTER_S * rate_hz))
 
 
-def _tracking_findings(run: Run, sight: Sight, start: int, stop: int) -> list[Finding]:
+def _tracking_findings(run: Run, start: int, stop: int) -> list[Finding]:
     """The most telling first: what happened at that moment goes before what holds for the whole scene."""
     near = run.frames.iloc[_around(start, run.info.fps)]
     first_second = run.frames.iloc[start : min(stop, start + 1 + round(run.info.fps))]

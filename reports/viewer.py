@@ -124,7 +124,7 @@ def _pictures(run: Run) -> Iterator[Entry]:
 
 def _events(run: Run, metrics: dict[str, Any]) -> Iterator[Entry]:
     notes = [(max(event["t_s"], 0), fox.LogLevel.Info, str(event["text"])) for event in run.info.events]
-    notes += [(x["start_s"], fox.LogLevel.Warning, f"{x['kind']} lost: {x['cause']}") for x in metrics["losses"]]
+    notes += [(x["start_s"], fox.LogLevel.Warning, f"{x['symptom']}: {x['cause']}") for x in metrics["losses"]]
     for t_s, level, text in sorted(notes, key=lambda note: note[0]):
         yield t_s, "/events", fox.Log(timestamp=_stamp(t_s), level=level, message=text)
 

@@ -10,7 +10,7 @@ const within = (value, low, high) => Math.min(Math.max(value, low), high);
 function happening(frame) {
   const losses = run.losses.filter((loss) => frameAt(loss.start_s) <= frame && frame < frameAt(loss.end_s));
   const events = run.events.filter((event) => Math.abs(frameAt(event.t_s) - frame) <= run.fps / 2);
-  return [...losses.map((loss) => `${loss.kind} lost: ${loss.cause}`), ...events.map((event) => event.text)];
+  return [...losses.map((loss) => `${loss.symptom}: ${loss.cause}`), ...events.map((event) => event.text)];
 }
 
 const lanes = [

@@ -84,7 +84,7 @@ def test_the_page_works_in_a_browser(troubled_run, make_run):
         assert (page.inner_text("h1"), page.title()) == (TEXT, f"FAIL: {TEXT}")
         assert page.locator(".loss img").count() == 1 and "Occlusion" in page.inner_text(".loss")
         page.click(".loss")
-        assert "tracking lost: occlusion" in page.inner_text("#timeline")
+        assert "box off the target: occlusion" in page.inner_text("#timeline")
         page.click("#timeline", position={"x": page.locator("#timeline").bounding_box()["width"] * 0.855, "y": 40})
         page.wait_for_function(f"Math.abs(({SHOWN_FRAME})() - 85) <= 1")
         assert page.inner_text("#clock") == "8.50 s · frame 85"
