@@ -10,14 +10,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from testbed.controllers.geometry import Array, to_matrix
+from testbed.controllers.geometry import Array, to_matrix, turn_between
 from testbed.controllers.motion import Belief, advance, correct, start
 from testbed.controllers.poses import PoseHistory
 from testbed.controllers.types import Mission, Sighting, TargetEstimate, VehicleState
 from testbed.tracker.types import Box, Hint
 
-CENTRE_NOISE = 0.05  # of the box's size, plus CENTRE_NOISE_PX
-CENTRE_NOISE_PX = 0.7
+CENTRE_NOISE = 0.03  # of the box's size, plus CENTRE_NOISE_PX
+CENTRE_NOISE_PX = 0.5
+CENTRE_SLACK = 0.12  # of its size: a tracker's box can slide this far over the target and still be on it
+TIMING_NOISE_S = 0.02  # of a time stamp, which matters while the camera turns
+ANCHOR = 0.85  # how much of the filter's disagreement with the last box is added back to the box that is predicted
 SIZE_NOISE = {True: 0.2, False: 2.0}  # of the range, flying or not. A ground target's size changes as it turns.
 GROUND_NOISE_M = 0.05
 GATE = 16.0  # squared Mahalanobis distance in the picture; 1 in 3000 good boxes is further
@@ -33,6 +36,7 @@ class _Fix:
 
     belief: Belief
     extent_m: Array  # the box's width and height, at the target's depth
+    residual_m: Array  # from the estimate to the ray through the box
 
 
 class Estimator:
@@ -81,7 +85,9 @@ class Estimator:
         depth_m = max(float(ray @ (prior.position - pose.position)), 1.0)
         noise_px = CENTRE_NOISE * size_px + CENTRE_NOISE_PX
         if min(box.left, box.top, camera.width - box.left - box.width, camera.height - box.top - box.height) < 1:
-            noise_px *= 4  # cut by the edge
+            noise_px *= 8  # cut by the edge
+        turn = turn_between(self._poses.at(t_s - TIMING_NOISE_S).attitude, pose.attitude)
+        noise_px = math.hypot(noise_px, camera.focal_px * math.hypot(*turn))
         across = (
             np.array((-ray[1], ray[0], 0)) / math.hypot(ray[0], ray[1]) if abs(ray[2]) < 1 else np.array((0, 1, 0.0))
         )
@@ -93,7 +99,7 @@ class Estimator:
         sideways_m = noise_px / camera.focal_px * depth_m
         size_noise_m = SIZE_NOISE[mission.target_flies] * depth_m
         noise = np.array((sideways_m, sideways_m, size_noise_m, 1e4 if mission.target_flies else GROUND_NOISE_M))
-        belief, distance = correct(prior, rows, measured, noise)
+        belief, distance = correct(prior, rows, measured, noise, CENTRE_SLACK * size_px / camera.focal_px * depth_m)
         if distance > GATE:
             return False
 
@@ -105,7 +111,8 @@ class Estimator:
             extent_m += (1 - SMOOTHING) * (self._fixes[-1].extent_m - extent_m)
         if on_ground:
             self._size_m *= (range_m / by_size_m) ** (0.05 if self._fixes else 1)
-        self._fixes.append(_Fix(belief, extent_m))
+        residual_m = (measured[:2] - rows[:2] @ belief.position) @ rows[:2]
+        self._fixes.append(_Fix(belief, extent_m, residual_m))
         return True
 
     def target(self, t_s: float) -> TargetEstimate | None:
@@ -120,7 +127,7 @@ class Estimator:
             return None
         fix, camera = self._fixes[-1], self._mission.camera
         belief = advance(fix.belief, t_s, self._jerk)
-        seen = self._poses.at(t_s).to_local(belief.position)
+        seen = self._poses.at(t_s).to_local(belief.position + ANCHOR * fix.residual_m)
         if seen[0] < 0.5:
             return None
         scale = camera.focal_px / seen[0]

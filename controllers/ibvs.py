@@ -10,12 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from testbed.controllers.geometry import to_matrix, wrap
+from testbed.controllers.poses import PoseHistory
 from testbed.controllers.types import Mission, Setpoint, Situation
 
 BLIND_S = 3.0  # it keeps its speed for this long without a box, then stops
 DERIVATIVE_LAG_S = 0.1
 HEIGHT_GAIN = 1.0
 GIMBAL_GAIN = 4.0
+MAX_YAW_RATE = math.radians(120)
 
 
 @dataclass
@@ -23,35 +25,47 @@ class _Pid:
     p: float
     i: float
     d: float
-    limit: float
     integral: float = 0.0
     lagging: float | None = None
 
-    def step(self, error: float, dt_s: float) -> float:
-        self.integral = min(max(self.integral + self.i * error * dt_s, -self.limit), self.limit)
+    def step(self, error: float, dt_s: float, low: float, high: float) -> float:
         rate = 0.0 if self.lagging is None else (error - self.lagging) / (DERIVATIVE_LAG_S + dt_s)
         self.lagging = error - rate * DERIVATIVE_LAG_S
-        return min(max(self.p * error + self.integral + self.d * rate, -self.limit), self.limit)
+        output = self.p * error + self.integral + self.d * rate
+        if (output < high or error < 0) and (output > low or error > 0):  # no wind-up against a limit
+            self.integral += self.i * error * dt_s
+        return min(max(output, low), high)
 
 
 class Ibvs:
     def __init__(
         self,
         mission: Mission,
-        range_p: float = 0.9,
+        range_p: float = 1.1,
         range_i: float = 0.15,
-        range_d: float = 0.3,
+        range_d: float = 0.5,
         yaw_p: float = 2.0,
         yaw_i: float = 0.2,
+        max_step_mps: float = 2.5,
+        sideways: float = 0.3,
+        smoothing_s: float = 0.2,
+        pair_attitude: bool = False,
     ) -> None:
-        self._mission = mission
-        self._range = _Pid(range_p, range_i, range_d, mission.max_speed_mps)
-        self._yaw = _Pid(yaw_p, yaw_i, 0.0, math.radians(120))
+        """`max_step_mps` bounds the speed asked for above or below the present one, and so a fixed camera's tilt.
+
+        `pair_attitude` turns each box by the attitude at its time stamp instead, which takes out much of delay's harm.
+        """
+        self._poses, self._pair_attitude, self._smoothing_s = PoseHistory(mission), pair_attitude, smoothing_s
+        self._error_m = 0.0
+        self._mission, self._max_step, self._sideways = mission, max_step_mps, sideways
+        self._range = _Pid(range_p, range_i, range_d)
+        self._yaw = _Pid(yaw_p, yaw_i, 0.0)
         self._pitch = -math.atan2(mission.height_m, mission.distance_m)
         self._blind_s = self._forward = 0.0
 
     def step(self, now: Situation) -> Setpoint:
         mission, vehicle, box = self._mission, now.vehicle, now.sighting.box
+        self._poses.add(vehicle)
         climb = 0.0 if mission.target_flies else HEIGHT_GAIN * (mission.height_m + float(vehicle.position[2]))
         if box is None:
             self._blind_s += now.dt_s
@@ -60,20 +74,25 @@ class Ibvs:
                 self._forward = self._range.integral = 0.0
             return Setpoint((self._forward, 0.0, -climb), phase="coast" if self._forward else "hold")
         self._blind_s = 0.0
-        north, east, down = (
-            to_matrix(vehicle.camera(mission).attitude) @ mission.camera.ray(np.array(box.center))
-        ).tolist()
+        pose = self._poses.at(now.sighting.t_s if self._pair_attitude else vehicle.t_s)
+        north, east, down = (to_matrix(pose.attitude) @ mission.camera.ray(np.array(box.center))).tolist()
         level = math.hypot(north, east)
         if mission.target_flies:
             depth_m = mission.target_size_m * mission.camera.focal_px / math.sqrt(box.width * box.height)
             climb = HEIGHT_GAIN * (mission.height_m - mission.target_height_m / 2 - depth_m * down)
         else:
             depth_m = (mission.height_m - mission.target_height_m / 2) / max(down, 0.05)
-        self._forward = self._range.step(min(depth_m * level - mission.distance_m, mission.distance_m), now.dt_s)
+        cos, sin = math.cos(vehicle.yaw), math.sin(vehicle.yaw)
+        speed = float(vehicle.velocity[:2] @ (cos, sin))
+        error_m = min(depth_m * level - mission.distance_m, mission.distance_m)
+        self._error_m += (error_m - self._error_m) * now.dt_s / (self._smoothing_s + now.dt_s)
+        bounds = max(speed - self._max_step, -mission.max_speed_mps), min(speed + self._max_step, mission.max_speed_mps)
+        self._forward = self._range.step(self._error_m, now.dt_s, *bounds)
+        off_centre = wrap(math.atan2(east, north) - vehicle.yaw)
         self._pitch += min(1.0, GIMBAL_GAIN * now.dt_s) * (-math.atan2(down, level) - self._pitch)
         return Setpoint(
-            (self._forward, 0.0, -climb),
-            yaw_rate=self._yaw.step(wrap(math.atan2(east, north) - vehicle.yaw), now.dt_s),
+            (self._forward, self._sideways * off_centre * mission.distance_m, -climb),
+            yaw_rate=self._yaw.step(off_centre, now.dt_s, -MAX_YAW_RATE, MAX_YAW_RATE),
             gimbal=(self._pitch, vehicle.yaw),
-            limited=abs(self._forward) >= mission.max_speed_mps,
+            limited=self._forward in bounds,
         )

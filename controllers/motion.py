@@ -7,7 +7,7 @@ import numpy as np
 
 from testbed.controllers.geometry import Array
 
-MANOEUVRE_S = 1.2  # an acceleration lasts about this long
+MANOEUVRE_S = 0.8  # an acceleration lasts about this long
 LONGEST_COAST_S = 6.0  # the estimate goes no further without a box
 CLIMB_SHARE = 0.3  # vertical manoeuvres against horizontal ones
 
@@ -66,14 +66,17 @@ def _singer(dt: float) -> Array:
     return np.array(((1, dt, MANOEUVRE_S * (dt - gained)), (0, 1, gained), (0, 0, 1 - gained / MANOEUVRE_S)))
 
 
-def correct(belief: Belief, rows: Array, measured: Array, noise: Array) -> tuple[Belief, float]:
-    """Measure `rows @ position`. Also returns the squared Mahalanobis distance of the first two measurements."""
+def correct(belief: Belief, rows: Array, measured: Array, noise: Array, slack: float) -> tuple[Belief, float]:
+    """Measure `rows @ position`.
+
+    Also returns the squared Mahalanobis distance of the first two measurements, with `slack` as further noise on them.
+    """
     shared = belief.covariance[:, :3] @ rows.T
     spread = rows @ shared[:3] + np.diag(noise * noise)
     residual = measured - rows @ belief.position
     gain = np.linalg.solve(spread, shared.T).T
     covariance = belief.covariance - gain @ shared.T
-    (a, b), (_, d) = spread[:2, :2].tolist()
+    (a, b), (_, d) = (spread[:2, :2] + slack * slack * np.eye(2)).tolist()
     x, y = residual[:2].tolist()
     corrected = Belief(belief.t_s, belief.mean + (gain @ residual).reshape(3, 3), (covariance + covariance.T) / 2)
     return corrected, (d * x * x - 2 * b * x * y + a * y * y) / (a * d - b * b)

@@ -1,7 +1,7 @@
 """The default follower: it flies by where the target is now, and by how it is moving.
 
-The drone trails the target like a trailer on a bar: it moves along the line of sight only, which holds the range with
-the least speed and acceleration, and turns to face it.
+The drone faces the target and matches its speed along the line of sight, which holds the range. It matches a share of its
+speed across that line too (`sidestep`): at 0 it trails like a trailer on a bar, and at 1 it keeps a fixed offset.
 """
 
 import math
@@ -12,24 +12,37 @@ from testbed.controllers.geometry import Array, to_euler, to_matrix, wrap
 from testbed.controllers.types import Mission, Setpoint, Situation
 
 GRAVITY = 9.81
-AUTOPILOT_VELOCITY_GAIN = 1.8  # PX4's default, in m/s^2 for each m/s of error
+TILT_LAG_S = 0.28  # of PX4's attitude loop at its default gains
+AUTOPILOT_DAMPING = 0.2  # PX4 takes this share of the measured acceleration off what is asked for
+MOST_SLIP_MPS = 2.5  # between the planned and the real velocity
 YAW_LAG_S = 0.35  # of PX4's heading, so the heading that is asked for leads by this much
 GIMBAL_LAG_S = 0.06
 COAST_AFTER_S, SEARCH_AFTER_S, HOLD_AFTER_S = 0.3, 4.0, 14.0
 SWEEP_RAD, SWEEP_PERIOD_S = 0.9, 6.0
 
 
+def _at_most(vector: Array, length: float) -> Array:
+    return vector * min(1.0, length / (math.hypot(*vector) + 1e-9))
+
+
 class Predictive:
     def __init__(
         self,
         mission: Mission,
-        range_gain: float = 0.9,
+        range_gain: float = 0.7,
+        speed_gain: float = 1.8,
         feed_forward: float = 0.8,
-        max_accel_mps2: float = 7.0,
-        view_margin_deg: float = 7.0,
+        sidestep: float = 0.4,
+        max_accel_mps2: float = 6.0,
+        drag_per_s: float = 0.12,
+        view_margin_deg: float = 8.0,
     ) -> None:
-        self._mission, self._gain, self._feed_forward = mission, range_gain, feed_forward
-        self._max_accel, self._margin = max_accel_mps2, math.radians(view_margin_deg)
+        self._mission, self._range_gain, self._speed_gain = mission, range_gain, speed_gain
+        self._feed_forward, self._max_accel, self._drag_per_s = feed_forward, max_accel_mps2, drag_per_s
+        self._sidestep, self._margin = min(sidestep, 1.0), math.radians(view_margin_deg)
+        # The autopilot is sent the velocity that the accelerations asked for should have produced by now. Its own
+        # feedback then works on wind alone, and its integrator does not wind up while the acceleration is limited.
+        self._planned_velocity, self._planned_accel = np.zeros(2), np.zeros(2)
         self._drag = np.zeros(2)  # tilt that goes into drag and wind, as an acceleration
         self._velocity: Array | None = None
         self._held: Setpoint | None = None
@@ -49,25 +62,28 @@ class Predictive:
         velocity, acceleration = target.velocity[:2] * trust, target.acceleration[:2] * trust
         own = vehicle.velocity[:2]
 
-        opening, crossing = float(velocity @ ahead), float((velocity - own) @ aside)
-        bearing_rate = crossing / max(range_m, mission.distance_m / 2)
+        opening, crossing = float(velocity @ ahead), float(velocity @ aside)
+        bearing_rate = (crossing - float(own @ aside)) / max(range_m, mission.distance_m / 2)
         error_m = range_m - mission.distance_m
         braking_mps = math.sqrt(self._max_accel * abs(error_m))  # never close in faster than it can stop
-        speed = opening + math.copysign(min(self._gain * abs(error_m), braking_mps), error_m)
-        wanted = min(max(speed, -mission.max_speed_mps), mission.max_speed_mps) * ahead
-        turning = float(acceleration @ ahead) + float(velocity @ aside) * bearing_rate
-        forward = self._feed_forward * (turning * ahead + opening * bearing_rate * aside)
+        speed = opening + math.copysign(min(self._range_gain * abs(error_m), braking_mps), error_m)
+        sidestep = self._sidestep * crossing
+        wanted = _at_most(speed * ahead + sidestep * aside, mission.max_speed_mps)
+        # How that velocity is changing, from the target's acceleration and the turning of the line of sight.
+        along = float(acceleration @ ahead) + (crossing - sidestep) * bearing_rate
+        across = self._sidestep * float(acceleration @ aside) + (1 - self._sidestep) * opening * bearing_rate
+        forward = self._feed_forward * (along * ahead + across * aside)
         self._watch_drag(now)
 
-        asked = AUTOPILOT_VELOCITY_GAIN * (wanted - own) + forward
+        asked = self._speed_gain * (wanted - self._planned_velocity) + forward
         allowed = self._limit(asked, ahead, aside, math.atan2(offset[2], range_m))
-        forward = forward + (allowed - asked)
+        forward = self._plan(allowed, own, now.dt_s)
         sweep = searching * SWEEP_RAD * math.sin((target.unseen_s - SEARCH_AFTER_S) * math.tau / SWEEP_PERIOD_S)
         down_m = float(target.position[2]) + mission.target_height_m / 2 - mission.height_m
         pitch = -math.atan2(offset[2], range_m)
         self._held = Setpoint(frame="ned", yaw=bearing, down_m=down_m, phase="hold")
         return Setpoint(
-            velocity=(wanted[0], wanted[1], float(target.velocity[2]) * trust * mission.target_flies),
+            velocity=(*self._planned_velocity.tolist(), float(target.velocity[2]) * trust * mission.target_flies),
             frame="ned",
             yaw=wrap(bearing + YAW_LAG_S * bearing_rate + sweep),
             acceleration=(forward[0], forward[1], 0.0),
@@ -76,6 +92,15 @@ class Predictive:
             phase="search" if searching else "coast" if target.unseen_s > COAST_AFTER_S else "follow",
             limited=bool(abs(speed) > mission.max_speed_mps or math.hypot(*(allowed - asked)) > 1e-6),
         )
+
+    def _plan(self, acceleration: Array, velocity: Array, dt_s: float) -> Array:
+        """Advance the plan by one step, and return the acceleration to feed forward."""
+        self._planned_accel += (acceleration - self._planned_accel) * -math.expm1(-dt_s / TILT_LAG_S)
+        slip = self._planned_velocity + self._planned_accel * dt_s - velocity
+        planned = velocity + _at_most(slip, MOST_SLIP_MPS)
+        self._planned_velocity = _at_most(planned, self._mission.max_speed_mps)
+        acceleration = acceleration - (planned - self._planned_velocity) / dt_s
+        return acceleration + AUTOPILOT_DAMPING * self._planned_accel + self._drag_per_s * self._planned_velocity
 
     def _watch_drag(self, now: Situation) -> None:
         velocity, up = now.vehicle.velocity[:2], -to_matrix(now.vehicle.attitude)[:, 2]
@@ -86,7 +111,7 @@ class Predictive:
 
     def _limit(self, asked: Array, ahead: Array, aside: Array, depression: float) -> Array:
         """A fixed camera tilts with every acceleration, so allow only the tilt that keeps the target in the picture."""
-        allowed = asked * min(1.0, self._max_accel / (math.hypot(*asked) + 1e-9))
+        allowed = _at_most(asked, self._max_accel)
         if self._mission.gimbal:
             return allowed
         camera = self._mission.camera

@@ -12,6 +12,7 @@ from testbed.controllers.geometry import Array
 
 PATH_STEP_M = 0.25
 SAMPLE_S = 0.05
+_BELL = np.hanning(33)  # 8 m of path
 NORTH, EAST, DOWN, YAW, TRAVELLED = range(5)  # the columns of a journey, which has a row every SAMPLE_S
 
 
@@ -35,6 +36,11 @@ def rightward(points: Array) -> Array:
     return tangent[:, ::-1] * (-1, 1) / np.hypot(*tangent.T)[:, None]
 
 
+def _evenly(points: Array) -> Array:
+    along = distances(points)
+    return at_distance(points, along, np.arange(max(3, int(along[-1] / PATH_STEP_M) + 1)) * PATH_STEP_M)
+
+
 @dataclass(frozen=True)
 class Path:
     points: Array  # (n, 2) north, east, PATH_STEP_M apart
@@ -42,8 +48,10 @@ class Path:
 
     @classmethod
     def through(cls, points: Array) -> "Path":
-        along = distances(points)
-        even = at_distance(points, along, np.arange(max(3, int(along[-1] / PATH_STEP_M) + 1)) * PATH_STEP_M)
+        even = _evenly(points)
+        # No vehicle follows the kinks between a line's points. Mirroring through each end keeps the ends in place.
+        padded = np.pad(even, ((len(_BELL) // 2,) * 2, (0, 0)), "reflect", reflect_type="odd")
+        even = _evenly(np.stack([np.convolve(column, _BELL / _BELL.sum(), "valid") for column in padded.T], axis=1))
         north, east = np.gradient(even, axis=0).T
         return cls(even, np.unwrap(np.arctan2(east, north)))
 
@@ -91,8 +99,7 @@ def _turn(a: Array, b: Array) -> float:
 
 def drive(path: Path, wanted_mps: Array, limits: Limits, start_mps: float, pause_s: float = 2.5) -> Array:
     """Distance travelled at each SAMPLE_S, until it stops at the end. It pauses wherever the wanted speed is 0."""
-    window = min(len(path.yaw), 17)  # 4 m, the spacing of a road's points, whose kinks are not real corners
-    curvature = np.abs(np.convolve(np.gradient(path.yaw) / PATH_STEP_M, np.ones(window) / window, "same")) + 1e-9
+    curvature = np.abs(np.gradient(path.yaw)) / PATH_STEP_M + 1e-9
     speed = np.minimum(wanted_mps, np.sqrt(limits.corner_mps2 / curvature))
     speed[0], speed[-1] = min(speed[0], start_mps), 0
     _limit_change(speed, limits.accel_mps2)
