@@ -37,14 +37,17 @@ class Loss:
 def find_losses(run: Run, sight: Sight, station: Station) -> list[Loss]:
     """In order of time. Hidden frames neither start nor end a tracking loss."""
     fps, control_hz = run.info.fps, run.info.control_hz
-    lost = (sight.counted & ~sight.on_target)[latest(sight.counted)][: len(run.frames)]
+    missed = (sight.counted & ~sight.on_target)[: len(run.frames)]
+    lost = missed[latest(sight.counted)[: len(run.frames)]]
     tracking = []
-    for start, stop in _episodes(lost, fps):
-        symptom = "box off the target" if sight.answered[start:stop].mean() > 0.5 else "no box"
+    for start, stop in _episodes(lost, missed, fps):
+        first_misses = start + np.flatnonzero(missed[start:stop])[: 1 + round(fps)]
+        symptom = "box off the target" if sight.answered[first_misses].mean() > 0.5 else "no box"
         findings = _tracking_findings(run, start, stop)
         tracking.append(_loss(run, "tracking", symptom, start / fps, stop / fps, stop < len(lost), findings))
     following = []
-    for start, stop in _episodes(~station.following[: len(run.flight)], control_hz):
+    astray = ~station.following[: len(run.flight)]
+    for start, stop in _episodes(astray, astray, control_hz):
         start_s, end_s = start / control_hz, stop / control_hz
         findings = [
             ("tracker lost", f"The tracker had been off the target since {loss.start_s:.1f} s.")
@@ -55,12 +58,13 @@ def find_losses(run: Run, sight: Sight, station: Station) -> list[Loss]:
     return sorted(tracking + following, key=lambda loss: loss.start_s)
 
 
-def _episodes(lost: Mask, rate_hz: float) -> list[tuple[int, int]]:
+def _episodes(lost: Mask, missed: Mask, rate_hz: float) -> list[tuple[int, int]]:
+    """The stretches of `lost` that hold enough `missed` rows."""
     joined: list[tuple[int, int]] = []
     for start, stop in spans(lost):
         near = joined and start - joined[-1][1] < JOINED_WITHIN_S * rate_hz
         joined.append((joined.pop()[0] if near else start, stop))
-    return [(start, stop) for start, stop in joined if lost[start:stop].sum() >= SHORTEST_S * rate_hz]
+    return [(start, stop) for start, stop in joined if missed[start:stop].sum() >= SHORTEST_S * rate_hz]
 
 
 def _loss(

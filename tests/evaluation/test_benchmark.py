@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from testbed.cli import evaluate as command
 from testbed.evaluation.benchmark import Request, evaluate
 from testbed.tracker.errors import BadInputError
 
@@ -109,3 +110,17 @@ def test_other_folders_are_not_written_over(dataset, tmp_path):
     evaluate(Request(dataset, tmp_path / "out", results=results))
     with pytest.raises(BadInputError, match="holds an evaluation on"):
         evaluate(Request(dataset / "a", tmp_path / "out", results=results))
+
+
+def test_the_command_prints_the_table_and_refuses_bad_options(dataset, tmp_path, capsys):
+    results, out = [stored_results(tmp_path / "[still]")], tmp_path / "out"
+    command.evaluate(dataset, out, results=results, protocol=command.ProtocolName.visible)
+    printed = capsys.readouterr().out
+    assert "protocol visible" in printed and "[still]" in printed and "0.400" in printed
+    for options, message in (
+        ({}, "Give --tracker"),
+        ({"results": results, "latency": "30"}, "--latency needs --tracker"),
+        ({"tracker": ["kcf"], "latency": "30ms"}, "not '30ms'"),
+    ):
+        with pytest.raises(BadInputError, match=message):
+            command.evaluate(dataset, out, **options)

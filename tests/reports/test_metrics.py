@@ -167,3 +167,7 @@ def test_a_follow_loss_is_traced_to_the_tracker(make_run):
         "tracker lost",
         False,
     )
+
+
+def test_an_occlusion_with_a_prompt_recovery_is_no_loss(make_run):
+    assert score(make_run([(range(40, 60), HIDDEN), (range(39, 61), NO_BOX)]))["losses"] == []
