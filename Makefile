@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+OPENGL := libegl1 libgl1 libgl1-mesa-dri libegl-mesa0
+HAS_OPENGL := $(BIN)/python -c "from testbed.render.context import open_context; open_context()" 2>/dev/null
+
+.PHONY: setup opengl demo test lint bench
+
+setup: .venv/dev opengl
+
+demo: .venv/core opengl
+	$(BIN)/testbed run scenarios/night_chase.yaml
+
+test: setup
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: setup .venv/peers/ready
+	$(BIN)/python benchmarks/render_speed.py --peers .venv/peers/bin/python
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/core: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q -e ".[dev]" "torch==2.13.0"
+	touch .venv/core $@
+
+# The peers have an environment of their own, since PyFlyt holds numpy back.
+.venv/peers/ready: | $(BIN)/python
+	$(PYTHON) -m venv .venv/peers
+	.venv/peers/bin/pip install -q PyFlyt mujoco
+	touch $@
+
+opengl: .venv/core
+	@$(HAS_OPENGL) || { \
+	  sudo=$$([ "$$(id -u)" = 0 ] || echo "sudo -n"); \
+	  command -v apt-get >/dev/null && $$sudo apt-get update -qq && $$sudo apt-get install -y -qq $(OPENGL) && $(HAS_OPENGL); \
+	} || { echo "Headless OpenGL is missing. On Debian or Ubuntu, run: sudo apt-get install -y $(OPENGL)"; exit 3; }
