@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from testbed.cli import evaluate as command
+from testbed.cli.evaluate import ProtocolName
+from testbed.cli.evaluate import evaluate as command
 from testbed.evaluation.benchmark import Request, evaluate
 from testbed.tracker.errors import BadInputError
 
@@ -83,11 +84,16 @@ def test_resuming_reuses_only_what_has_not_changed(dataset, bright, tmp_path, mo
 
 
 def test_a_broken_tracker_is_named_and_spoils_no_other(dataset, bright, tmp_path):
-    trackers = [(bright, {"fault": fault}) for fault in ("raise", "crash", "hang")] + [(bright, {})]
-    metrics = evaluate(Request(dataset / "a", tmp_path / "out", trackers, timeout_s=2))
+    trackers = [(bright, {"fault": fault}) for fault in ("raise", "crash")] + [(bright, {})]
+    metrics = evaluate(Request(dataset / "a", tmp_path / "out", trackers))
     assert (metrics["status"], list(metrics["trackers"])) == ("failed", ["Bright"]) and "tracking" not in metrics
-    raised, crashed, hung = metrics["failures"].values()
-    assert "Sequence a" in raised and "ZeroDivisionError" in raised and "crashed" in crashed and "2 s" in hung
+    raised, crashed = metrics["failures"].values()
+    assert "Sequence a" in raised and "ZeroDivisionError" in raised and "crashed" in crashed
+
+
+def test_a_tracker_that_hangs_is_ended(dataset, bright, tmp_path):
+    metrics = evaluate(Request(dataset / "a", tmp_path / "out", [(bright, {"fault": "hang"})], timeout_s=0.5))
+    assert "over 0.5 s" in metrics["failures"]["Bright,fault=hang"]
 
 
 def test_counts_that_do_not_match_name_the_sequence(dataset, tmp_path):
@@ -114,7 +120,7 @@ def test_other_folders_are_not_written_over(dataset, tmp_path):
 
 def test_the_command_prints_the_table_and_refuses_bad_options(dataset, tmp_path, capsys):
     results, out = [stored_results(tmp_path / "[still]")], tmp_path / "out"
-    command.evaluate(dataset, out, results=results, protocol=command.ProtocolName.visible)
+    command(dataset, out, results=results, protocol=ProtocolName.visible)
     printed = capsys.readouterr().out
     assert "protocol visible" in printed and "[still]" in printed and "0.400" in printed
     for options, message in (
@@ -123,4 +129,4 @@ def test_the_command_prints_the_table_and_refuses_bad_options(dataset, tmp_path,
         ({"tracker": ["kcf"], "latency": "30ms"}, "not '30ms'"),
     ):
         with pytest.raises(BadInputError, match=message):
-            command.evaluate(dataset, out, **options)
+            command(dataset, out, **options)
