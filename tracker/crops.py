@@ -111,3 +111,9 @@ def cell_boxes(sides: Any, xp: Any = np) -> Any:
     x, y = centres + (right - left) / 2, centres[:, None] + (bottom - top) / 2
     boxes = xp.stack([x, y, (left + right).clip(1, None), (top + bottom).clip(1, None)], -1)
     return boxes.reshape(*sides.shape[:-3], CELLS * CELLS, 4)
+
+
+def fixed_boxes(box: np.ndarray) -> np.ndarray:
+    """A box of this one's size on every cell, in row order."""
+    x, y = np.meshgrid(cell_centres(box), cell_centres(box))
+    return np.column_stack([x.ravel(), y.ravel(), np.tile(box[2:], (CELLS * CELLS, 1))])

@@ -1,44 +1,22 @@
 """OSSL: a Siamese similarity response plus the response of a filter that is learnt while tracking."""
 
-import json
-import math
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from testbed.tracker.crops import (
-    CHANNELS,
-    CROP_PX,
-    TEMPLATE_GRID,
-    Window,
-    cell_boxes,
-    sample_grid,
-    search_side,
-)
-from testbed.tracker.errors import BadInputError
+from testbed.tracker.branches import Branches
+from testbed.tracker.crops import Window, search_side
 from testbed.tracker.motion import MotionModel
 from testbed.tracker.opencv import one_thread
-from testbed.tracker.plugins import nearest
-from testbed.tracker.runtimes import CARD, RUNTIMES, SHIPPED, Maps
-from testbed.tracker.settings import Settings
-from testbed.tracker.subspace import SubspaceFilter, sigmoid
+from testbed.tracker.response import K, Response, Rivals
+from testbed.tracker.search import sweep
+from testbed.tracker.settings import VARIANTS, Settings
+from testbed.tracker.subspace import sigmoid
 from testbed.tracker.types import Box, Hint, Image, Track
 
-K = dict(
-    min_side=56,
-    seen=0.5,
-    weak=0.25,
-    learn=0.8,
-    refind=0.85,
-    size=0.5,
-    floor=1.0,
-    prior=0.5,
-    shape=0.3,
-    every=4,
-    trate=0.3,
-    gate=0.0,
-)
+STORE_ABOVE, TRAIN_BELOW = 0.8, 0.3  # the paper's r_max and r_min
+PYRAMID_STEP, PYRAMID_PENALTY, PYRAMID_RATE = 1.0375, 0.9745, 0.59  # SiamFC's
+SMALLEST_PX = 3.0
 
 
 @dataclass(frozen=True)
@@ -46,104 +24,131 @@ class Sighting:
     """The best candidate in one window."""
 
     box: Box
-    response: float
+    peak: float  # the combined response there
     confidence: float
-    rank: float
-    window: Window
-    maps: Maps
+    response: Response
+    claimed: np.ndarray | None  # the cells that belong to look-alikes
 
 
 class Ossl:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        if settings.runtime not in RUNTIMES:
-            raise BadInputError(f"OSSL has no runtime '{settings.runtime}'. {nearest(settings.runtime, RUNTIMES)}")
-        folder = Path(settings.weights).expanduser() if settings.weights else SHIPPED
-        self._calibration = json.loads((folder / CARD).read_text())["calibration"]
-        self._runtime = RUNTIMES[settings.runtime](folder)
+        self._branches = Branches(settings)
 
     def describe(self) -> dict[str, str]:
-        return {"name": "ossl", "runtime": self._runtime.description}
+        usual = asdict(VARIANTS[self._settings.variant])
+        changed = {name: str(value) for name, value in asdict(self._settings).items() if value != usual[name]}
+        runtime = self._branches.runtime.description
+        return {"name": "ossl", "variant": self._settings.variant, **changed, "runtime": runtime}
 
     def init(self, image: Image, box: Box) -> None:
         with one_thread():
-            self._templates = np.zeros((1, 2, TEMPLATE_GRID**2, CHANNELS), np.float32)
-            window = Window.around(*box.center, self._side(box))
-            maps, inner = self._run(image, window), window.to_crop(box)
-            self._templates[:] = sample_grid(maps.features[0], inner)
-            self._filter = SubspaceFilter(maps.embedding[0], inner, self._settings.memory)
-            self._motion = MotionModel(image, box, True)
-        self._box, self._unseen, self._since = box, 0, 0
-
-    def _side(self, box: Box) -> float:
-        side = search_side(box.width, box.height)
-        return min(max(side, K["min_side"]), 1.7 * side)
-
-    def _run(self, image: Image, window: Window) -> Maps:
-        return self._runtime(window.cut(image).transpose(2, 0, 1)[None].astype(np.float32, order="C"), self._templates)
+            self._branches.start(image, self._window(box), box)
+            self._motion = MotionModel(image, box) if self._settings.motion else None
+        self._rivals = Rivals()
+        self._box = self._last_seen = box
+        self._unseen = 0  # images since the target was last seen
+        self._sure = 0  # images in a row that were fit to learn from
+        self._learnt = 0
 
     def track(self, image: Image, hint: Hint | None = None) -> Track:
         with one_thread():
-            return self._track(image, hint)
-
-    def _track(self, image: Image, hint: Hint | None) -> Track:
-        s = self._settings
-        expected = hint or (self._motion.expect(image, self._box, self._unseen) if s.motion else Hint(self._box, 0))
-        side = self._side(expected.box)
-        best = self._look(image, Window.around(*expected.box.center, side), expected)
-        if best.confidence < K["seen"] and s.occlusion == "search":
-            n = self._unseen
-            x, y = expected.box.center
-            if n % 3 == 0:
-                w = Window.around(x, y, side * 1.8)
-            else:
-                r = side * (0.7 + 0.25 * math.sqrt(n) * ((n * 0.618) % 1))
-                h, wd = image.shape[:2]
-                w = Window.around(
-                    min(max(x + r * math.cos(2.4 * n), 0), wd), min(max(y + r * math.sin(2.4 * n), 0), h), side * 1.3
-                )
-            other = self._look(image, w, expected)
-            if other.confidence > K["refind"]:
-                best = other
-        visible = best.confidence >= K["seen"] or s.occlusion != "search"
-        old = self._box
-        if visible or best.confidence > K["weak"]:
-            rate = K["size"] * best.confidence
-            w, h = old.width * (best.box.width / old.width) ** rate, old.height * (best.box.height / old.height) ** rate
-            self._box = Box.around(*best.box.center, max(w, 3), max(h, 3))
-        else:
-            self._box = expected.box
-        self._motion.correct(self._box, visible and not self._unseen)
+            expected = self._expect(image, hint)
+            sighting = self._find(image, expected, hinted=hint is not None)
+        visible = self._is_visible(sighting)
+        self._box = self._settle(sighting, visible, expected.box, image)
+        if self._motion:
+            self._motion.correct(self._box, continuous=sighting.confidence > K["vsure"] and not self._unseen)
         self._unseen = 0 if visible else self._unseen + 1
-        self._since += 1
-        if best.confidence > K["learn"] and self._since >= K["every"]:
-            self._since = 0
-            inner = best.window.to_crop(self._box)
-            if s.recent_template:
-                self._templates[0, 1] += K["trate"] * (
-                    sample_grid(best.maps.features[0], inner) - self._templates[0, 1]
-                )
-            if s.semantic_weight:
-                self._filter.remember(best.maps.embedding[0], inner)
-                self._filter.refit()
-        return Track(self._box, best.confidence, visible)
+        self._last_seen = self._box if visible else self._last_seen
+        self._learn(sighting)
+        return Track(self._box, sighting.confidence, visible)
 
-    def _look(self, image: Image, window: Window, expected: Hint) -> Sighting:
-        maps = self._run(image, window)
-        lam = self._settings.semantic_weight
-        sim, sem = maps.score.ravel(), self._filter.logits(maps.embedding[0])
-        response = (sigmoid(sim) + lam * sigmoid(sem)) / (1 + lam)
-        boxes, wanted = cell_boxes(maps.sides[0]), window.to_crop(expected.box)
-        spread = (K["floor"] ** 2 * wanted[2] * wanted[3]) + (expected.sigma_px * CROP_PX / window.side) ** 2
-        far = ((boxes[:, :2] - wanted[:2]) ** 2).sum(1) / spread
-        odd = np.abs(np.log(boxes[:, 2:] / wanted[2:])).sum(1)
-        rank = response * (1 - K["prior"] + K["prior"] * np.exp(-far / 2)) * np.exp(-K["shape"] * odd)
-        peak = int(rank.argmax())
-        near = (np.abs(boxes[:, :2] - boxes[peak, :2]) < 0.25 * boxes[peak, 2:]).all(1)
-        votes = near * sigmoid(sim) ** 2 + 1e-12 * near
-        box = votes @ boxes / votes.sum()
-        a, b, c = self._calibration
-        logit = a * sim[near].max() + (b * sem[near].max() if lam else 0) + c - K["gate"] * min(far[peak], 9)
-        return Sighting(
-            window.to_image(box), float(response[peak]), float(sigmoid(logit)), float(rank[peak]), window, maps
+    def _expect(self, image: Image, hint: Hint | None) -> Hint:
+        if hint is None:
+            return self._motion.expect(image, self._box, self._unseen) if self._motion else Hint(self._box, 0.0)
+        if self._motion:
+            self._motion.skip()
+        # The caller's size comes from our own earlier boxes, so it is news only once the target has been out of sight.
+        *_, width, height = hint.box if self._unseen else self._box
+        return Hint(Box.around(*hint.box.center, width, height), hint.sigma_px)
+
+    def _window(self, box: Box, zoom: float = 1.0) -> Window:
+        side = search_side(box.width, box.height)
+        if self._settings.scale == "head":  # the pyramid needs the target at one size in every crop
+            side = min(max(side * K["zoom"], K["min_side"]), K["most"] * side)
+        return Window.around(*box.center, side * zoom)
+
+    def _find(self, image: Image, expected: Hint, hinted: bool) -> Sighting:
+        if self._settings.scale == "pyramid":
+            steps = [self._look_scaled(image, expected, hinted, PYRAMID_STEP**level) for level in (0, -1, 1)]
+            return steps[int(np.argmax([s.peak * (PYRAMID_PENALTY if i else 1) for i, s in enumerate(steps)]))]
+        window = self._window(expected.box)
+        near = self._look(image, window, expected, hinted)
+        if self._settings.occlusion != "search" or self._is_visible(near):
+            return near
+        elsewhere = sweep(window, expected.sigma_px, None if hinted else self._last_seen, self._unseen, image)
+        far = self._look(image, elsewhere, expected, hinted)
+        return far if far.confidence > K["refind"] else near
+
+    def _look_scaled(self, image: Image, expected: Hint, hinted: bool, scale: float) -> Sighting:
+        box = Box.around(*expected.box.center, expected.box.width * scale, expected.box.height * scale)
+        return self._look(image, self._window(box), Hint(box, expected.sigma_px), hinted)
+
+    def _look(self, image: Image, window: Window, expected: Hint, hinted: bool) -> Sighting:
+        response = self._branches.respond(image, window, expected.box)
+        remoteness = response.remoteness(expected, K["hfloor"] if hinted else K["floor"])
+        pull = 0.9 if hinted else K["prior"]
+        rank = response.combined * (1 - pull + pull * np.exp(-remoteness / 2))
+        rank *= np.exp(-K["shape"] * response.misfit(expected.box))
+        claimed = self._rivals.claim(response, expected.box) if K["rival"] else None
+        if claimed is not None:
+            rank[claimed] *= 0.3
+        cell = int(rank.argmax())
+        voters = response.agreeing(cell, 0.25 if self._settings.scale == "head" else 0.5)
+        doubt = (
+            min(K["hgate"] * max(remoteness[cell] - 2, 0), K["hcap"])
+            if hinted
+            else K["gate"] * min(remoteness[cell], 9)
         )
+        if claimed is not None and claimed[cell]:
+            doubt += K["rival"]
+        confidence = float(sigmoid(response.evidence[voters].max() - doubt))
+        return Sighting(response.vote(voters), float(response.combined[cell]), confidence, response, claimed)
+
+    def _is_visible(self, sighting: Sighting) -> bool:
+        if self._settings.occlusion == "search":
+            return sighting.confidence >= (K["seen"] if self._unseen < K["brief"] else K["again"])
+        return self._settings.occlusion == "off" or sighting.peak >= TRAIN_BELOW
+
+    def _settle(self, sighting: Sighting, visible: bool, expected: Box, image: Image) -> Box:
+        """The centre follows at once and the size slowly. Without a sighting worth following, the box coasts."""
+        glimpsed = sighting.confidence > K["weak"] and self._unseen < K["brief"]
+        if self._settings.occlusion == "search" and not (visible or glimpsed):
+            found, rate = expected, 0.0
+        else:
+            found = sighting.box
+            rate = K["size"] * sighting.confidence ** K["spow"] if self._settings.scale == "head" else PYRAMID_RATE
+        rows, columns = image.shape[:2]
+        width = min(max(expected.width * (found.width / expected.width) ** rate, SMALLEST_PX), columns)
+        height = min(max(expected.height * (found.height / expected.height) ** rate, SMALLEST_PX), rows)
+        x, y = found.center
+        return Box.around(min(max(x, 0), columns), min(max(y, 0), rows), width, height)
+
+    def _learn(self, sighting: Sighting) -> None:
+        settings, branches = self._settings, self._branches
+        fit = {"off": True, "gate": sighting.peak > STORE_ABOVE, "search": sighting.confidence > K["learn"]}
+        self._sure = self._sure + 1 if fit[settings.occlusion] else 0
+        if settings.occlusion == "search" and (self._sure or sighting.claimed is not None):
+            # New rivals are noted only beside a sure target. Otherwise the target itself could become one.
+            self._rivals.update(sighting.response, self._box, None if self._sure else sighting.claimed)
+        if settings.update == "paper":
+            if self._sure:
+                branches.remember(sighting.response, self._box)
+            if sighting.peak < TRAIN_BELOW and settings.semantic_weight:
+                branches.filter.descend()
+        elif self._sure and self._sure % K["every"] == 0:
+            branches.remember(sighting.response, self._box)
+            self._learnt += 1
+            if self._learnt % K["refit"] == 0 and settings.semantic_weight:
+                branches.filter.refit()

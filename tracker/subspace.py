@@ -62,14 +62,14 @@ class SubspaceFilter:
 
     @staticmethod
     def _sample(embedding: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, ...]:
-        return np.ascontiguousarray(as_rows(embedding)), *balanced_labels(box)
+        return as_rows(embedding), *balanced_labels(box)
 
     def remember(self, embedding: np.ndarray, box: np.ndarray) -> None:
         self._others.append(self._sample(embedding, box))
 
     def dataset(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         rows, labels, weights = map(np.concatenate, zip(self._first, *self._others, strict=True))
-        return rows, labels, weights / (1 + len(self._others))
+        return np.asfortranarray(rows), labels, weights / (1 + len(self._others))
 
     def refit(self) -> None:
         self.omega = fit_newton(*self.dataset())

@@ -20,7 +20,7 @@ from testbed.tracker.training.pictures import TILE_PX
 from testbed.tracker.training.sprites import Sprites
 
 PATCH_SHARE = 0.15  # clips whose target is just a part of the photograph
-BEHIND, IN_FRONT = 5, 1  # other things in a clip, at most
+BEHIND, IN_FRONT = 4, 1  # other things in a clip at most, besides one large piece of scenery
 
 
 def _flat(values: Tensor) -> Tensor:
@@ -57,6 +57,7 @@ class Composer:
         image = image.lerp(photo, _flat(patch))
         image = self._wake(image, centre, size, 1 - patch)
         crowding, sun = uniform(0, 1.1, count, 1, 1), self._sun(count)
+        image, _ = self._other(image, things, centre, size * uniform(1.5, 3.5, count, 1, 1), crowding * 0.7, None)
         for index in range(BEHIND):
             image, _ = self._other(image, things, centre, size, crowding, sun if index < 2 else None)
         there = 1 - chance(0.07, count, FRAMES, 1) * later() * (1 - patch)
@@ -76,7 +77,7 @@ class Composer:
         return torch.cat([torch.randint(VIEWS, (count, 1)), recent], 1)
 
     def _photo(self, points: Tensor, changes: float = 0.0) -> Tensor:
-        """A photograph for each clip at `points`, given in its pixels. With the chance `changes`, frame 0 has another."""
+        """A photograph for each clip, at `points` in its pixels. With the chance `changes`, frame 0 has another."""
         count = len(points) // FRAMES
         pair = torch.multinomial(self._busyness, 2 * count, replacement=True).view(count, 2)
         tiles = torch.where(chance(changes, count, 1) > later()[..., 0], pair[:, :1], pair[:, 1:]).flatten()
@@ -164,7 +165,7 @@ class Composer:
         if sun is not None:
             image = image * (1 - _shadow(sprites[:, 3:], centre, size, sun))
         colour, alpha = sprites[:, :3], sprites[:, 3:]
-        light = _drifting(normal(0.12, count, 1, 1), 0.1, 0.4) + _drifting(torch.zeros(count, 1, 3), 0.02, 0.08)
+        light = _drifting(normal(0.12, count, 1, 1), 0.12, 0.5) + _drifting(torch.zeros(count, 1, 3), 0.02, 0.08)
         surroundings = image[..., ::8, ::8].mean((2, 3), keepdim=True)  # a haze of this makes the thing belong
         colour = (colour * _flat(light.exp() * tint)).lerp(
             surroundings * alpha, _flat(uniform(0, 0.8, count, 1, 1) ** 4)
@@ -203,7 +204,7 @@ def _inside(centre: Tensor, size: Tensor) -> Tensor:
 
 
 def _as_labelled(centre: Tensor, size: Tensor, allowed: Tensor) -> Tensor:
-    """People draw boxes loose or tight. The habit holds through a clip, so the network learns to keep the first box's."""
+    """Boxes are drawn loose or tight. The habit holds through a clip, so the network learns to keep to it."""
     count = len(size)
     sloppiness = (0.025 + 0.08 * chance(0.2, count, 1, 1)) * allowed
     margins = (torch.randn(count, 1, 4) + 0.4) * sloppiness

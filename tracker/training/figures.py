@@ -162,7 +162,8 @@ def animal(b: Builder) -> None:
     b.add(b.at(0.4, 0, 0), head, girth / 2, girth / 2, SOFT, b.either(0.6, coat, b.paint()))
     b.add(b.at(-0.5, 0, 0), b.at(-b.fixed(0.6, 1.1), 0, b.moving(-0.2, 0.2)), 0.04, b.fixed(0.03, 0.2), 1.2, b.paint())
     for x in (-0.35, 0.3):
-        length, thick, flap = b.fixed(0.15, 0.8), b.fixed(0.04, 0.1), b.moving(-0.9, 0.9) * b.fixed(0, 1)
+        length, thick, flap = b.fixed(0.15, 0.8), b.fixed(0.04, 0.1), b.moving(-1.1, 1.1) * b.fixed(0, 1)
+        length = length * (1 + spread * b.fixed(0, 1.2))
         tips = b.either(0.5, coat, b.paint())
         for side in (-1, 1):
             joint = b.at(x, side * girth / 2, 0)
@@ -194,10 +195,10 @@ def heap(b: Builder) -> None:
 
 # Each kind's share of the figures, how far its view may roll in radians, and how strongly it is textured.
 KINDS: dict[Callable[[Builder], None], tuple[float, float, float]] = {
-    person: (0.28, 0.08, 0.5),
-    rider: (0.1, 0.2, 0.5),
-    vehicle: (0.28, 0.06, 0.35),
-    boat: (0.08, 0.08, 0.6),
+    person: (0.28, 0.08, 0.8),
+    rider: (0.1, 0.2, 0.8),
+    vehicle: (0.28, 0.06, 0.55),
+    boat: (0.08, 0.08, 0.8),
     animal: (0.1, 0.4, 0.8),
     building: (0.06, 0.05, 1.0),
     heap: (0.1, 0.6, 1.2),

@@ -26,8 +26,8 @@ class Schedule:
     steps: int
     batch_clips: int
     seed: int
-    peak_rate: float = 3e-3
-    backbone_share: float = 0.3  # of that rate, so that the backbone keeps some of what real photographs taught it
+    peak_rate: float = 4e-3
+    backbone_share: float = 0.04  # of that rate, so that the backbone keeps some of what real photographs taught it
 
     def rate(self, step: int) -> float:
         return self.peak_rate * min((step + 1) / WARM_UP_STEPS, 1, (1 - step / self.steps) / 0.7)

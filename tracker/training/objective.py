@@ -59,13 +59,14 @@ def _solve(matrix: Tensor, vector: Tensor) -> Tensor:
 
 
 def _as_tracked(boxes: Tensor) -> Tensor:
-    """The tracker's own boxes are off, now and then badly, and the network must not inherit the error."""
+    """The first box is a little off and the tracker's own can be far off. The network must not inherit either."""
     count, recent = len(boxes), boxes[:, 1:]
     error = normal(1, count, FRAMES - 1, 4) * uniform(0.02, 0.2, count, FRAMES - 1, 1)
-    error[..., :2] += normal(0.8, count, FRAMES - 1, 2) * chance(0.06, count, FRAMES - 1, 1)
-    error[..., 2:] += normal(0.1, count, FRAMES - 1, 1)
+    error[..., :2] += normal(1.3, count, FRAMES - 1, 2) * chance(0.14, count, FRAMES - 1, 1)
+    error[..., 2:] += normal(0.14, count, FRAMES - 1, 1)
     centre = (recent[..., :2] + 0.6 * error[..., :2] * recent[..., 2:]).clamp(0, CROP_PX)
-    return torch.cat([boxes[:, :1], torch.cat([centre, recent[..., 2:] * error[..., 2:].exp()], -1)], 1)
+    first = boxes[:, :1] + boxes[:, :1, 2:].repeat(1, 1, 2) * normal(1, count, 1, 4) * uniform(0, 0.08, count, 1, 1)
+    return torch.cat([first, torch.cat([centre, recent[..., 2:] * error[..., 2:].exp()], -1)], 1)
 
 
 def overlaps(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:

@@ -38,6 +38,7 @@ def photograph(clips: Clips, strength: float = 1.0) -> Clips:
 
     images = clips.images.flatten(0, 1)
     grey = images.mean(1, keepdim=True)
+    images = images.lerp(images.flip(1), shared(chance(0.15, count, 1)))  # swaps red and blue
     images = grey.lerp(images, shared(uniform(0.5, 1.3, count, 1) * chance(0.96, count, 1), 0.05))
     dapple = smooth_noise(len(images), 1, 5, CROP_PX).mul(3).tanh() * shared(uniform(0, 0.7 * strength, count, 1) ** 2)
     images = (images * dapple.exp()).clamp(1e-3, 1) ** shared(normal(0.15, count, 1).exp(), 0.04)
@@ -49,7 +50,8 @@ def photograph(clips: Clips, strength: float = 1.0) -> Clips:
     grain = shared(log_uniform(0.001, 0.025, count, 1) * strength)
     images = images + torch.randn_like(grey) * grain  # blurred below, like the noise of an enlarged small target
     softness = 0.3 + uniform(0, 1, count, 1) ** 2.5 * (0.5 + 1.4 * strength)
-    images = _blur(images, shared(softness, 0.12).flatten(), strength)
+    nearer = (normal(0.45, count, 1, 1) * (1 - later())).exp().flatten()  # the range changes, and the detail with it
+    images = _blur(images, shared(softness, 0.1).flatten() * nearer, strength)
     halo = images - functional.avg_pool2d(images, 5, 1, 2, count_include_pad=False)
     images = images + halo * shared(uniform(0, 1.5, count, 1) * chance(0.3, count, 1))
     images = images + torch.randn_like(images) * grain * shared(uniform(0, 1, count, 1) ** 2)

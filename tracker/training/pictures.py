@@ -31,12 +31,21 @@ PHOTOS = {
     ],
     "tuxpaint-data": ["tuxpaint/templates/*.jpg"],
 }
-CUTOUTS = {
-    "tuxpaint-stamps-default": [
-        f"tuxpaint/stamps/{kind}/**/*.png"
-        for kind in ["animals", "clothes", "food", "hobbies", "household", "military", "people", "plants", "seasonal", "sports", "town", "vehicles"]
-    ]
-}
+_STAMPS = (
+    "animals",
+    "clothes",
+    "food",
+    "hobbies",
+    "household",
+    "military",
+    "people",
+    "plants",
+    "seasonal",
+    "sports",
+    "town",
+    "vehicles",
+)
+CUTOUTS = {"tuxpaint-stamps-default": [f"tuxpaint/stamps/{kind}/**/*.png" for kind in _STAMPS]}
 
 
 def gather_pictures(share: Path, out: Path) -> None:

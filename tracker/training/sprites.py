@@ -64,8 +64,8 @@ def _walk(start: Tensor, pace: float) -> Tensor:
 
 def _cameras(count: int, roll: float) -> Tensor:
     """Figure x view x 3 x 3, with the rows right, down and forward."""
-    yaw = _walk(uniform(0, 6.3, count, 1), 0.45)
-    pitch = _walk(uniform(0, 1, count, 1) ** 1.5 * 1.35, 0.1).clamp(0, 1.55)
+    yaw = _walk(uniform(0, 6.3, count, 1), 0.65)
+    pitch = _walk(uniform(0, 1, count, 1) ** 1.5 * 1.35, 0.13).clamp(0, 1.55)
     forward = torch.stack([yaw.cos() * pitch.cos(), yaw.sin() * pitch.cos(), -pitch.sin()], -1)
     right = torch.stack([yaw.sin(), -yaw.cos(), torch.zeros_like(yaw)], -1)
     across = torch.stack([right, torch.linalg.cross(forward, right)], -2)

@@ -1,0 +1,70 @@
+"""OSSL's two branches, and what they know of the target's looks."""
+
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+
+from testbed.tracker.crops import CHANNELS, TEMPLATE_GRID, Window, cell_boxes, correlate, fixed_boxes, sample_grid
+from testbed.tracker.errors import BadInputError
+from testbed.tracker.plugins import nearest
+from testbed.tracker.response import K, Response
+from testbed.tracker.runtimes import CARD, RUNTIMES, SHIPPED, Maps
+from testbed.tracker.settings import Settings
+from testbed.tracker.subspace import SubspaceFilter, sigmoid
+from testbed.tracker.types import Box, Image
+
+
+class Branches:
+    def __init__(self, settings: Settings) -> None:
+        if settings.runtime not in RUNTIMES:
+            raise BadInputError(f"OSSL has no runtime '{settings.runtime}'. {nearest(settings.runtime, RUNTIMES)}")
+        folder = Path(settings.weights).expanduser() if settings.weights else SHIPPED
+        self._settings = settings
+        self._calibration = _read_calibration(folder / CARD)
+        self.runtime = RUNTIMES[settings.runtime](folder)
+
+    def start(self, image: Image, window: Window, box: Box) -> None:
+        self._templates = np.zeros((1, 2, TEMPLATE_GRID**2, CHANNELS), np.float32)
+        maps, inner = self._run(image, window), window.to_crop(box)
+        self._templates[:] = sample_grid(maps.features[0], inner)
+        self._first = maps.embedding[0], inner
+        self.filter = SubspaceFilter(*self._first, self._settings.memory)
+
+    def _run(self, image: Image, window: Window) -> Maps:
+        return self.runtime(window.cut(image).transpose(2, 0, 1)[None].astype(np.float32, order="C"), self._templates)
+
+    def respond(self, image: Image, window: Window, expected: Box) -> Response:
+        settings, maps = self._settings, self._run(image, window)
+        head, weight = maps.score.ravel(), settings.semantic_weight
+        similarity = sigmoid(head if settings.similarity == "head" else correlate(*self._first, maps.embedding[0]))
+        semantic = self.filter.logits(maps.embedding[0]) if weight else np.zeros_like(head)
+        per_head, per_semantic, offset = self._calibration
+        return Response(
+            window,
+            maps,
+            similarity,
+            combined=(similarity + weight * sigmoid(semantic)) / (1 + weight),
+            evidence=per_head * head + K["semc"] * per_semantic * semantic + offset,
+            boxes=cell_boxes(maps.sides[0]) if settings.scale == "head" else fixed_boxes(window.to_crop(expected)),
+        )
+
+    def remember(self, response: Response, box: Box) -> None:
+        """Take the box as the target's latest look."""
+        inner = response.window.to_crop(box)
+        if self._settings.recent_template:
+            recent = self._templates[0, 1]
+            recent += K["trate"] * (sample_grid(response.maps.features[0], inner) - recent)
+        if self._settings.semantic_weight:
+            self.filter.remember(response.maps.embedding[0], inner)
+
+
+def _read_calibration(card: Path) -> list[float]:
+    try:
+        numbers = [float(number) for number in json.loads(card.read_text(encoding="utf-8"))["calibration"]]
+        if len(numbers) != 3 or not all(map(math.isfinite, numbers)):
+            raise ValueError("the calibration is not three finite numbers")
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise BadInputError(f"{card.parent} is not a folder of weights that `testbed train` wrote: {error}") from error
+    return numbers
