@@ -2,11 +2,13 @@
 
 import os
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from testbed.cli.hil import ClockOption, Jpeg, Key, MaxLag, PlacementOption, make_bench
 from testbed.cli.options import Seed, Settings
 from testbed.cli.report import exit_status, show_scores
 
@@ -25,18 +27,25 @@ def run(
     allow_executable: Annotated[
         bool, typer.Option("--allow-executable", help="Run the program that the file's autopilot.executable names.")
     ] = False,
+    hil: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Run the tracker on `testbed hil serve` there.")
+    ] = None,
+    key: Key = None,
+    placement: PlacementOption = None,
+    clock: ClockOption = None,
+    jpeg: Jpeg = None,
+    max_lag_ms: MaxLag = None,
 ) -> None:
     """Fly a scenario, score it and write a report."""
     from testbed.scenario.loading import load_scenario
 
-    loaded = load_scenario(
-        scenario,
-        seed=seed,
-        tracker=tracker,
-        controller=controller,
-        settings=settings or (),
-        allow_executable=allow_executable,
+    bench = make_bench(hil, key, placement, clock, jpeg, max_lag_ms)
+    load = partial(
+        load_scenario, scenario, seed=seed, tracker=tracker, controller=controller, allow_executable=allow_executable
     )
+    loaded = load(settings=settings or ())
+    if bench and loaded.tracker.name != "truth":
+        loaded = load(settings=["tracker.latency_ms=measured", *(settings or ())])
 
     from rich.console import Console
     from rich.markup import escape
@@ -63,7 +72,7 @@ def run(
             if viewer:
                 viewer.show(simulation)
 
-        folder = run_scenario(loaded, out, video, watch)
+        folder = run_scenario(loaded, out, video, watch, bench=bench)
     metrics = publish(folder)
     show_scores(folder, metrics)
     raise typer.Exit(exit_status(metrics))

@@ -1,7 +1,6 @@
 """A frame's way from exposure to the controller. Delays are scheduled on the simulated clock, and never slept."""
 
 import math
-import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -10,6 +9,8 @@ from typing import Generic, TypeVar
 from testbed.tracker.types import Track
 
 Item = TypeVar("Item")
+# A call of the tracker. Told the microseconds since it began, it gives its answer and the cost, or None so far.
+Call = Callable[[int], tuple[Track, int] | None]
 
 
 @dataclass(frozen=True)
@@ -25,19 +26,19 @@ class Pipeline(Generic[Item]):
 
     def __init__(
         self,
-        delays_ms: tuple[float, float | None, float],  # camera, tracker (None to measure each call) and link
-        track: Callable[[Item], Track],
+        camera_ms: float,
+        link_ms: float,
+        begin: Callable[[Item], Call],
         settle: Callable[[Item, Answer | None], None],  # hears of every frame, in order; None if it was skipped
         deliver: Callable[[Item, Answer], None],
         hangs_s: Iterable[tuple[float, float]] = (),  # a call made between a start and an end returns only at the end
     ) -> None:
         self._hangs_us = sorted((round(start * 1e6), round(end * 1e6)) for start, end in hangs_s)
-        camera_ms, tracker_ms, link_ms = delays_ms
         self._camera_us, self._link_us = round(camera_ms * 1000), round(link_ms * 1000)
-        self._tracker_us = None if tracker_ms is None else round(tracker_ms * 1000)
-        self._track, self._settle, self._deliver = track, settle, deliver
+        self._begin, self._settle, self._deliver = begin, settle, deliver
         self._waiting: deque[tuple[float, Item]] = deque()  # with the time of arrival, which is never for a dropped one
         self._answers: deque[tuple[Item, Answer]] = deque()
+        self._running: tuple[int, Call] | None = None  # on the first of the waiting frames, and since when
         self._free_us = 0
 
     def offer(self, exposed_us: int, frame: Item, dropped: bool = False) -> None:
@@ -46,24 +47,29 @@ class Pipeline(Generic[Item]):
     def advance(self, now_us: int) -> None:
         """Do, in order, all that is due by then."""
         while True:
+            if self._running:
+                self._collect(*self._running, now_us)
             arrival_us = next((arrival for arrival, _ in self._waiting if arrival < math.inf), math.inf)
-            start_us = max(arrival_us, self._free_us)
+            start_us = math.inf if self._running else max(arrival_us, self._free_us)
             if self._answers and self._answers[0][1].available_us <= min(start_us, now_us):
                 self._deliver(*self._answers.popleft())
             elif start_us <= now_us:
-                self._start(int(start_us))
+                self._skip_to_newest(start_us)
+                self._running = int(start_us), self._begin(self._waiting[0][1])
             else:
+                if not self._running:  # so that a hung tracker does not keep every picture in memory
+                    self._skip_to_newest(now_us)
                 return
 
-    def _start(self, start_us: int) -> None:
-        newest = max(place for place, (arrival_us, _) in enumerate(self._waiting) if arrival_us <= start_us)
+    def _skip_to_newest(self, by_us: float) -> None:
+        newest = max((place for place, (arrival_us, _) in enumerate(self._waiting) if arrival_us <= by_us), default=0)
         for _ in range(newest):
             self._settle(self._waiting.popleft()[1], None)
-        frame = self._waiting[0][1]
-        began = time.perf_counter()
-        track = self._track(frame)
-        took_us = round((time.perf_counter() - began) * 1e6) if self._tracker_us is None else self._tracker_us
-        self._waiting.popleft()
+
+    def _collect(self, start_us: int, call: Call, now_us: int) -> None:
+        if not (result := call(now_us - start_us)):
+            return
+        (track, took_us), frame, self._running = result, self._waiting.popleft()[1], None
         for hang_us, until_us in self._hangs_us:
             if hang_us <= start_us + took_us < until_us:
                 took_us = until_us - start_us
@@ -74,5 +80,6 @@ class Pipeline(Generic[Item]):
 
     def abandon(self) -> None:
         """The run is over: the frames still on their way count as skipped."""
+        self._running = None
         while self._waiting:
             self._settle(self._waiting.popleft()[1], None)

@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 from testbed.controllers.geometry import to_euler
 from testbed.controllers.types import Setpoint, Situation
@@ -27,7 +28,7 @@ class Recorder:
 
     def on_frame(self, exposure: Exposure, answer: Answer | None) -> None:
         frame, shot = exposure.frame, exposure.frame.shot
-        row = FrameRow(  # type: ignore[call-arg]
+        row = FrameRow(
             *(exposure.number, shot.t_s, *(frame.truth.box or NO_BOX), frame.truth.visible_share, frame.dropped),
             *(frame.brightness, shot.exposure_s * 1000, shot.gain, frame.blur_px),
             *(frame.attributes[name] for name in ATTRIBUTES),
@@ -52,12 +53,12 @@ class Recorder:
         if setpoint.frame == "body":
             x, y = x * math.cos(yaw) - y * math.sin(yaw), x * math.sin(yaw) + y * math.cos(yaw)
         angles = map(math.degrees, (roll, pitch, yaw, *to_euler(tick.camera)[1:]))
-        row = FlightRow(  # type: ignore[call-arg]
+        cells: tuple[Any, ...] = (
             *(tick.t_s, *drone.position, *drone.velocity, *angles, *target.position, *target.velocity[:2]),
             *(tick.in_view, math.degrees(tick.centring_error), tick.clearance_m, tick.effort),
             *(*now.target.position[:2], x, y, z, setpoint.limited or tick.limited, tick.mode, setpoint.phase),
         )
-        self._tables.flight(row)
+        self._tables.flight(FlightRow(*cells))
         if tick.mode != self._mode:
             self._info.events.append({"t_s": tick.t_s, "text": f"autopilot: {tick.mode}"})
         if setpoint.phase != self._phase and {setpoint.phase, self._phase} != {"follow", "coast"}:

@@ -5,7 +5,7 @@ import platform
 import re
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from datetime import datetime
 from importlib.metadata import version
 from itertools import count
@@ -16,6 +16,8 @@ import cv2
 from testbed.controllers.pilot import ask
 from testbed.controllers.registry import make_controller
 from testbed.controllers.types import Controller
+from testbed.loop.bench import Bench
+from testbed.loop.latency import describe_latency
 from testbed.loop.recorder import Recorder
 from testbed.loop.simulation import Simulation
 from testbed.reports.rows import RunInfo
@@ -42,29 +44,42 @@ def controller_for(simulation: Simulation) -> Controller:
     return make_controller(settings.name, simulation.mission, settings.options)
 
 
-def fly(simulation: Simulation, controller: Controller, watch: Watcher | None = None) -> None:
-    """From a started simulation to its end."""
+def fly(simulation: Simulation, controller: Controller | None, watch: Watcher | None = None) -> None:
+    """From a started simulation to its end. There is no `controller` here if it runs on a board."""
+    name = simulation.scenario.controller.name
     while not simulation.ended:
         with simulation.stopwatch("controller"):
-            setpoint = ask(controller, simulation.scenario.controller.name, simulation.situation)
+            setpoint = ask(controller, name, simulation.situation) if controller else None
         simulation.step(setpoint)
         if watch:
             watch(simulation)
 
 
 def run_scenario(
-    scenario: Scenario, out: Path | None = None, video: bool = True, watch: Watcher | None = None, pictures: bool = True
+    scenario: Scenario,
+    out: Path | None = None,
+    video: bool = True,
+    watch: Watcher | None = None,
+    pictures: bool = True,
+    bench: Bench | None = None,
 ) -> Path:
     """Returns the run's folder. How the flight ended is in its record, and is not raised.
 
     Without `pictures`, which only the `truth` tracker can do, the flight is the same and several times quicker.
+    With a `bench`, the tracker runs on that agent.
     """
     if out is not None and out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise BadInputError(f"{out} is not an empty folder, and a run never overwrites anything. Choose another --out.")
     cv2.setNumThreads(1)  # more gain nothing at these sizes, and would compete with a tracker that is being timed
-    tracker = tracker_for(scenario)
-    with closing(Simulation(scenario, tracker, pictures or tracker is not None)) as simulation:
-        controller, info = controller_for(simulation), _describe(simulation, tracker)
+    with ExitStack() as stack:
+        if bench:
+            simulation, tracker = stack.enter_context(bench.open(scenario, pictures))
+        else:
+            tracker = tracker_for(scenario)
+            simulation = stack.enter_context(closing(Simulation(scenario, tracker, pictures or tracker is not None)))
+        controller = None if bench and bench.placement == "onboard" else controller_for(simulation)
+        info = _describe(simulation, tracker)
+        info.command += bench.arguments(scenario) if bench else []
         folder = out or _new_folder(scenario.name)
         folder.mkdir(parents=True, exist_ok=True)
         with closing(Recorder(folder, info, video)) as recorder:
@@ -87,8 +102,7 @@ def run_scenario(
                     raise
             finally:
                 info.wall_s, info.stage_wall_s = time.perf_counter() - began, dict(simulation.stopwatch.seconds)
-                info.parts["autopilot"] = simulation.autopilot.describe()
-                simulation.autopilot.keep_logs(folder)
+                simulation.account(info, folder)
     return folder
 
 
@@ -107,11 +121,9 @@ def _new_folder(name: str) -> Path:
 def _describe(simulation: Simulation, tracker: Tracker | None) -> RunInfo:
     scenario = simulation.scenario
     camera, controller = scenario.camera, scenario.controller
-    latency = scenario.tracker.latency_ms
     parts = {
         "renderer": simulation.camera.renderer.describe(),
-        "tracker": (tracker.describe() if tracker else {"name": "truth"})
-        | {"latency": latency if latency == "measured" else f"{latency:g} ms, set by the scenario"},
+        "tracker": (tracker.describe() if tracker else {"name": "truth"}) | describe_latency(scenario),
         "controller": {"name": controller.name, "compensate": str(controller.compensate).lower()},
         "autopilot": simulation.autopilot.describe(),
         "machine": {

@@ -5,21 +5,25 @@ world -> renderer -> camera -> [camera delay] -> tracker -> [link delay] -> esti
   +------- airframe <- motors <- autopilot <- MAVLink <- MAVSDK <- setpoint ---------------+
 """
 
+import time
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Protocol
 
 from testbed.autopilot.seam import make_autopilot
 from testbed.camera.capture import Camera, Frame
 from testbed.controllers.geometry import Pose
 from testbed.controllers.pilot import Guard, Senses
-from testbed.controllers.types import Setpoint, Sighting, Situation
+from testbed.controllers.types import Setpoint, Sighting, Situation, VehicleState
 from testbed.flight.drone import STEP_US, Drone
 from testbed.loop.briefing import brief
-from testbed.loop.pipeline import Answer, Pipeline
+from testbed.loop.latency import make_charge
+from testbed.loop.pipeline import Answer, Call, Pipeline
 from testbed.loop.stopwatch import Stopwatch
 from testbed.loop.tick import Tick, measure_tick
 from testbed.reports.record import planned_rows
+from testbed.reports.rows import RunInfo
 from testbed.scenario.schema import Scenario
 from testbed.tracker.errors import BadInputError
 from testbed.tracker.types import Box, Track, Tracker
@@ -42,7 +46,7 @@ class Observer(Protocol):
 
 
 class Simulation:
-    """`start`, then `step` with a setpoint for each `situation` until it has `ended`. A `tracker` of None is `truth`."""
+    """`start`, then `step` with a setpoint for each `situation` until it has `ended`. No `tracker` means `truth`."""
 
     def __init__(self, scenario: Scenario, tracker: Tracker | None, pictures: bool = True) -> None:
         self.scenario, self._tracker = scenario, tracker
@@ -57,12 +61,10 @@ class Simulation:
         self._guard = Guard(self.mission)
         self._settled: list[tuple[Exposure, Answer | None]] = []
         self._observer: Observer | None = None
-        latency = scenario.tracker.latency_ms
-        tracker_ms = latency if latency != "measured" else None if tracker else 0.0
-        delays_ms = scenario.camera.latency_ms, tracker_ms, scenario.controller.latency_ms
+        self._charge, delays_ms = make_charge(scenario), (scenario.camera.latency_ms, scenario.controller.latency_ms)
         hangs_s = [(f.at_s, f.at_s + f.lasts_s) for f in scenario.faults if f.kind == "tracker_hung"]
         self._pipeline = Pipeline(
-            delays_ms, self._track, lambda *pair: self._settled.append(pair), self._deliver, hangs_s
+            *delays_ms, self._begin, lambda *pair: self._settled.append(pair), self._deliver, hangs_s
         )
         with ExitStack() as parts:
             self.camera = parts.enter_context(closing(Camera(scenario, world, pictures)))
@@ -76,19 +78,14 @@ class Simulation:
         self._observer = observer
         self.autopilot.launch(self.scenario.follow.height_m + self.scenario.target.altitude_m)
         self._epoch_us = self.drone.t_us
-        self._receive_telemetry()
+        self._add_state(self.autopilot.telemetry())
         self._expose_until(0)
         self._observe()
 
     def step(self, wanted: Setpoint | None) -> None:
         """One control period."""
-        now, drone = self.situation, self.drone
-        setpoint = self._guard.check(wanted, now, self._senses.tracker_silent(now.t_s))
-        if self._observer:
-            with self.stopwatch("record"):
-                self._observer.on_tick(self.tick, now, setpoint)
-        with self.stopwatch("link"):
-            self.autopilot.command(setpoint)
+        self._command(wanted)
+        drone = self.drone
         with self.stopwatch("physics"):
             for _ in range(self._period_us // STEP_US):
                 drone.step(self.autopilot.motors())
@@ -100,12 +97,21 @@ class Simulation:
         if not self.ended and self.t_us >= self._end_us:
             self.ended = "completed"
         with self.stopwatch("link"):
-            self._receive_telemetry()
+            self._add_state(self.autopilot.telemetry())
         self._observe()
 
-    def _receive_telemetry(self) -> None:
-        state = self.autopilot.telemetry()
+    def _command(self, wanted: Setpoint | None) -> None:
+        setpoint = self._guard.check(wanted, self.situation, self._senses.tracker_silent(self.situation.t_s))
+        self._report_tick(setpoint)
+        with self.stopwatch("link"):
+            self.autopilot.command(setpoint)
+
+    def _add_state(self, state: VehicleState) -> None:
         self._senses.add_state(replace(state, t_s=(round(state.t_s * 1e6) - self._epoch_us) / 1e6))
+
+    def _add_sighting(self, sighting: Sighting, now_s: float) -> None:
+        with self.stopwatch("estimator"):
+            self._senses.add_sighting(sighting, now_s)
 
     def _observe(self) -> None:
         with self.stopwatch("physics"):
@@ -129,7 +135,7 @@ class Simulation:
             self._pipeline.advance(t_us)
             with self.stopwatch("estimator"):
                 hint = self._senses.estimator.expect(t_us / 1e6)
-            exposure.predicted = hint and hint.box
+            exposure.predicted = hint.box if hint else None
         self._pipeline.advance(now_us)
         self._report_frames()
 
@@ -139,27 +145,37 @@ class Simulation:
                 "The target does not show in the first frame, so there is nothing to follow. "
                 "Check camera.pitch_deg and camera.fov_deg against follow.distance_m and follow.height_m."
             )
-        self._senses.add_sighting(Sighting(0.0, first.truth.box, 1.0), 0.0)
+        self._add_sighting(Sighting(0.0, first.truth.box, 1.0), 0.0)
 
     def _stamp_s(self, exposure: Exposure) -> float:
         return exposure.frame.shot.t_s + self.scenario.telemetry.clock_offset_ms / 1000
 
-    def _track(self, exposure: Exposure) -> Track:
+    def _begin(self, exposure: Exposure) -> Call:
         image, truth = exposure.frame.image, exposure.frame.truth
         if self._tracker is None or image is None:
-            return Track(truth.box, truth.visible_share, truth.visible_share >= TRUTH_SEES_ABOVE)
-        with self.stopwatch("tracker"):
-            if exposure.number == 0:
-                assert truth.box is not None
-                self._tracker.init(image, truth.box)
-                return Track(truth.box, 1.0, True)
-            return self._tracker.track(image, self._senses.estimator.expect(self._stamp_s(exposure)))
+            track, took_us = Track(truth.box, truth.visible_share, truth.visible_share >= TRUTH_SEES_ABOVE), 0
+        else:
+            with self.stopwatch("tracker"):
+                began = time.perf_counter()
+                if exposure.number == 0:
+                    assert truth.box is not None
+                    self._tracker.init(image, truth.box)
+                    track = Track(truth.box, 1.0, True)
+                else:
+                    track = self._tracker.track(image, self._senses.estimator.expect(self._stamp_s(exposure)))
+                # A tracker on a board times itself, since the journey there is no part of a real flight.
+                took_us = getattr(self._tracker, "compute_us", round((time.perf_counter() - began) * 1e6))
+        return lambda _: (track, self._charge(took_us))
 
     def _deliver(self, exposure: Exposure, answer: Answer) -> None:
         track = answer.track
         sighting = Sighting(self._stamp_s(exposure), track.box if track.visible else None, track.confidence)
-        with self.stopwatch("estimator"):
-            self._senses.add_sighting(sighting, answer.available_us / 1e6)
+        self._add_sighting(sighting, answer.available_us / 1e6)
+
+    def _report_tick(self, setpoint: Setpoint) -> None:
+        if self._observer:
+            with self.stopwatch("record"):
+                self._observer.on_tick(self.tick, self.situation, setpoint)
 
     def _report_frames(self) -> None:
         while self._settled:
@@ -174,6 +190,11 @@ class Simulation:
             self._pipeline.advance(self.t_us + round(self.scenario.camera.latency_ms * 1000))
         self._pipeline.abandon()
         self._report_frames()
+
+    def account(self, info: RunInfo, folder: Path) -> None:
+        """However the flight ended: add to the record what is known only now."""
+        info.parts["autopilot"] = self.autopilot.describe()
+        self.autopilot.keep_logs(folder)
 
     def close(self) -> None:
         self._parts.close()

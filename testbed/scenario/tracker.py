@@ -1,14 +1,56 @@
 """The `tracker` section."""
 
-from typing import Annotated, Literal
+from pathlib import Path
+from statistics import fmean
+from typing import Annotated, Any, Literal
 
-from testbed.scenario.fields import AnyCase, Delay, Option, Section
+from pydantic import BeforeValidator, Discriminator, Field, Tag
+
+from testbed.hil.profile import LatencyProfile, read_profile
+from testbed.scenario.fields import Delay, Option, Section
+from testbed.tracker.errors import BadInputError
+
+
+def _read(value: Any) -> Any:
+    """A profile is read in, so that the stored scenario holds it."""
+    if not isinstance(value, str):
+        return value
+    if value.lower() == "measured":
+        return "measured"
+    if not Path(value).is_absolute():  # as the loader leaves anything that looks like a file's name
+        return value
+    try:
+        return read_profile(Path(value))
+    except BadInputError as error:
+        raise ValueError(f"needs a latency profile, and {error}") from error
+
+
+def _kind(value: Any) -> str:
+    return "[profile]" if isinstance(value, dict | LatencyProfile) else "str" if value == "measured" else "float"
+
+
+Latency = Annotated[
+    Annotated[Delay, Tag("float")]
+    | Annotated[Literal["measured"], Tag("str")]
+    | Annotated[LatencyProfile, Tag("[profile]")],
+    Discriminator(_kind),
+    BeforeValidator(_read),
+]
 
 
 class TrackerSettings(Section):
     name: str = "ossl"
     """A built-in tracker, an installed entry point, or `truth`."""
-    latency_ms: Annotated[Delay | Literal["measured"], AnyCase] = "measured"
-    """Time that each call takes on the simulated clock. `measured` charges the wall-clock time of the call."""
-    options: dict[str, Option] = {}
+    latency_ms: Latency = "measured"
+    """Time that each call takes on the simulated clock. `measured` charges the wall-clock time of the call, and the
+    path of a file from `testbed hil profile` replays a board's."""
+    options: dict[str, Option] = Field(default={})
     """Passed to the tracker."""
+
+    @property
+    def mean_latency_ms(self) -> float | None:
+        """None if it is measured."""
+        latency = self.latency_ms
+        if isinstance(latency, LatencyProfile):
+            return fmean(latency.track_ms)
+        return None if isinstance(latency, str) else latency

@@ -1,0 +1,55 @@
+"""A board's recorded latency, call by call, to replay with no board attached."""
+
+from collections.abc import Iterator
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from testbed.tracker.errors import BadInputError
+
+MAX_CALLS = 20_000  # a stored scenario holds them all
+MAX_BYTES = 1_000_000
+
+Millis = Annotated[float, Field(ge=0, le=60_000, strict=True)]
+
+
+class LatencyProfile(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+    format: Literal[1]
+    """The version of this layout."""
+    tracker: Annotated[str, Field(max_length=500)]
+    """The tracker that was timed."""
+    init_ms: Millis
+    """The call that was given the first box."""
+    track_ms: Annotated[tuple[Millis, ...], Field(min_length=1, max_length=MAX_CALLS)]
+    """Every later call, in order."""
+    recorded: Annotated[dict[str, str], Field(max_length=100)] = {}
+    """The board, its state and the scenario, for the record."""
+
+    def replay(self, rng: np.random.Generator) -> Iterator[float]:
+        """In the recorded order from a random place, so that spikes keep their rhythm and slow spells their length."""
+        yield self.init_ms
+        yield from islice(cycle(self.track_ms), int(rng.integers(len(self.track_ms))), None)
+
+    def summary(self) -> str:
+        median, high = np.percentile(self.track_ms, (50, 99))
+        return f"median {median:.1f} ms, 99th percentile {high:.1f} ms, longest {max(self.track_ms):.1f} ms"
+
+
+def read_profile(path: Path) -> LatencyProfile:
+    if not path.is_file():
+        raise BadInputError(f"there is no file {path}")
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise BadInputError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB")
+        return LatencyProfile.model_validate_json(path.read_bytes())
+    except OSError as error:
+        raise BadInputError(f"{path} cannot be read ({error.strerror})") from error
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = "".join(f"{part}: " for part in problem["loc"][:1])
+        raise BadInputError(f"{path} is not one that `testbed hil profile` wrote ({place}{problem['msg']})") from error

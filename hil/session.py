@@ -1,0 +1,123 @@
+"""One host's work on the board, in a process of its own: the agent outlives a tracker that hangs or crashes."""
+
+import json
+import os
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import cv2
+import zmq
+
+from testbed.controllers.registry import make_controller
+from testbed.hil.board import Board, Monitor
+from testbed.hil.messages import Brief, Briefed, Hello, Look, Pump, Refusal, Reply, Seen, Steer, Welcome
+from testbed.hil.policy import Policy
+from testbed.hil.sockets import QUEUED_MESSAGES
+from testbed.hil.wire import encode, open_envelope, read_body, unpack_picture
+from testbed.tracker.errors import BadInputError, CouldNotFinishError
+from testbed.tracker.registry import make_tracker
+from testbed.tracker.types import Hint, Track, Tracker
+
+if TYPE_CHECKING:
+    from testbed.hil.onboard import Onboard
+
+
+class Session:
+    """The tracker has one thread to itself, as in flight, so that a slow frame does not hold up the controller."""
+
+    def __init__(self, policy: Policy, board: Board, send: Callable[[bytes], None]) -> None:
+        self._policy, self._board, self._monitor = policy, board, Monitor(board)
+        self._send, self._sending = send, threading.Lock()
+        self._tracking = ThreadPoolExecutor(1)
+        self._tracker: Tracker | None = None
+        self._onboard: Onboard | None = None
+
+    def handle(self, header: bytes, payload: memoryview) -> None:
+        number, kind, body = open_envelope(header)  # the agent has opened it once already
+        self._answer(number, lambda: self._dispatch(number, read_body(kind, body), payload))
+
+    def _answer(self, number: int, work: Callable[[], Reply | None]) -> None:
+        try:
+            reply = work()
+        except (BadInputError, CouldNotFinishError) as error:
+            reply = Refusal(str(error), isinstance(error, BadInputError))
+        except Exception as error:  # the host must hear of it, whatever it is
+            traceback.print_exc()
+            reply = Refusal(f"{type(error).__name__}: {error}")
+        if reply:
+            with self._sending:
+                self._send(encode(number, reply))
+
+    def _dispatch(self, number: int, request: object, payload: memoryview) -> Reply | None:
+        """None if the tracker's thread will reply."""
+        onboard = self._onboard
+        match request:
+            case Hello():
+                return self._tracking.submit(self._welcome, request).result()
+            case Look() if self._tracker:
+                hint = request.hint
+                if onboard and request.stamp_s is not None:
+                    onboard.hear(request.news)
+                    hint = onboard.senses.estimator.expect(request.stamp_s)
+                self._tracking.submit(self._answer, number, lambda: self._look(request, payload, hint))
+                return None
+            case Brief() if not onboard:
+                from testbed.hil.onboard import Onboard
+
+                spec, options = self._policy.grant("controller", request.controller, request.options)
+                self._onboard = Onboard(request, make_controller(spec, request.mission, options))
+                return Briefed(self._onboard.mavsdk_version)
+            case Pump() if onboard:
+                return onboard.pump(request)
+            case Steer() if onboard:
+                return replace(onboard.steer(request), reading=self._monitor.take())
+        raise BadInputError(f"A {type(request).__name__} message is out of place here.")
+
+    def _welcome(self, hello: Hello) -> Welcome:
+        if hello.tracker is None:
+            return Welcome({}, self._board.identity())
+        spec, options = self._policy.grant("tracker", hello.tracker, hello.options)
+        try:
+            self._tracker = make_tracker(spec, options)
+        except ModuleNotFoundError as error:
+            advice = " On a Jetson, start it with --option ossl.runtime=tensorrt." * (spec == "ossl")
+            raise CouldNotFinishError(f"'{spec}' needs {error.name}, which the agent lacks.{advice}") from error
+        used = {"options": ", ".join(f"{key}={value}" for key, value in options.items())} if options else {}
+        return Welcome(self._tracker.describe() | used, self._board.identity())
+
+    def _look(self, look: Look, payload: memoryview, hint: Hint | None) -> Seen:
+        assert self._tracker
+        image = unpack_picture(look, payload)
+        began = time.perf_counter()
+        if look.first:
+            self._tracker.init(image, look.first)
+        track = Track(look.first, 1.0, True) if look.first else self._tracker.track(image, hint)
+        return Seen(track, round((time.perf_counter() - began) * 1e6), self._monitor.take())
+
+
+def _end_with_the_agent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+def main() -> None:
+    """The agent writes one line of set-up to our input, and holds it open for as long as it lives."""
+    setup = json.loads(sys.stdin.readline())
+    threading.Thread(target=_end_with_the_agent, daemon=True).start()
+    cv2.setNumThreads(1)  # as in a local run, so that the two time the same work
+    context = zmq.Context()
+    requests, replies = context.socket(zmq.PULL), context.socket(zmq.PUSH)
+    requests.rcvhwm = QUEUED_MESSAGES
+    requests.bind(setup["requests"])
+    replies.connect(setup["replies"])
+    session = Session(Policy(**setup["policy"]), Board(Path(setup["root"])), replies.send)
+    while True:
+        header, *rest = requests.recv_multipart(copy=False)
+        session.handle(header.bytes, rest[0].buffer if rest else memoryview(b""))

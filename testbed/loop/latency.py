@@ -1,0 +1,26 @@
+"""What each call of the tracker costs on the simulated clock."""
+
+from collections.abc import Callable
+
+from testbed.hil.profile import LatencyProfile
+from testbed.scenario.schema import Scenario
+from testbed.seeds import stream
+
+
+def make_charge(scenario: Scenario) -> Callable[[int], int]:
+    """From the microseconds that a call really took, to those that it is charged."""
+    latency = scenario.tracker.latency_ms
+    if isinstance(latency, LatencyProfile):
+        calls_ms = latency.replay(stream(scenario.seed, "latency"))
+        return lambda _: round(next(calls_ms) * 1000)
+    if isinstance(latency, str):
+        return lambda measured_us: measured_us
+    return lambda _: round(latency * 1000)
+
+
+def describe_latency(scenario: Scenario) -> dict[str, str]:
+    latency = scenario.tracker.latency_ms
+    if isinstance(latency, LatencyProfile):
+        board = latency.recorded.get("name", "an unnamed board")
+        return {"latency": f"replayed from a profile of {latency.tracker} on {board}: {latency.summary()}"}
+    return {"latency": latency if isinstance(latency, str) else f"{latency:g} ms, set by the scenario"}

@@ -1,0 +1,83 @@
+"""The vehicle's MAVLink port for a MAVSDK that runs on a board."""
+
+import math
+from collections import deque
+from dataclasses import replace
+from queue import Empty, SimpleQueue
+
+import numpy as np
+
+from testbed.autopilot.commander import Commander
+from testbed.autopilot.vehicle_port import VehiclePort
+from testbed.controllers.types import Setpoint, VehicleState
+from testbed.hil.channel import Channel
+from testbed.hil.messages import Pump, Pumped, Steered
+from testbed.hil.sockets import SILENCE_S
+from testbed.tracker.errors import CouldNotFinishError
+
+MOST_PUMPS = 3000  # each takes the board at least 10 ms
+ROUNDING = 1e-3  # 32-bit floats and degrees lose less; a gimbal that looks straight down loses most
+
+
+class Relay:
+    def __init__(self, commander: Commander, gimbal: bool) -> None:
+        self._outbox: SimpleQueue[bytes] = SimpleQueue()
+        self._marks: SimpleQueue[list[Setpoint]] = SimpleQueue()
+        self._recent: deque[Setpoint] = deque(maxlen=16)
+        self._port = VehiclePort(commander, gimbal, self._outbox.put, self._recent.append, self._on_marker)
+
+    def _on_marker(self, *_: int) -> None:
+        self._marks.put([replace(each, gimbal=self._port.gimbal) for each in self._recent])
+        self._recent.clear()
+
+    def _drain(self) -> bytes:
+        return b"".join(self._outbox.get() for _ in range(self._outbox.qsize()))
+
+    def connect(self, channel: Channel) -> None:
+        """The board finds the vehicle, takes its gimbal and enters offboard mode. The clock stands still meanwhile."""
+        for _ in range(MOST_PUMPS):
+            pumped = channel.wait(channel.send(Pump(self._drain()), Pumped))
+            self._port.receive(pumped.mavlink)
+            if pumped.ready:
+                return
+        raise CouldNotFinishError("MAVSDK on the board did not find the vehicle.")
+
+    def telemetry(self, state: VehicleState) -> bytes:
+        self._port.send_state(state)
+        return self._drain()
+
+    def setpoint(self, steered: Steered) -> Setpoint:
+        """What the board says that it sent, once the same has been read from its MAVLink.
+
+        That tells the new setpoint from MAVSDK's repeats of the old one, and keeps the flight equal to a local one.
+        """
+        self._port.receive(steered.mavlink)
+        try:
+            arrived = self._marks.get(timeout=SILENCE_S)
+        except Empty:
+            arrived = []
+        if not steered.setpoint.is_finite() or not any(_same(steered.setpoint, each) for each in reversed(arrived)):
+            raise CouldNotFinishError("A setpoint sent through MAVSDK on the board did not reach the autopilot.")
+        return steered.setpoint
+
+    def close(self) -> None:
+        self._port.close()
+
+
+def _same(sent: Setpoint, arrived: Setpoint) -> bool:
+    ours, theirs = _numbers(sent), _numbers(replace(arrived, gimbal=sent.gimbal and arrived.gimbal))
+    return len(ours) == len(theirs) and np.allclose(ours, theirs, atol=ROUNDING)
+
+
+def _numbers(setpoint: Setpoint) -> list[float]:
+    """What MAVLink carries of it. Angles become directions, which do not wrap."""
+    numbers = list(setpoint.velocity)
+    if setpoint.frame == "body":
+        numbers.append(setpoint.yaw_rate)
+    else:
+        numbers += [*setpoint.acceleration, math.cos(setpoint.yaw), math.sin(setpoint.yaw)]
+        numbers += [] if setpoint.down_m is None else [setpoint.down_m]
+    if setpoint.gimbal:
+        pitch, yaw = setpoint.gimbal
+        numbers += [math.cos(pitch) * math.cos(yaw), math.cos(pitch) * math.sin(yaw), math.sin(pitch)]
+    return numbers
