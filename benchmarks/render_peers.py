@@ -65,9 +65,11 @@ def time_mujoco(scene, width, height, culled):
 def time_pyflyt(width, height):
     from PyFlyt.core import Aviary
 
-    options = {"use_camera": True, "camera_resolution": (height, width), "camera_angle_degrees": 30, "camera_fps": 30}
-    world = Aviary(np.array([[0, 0, 3.0]]), np.zeros((1, 3)), "quadx", drone_options=options)
+    options = {"use_camera": True, "camera_resolution": (height, width), "camera_fps": 30}
+    world = Aviary(np.array([[0, 0, 1.0]]), np.zeros((1, 3)), "quadx", drone_options=options)
     world.set_mode(7)
+    for _ in range(4):  # compiles its physics
+        world.step()
     drone, frames, began = world.drones[0], 0, time.process_time()
     while frames < 10:
         before = drone.rgbaImg

@@ -46,7 +46,7 @@ def random_scenario(seed: int, frames: int) -> Scenario:
             "size_m": 330,
             "traffic": int(rng.integers(5, 18)),
             "unlit_share": rng.uniform(0, 0.6),
-            "covers": int(duration_s / 15) * int(rng.random() < 0.5 and kind not in SPEEDS_MPS),
+            "covers_per_min": 4 * int(rng.random() < 0.5 and kind not in SPEEDS_MPS),
         },
         "target": {
             "kind": kind,

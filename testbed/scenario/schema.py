@@ -55,7 +55,7 @@ class WorldSettings(Section):
     """Side of the square that the roads cover."""
     unlit_share: Number = Field(0, ge=0, le=1)
     """At least this share of the target's route has no street lamp."""
-    covers: Count = Field(0, ge=0, le=100)
+    covers_per_min: Number = Field(0, ge=0, le=8)
     """Bridges and tree tunnels over the route, each sized to hide the target for one to two seconds."""
     corridor_width_m: Number = Field(36, ge=0, le=200)
     """Within this distance of the route, nothing is taller than `corridor_height_m`."""

@@ -17,7 +17,7 @@ FIRST_AT_S = 5.0
 
 
 def place_covers(site: Site, cast: Cast, scenario: Scenario) -> None:
-    wanted, style = scenario.world.covers, site.roads.style
+    wanted, style = int(scenario.world.covers_per_min * scenario.duration_s / 60), site.roads.style
     journey = cast.journeys[: math.ceil(scenario.duration_s / SAMPLE_S), 0]
     length_m, _, height_m = cast.models[0].size_m
     shadow_m = length_m + 0.6 * height_m * scenario.follow.distance_m / scenario.follow.height_m
@@ -34,9 +34,7 @@ def place_covers(site: Site, cast: Cast, scenario: Scenario) -> None:
         )
         penalty = np.abs(times - ideal_s) + 30 * np.abs(after - before)  # on a straight, if there is one
         if not usable.any():
-            raise BadInputError(
-                f"world.covers: only {number} of {wanted} fit on the route. Ask for fewer, or fly longer."
-            )
+            raise BadInputError(f"world.covers_per_min: only {number} of {wanted} fit on the route. Ask for fewer.")
         best = int(np.where(usable, penalty, np.inf).argmin())
         yaw, size_m = journey[best, YAW], cover_m[best]
         lane_m = 0 if scenario.target.route else style.lanes_m[0]
