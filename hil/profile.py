@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import cycle, islice
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -46,10 +46,18 @@ def read_profile(path: Path) -> LatencyProfile:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise BadInputError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB")
-        return LatencyProfile.model_validate_json(path.read_bytes())
+        text = path.read_bytes()
     except OSError as error:
         raise BadInputError(f"{path} cannot be read ({error.strerror})") from error
+    return check_profile(text, str(path))
+
+
+def check_profile(content: bytes | dict[str, Any], source: str) -> LatencyProfile:
+    try:
+        if isinstance(content, bytes):
+            return LatencyProfile.model_validate_json(content)
+        return LatencyProfile.model_validate(content)
     except ValidationError as error:
         problem = error.errors()[0]
         place = "".join(f"{part}: " for part in problem["loc"][:1])
-        raise BadInputError(f"{path} is not one that `testbed hil profile` wrote ({place}{problem['msg']})") from error
+        raise BadInputError(f"{source} is not from `testbed hil profile` ({place}{problem['msg']})") from error

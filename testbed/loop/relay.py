@@ -24,6 +24,7 @@ class Relay:
         self._outbox: SimpleQueue[bytes] = SimpleQueue()
         self._marks: SimpleQueue[list[Setpoint]] = SimpleQueue()
         self._recent: deque[Setpoint] = deque(maxlen=16)
+        self._has_gimbal = gimbal
         self._port = VehiclePort(commander, gimbal, self._outbox.put, self._recent.append, self._on_marker)
 
     def _on_marker(self, *_: int) -> None:
@@ -56,7 +57,8 @@ class Relay:
             arrived = self._marks.get(timeout=SILENCE_S)
         except Empty:
             arrived = []
-        if not steered.setpoint.is_finite() or not any(_same(steered.setpoint, each) for each in reversed(arrived)):
+        sent = steered.setpoint if self._has_gimbal else replace(steered.setpoint, gimbal=None)
+        if not sent.is_finite() or not any(_same(sent, each) for each in reversed(arrived)):
             raise CouldNotFinishError("A setpoint sent through MAVSDK on the board did not reach the autopilot.")
         return steered.setpoint
 

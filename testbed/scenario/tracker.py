@@ -6,27 +6,25 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 
-from testbed.hil.profile import LatencyProfile, read_profile
+from testbed.hil.profile import LatencyProfile, check_profile, read_profile
 from testbed.scenario.fields import Delay, Option, Section
 from testbed.tracker.errors import BadInputError
 
 
 def _read(value: Any) -> Any:
     """A profile is read in, so that the stored scenario holds it."""
-    if not isinstance(value, str):
-        return value
-    if value.lower() == "measured":
+    if isinstance(value, str) and value.lower() == "measured":
         return "measured"
-    if not Path(value).is_absolute():  # as the loader leaves anything that looks like a file's name
-        return value
     try:
-        return read_profile(Path(value))
+        if isinstance(value, str) and Path(value).is_absolute():  # as the loader leaves anything like a file's name
+            return read_profile(Path(value))
+        return check_profile(value, "this") if isinstance(value, dict) else value
     except BadInputError as error:
         raise ValueError(f"needs a latency profile, and {error}") from error
 
 
 def _kind(value: Any) -> str:
-    return "[profile]" if isinstance(value, dict | LatencyProfile) else "str" if value == "measured" else "float"
+    return "[profile]" if isinstance(value, LatencyProfile) else "str" if value == "measured" else "float"
 
 
 Latency = Annotated[
