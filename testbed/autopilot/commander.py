@@ -1,4 +1,4 @@
-"""PX4's modes, offboard rules and failsafe, for one vehicle. It flies on the true state."""
+"""PX4's modes, offboard rules and failsafe, for one vehicle. It flies on the true state, unless GPS is degraded."""
 
 import math
 
@@ -14,6 +14,7 @@ from testbed.flight.rotors import STEP_S
 
 # By COM_OBL_RC_ACT. With no RC, the three manual modes fall back on a return.
 FAILSAFES = ("return", "return", "return", "return", "land", "hold", "terminate", "terminate")
+FLOWN = ("takeoff", "hold", "return", "land", "offboard", "terminate")
 JERK_MPS3 = 4.0  # of the automatic modes; offboard setpoints are not smoothed
 ARRIVED_M = 0.1
 LANDED_M = 0.15
@@ -25,6 +26,7 @@ class Commander:
         self.parameters, self._drone = DEFAULTS | parameters, drone
         self.armed, self.mode = False, "hold"
         self._intended = "hold"  # the mode last asked for, which a failsafe overrides for as long as it lasts
+        self._state = drone.body.state  # as it believes
         self._home = drone.body.state[0, :3].copy()
         self._offboard, self._offboard_at_us = np.full(cascade.SETPOINT_SIZE, np.nan), -math.inf
         self._row, self._motors = np.full((1, cascade.SETPOINT_SIZE), np.nan), np.zeros((1, 4))
@@ -58,7 +60,7 @@ class Commander:
         return True
 
     def set_mode(self, mode: str) -> bool:
-        if (mode == "offboard" and not self._offboard_alive) or self.mode == "terminate":
+        if mode not in FLOWN or (mode == "offboard" and not self._offboard_alive) or self.mode == "terminate":
             return False
         self._intended = mode
         self._enter(mode)
@@ -80,7 +82,7 @@ class Commander:
 
     def _enter(self, mode: str) -> None:
         self.mode, self._landed_s = mode, 0.0
-        state = self._drone.body.state[0]
+        state = self._state[0]
         self._row[0] = (*state[:6], 0, 0, 0, self._yaw, np.nan)
         north, east, down = state[:3].tolist()
         home_north, home_east, ground = self._home.tolist()
@@ -95,8 +97,12 @@ class Commander:
             ],
         }.get(mode, [])
 
-    def step(self) -> Array:
-        """The motor commands for the next step, shape (1, 4)."""
+    def step(self, error: Array | None = None) -> Array:
+        """The motor commands for the next step, shape (1, 4). `error` is that of its position and velocity."""
+        self._state = self._drone.body.state
+        if error is not None:
+            self._state = self._state.copy()
+            self._state[0, :6] += error
         if (
             self._intended == "offboard"
             and self.mode != "terminate"
@@ -110,7 +116,7 @@ class Commander:
             self._row[0] = self._offboard
         else:
             self._navigate()
-        cascade.step_cascade(self._drone.body.state, self._row, self._gains, self._memory, self._motors)
+        cascade.step_cascade(self._state, self._row, self._gains, self._memory, self._motors)
         return self._motors
 
     def _navigate(self) -> None:

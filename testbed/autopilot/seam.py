@@ -20,7 +20,7 @@ class Autopilot(Protocol):
         ...
 
     def launch(self, height_m: float) -> None:
-        """Arm, take off and enter offboard mode, stepping the drone meanwhile."""
+        """Arm, take off and enter offboard mode, stepping the drone meanwhile. Then the chase's clock starts."""
         ...
 
     def telemetry(self) -> VehicleState:
@@ -43,6 +43,10 @@ class Autopilot(Protocol):
 
 
 def make_autopilot(scenario: Scenario, drone: Drone) -> Autopilot:
+    if scenario.autopilot.backend == "px4":
+        from testbed.autopilot.px4 import Px4Autopilot
+
+        return Px4Autopilot(scenario, drone)
     if scenario.autopilot.link == "direct":
         return EmbeddedAutopilot(scenario, drone)
     from testbed.autopilot.lockstep import MavsdkAutopilot

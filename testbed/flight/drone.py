@@ -16,6 +16,7 @@ from testbed.seeds import stream
 
 STEP_US = 1_000_000 // PHYSICS_HZ
 GUST_PERIODS_S = (1.0, 20.0)
+SPARE = 8  # snapshots kept beyond the telemetry's delay
 WIND_EVERY_US = 20_000
 WIND_FULL_ABOVE_M = 3.0  # it fades to nothing at the ground
 
@@ -34,6 +35,7 @@ class Drone:
     def __init__(self, scenario: Scenario, north_east: Array, yaw: float, obstacles: Array) -> None:
         wind, camera, follow = scenario.world.wind, scenario.camera, scenario.follow
         self.t_us = 0  # since the autopilot was switched on
+        self.chase_began_us: float = math.inf
         self.body = Body(scenario.airframe, north_east, yaw, obstacles)
         self.gimbal = None
         self._mount = from_euler(0, math.radians(camera.pitch_deg), 0)
@@ -44,14 +46,22 @@ class Drone:
         self._gusts = Wander(wind.gust_mps * np.array((1, 1, 0.4)), GUST_PERIODS_S, stream(scenario.seed, "gusts"))
         self._airframe, self._wind = airframe_row(scenario.airframe)[None], np.zeros((1, 3))
         self._spin, self._wrench, self.commands = np.zeros((1, 4)), np.zeros((1, 6)), np.zeros((1, 4))
-        self.history: deque[Snapshot] = deque(maxlen=math.ceil(scenario.telemetry.latency_ms / 1000 / STEP_S) + 2)
+        self.history: deque[Snapshot] = deque(maxlen=math.ceil(scenario.telemetry.latency_ms / 1000 / STEP_S) + SPARE)
         self._remember()
+
+    def start_chase(self) -> None:
+        self.chase_began_us = self.t_us
+
+    @property
+    def chase_s(self) -> float:
+        """The chase's clock. Gusts and faults follow it, so they do not depend on how long the take-off took."""
+        return (self.t_us - self.chase_began_us) / 1e6
 
     def step(self, commands: Array) -> None:
         """`commands` has shape (1, 4), each from 0 to 1."""
         if self.t_us % WIND_EVERY_US == 0:
             strength = min(1.0, -self.body.state[0, 2] / WIND_FULL_ABOVE_M)
-            self._wind[0] = strength * (self._steady_wind + self._gusts.at(self.t_us / 1e6))
+            self._wind[0] = strength * (self._steady_wind + self._gusts.at(max(self.chase_s, 0.0)))
         self.commands = commands
         step_rotors(self.body.state, commands, self._wind, self._airframe, self._spin, self._wrench)
         self.body.step(self._wrench[0].tolist())

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from testbed.controllers.geometry import Array
 
 WAVES = 12
+ERROR_PERIODS_S = (1.5, 40.0)  # of an estimator's or a receiver's error
 
 
 class Wander:

@@ -1,0 +1,97 @@
+"""What all autopilots do alike: settle after take-off, start the chase's clock, and suffer the scenario's faults."""
+
+import math
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+import numpy as np
+
+from testbed.autopilot.faults import Faults
+from testbed.controllers.geometry import Array, Quaternion, from_rotation_vector, multiply
+from testbed.controllers.types import Setpoint, VehicleState
+from testbed.flight.drone import STEP_US, Drone, Snapshot
+from testbed.flight.wander import ERROR_PERIODS_S, Wander
+from testbed.scenario.schema import Scenario
+from testbed.seeds import stream
+from testbed.tracker.errors import CouldNotFinishError
+
+SETTLE_S = 1.5
+SETTLED_M = 0.3
+SLOWEST_CLIMB_MPS, SPARE_S = 0.4, 30.0
+JITTER = 0.1  # the share of each error that is new in every message
+
+
+class BaseAutopilot(ABC):
+    def __init__(self, scenario: Scenario, drone: Drone) -> None:
+        self._drone, self._faults, settings = drone, Faults(scenario), scenario.telemetry
+        self._delay_steps = round(settings.latency_ms * 1000 / STEP_US)
+        angle = math.radians(settings.attitude_noise_deg)
+        self._sigma = np.repeat((settings.position_noise_m, settings.velocity_noise_mps, angle), 3)
+        self._rng = stream(scenario.seed, "telemetry")
+        self._error = Wander(self._sigma, ERROR_PERIODS_S, self._rng)
+        self._last_state: VehicleState | None = None
+
+    @property
+    @abstractmethod
+    def mode(self) -> str: ...
+
+    @abstractmethod
+    def motors(self) -> Array: ...
+
+    @abstractmethod
+    def _take_off(self, height_m: float) -> None:
+        """Ends in offboard mode."""
+
+    @abstractmethod
+    def _receive(self) -> VehicleState: ...
+
+    @abstractmethod
+    def _deliver(self, setpoint: Setpoint) -> None: ...
+
+    def launch(self, height_m: float) -> None:
+        self._take_off(height_m)
+        self._drone.start_chase()
+
+    def telemetry(self) -> VehicleState:
+        if self._last_state is None or not self._faults.link_lost(self._drone.chase_s):
+            self._last_state = self._receive()
+        return self._last_state
+
+    def command(self, setpoint: Setpoint) -> None:
+        if not self._faults.link_lost(self._drone.chase_s):
+            self._deliver(setpoint)
+
+    def keep_logs(self, folder: Path) -> None:  # noqa: B027
+        pass
+
+    def close(self) -> None:  # noqa: B027
+        pass
+
+    def _climb(self, height_m: float) -> None:
+        drone, settled_us = self._drone, math.inf
+        deadline_us = drone.t_us + (height_m / SLOWEST_CLIMB_MPS + SPARE_S) * 1e6
+        while drone.t_us < settled_us or abs(drone.body.state[0, 2] + height_m) > SETTLED_M:
+            if drone.t_us > deadline_us:
+                raise CouldNotFinishError(
+                    f"The drone cannot hold its take-off height of {height_m:g} m: it is at "
+                    f"{-drone.body.state[0, 2]:.1f} m in {self.mode} mode. Check the airframe, gains and wind."
+                )
+            if self.mode != "takeoff":
+                settled_us = min(settled_us, drone.t_us + SETTLE_S * 1e6)
+            drone.step(self.motors())
+
+    def _blurred(self, true: Snapshot) -> VehicleState:
+        """The state with the scenario's errors, in MAVLink's 32-bit floats."""
+        t_s = max(true.t_us - self._drone.chase_began_us, 0) / 1e6
+        error = self._error.at(t_s) + JITTER * self._sigma * self._rng.standard_normal(9)
+        if fault := self._faults.gps_error(t_s):
+            error[:6] += fault.motion
+        tilt = from_rotation_vector(*error[6:].tolist())
+        motion = (np.concatenate((true.position, true.velocity)) + error[:6]).astype(np.float32).astype(float)
+        gimbal = true.gimbal and _single(multiply(tilt, true.gimbal))
+        return VehicleState(true.t_us / 1e6, motion[:3], motion[3:], _single(multiply(tilt, true.attitude)), gimbal)
+
+
+def _single(q: Quaternion) -> Quaternion:
+    w, x, y, z = np.array(q, np.float32).tolist()
+    return w, x, y, z

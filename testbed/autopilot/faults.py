@@ -1,0 +1,47 @@
+"""The faults that strike the vehicle, the same for every autopilot."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from testbed.controllers.geometry import Array
+from testbed.flight.wander import Wander
+from testbed.scenario.schema import Scenario
+from testbed.seeds import stream
+
+GPS_ERROR_M = 2.0
+GPS_PERIODS_S = (15.0, 60.0)
+GPS_FADE_S = 4.0  # the error grows for this long after the fault starts, and shrinks for this long after it ends
+
+
+class GpsError(NamedTuple):
+    motion: Array  # NED position, and the velocity that goes with its drift
+    sigma_m: float
+
+
+class Faults:
+    """Times are on the chase's clock."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._cuts = [fault for fault in scenario.faults if fault.kind == "link_lost"]
+        self._degraded = [fault for fault in scenario.faults if fault.kind == "gps_degraded"]
+        self._drift = Wander(np.ones(3), GPS_PERIODS_S, stream(scenario.seed, "gps fault"))
+
+    def link_lost(self, t_s: float) -> bool:
+        return any(fault.active(t_s) for fault in self._cuts)
+
+    def gps_error(self, t_s: float) -> GpsError | None:
+        sigma_m = growth_mps = 0.0
+        for fault in self._degraded:
+            for edge_s, way in ((fault.at_s, 1), (fault.at_s + fault.lasts_s, -1)):
+                phase = math.pi * min(max((t_s - edge_s) / GPS_FADE_S, 0.0), 1.0)
+                size_m = way * (fault.error_m or GPS_ERROR_M) / 2
+                sigma_m += size_m * (1 - math.cos(phase))
+                growth_mps += size_m * math.sin(phase) * math.pi / GPS_FADE_S
+        if sigma_m < 1e-9:
+            return None
+        drift = self._drift.at(t_s)
+        return GpsError(
+            np.concatenate((sigma_m * drift, sigma_m * self._drift.rate(t_s) + growth_mps * drift)), sigma_m
+        )

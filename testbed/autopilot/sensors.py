@@ -1,0 +1,76 @@
+"""IMU, magnetometer, barometer and GPS, as the messages of PX4's Simulator MAVLink API."""
+
+import math
+from typing import Any
+
+import numpy as np
+from pymavlink.dialects.v20 import common as mav
+
+from testbed.autopilot.faults import Faults
+from testbed.controllers.geometry import to_matrix
+from testbed.flight.drone import Drone
+from testbed.flight.rotors import GRAVITY, RATES, STEP_S
+from testbed.flight.wander import ERROR_PERIODS_S, Wander
+from testbed.scenario.schema import Scenario
+from testbed.seeds import stream
+
+HOME_DEG, HOME_M = (47.397742, 8.545594), 488.0  # PX4 SITL's own; the drone starts there
+EARTH_RADIUS_M = 6_371_000.0  # as in PX4's map projection
+FIELD_GAUSS = np.array((0.2152, 0.0125, 0.4300))
+# One standard deviation of a sample. PX4 calls a sensor stale if it has none.
+NOISE = np.array((*[0.05] * 3, *[0.003] * 3, *[0.002] * 3, 0.01))  # m/s², rad/s, gauss, hPa
+GPS_NOISE = np.array((0.02, 0.02, 0.04, 0.02, 0.02, 0.02))  # m, m/s
+GPS_ACCURACY_M = (0.3, 0.4)  # as a healthy receiver reports it: horizontal, vertical
+SLOW_EVERY_US, GPS_EVERY_US = 20_000, 100_000
+IMU_FIELDS, SLOW_FIELDS = 0x3F, 0x1C0 | 0x1A00  # the latter: magnetometer, barometer
+FIX_3D, UNKNOWN_COURSE = 3, 65535
+# The standard atmosphere.
+SEA_LEVEL_HPA, SEA_LEVEL_K, LAPSE_K_PER_M, PRESSURE_EXPONENT = 1013.25, 288.15, 0.0065, 5.25588
+
+
+def to_degrees(north_m: float, east_m: float) -> tuple[float, float]:
+    """Latitude and longitude, by the inverse of the azimuthal equidistant projection that PX4 uses."""
+    latitude, longitude = map(math.radians, HOME_DEG)
+    arc, bearing = math.hypot(north_m, east_m) / EARTH_RADIUS_M, math.atan2(east_m, north_m)
+    sine = math.sin(latitude) * math.cos(arc) + math.cos(latitude) * math.sin(arc) * math.cos(bearing)
+    turn = math.atan2(math.sin(bearing) * math.sin(arc) * math.cos(latitude), math.cos(arc) - math.sin(latitude) * sine)
+    return math.degrees(math.asin(sine)), math.degrees(longitude + turn)
+
+
+class Sensors:
+    def __init__(self, scenario: Scenario, drone: Drone, faults: Faults) -> None:
+        self._drone, self._faults, self._start = drone, faults, drone.history[-1].position
+        self._rng = stream(scenario.seed, "sensors")
+        self._gps_wander = Wander(np.full(3, scenario.telemetry.position_noise_m), ERROR_PERIODS_S, self._rng)
+
+    def read(self) -> list[Any]:
+        """The messages of the step just made. The IMU goes last, since it advances PX4's clock."""
+        return [self._gps(), self._imu()] if self._drone.t_us % GPS_EVERY_US == 0 else [self._imu()]
+
+    def _imu(self) -> Any:
+        before, after = self._drone.history[-2], self._drone.history[-1]
+        force = (after.velocity - before.velocity) / STEP_S
+        force[2] -= GRAVITY
+        altitude_m = HOME_M + self._start[2] - after.position[2]
+        kelvin = SEA_LEVEL_K - LAPSE_K_PER_M * altitude_m
+        pressure = SEA_LEVEL_HPA * (kelvin / SEA_LEVEL_K) ** PRESSURE_EXPONENT
+        axes, rates = to_matrix(after.attitude), self._drone.body.state[0, RATES:]
+        true = np.concatenate((force @ axes, rates, FIELD_GAUSS @ axes, (pressure,)))
+        values = (true + NOISE * self._rng.standard_normal(len(NOISE))).tolist()
+        fields = IMU_FIELDS | SLOW_FIELDS * (after.t_us % SLOW_EVERY_US == 0)
+        return mav.MAVLink_hil_sensor_message(after.t_us, *values, 0.0, altitude_m, kelvin - 273.15, fields, 0)
+
+    def _gps(self) -> Any:
+        now, fault = self._drone.history[-1], self._faults.gps_error(self._drone.chase_s)
+        # The receiver's error stands still until the chase, so that PX4 takes its origin and climbs on the same one.
+        wander = self._gps_wander.at(max(self._drone.chase_s, 0.0)) - self._gps_wander.at(0.0)
+        motion = np.concatenate((now.position - self._start + wander, now.velocity))
+        motion += GPS_NOISE * self._rng.standard_normal(6) + (fault.motion if fault else 0.0)
+        north, east, down, *velocity = motion.tolist()
+        place = (round(angle * 1e7) for angle in to_degrees(north, east))
+        accuracy_cm = (min(round(math.hypot(m, fault.sigma_m if fault else 0) * 100), 65534) for m in GPS_ACCURACY_M)
+        speeds_cmps = (round(min(max(v, -320), 320) * 100) for v in (math.hypot(*velocity[:2]), *velocity))
+        return mav.MAVLink_hil_gps_message(
+            *(now.t_us, FIX_3D, *place, round((HOME_M - down) * 1000), *accuracy_cm, *speeds_cmps),
+            *(UNKNOWN_COURSE, 7 if fault else 12),
+        )
