@@ -1,6 +1,7 @@
 """Distortion and rolling shutter: how the ideal pinhole picture becomes the real one. The truth takes the same way."""
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
@@ -44,7 +45,8 @@ class Lens:
         if not self._warps:
             return ideal
         where = self._map(turn_rate) if self._readout_s else self._still_map
-        return np.asarray(cv2.remap(ideal, where, np.empty(0), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))
+        no_second_map: Any = None  # with an empty array instead, OpenCV 5 returns a blank picture
+        return np.asarray(cv2.remap(ideal, where, no_second_map, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))
 
     def project(self, local: Array, turn_rate: Array) -> Array:
         """Real pixels of points in the camera's axes at the frame's instant, which is that of the middle row."""
