@@ -1,6 +1,7 @@
 """The seam between OSSL and whatever runs its network. Each runtime imports its own library when it starts."""
 
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -83,4 +84,6 @@ RUNTIMES: dict[str, Callable[[Path], Runtime]] = {
     "onnx": lambda folder: OnnxRuntime(folder / FLOAT_MODEL),
     "torch": lambda folder: TorchRuntime(folder / TORCH_WEIGHTS, "cpu"),
     "torch-cuda": lambda folder: TorchRuntime(folder / TORCH_WEIGHTS, "cuda"),
+    "tensorrt": lambda folder: import_module("testbed.tracker.tensorrt_runtime").load(folder, half=True),
+    "tensorrt-fp32": lambda folder: import_module("testbed.tracker.tensorrt_runtime").load(folder, half=False),
 }
