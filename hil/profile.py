@@ -1,6 +1,6 @@
 """A board's recorded latency, call by call, to replay with no board attached."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -35,9 +35,10 @@ class LatencyProfile(BaseModel):
         yield self.init_ms
         yield from islice(cycle(self.track_ms), int(rng.integers(len(self.track_ms))), None)
 
-    def summary(self) -> str:
-        median, high = np.percentile(self.track_ms, (50, 99))
-        return f"median {median:.1f} ms, 99th percentile {high:.1f} ms, longest {max(self.track_ms):.1f} ms"
+
+def summarise(calls_ms: Sequence[float]) -> str:
+    median, high, longest = np.percentile(calls_ms, (50, 99, 100))
+    return f"median {median:.2f} ms, 99th percentile {high:.2f} ms, longest {longest:.2f} ms"
 
 
 def read_profile(path: Path) -> LatencyProfile:

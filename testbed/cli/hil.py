@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from testbed.cli.options import Seed, Settings
-from testbed.cli.track import parse_options
-from testbed.tracker.errors import BadInputError
+from testbed.cli.track import TRACKER_HELP, parse_options
+from testbed.tracker.errors import BadInputError, CouldNotFinishError
 
 if TYPE_CHECKING:
     from testbed.loop.bench import Bench
@@ -133,6 +133,7 @@ def profile(
     jpeg: Jpeg = None,
 ) -> None:
     """Record a board's latency, to replay with no board attached."""
+    from testbed.hil.profile import summarise
     from testbed.loop.profiling import record_profile
     from testbed.reports.files import make_folder, write_text
     from testbed.scenario.loading import load_scenario
@@ -149,4 +150,56 @@ def profile(
     typer.echo(f"Flying {loaded.name} for {loaded.duration_s:g} s.", err=True)
     recorded = record_profile(loaded, bench)
     write_text(out, recorded.model_dump_json() + "\n")
-    typer.echo(f"{len(recorded.track_ms)} calls: {recorded.summary()}.\nReplay with --set tracker.latency_ms={out}")
+    typer.echo(
+        f"{len(recorded.track_ms)} calls: {summarise(recorded.track_ms)}.\nReplay with --set tracker.latency_ms={out}"
+    )
+
+
+@app.command()
+def check(
+    tracker: Annotated[str | None, typer.Option(help=f"Default: OSSL on TensorRT. {TRACKER_HELP}")] = None,
+    option: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A setting of the tracker.")] = None,
+    frames: Annotated[int, typer.Option(min=1, max=100_000, help="How many to time, at 30 a second.")] = 300,
+) -> None:
+    """Run on the board: show its state, build and verify the TensorRT engine, and time the tracker."""
+    import cv2
+
+    from testbed.controllers.link import MavsdkLink
+    from testbed.hil.board import Board
+    from testbed.hil.check import LEAST_IOU, try_tracker
+    from testbed.hil.profile import summarise
+    from testbed.tracker.registry import make_tracker
+
+    def show(facts: dict[str, Any]) -> None:
+        for name, value in facts.items():
+            typer.echo(f"{name:20} {value}")
+
+    cv2.setNumThreads(1)
+    board = Board()
+    show(board.identity())
+    MavsdkLink("raw://", watchdog_s=None).close()
+    show({"MAVSDK": "starts"})
+    options = ({} if tracker else {"runtime": "tensorrt"}) | parse_options(option or [])
+    made = make_tracker(tracker or "ossl", options)
+    show({f"tracker {name}": value for name, value in made.describe().items()})
+    trial, reading = try_tracker(made, frames), board.read()
+    show(reading.gauges | ({"throttled by": ", ".join(reading.throttled_by)} if reading.throttled_by else {}))
+    show({"a 640x480 frame": summarise(trial.call_ms), "mean overlap": f"{trial.mean_iou:.2f}, needs {LEAST_IOU}"})
+    typer.echo("PASS" if trial.mean_iou >= LEAST_IOU else "FAIL  The tracker does not follow an easy target.")
+    raise typer.Exit(0 if trial.mean_iou >= LEAST_IOU else 1)
+
+
+@app.command()
+def export(
+    weights: Annotated[Path | None, typer.Argument(help="A folder from `testbed train`. Default: the shipped.")] = None,
+) -> None:
+    """Write the FP16 network and the reference outputs that TensorRT needs beside OSSL's weights."""
+    from testbed.tracker.runtimes import FLOAT_MODEL, SHIPPED
+
+    try:
+        from testbed.tracker.tensorrt_export import export_for_tensorrt
+    except ImportError as error:
+        raise CouldNotFinishError(f"Exporting needs {error.name}: install the extra 'train'.") from error
+
+    error_share = export_for_tensorrt((weights or SHIPPED) / FLOAT_MODEL)
+    typer.echo(f"Wrote to {weights or SHIPPED}. FP16 is within {error_share:.2%} of the float network.")

@@ -7,13 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from testbed.controllers.types import Setpoint
 from testbed.hil.channel import Ticket
 from testbed.hil.client import RemoteTracker
 from testbed.hil.messages import Seen
-from testbed.hil.profile import LatencyProfile
+from testbed.hil.profile import LatencyProfile, summarise
 from testbed.loop.bench import PROFILE_NAME, Bench
 from testbed.loop.board_log import BoardLog
 from testbed.loop.pipeline import Call
@@ -29,11 +27,6 @@ HOLD_AFTER_S = (2.0, 15.0)  # least and most that is flown once the agent is los
 HOLD_WALL_S = 12.0  # and the most wall-clock time spent on that
 
 
-def spread(samples_us: list[int]) -> str:
-    median, high = np.percentile(samples_us, (50, 99)) / 1000
-    return f"median {median:.2f} ms, 99th percentile {high:.2f} ms"
-
-
 class HilSimulation(Simulation):
     """If the agent is lost, the flight goes on until the vehicle holds, and `finish` then raises."""
 
@@ -42,8 +35,8 @@ class HilSimulation(Simulation):
         self._remote, self._bench, self._realtime = remote, bench, bench.clock == "realtime"
         self._board = BoardLog()
         self._events: list[tuple[float, str]] = []
-        self._compute_us: list[int] = []
-        self._shipping_us: list[int] = []
+        self._compute_ms: list[float] = []
+        self._shipping_ms: list[float] = []
         self._zero_at: float | None = None  # the wall clock when the chase began, if it is paced
         self._worst_lag_s = 0.0
         self._loss, self._lost_s, self._lost_at = "", math.inf, math.inf
@@ -113,8 +106,8 @@ class HilSimulation(Simulation):
             if ticket and not self._loss and (not self._realtime or remote.channel.poll(ticket)):
                 track = remote.collect(ticket)
                 self._board.add(self.t_us / 1e6, remote.reading)
-                self._compute_us.append(remote.compute_us)
-                self._shipping_us.append(remote.shipping_us)
+                self._compute_ms.append(remote.compute_us / 1000)
+                self._shipping_ms.append(remote.shipping_us / 1000)
                 return track, max(remote.compute_us, waited_us) if self._realtime else self._charge(remote.compute_us)
         return None
 
@@ -123,9 +116,9 @@ class HilSimulation(Simulation):
         bench, channel, latency = self._bench, self._remote.channel, self.scenario.tracker.latency_ms
         link = {"name": channel.address, "placement": bench.placement, "clock": bench.clock}
         link["encryption"] = "CURVE" if channel.encrypted else "none, on loopback"
-        if self._compute_us:
-            link["tracker on the board"] = spread(self._compute_us)
-            link[f"shipping, {'charged' if self._realtime else 'not charged'}"] = spread(self._shipping_us)
+        if self._compute_ms:
+            link["tracker on the board"] = summarise(self._compute_ms)
+            link[f"shipping, {'charged' if self._realtime else 'not charged'}"] = summarise(self._shipping_ms)
         if self._realtime:
             link["worst lag"] = f"{self._worst_lag_s * 1000:.0f} ms of {bench.max_lag_ms:g} allowed"
         if self._tracker and latency == "measured":

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from testbed.hil.profile import LatencyProfile
+from testbed.hil.profile import LatencyProfile, summarise
 from testbed.scenario.schema import Scenario
 from testbed.seeds import stream
 
@@ -22,5 +22,5 @@ def describe_latency(scenario: Scenario) -> dict[str, str]:
     latency = scenario.tracker.latency_ms
     if isinstance(latency, LatencyProfile):
         board = latency.recorded.get("name", "an unnamed board")
-        return {"latency": f"replayed from a profile of {latency.tracker} on {board}: {latency.summary()}"}
+        return {"latency": f"replayed from a profile of {latency.tracker} on {board}: {summarise(latency.track_ms)}"}
     return {"latency": latency if isinstance(latency, str) else f"{latency:g} ms, set by the scenario"}

@@ -18,8 +18,9 @@ from testbed.flight.drone import STEP_US
 from testbed.hil.channel import Ticket
 from testbed.hil.client import INIT_S, RemoteTracker
 from testbed.hil.messages import Brief, Briefed, Heard, News, Steer, Steered, Telemetry
+from testbed.hil.profile import summarise
 from testbed.loop.bench import Bench
-from testbed.loop.hil import HilSimulation, spread
+from testbed.loop.hil import HilSimulation
 from testbed.loop.relay import Relay
 from testbed.loop.simulation import Exposure
 from testbed.reports.rows import RunInfo
@@ -50,7 +51,7 @@ class OnboardSimulation(HilSimulation):
         self._relay: Relay | None = None
         self._pending: _Tick | None = None
         self._flown = Setpoint()
-        self._steering_us: list[int] = []
+        self._steering_ms: list[float] = []
         settings = scenario.controller
         brief = Brief(self.mission, settings.name, settings.options, self._period_us / 1e6, settings.compensate)
         with ExitStack() as undo:
@@ -108,7 +109,7 @@ class OnboardSimulation(HilSimulation):
                 assert self._relay
                 self._check_agreement(steered, tick)
                 self._flown, self._pending, due = self._relay.setpoint(steered), None, True
-                self._steering_us.append(steered.compute_us)
+                self._steering_ms.append(steered.compute_us / 1000)
                 self._board.add(self.t_us / 1e6, steered.reading)
         if due:
             with self.stopwatch("link"):
@@ -128,6 +129,6 @@ class OnboardSimulation(HilSimulation):
         relayed = "" if isinstance(self.autopilot, EmbeddedAutopilot) else ", relayed by this machine's"
         info.parts["autopilot"]["link"] = f"mavsdk {self._mavsdk} on the board{relayed}"
         info.parts["controller"]["runs on"] = "the board"
-        if self._steering_us:
+        if self._steering_ms:
             charged = "charged" if self._charges_steering() else "not charged"
-            info.parts["hil"][f"controller on the board, {charged}"] = spread(self._steering_us)
+            info.parts["hil"][f"controller on the board, {charged}"] = summarise(self._steering_ms)

@@ -1,0 +1,44 @@
+"""The agent on Python 3.10, with nothing but hil/requirements.txt."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from testbed.hil.client import RemoteTracker
+from testbed.loop.bench import Bench
+from testbed.loop.run import run_scenario
+from testbed.reports.record import load_run
+from testbed.tracker.errors import CouldNotFinishError
+
+PYTHON = Path(__file__).resolve().parents[2] / ".venv/agent/bin/python"
+pytestmark = pytest.mark.skipif(not PYTHON.exists(), reason="run .ci/setup-hil.sh")
+
+
+def python(*words):
+    return subprocess.run([PYTHON, *words], capture_output=True, text=True, timeout=300)
+
+
+def test_it_has_nothing_heavy():
+    heavy = "gymnasium", "pybullet", "moderngl", "torch", "onnxruntime", "pandas", "pymavlink", "numba", "av"
+    code = f"from importlib.util import find_spec; print([name for name in {heavy} if find_spec(name)])"
+    assert python("-c", code).stdout == "[]\n"
+
+
+def test_it_flies_the_onboard_placement(start_agent, small, tmp_path):
+    address = start_agent(python=[PYTHON]).address
+    with pytest.raises(CouldNotFinishError, match=r"onnxruntime.*ossl\.runtime=tensorrt"):
+        RemoteTracker(address, "ossl")
+    scenario = small({"tracker.name": "kcf", "tracker.latency_ms": 30})
+    run = load_run(run_scenario(scenario, tmp_path, video=False, bench=Bench(address, placement="onboard")))
+    assert run.status == "completed"
+    assert run.info.parts["board"]["python"].startswith("3.10.")
+    assert run.frames.box_left.notna().mean() > 0.8
+
+
+def test_the_board_check():
+    passed = python("-m", "testbed", "hil", "check", "--tracker", "csrt", "--frames", "10")
+    assert (passed.returncode, passed.stdout.split()[-1]) == (0, "PASS")
+    missing = python("-m", "testbed", "hil", "check")
+    assert missing.returncode == 3
+    assert "TensorRT runtime cannot start" in missing.stderr
