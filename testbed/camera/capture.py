@@ -9,9 +9,9 @@ from testbed.camera.attributes import Attributes
 from testbed.camera.lens import Lens
 from testbed.camera.sensor import Sensor
 from testbed.camera.truth import Truth, find_truth, other_boxes
-from testbed.controllers.geometry import Array, Pose, from_rotation_vector, multiply
+from testbed.controllers.geometry import Array, Intrinsics, Pose, from_rotation_vector, multiply
 from testbed.render.embedded import EmbeddedRenderer
-from testbed.render.lighting import make_lighting
+from testbed.render.lighting import Lighting, make_lighting
 from testbed.render.shots import Renderer, Shot
 from testbed.scenario.schema import Scenario
 from testbed.seeds import stream
@@ -33,6 +33,14 @@ class Frame:
     dropped: bool
 
 
+def _open_renderer(scenario: Scenario, world: World, light: Lighting, camera: Intrinsics) -> Renderer:
+    if scenario.renderer.backend == "airsim":
+        from testbed.airsim.renderer import AirSimRenderer
+
+        return AirSimRenderer(scenario, world, light, camera)
+    return EmbeddedRenderer(world.scenery, light, camera, scenario.renderer.samples)
+
+
 class Camera:
     def __init__(self, scenario: Scenario, world: World, pictures: bool = True) -> None:
         self._settings, self._cast, self._pictures = scenario.camera, world.cast, pictures
@@ -42,13 +50,13 @@ class Camera:
         self._attributes = Attributes(scenario.camera.fps)
         self._drops = stream(scenario.seed, "drops")
         shake = stream(scenario.seed, "vibration")
-        self._shake_rate = math.tau * np.exp(shake.uniform(*np.log(VIBRATION_HZ), (3, 4)))
+        self._shake_rate = math.tau * np.exp(shake.uniform(*np.log(VIBRATION_HZ), size=(3, 4)))
         self._shake_phase = shake.uniform(0, math.tau, (3, 4))
         weight = 1 / self._shake_rate
         self._shake_rad = (
             math.radians(scenario.camera.vibration_deg) * weight / np.sqrt((weight**2).sum(1)[:, None] / 2)
         )
-        self.renderer: Renderer = EmbeddedRenderer(world.scenery, light, self.lens.ideal, scenario.renderer.samples)
+        self.renderer = _open_renderer(scenario, world, light, self.lens.ideal)
 
     def capture(self, t_s: float, mount: Pose, velocity: Array, turn_rate: Array) -> Frame:
         """`mount` is the camera's pose before vibration, and `turn_rate` is about its own axes."""

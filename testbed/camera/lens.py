@@ -25,7 +25,8 @@ class Lens:
         needed = real.ray(np.array((size, size * (1, 0.5), size * (0.5, 1))))[:, 1:].max(0) * real.focal_px
         skew_px = FASTEST_TURN * self._readout_s / 2 * (real.focal_px + needed[0] ** 2 / real.focal_px)
         margin = np.ceil(np.maximum(needed - size / 2 - 1e-6, 0) + skew_px).astype(int)
-        self.ideal = Intrinsics(*(size + 2 * margin).tolist(), real.focal_px)
+        width, height = (size + 2 * margin).tolist()
+        self.ideal = Intrinsics(width, height, real.focal_px)
         # The warp is smooth, so it is worked out on a coarse grid that reaches one cell past each edge.
         x, y = ((np.arange(-1, math.ceil(side / GRID_PX) + 1) + 0.5) * GRID_PX for side in size)
         self._grid = np.stack(np.meshgrid(x, y), axis=2)

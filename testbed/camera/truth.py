@@ -20,8 +20,7 @@ OUTSIDE = Truth(None, 0.0)
 
 
 def find_truth(shot: Shot, lens: Lens, renderer: Renderer) -> Truth:
-    target, ideal = shot.actors[0], lens.ideal
-    local = shot.pose.to_local(target.to_world(target.model.points[target.model.pose_at(target.travelled_m)]))
+    ideal, local = lens.ideal, shot.pose.to_local(renderer.outline(shot))
     ahead = local[:, 0] > 1e-3
     if not ahead.any():
         return OUTSIDE
@@ -34,8 +33,8 @@ def find_truth(shot: Shot, lens: Lens, renderer: Renderer) -> Truth:
     silhouette = renderer.silhouette(shot, (low[0], low[1], high[0], high[1]))
     vertices = lens.project(local, shot.turn_rate)
     if lens.real.contains(vertices).all():
-        whole = np.count_nonzero(silhouette.whole)
-        return Truth(_bounds(vertices, 0.0, lens), np.count_nonzero(silhouette.seen) / max(whole, 1))
+        whole = int(np.count_nonzero(silhouette.whole))
+        return Truth(_bounds(vertices, 0.0, lens), int(np.count_nonzero(silhouette.seen)) / max(whole, 1))
     # The picture's edge cuts it, so go by the samples that are inside.
     rows, columns = np.nonzero(silhouette.whole)
     pitch_px = (high - low) / silhouette.whole.shape[::-1]
@@ -47,7 +46,7 @@ def find_truth(shot: Shot, lens: Lens, renderer: Renderer) -> Truth:
 
 
 def other_boxes(shot: Shot, lens: Lens) -> list[tuple[int, Box]]:
-    """The other actors in the picture, by their place in `shot.actors`, with the box around each one's bounding cuboid."""
+    """The other actors in the picture, by their place in `shot.actors`, with the box around each one's cuboid."""
     if len(shot.actors) < 2:
         return []
     places = np.array([actor.position for actor in shot.actors[1:]])

@@ -1,24 +1,36 @@
 """Motion blur from each pixel's own motion, and the optical low-pass filter that keeps edges from shimmering."""
 
+import math
+from functools import lru_cache
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
+
+from testbed.render.shots import Shot
 
 TAPS = 8
 BYTES_0_AND_2 = np.uint32(0x00FF00FF)
 ROUNDING = np.uint32(0x00040004)
 
 
-def tap_offsets(step_px: float) -> NDArray[np.int64]:
+def step_size_px(shot: Shot, focal_px: float) -> float:
+    """Of the motion code, so that it spans the fastest motion that this shot is likely to hold."""
+    fastest = 1.5 * math.hypot(*shot.turn_rate) + (math.hypot(*shot.velocity) + 5) / max(-shot.pose.position[2], 4)
+    return max(1.0, round(fastest * shot.exposure_s * focal_px / 4) / 2)
+
+
+@lru_cache
+def tap_offsets(step_px: float, soften: bool = True) -> NDArray[np.int64]:
     """Shape (256, TAPS, 2): for each motion code, where to sample, as x and y.
 
-    Without motion the taps cover a 2 by 2 square, whose middle is half a pixel right of and below the pixel.
+    `soften` spreads the taps over a 2 by 2 square, whose middle is half a pixel right of and below the pixel.
     """
     code = np.arange(256)
     motion = np.c_[code % 16 - 8, code // 16] * step_px
     along = (np.arange(TAPS) + 0.5) / TAPS - 0.5
     square = np.array(((0, 0), (1, 1), (1, 0), (0, 1), (0, 1), (1, 0), (1, 1), (0, 0)))
-    return np.rint(motion[:, None] * along[:, None]).astype(np.int64) + square
+    return np.rint(motion[:, None] * along[:, None]).astype(np.int64) + square * soften
 
 
 @njit(cache=True)

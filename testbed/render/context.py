@@ -12,7 +12,7 @@ INSTALL_OPENGL = "sudo apt-get install -y libegl1 libgl1 libgl1-mesa-dri libegl-
 
 
 def open_context() -> moderngl.Context:
-    # Mesa's CPU driver would start a thread for each core, and those do not survive a fork. `testbed run` asks for some.
+    # Mesa's CPU driver would start a thread for each core, and those do not survive a fork. The CLI asks for some.
     os.environ.setdefault("LP_NUM_THREADS", "0")
     try:
         backend = {"backend": "egl"} if sys.platform == "linux" else {}
@@ -35,5 +35,5 @@ def program(context: moderngl.Context, name: str, **defines: float) -> moderngl.
 def set_uniforms(shader: moderngl.Program, **values: object) -> None:
     """The compiler drops uniforms that a variant does not use, so those are skipped."""
     for name, value in values.items():
-        if (uniform := shader.get(name, None)) is not None:
+        if isinstance(uniform := shader.get(name, None), moderngl.Uniform):
             uniform.value = value

@@ -1,4 +1,4 @@
-"""Choose the pieces of scenery that a view can see, nearest first, so that the frame's cost does not grow with the world."""
+"""Choose the pieces of scenery that a view can see, nearest first, so that cost does not grow with the world."""
 
 import math
 
@@ -14,7 +14,7 @@ LAYERS = len(Layer)
 
 @njit(cache=True)
 def in_view(planes: Array, north: float, east: float, down: float, radius: float) -> bool:
-    for i in range(len(planes)):  # noqa: SIM110
+    for i in range(len(planes)):
         if planes[i, 0] * north + planes[i, 1] * east + planes[i, 2] * down + planes[i, 3] < -radius:
             return False
     return True

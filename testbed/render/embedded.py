@@ -1,15 +1,14 @@
 """Draws a world: the picture, and the target's silhouette for the truth."""
 
 import math
-from functools import lru_cache
 
 import cv2
 import moderngl
 import numpy as np
 
-from testbed.controllers.geometry import Array, Intrinsics, Pose, from_rotation_vector, multiply, to_matrix
+from testbed.controllers.geometry import Array, Intrinsics, to_matrix
 from testbed.render import sprites
-from testbed.render.blur import blur, tap_offsets
+from testbed.render.blur import blur, step_size_px, tap_offsets
 from testbed.render.context import open_context, program, set_uniforms
 from testbed.render.culling import frustum
 from testbed.render.lighting import LAMP_IRRADIANCE, SENSITIVITY_PER_S, Lighting
@@ -23,7 +22,6 @@ from testbed.world.scenery import VIEW_M, Layer, Scenery
 
 TRUTH_SAMPLES = 64  # a side, across the target alone
 SHADOW_LEAST_PX = 14  # an actor that is smaller in the picture casts none
-_offsets = lru_cache(tap_offsets)
 
 
 class EmbeddedRenderer:
@@ -95,11 +93,8 @@ class EmbeddedRenderer:
         camera = self._camera
         # Half a pixel over, which the blur's 2 by 2 filter takes back.
         window = (-0.5, -0.5, camera.width - 0.5, camera.height - 0.5)
-        turn = from_rotation_vector(*shot.turn_rate * shot.exposure_s)
-        later = Pose(shot.pose.position + shot.velocity * shot.exposure_s, multiply(shot.pose.attitude, turn))
-        to_clip, to_later = (clip_matrix(pose, camera, window, VIEW_M * 1.5) for pose in (shot.pose, later))
-        fastest = 1.5 * math.hypot(*shot.turn_rate) + (math.hypot(*shot.velocity) + 5) / max(-shot.pose.position[2], 4)
-        step_px = max(1.0, round(fastest * shot.exposure_s * camera.focal_px / 4) / 2)
+        to_clip, to_later = (clip_matrix(pose, camera, window, VIEW_M * 1.5) for pose in (shot.pose, shot.later))
+        step_px = step_size_px(shot, camera.focal_px)
         planes = frustum(to_clip)
         with self._context:
             self._map.update(shot, planes)
@@ -111,7 +106,7 @@ class EmbeddedRenderer:
             if self._resolved is not self._drawn:
                 self._context.copy_framebuffer(self._resolved, self._drawn)
             self._resolved.read_into(self._sharp, components=4)
-        blur(self._sharp, _offsets(step_px), self._blurred)
+        blur(self._sharp, tap_offsets(step_px), self._blurred)
         rgba = self._blurred.view(np.uint8).reshape(camera.height, camera.width, 4)
         return np.asarray(cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB))
 
@@ -159,7 +154,7 @@ class EmbeddedRenderer:
             context.disable(moderngl.CULL_FACE)
             self._sky.render(vertices=3)
         context.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE | moderngl.BLEND)
-        context.blend_func = moderngl.ZERO, moderngl.SRC_COLOR, moderngl.ZERO, moderngl.ONE
+        context.blend_func = moderngl.ZERO, moderngl.SRC_COLOR, moderngl.ZERO, moderngl.ONE  # type: ignore[assignment]
         for actor in actors:
             size_px = actor.model.size_m.max() * self._camera.focal_px / math.dist(actor.position, eye)
             if size_px > SHADOW_LEAST_PX * (1 + 2 * light.dark) and not (light.dark and actor.position[2] < 0):
@@ -189,6 +184,10 @@ class EmbeddedRenderer:
             width, shade = 1.6 / self._camera.focal_px, 0.3 * math.sqrt(light.on_ground * exposure)
             self._painter.paint(sprites.rain(drops, planes, eye, axes[0], streak, width, shade), to_clip)
         self._drawn.depth_mask = True
+
+    def outline(self, shot: Shot) -> Array:
+        target = shot.actors[0]
+        return target.to_world(target.model.points[target.model.pose_at(target.travelled_m)])
 
     def silhouette(self, shot: Shot, window: Window) -> Silhouette:
         """The target alone marks red. Whatever else passes the depth test then marks green."""

@@ -51,9 +51,10 @@ class _RollingMap:
 
     def _begin(self, framebuffer: moderngl.Framebuffer) -> None:
         framebuffer.use()
-        framebuffer.scissor = (0, 0, *self.texture.size)
+        side = self.texture.width
+        framebuffer.scissor = (0, 0, side, side)
         framebuffer.clear()
-        framebuffer.scissor = (1, 1, *np.subtract(self.texture.size, 2))  # the empty border is all that lies beyond
+        framebuffer.scissor = (1, 1, side - 2, side - 2)  # the empty border is all that lies beyond
 
     @property
     def frame(self) -> tuple[float, ...]:

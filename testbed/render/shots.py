@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.controllers.geometry import Array, Pose
+from testbed.controllers.geometry import Array, Pose, from_rotation_vector, multiply
 from testbed.tracker.types import Image
 from testbed.world.actors import Actor
 
@@ -25,6 +25,12 @@ class Shot:
     exposure_s: float
     gain: float
 
+    @property
+    def later(self) -> Pose:
+        """Where the camera is one exposure on."""
+        turn = from_rotation_vector(*self.turn_rate * self.exposure_s)
+        return Pose(self.pose.position + self.velocity * self.exposure_s, multiply(self.pose.attitude, turn))
+
 
 @dataclass(frozen=True)
 class Silhouette:
@@ -37,6 +43,10 @@ class Silhouette:
 class Renderer(Protocol):
     def picture(self, shot: Shot) -> Image:
         """Through an ideal pinhole, exposed and blurred by motion, with no noise."""
+        ...
+
+    def outline(self, shot: Shot) -> Array:
+        """World points whose bounds in the picture are those of the whole target, hidden or not."""
         ...
 
     def silhouette(self, shot: Shot, window: Window) -> Silhouette: ...

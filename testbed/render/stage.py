@@ -43,7 +43,11 @@ def as_uniform(matrix: Array) -> list[float]:
 
 
 def seen(actors: list[Actor], planes: Array, margin_m: float = 0.0) -> list[Actor]:
-    return [each for each in actors if culling.in_view(planes, *each.position.tolist(), each.model.radius_m + margin_m)]
+    def shows(actor: Actor) -> bool:
+        north, east, down = actor.position.tolist()
+        return culling.in_view(planes, north, east, down, actor.model.radius_m + margin_m)
+
+    return list(filter(shows, actors))
 
 
 class Stage:

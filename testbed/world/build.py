@@ -27,12 +27,21 @@ class World:
     scenery: Scenery
     sun_azimuth: float
     home: Array  # north and east of the take-off point, `follow.distance_m` behind the target
+    own_level: bool = False  # see in_own_level
 
     def outlines(self) -> dict[str, list[list[list[float]]]]:
         """For the report's map."""
-        roads = [self.roads.lines[edge] for edge in self.roads.edges]
+        roads = [self.roads.lines[edge] for edge in self.roads.edges if not self.own_level]
         shapes = {"roads": [np.r_[line[:-1:3], line[-1:]] for line in roads], "buildings": self.scenery.outlines}
         return {name: [line.round(1).tolist() for line in lines] for name, lines in shapes.items()}
+
+
+def in_own_level(scenario: Scenario) -> bool:
+    """Whether the scenery is that of the user's AirSim level, of which the testbed knows nothing but the ground."""
+    level = scenario.renderer.airsim.level
+    return scenario.renderer.backend == "airsim" and (
+        level == "own" or (level == "auto" and bool(scenario.target.route))
+    )
 
 
 def build_world(scenario: Scenario) -> World:
@@ -46,8 +55,10 @@ def build_world(scenario: Scenario) -> World:
     site = Site(settings, roads, np.r_[np.linspace(home, route[0], 30), route], stream(scenario.seed, "scenery"))
     lay_roads(site)
     place_covers(site, cast, scenario)
-    LANDSCAPES[settings.kind](site, _unlit(route, driven_m, settings.unlit_share))
-    return World(roads, cast, site.built.finish(), stream(scenario.seed, "sun").uniform(0, math.tau), home)
+    if not in_own_level(scenario):  # there, nothing may stand in the physics that AirSim does not draw
+        LANDSCAPES[settings.kind](site, _unlit(route, driven_m, settings.unlit_share))
+    sun_azimuth = stream(scenario.seed, "sun").uniform(0, math.tau)
+    return World(roads, cast, site.built.finish(), sun_azimuth, home, in_own_level(scenario))
 
 
 def _unlit(route: Array, driven_m: float, share: float) -> Array:

@@ -1,0 +1,157 @@
+"""`renderer.backend: airsim`. The testbed keeps time and moves everything; AirSim takes poses and returns pictures."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from testbed.airsim.calls import ImageType
+from testbed.airsim.daylight import reference_level_s
+from testbed.airsim.exposure import Exposer
+from testbed.airsim.frames import looking, shifted
+from testbed.airsim.level import Level
+from testbed.airsim.masks import TargetFinder, TargetPixels
+from testbed.airsim.settings import OUR_KEY, fov_deg, level_name, world_key
+from testbed.airsim.sky import set_sky
+from testbed.airsim.staging import Staging
+from testbed.airsim.survey import surface_below
+from testbed.controllers.geometry import Array, Intrinsics, Pose, from_euler
+from testbed.render.lighting import Lighting
+from testbed.render.shots import Shot, Silhouette, Window
+from testbed.scenario.schema import Scenario
+from testbed.tracker.errors import BadInputError, CouldNotFinishError
+from testbed.tracker.types import Image
+from testbed.world.build import World
+
+GROUND_PROBES = 12
+PROBE_FROM_M = 3.0  # above the ground: under any bridge
+UNEVEN_M = 0.5
+Report = Callable[[str, str], None]  # a step of the preparation, and what it found
+
+
+def chase_view(scenario: Scenario, world: World, t_s: float) -> Pose:
+    """From where a perfect follower would be."""
+    target, follow = world.cast.at(t_s, 1)[0], scenario.follow
+    behind = follow.distance_m * math.cos(target.yaw), follow.distance_m * math.sin(target.yaw), follow.height_m
+    return looking(target.position - behind, target.centre)
+
+
+class AirSimRenderer:
+    def __init__(
+        self, scenario: Scenario, world: World, light: Lighting, camera: Intrinsics, report: Report | None = None
+    ) -> None:
+        self._scenario, self._world, self._report = scenario, world, report
+        self._reference_s, self._exposer = reference_level_s(light), Exposer(camera)
+        self._found = {"name": "airsim"}
+        self._shot: Shot | None = None
+        self.level = Level(scenario.renderer.airsim, camera)
+        try:
+            self._prepare()
+        except BaseException:
+            self.close()
+            raise
+
+    def _note(self, step: str, finding: str) -> None:
+        self._found[step] = finding
+        if self._report:
+            self._report(step, finding)
+
+    def _prepare(self) -> None:
+        level, scenario, world = self.level, self._scenario, self._world
+        settings, camera = scenario.renderer.airsim, level.camera
+        self._note("server", level.client.address)
+        self._note("dialect", level.client.dialect)
+        self._note("mode", level.check_mode())
+        self._note("level", self._load_level())
+        level.take_camera()
+        level.capture(chase_view(scenario, world, 0), [ImageType.SCENE, ImageType.DEPTH_PLANAR, ImageType.SEGMENTATION])
+        self._note("camera", f"{settings.camera}, {camera.width}x{camera.height}, {fov_deg(camera):.1f} degrees")
+        self.origin = self._find_ground() if world.own_level else np.array(level.settings[OUR_KEY]["WorldOrigin"])
+        self._note("ground", f"z = {self.origin[2]:.2f} m")
+        views = [chase_view(scenario, world, t_s) for t_s in np.linspace(0, scenario.duration_s, 4)]
+        self._dim, done = set_sky(level, scenario, [shifted(each, self.origin) for each in views])
+        self._note("light", done)
+        self._staging = staging = Staging(level, scenario, world, self.origin)
+        size = " x ".join(f"{side:.2f}" for side in np.ptp(staging.target_points, axis=0))
+        self._note("target", f"{staging.target_label}, {size} m, with {staging.count - 1} other objects")
+        if settings.truth == "segmentation" and staging.colour is None:
+            raise CouldNotFinishError(
+                "AirSim's segmentation does not show the target in a colour of its own, or leaves out spawned objects, "
+                "as that of Cosys-AirSim does. Set renderer.airsim.truth: depth."
+            )
+        colour = None if settings.truth == "depth" else staging.colour
+        self._finder = TargetFinder(camera, staging.target_points, staging.spacing_m, colour)
+        self._truth_kind = ImageType.SEGMENTATION if colour else ImageType.DEPTH_PLANAR
+        why = "" if colour or settings.truth == "depth" else ", since segmentation does not show the target"
+        self._note("truth", ("segmentation" if colour else "depth") + why)
+
+    def _load_level(self) -> str:
+        level, scenario, own = self.level, self._scenario, self._world.own_level
+        ours = level.settings.get(OUR_KEY)
+        if not own:
+            if not ours:
+                raise BadInputError(
+                    "This scenario drives the roads of a generated world, which only `testbed airsim serve` can draw. "
+                    "For your own level, give waypoints in target.route, as airsim_night does."
+                )
+            for name, value in world_key(scenario).items():
+                if ours["World"].get(name) != value:
+                    raise BadInputError(
+                        f"The server draws another world: its {name} is {ours['World'].get(name)}, and this "
+                        f"scenario's is {value}. Start `testbed airsim serve` with the same scenario and --set."
+                    )
+        if ours:  # without its own cast, which moves on the server's clock
+            wanted = ours["Level"].replace("chase", "empty") if own else level_name(scenario, peopled=False)
+            level.change(("simLoadLevel", wanted), ("simLoadLevel", ours["Level"]))
+            level.read_settings()
+        return "your own; the drone does not collide with its scenery" if own else "this scenario's generated world"
+
+    def route(self, spots: int) -> Array:
+        """North and east, evenly in time from the take-off point to where the target ends."""
+        times_s = np.linspace(0, self._scenario.duration_s, spots - 1)
+        return np.array([self._world.home, *(self._world.cast.at(t_s, 1)[0].position[:2] for t_s in times_s)])
+
+    def _find_ground(self) -> Array:
+        """The flight model and the followers take the ground to be level, so a slope is refused."""
+        if (given_m := self._scenario.renderer.airsim.ground_z_m) is not None:
+            return np.array((0, 0, given_m))
+        _, start, *others = self.route(GROUND_PROBES)
+        ground_m = surface_below(self.level, np.r_[start, -self._scenario.follow.height_m])
+        if math.isinf(ground_m):
+            raise BadInputError(
+                "There is no ground under the first waypoint. Move it, or set renderer.airsim.ground_z_m."
+            )
+        for spot in (self._world.home, *others):
+            if abs(rise_m := ground_m - surface_below(self.level, np.r_[spot, ground_m - PROBE_FROM_M])) > UNEVEN_M:
+                found = "is missing" if math.isinf(rise_m) else f"is {abs(rise_m):.1f} m off that of the first waypoint"
+                raise BadInputError(
+                    f"The ground at north {spot[0]:.0f}, east {spot[1]:.0f} {found}, and the route must be level to "
+                    f"{UNEVEN_M} m. Change target.route, or set renderer.airsim.ground_z_m to drive at one height."
+                )
+        return np.array((0, 0, ground_m))
+
+    def _capture(self, shot: Shot) -> TargetPixels:
+        """One call brings the picture and its truth, whichever of them is asked for first."""
+        if shot is not self._shot:
+            kinds, target = [ImageType.SCENE, self._truth_kind], shot.actors[0]
+            pictures = self.level.capture(shifted(shot.pose, self.origin), kinds, self._staging.moves(shot))
+            place = Pose(target.position, from_euler(0, 0, target.yaw))
+            self._target = self._finder.find(shot.pose, place, pictures[self._truth_kind])
+            self._shot, self._sharp = shot, pictures[ImageType.SCENE]
+        return self._target
+
+    def outline(self, shot: Shot) -> Array:
+        return self._capture(shot).outline
+
+    def silhouette(self, shot: Shot, window: Window) -> Silhouette:
+        return self._capture(shot).silhouette(window)
+
+    def picture(self, shot: Shot) -> Image:
+        target, brighter = self._capture(shot), math.sqrt(shot.exposure_s * shot.gain / self._reference_s)
+        return self._exposer.expose(self._sharp, shot, target, brighter * self._dim)
+
+    def describe(self) -> dict[str, str]:
+        return dict(self._found)
+
+    def close(self) -> None:
+        self.level.close()

@@ -1,0 +1,1 @@
+"""The embedded world behind AirSim's RPC API."""

@@ -1,0 +1,63 @@
+"""AirSim's settings.json for a scenario, and what our own server adds to its settings to be recognised."""
+
+import json
+import math
+import zlib
+from typing import Any
+
+from testbed.airsim.calls import SETTINGS_VERSIONS, ImageType
+from testbed.airsim.wire import Dialect
+from testbed.camera.lens import Lens
+from testbed.controllers.geometry import Intrinsics
+from testbed.scenario.schema import Scenario
+from testbed.world.models import Model
+
+OUR_KEY = "Testbed"
+CUBE = "1M_Cube_Chamfer"  # ships with Blocks
+WRITE_SETTINGS = "Write settings.json with `testbed airsim settings SCENARIO`, and restart AirSim."
+
+
+def fov_deg(camera: Intrinsics) -> float:
+    return math.degrees(2 * math.atan(camera.width / 2 / camera.focal_px))
+
+
+def settings_json(scenario: Scenario, dialect: Dialect) -> dict[str, Any]:
+    """The picture is that of the ideal pinhole, which has a margin if the lens or the shutter bend it."""
+    camera, link = Lens(scenario.camera).ideal, scenario.renderer.airsim
+    size = {"Width": camera.width, "Height": camera.height, "FOV_Degrees": round(fov_deg(camera), 4)}
+    # Exposure and blur are the sensor model's. Equal bounds hold Unreal's exposure, which would turn night into day.
+    held = {"MotionBlurAmount": 0, "AutoExposureMinBrightness": 0.64, "AutoExposureMaxBrightness": 0.64}
+    captures = [
+        {"ImageType": int(kind)} | size | (held if kind == ImageType.SCENE else {})
+        for kind in (ImageType.SCENE, ImageType.DEPTH_PLANAR, ImageType.SEGMENTATION)
+    ]
+    return {
+        "SettingsVersion": SETTINGS_VERSIONS[dialect],
+        "SimMode": "ComputerVision",
+        "LocalHostIp": link.host,  # without it AirSim listens on every interface
+        "ApiServerPort": link.port,
+        "CameraDefaults": {"CaptureSettings": captures},
+    }
+
+
+def world_key(scenario: Scenario) -> dict[str, Any]:
+    """The settings that shape a generated world, but for the seed and the duration, which the server can change."""
+    sections = {
+        "world": scenario.world.model_dump(mode="json", exclude={"wind"}),
+        "target": scenario.target.model_dump(mode="json", exclude={"model"}),
+        "follow": scenario.follow.model_dump(include={"distance_m", "height_m"}),
+    }
+    key = {f"{section}.{name}": value for section, values in sections.items() for name, value in values.items()}
+    if scenario.target.route:
+        key["target.route"] = f"waypoints {zlib.crc32(json.dumps(scenario.target.route).encode()):08x}"
+    return key
+
+
+def level_name(scenario: Scenario, peopled: bool) -> str:
+    """For our server's simLoadLevel."""
+    return f"{'chase' if peopled else 'empty'}:{scenario.seed}:{scenario.duration_s!r}"
+
+
+def asset_name(model: Model) -> str:
+    """On our server. Two ends agree on a name only if they agree on the mesh."""
+    return f"{model.body}_{zlib.crc32(model.poses[0].round(2).tobytes()):08x}"
