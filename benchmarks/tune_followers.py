@@ -15,7 +15,7 @@ from testbed.loop.simulation import Simulation
 from testbed.scenario.loading import load_scenario
 
 FLIGHTS = ((101, 200), (102, 0), (103, 100))  # seed, and milliseconds from exposure to controller
-TRIALS = 40
+TRIALS = 30
 SETTINGS = {
     "autopilot.link": "direct",
     "tracker.latency_ms": 0,
@@ -23,7 +23,7 @@ SETTINGS = {
     "duration_s": 35,
     "world.traffic": 0,
 }
-FIXED = ("mission", "drag_per_s", "pair_attitude")  # not gains
+FIXED = ("mission", "drag_per_s")  # not gains
 
 
 def flight_cost(name, options, seed, delay_ms):

@@ -6,7 +6,7 @@ target's motion, which is slow enough to predict.
 
 import math
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,14 +19,16 @@ from testbed.tracker.types import Box, Hint
 CENTRE_NOISE = 0.03  # of the box's size, plus CENTRE_NOISE_PX
 CENTRE_NOISE_PX = 0.5
 CENTRE_SLACK = 0.12  # of its size: a tracker's box can slide this far over the target and still be on it
-TIMING_NOISE_S = 0.02  # of a time stamp, which matters while the camera turns
+TIMING_NOISE_S = 0.01  # of a time stamp, which matters while the camera turns
 ANCHOR = 0.85  # how much of the filter's disagreement with the last box is added back to the box that is predicted
 SIZE_NOISE = {True: 0.2, False: 2.0}  # of the range, flying or not. A ground target's size changes as it turns.
+JERK = 3.0  # for a car: how fast its acceleration wanders, in m/s^2 a root second
 GROUND_NOISE_M = 0.05
 GATE = 16.0  # squared Mahalanobis distance in the picture; 1 in 3000 good boxes is further
 GIVE_IN_S = 1.0  # boxes that are rejected for this long in a row are right, and the estimate is wrong
 LOST_AFTER_S = 0.2
 DOUBTFUL_S = 0.3  # just before a loss, boxes cling to the part that still shows
+COASTED_ACCELERATION = 0.4
 SMOOTHING = 0.5  # weight of a new box in the size that is predicted
 
 
@@ -40,20 +42,20 @@ class _Fix:
 
 
 class Estimator:
-    def __init__(self, mission: Mission, compensate: bool = True) -> None:
-        self._mission, self._compensate = mission, compensate
+    def __init__(self, mission: Mission) -> None:
+        self._mission = mission
         self._poses = PoseHistory(mission)
         self._fixes: deque[_Fix] = deque(maxlen=64)
         self._believed_at_s = self._rejected_since_s = math.inf
         self._size_m = mission.target_size_m
-        self._jerk = 3.0 * math.sqrt(mission.target_size_m / 2.5)  # larger things move faster
+        self._jerk = JERK * math.sqrt(mission.target_size_m / 2.5)  # larger things move faster
         self._coasting = False
 
     def add_state(self, state: VehicleState) -> None:
         self._poses.add(state)
 
     def add_sighting(self, sighting: Sighting, now_s: float) -> None:
-        t_s, box = sighting.t_s if self._compensate else now_s, sighting.box
+        t_s, box = sighting.t_s, sighting.box
         if box is None:
             self._rejected_since_s = math.inf
         elif self._believe(box, t_s):
@@ -65,6 +67,10 @@ class Estimator:
             self._coasting, last_s = True, self._fixes[-1].belief.t_s
             while len(self._fixes) > 1 and self._fixes[-1].belief.t_s > last_s - DOUBTFUL_S:
                 self._fixes.pop()
+            # An acceleration is the least certain part of the estimate, and a long coast multiplies its error.
+            belief = self._fixes[-1].belief
+            belief = replace(belief, mean=belief.mean * np.array((1, 1, COASTED_ACCELERATION))[:, None])
+            self._fixes[-1] = replace(self._fixes[-1], belief=belief)
 
     def _believe(self, box: Box, t_s: float) -> bool:
         mission, camera, pose = self._mission, self._mission.camera, self._poses.at(t_s)

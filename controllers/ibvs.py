@@ -1,7 +1,7 @@
 """The classic baseline: image-based visual servoing, a PID loop from the newest box to the body's velocity.
 
-The box is first turned into a level, forward-looking virtual camera with the newest attitude, as is usual on
-multirotors. It keeps no estimate of the target, and takes no account of delay.
+The box is first turned into a level virtual camera by the attitude at its time stamp. With the newest attitude instead,
+a fixed camera's nodding makes the loop unstable at any real delay. It keeps no estimate of the target, and predicts nothing.
 """
 
 import math
@@ -41,21 +41,17 @@ class Ibvs:
     def __init__(
         self,
         mission: Mission,
-        range_p: float = 1.1,
-        range_i: float = 0.15,
-        range_d: float = 0.5,
+        range_p: float = 1.0,
+        range_i: float = 0.2,
+        range_d: float = 0.7,
         yaw_p: float = 2.0,
         yaw_i: float = 0.2,
         max_step_mps: float = 2.5,
-        sideways: float = 0.3,
-        smoothing_s: float = 0.2,
-        pair_attitude: bool = False,
+        sideways: float = 0.5,
+        smoothing_s: float = 0.05,
     ) -> None:
-        """`max_step_mps` bounds the speed asked for above or below the present one, and so a fixed camera's tilt.
-
-        `pair_attitude` turns each box by the attitude at its time stamp instead, which takes out much of delay's harm.
-        """
-        self._poses, self._pair_attitude, self._smoothing_s = PoseHistory(mission), pair_attitude, smoothing_s
+        """`max_step_mps` bounds the speed asked for above or below the present one, and so a fixed camera's tilt."""
+        self._poses, self._smoothing_s = PoseHistory(mission), smoothing_s
         self._error_m = 0.0
         self._mission, self._max_step, self._sideways = mission, max_step_mps, sideways
         self._range = _Pid(range_p, range_i, range_d)
@@ -74,7 +70,7 @@ class Ibvs:
                 self._forward = self._range.integral = 0.0
             return Setpoint((self._forward, 0.0, -climb), phase="coast" if self._forward else "hold")
         self._blind_s = 0.0
-        pose = self._poses.at(now.sighting.t_s if self._pair_attitude else vehicle.t_s)
+        pose = self._poses.at(now.sighting.t_s)
         north, east, down = (to_matrix(pose.attitude) @ mission.camera.ray(np.array(box.center))).tolist()
         level = math.hypot(north, east)
         if mission.target_flies:

@@ -17,7 +17,7 @@ class Senses:
     """Turns telemetry and sightings into what a controller is told."""
 
     def __init__(self, mission: Mission, period_s: float, compensate: bool = True) -> None:
-        self.estimator, self._period_s = Estimator(mission, compensate), period_s
+        self.estimator, self._period_s, self._compensate = Estimator(mission), period_s, compensate
         self._sighting: Sighting | None = None
         self._heard_s = math.inf
 
@@ -26,6 +26,8 @@ class Senses:
         self.estimator.add_state(state)
 
     def add_sighting(self, sighting: Sighting, now_s: float) -> None:
+        if not self._compensate:
+            sighting = replace(sighting, t_s=now_s)
         self.estimator.add_sighting(sighting, now_s)
         self._sighting, self._heard_s = sighting, now_s
 

@@ -15,6 +15,7 @@ GRAVITY = 9.81
 TILT_LAG_S = 0.28  # of PX4's attitude loop at its default gains
 AUTOPILOT_DAMPING = 0.2  # PX4 takes this share of the measured acceleration off what is asked for
 MOST_SLIP_MPS = 2.5  # between the planned and the real velocity
+FAR_GAIN = 0.4  # per second, on a range error beyond a quarter of the distance
 YAW_LAG_S = 0.35  # of PX4's heading, so the heading that is asked for leads by this much
 GIMBAL_LAG_S = 0.06
 COAST_AFTER_S, SEARCH_AFTER_S, HOLD_AFTER_S = 0.3, 4.0, 14.0
@@ -29,15 +30,18 @@ class Predictive:
     def __init__(
         self,
         mission: Mission,
-        range_gain: float = 0.7,
+        range_gain: float = 0.64,
         speed_gain: float = 1.8,
         feed_forward: float = 0.8,
         sidestep: float = 0.4,
+        tilt_lead: float = 1.0,
+        catch_up_mps: float = 1.0,
         max_accel_mps2: float = 6.0,
-        drag_per_s: float = 0.12,
-        view_margin_deg: float = 8.0,
+        drag_per_s: float = 0.15,
+        view_margin_deg: float = 7.3,
     ) -> None:
         self._mission, self._range_gain, self._speed_gain = mission, range_gain, speed_gain
+        self._tilt_lead, self._catch_up = tilt_lead, catch_up_mps
         self._feed_forward, self._max_accel, self._drag_per_s = feed_forward, max_accel_mps2, drag_per_s
         self._sidestep, self._margin = min(sidestep, 1.0), math.radians(view_margin_deg)
         # The autopilot is sent the velocity that the accelerations asked for should have produced by now. Its own
@@ -65,8 +69,11 @@ class Predictive:
         opening, crossing = float(velocity @ ahead), float(velocity @ aside)
         bearing_rate = (crossing - float(own @ aside)) / max(range_m, mission.distance_m / 2)
         error_m = range_m - mission.distance_m
-        braking_mps = math.sqrt(self._max_accel * abs(error_m))  # never close in faster than it can stop
-        speed = opening + math.copysign(min(self._range_gain * abs(error_m), braking_mps), error_m)
+        # Speed gained to catch up has to be shed again if the target brakes, so it is spent sparingly.
+        closing = min(
+            self._range_gain * error_m, self._catch_up + FAR_GAIN * max(0.0, error_m - mission.distance_m / 4)
+        )
+        speed = opening + closing
         sidestep = self._sidestep * crossing
         wanted = _at_most(speed * ahead + sidestep * aside, mission.max_speed_mps)
         # How that velocity is changing, from the target's acceleration and the turning of the line of sight.
@@ -95,6 +102,7 @@ class Predictive:
 
     def _plan(self, acceleration: Array, velocity: Array, dt_s: float) -> Array:
         """Advance the plan by one step, and return the acceleration to feed forward."""
+        acceleration = acceleration + self._tilt_lead * (acceleration - self._planned_accel)  # to tilt sooner
         self._planned_accel += (acceleration - self._planned_accel) * -math.expm1(-dt_s / TILT_LAG_S)
         slip = self._planned_velocity + self._planned_accel * dt_s - velocity
         planned = velocity + _at_most(slip, MOST_SLIP_MPS)

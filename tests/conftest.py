@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from hypothesis import settings
 
 
 @pytest.fixture(scope="session")
@@ -10,3 +11,13 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("no shared data beside the checkout")
     return folder
+
+
+@pytest.fixture
+def quick():
+    """Settings that make any scenario cheap to fly."""
+    return {"duration_s": 3, "camera.width": 320, "camera.height": 240, "world.size_m": 250, "world.traffic": 3}
+
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")

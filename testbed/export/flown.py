@@ -17,9 +17,12 @@ from testbed.scenario.schema import Scenario
 from testbed.tracker.errors import CouldNotFinishError
 
 
-class _Frames(list[Frame]):
+class _Collector:
+    def __init__(self) -> None:
+        self.frames: list[Frame] = []
+
     def on_frame(self, exposure: Exposure, answer: Answer | None) -> None:
-        self.append(exposure.frame)
+        self.frames.append(exposure.frame)
 
     def on_tick(self, tick: Tick, now: Situation, setpoint: Setpoint) -> None:
         pass
@@ -27,8 +30,9 @@ class _Frames(list[Frame]):
 
 def film(simulation: Simulation) -> Iterator[Frame]:
     """Every frame of the flight, as it is flown."""
-    controller, frames = controller_for(simulation), _Frames()
-    simulation.start(frames)
+    controller, collector = controller_for(simulation), _Collector()
+    frames = collector.frames
+    simulation.start(collector)
     while not simulation.ended:
         simulation.step(ask(controller, simulation.scenario.controller.name, simulation.situation))
         yield from frames

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import gymnasium
 import numpy as np
 import pytest
@@ -67,3 +70,10 @@ def test_bad_arguments_and_actions_are_refused():
         env.reset(seed=1)
         with pytest.raises(BadInputError, match="finite"):
             env.step(np.float32([np.nan, 0, 0, 0]))
+
+
+@pytest.mark.parametrize(
+    "imports", ["gymnasium, testbed", "testbed; assert 'numpy' not in sys.modules; import gymnasium"]
+)
+def test_it_is_registered_in_either_order_of_imports(imports):
+    subprocess.run([sys.executable, "-c", f"import sys, {imports}; gymnasium.spec('testbed/Chase-v0')"], check=True)
