@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from testbed.autopilot.faults import Faults
+from testbed.autopilot.faults import Faults, GpsError
 from testbed.controllers.geometry import Array, Quaternion, from_rotation_vector, multiply
 from testbed.controllers.types import Setpoint, VehicleState
 from testbed.flight.drone import STEP_US, Drone, Snapshot
-from testbed.flight.wander import ERROR_PERIODS_S, Wander
+from testbed.flight.wander import Wander
 from testbed.scenario.schema import Scenario
 from testbed.seeds import stream
 from testbed.tracker.errors import CouldNotFinishError
@@ -18,6 +18,8 @@ from testbed.tracker.errors import CouldNotFinishError
 SETTLE_S = 1.5
 SETTLED_M = 0.3
 SLOWEST_CLIMB_MPS, SPARE_S = 0.4, 30.0
+ERROR_PERIODS_S = (1.5, 40.0)
+EKF_LAG_S = 1.7  # with which EKF2's position follows a drift of the receiver's, as measured
 JITTER = 0.1  # the share of each error that is new in every message
 
 
@@ -28,7 +30,9 @@ class BaseAutopilot(ABC):
         angle = math.radians(settings.attitude_noise_deg)
         self._sigma = np.repeat((settings.position_noise_m, settings.velocity_noise_mps, angle), 3)
         self._rng = stream(scenario.seed, "telemetry")
-        self._error = Wander(self._sigma, ERROR_PERIODS_S, self._rng)
+        # One seed gives every autopilot the same errors: PX4 gets the receiver's, and the embedded one EKF2's of them.
+        self._receiver_error = Wander(self._sigma, ERROR_PERIODS_S, self._rng)
+        self._error = self._receiver_error.through_lag(np.repeat((EKF_LAG_S, 0, 0), 3))
         self._last_state: VehicleState | None = None
 
     @property
@@ -79,6 +83,13 @@ class BaseAutopilot(ABC):
             if self.mode != "takeoff":
                 settled_us = min(settled_us, drone.t_us + SETTLE_S * 1e6)
             drone.step(self.motors())
+
+    def _gps_error(self, usual: Wander) -> GpsError:
+        """The usual drift of the position plus any fault. It stands still until the chase starts."""
+        t_s = max(self._drone.chase_s, 0.0)
+        fault = self._faults.gps_error(t_s) or GpsError(np.zeros(6), 0.0)
+        fault.motion[:3] += usual.at(t_s)[:3]
+        return fault
 
     def _blurred(self, true: Snapshot) -> VehicleState:
         """The state with the scenario's errors, in MAVLink's 32-bit floats."""

@@ -1,4 +1,4 @@
-"""PX4's modes, offboard rules and failsafe, for one vehicle. It flies on the true state, unless GPS is degraded."""
+"""PX4's modes, offboard rules and failsafe, for one vehicle. It flies on the true state plus `error`."""
 
 import math
 
@@ -26,7 +26,7 @@ class Commander:
         self.parameters, self._drone = DEFAULTS | parameters, drone
         self.armed, self.mode = False, "hold"
         self._intended = "hold"  # the mode last asked for, which a failsafe overrides for as long as it lasts
-        self._state = drone.body.state  # as it believes
+        self.error = np.zeros_like(drone.body.state)
         self._home = drone.body.state[0, :3].copy()
         self._offboard, self._offboard_at_us = np.full(cascade.SETPOINT_SIZE, np.nan), -math.inf
         self._row, self._motors = np.full((1, cascade.SETPOINT_SIZE), np.nan), np.zeros((1, 4))
@@ -82,7 +82,7 @@ class Commander:
 
     def _enter(self, mode: str) -> None:
         self.mode, self._landed_s = mode, 0.0
-        state = self._state[0]
+        state = self._drone.body.state[0] + self.error[0]
         self._row[0] = (*state[:6], 0, 0, 0, self._yaw, np.nan)
         north, east, down = state[:3].tolist()
         home_north, home_east, ground = self._home.tolist()
@@ -97,12 +97,8 @@ class Commander:
             ],
         }.get(mode, [])
 
-    def step(self, error: Array | None = None) -> Array:
-        """The motor commands for the next step, shape (1, 4). `error` is that of its position and velocity."""
-        self._state = self._drone.body.state
-        if error is not None:
-            self._state = self._state.copy()
-            self._state[0, :6] += error
+    def step(self) -> Array:
+        """The motor commands for the next step, shape (1, 4)."""
         if (
             self._intended == "offboard"
             and self.mode != "terminate"
@@ -116,7 +112,7 @@ class Commander:
             self._row[0] = self._offboard
         else:
             self._navigate()
-        cascade.step_cascade(self._state, self._row, self._gains, self._memory, self._motors)
+        cascade.step_cascade(self._drone.body.state + self.error, self._row, self._gains, self._memory, self._motors)
         return self._motors
 
     def _navigate(self) -> None:

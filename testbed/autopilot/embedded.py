@@ -10,6 +10,8 @@ from testbed.controllers.types import Setpoint, VehicleState
 from testbed.flight.drone import Drone
 from testbed.scenario.schema import Scenario
 
+DRIFT_EVERY_US = 20_000
+
 
 class EmbeddedAutopilot(BaseAutopilot):
     def __init__(self, scenario: Scenario, drone: Drone) -> None:
@@ -39,8 +41,10 @@ class EmbeddedAutopilot(BaseAutopilot):
         self.commander.set_offboard(on_the_wire(setpoint))
 
     def motors(self) -> Array:
-        fault = self._faults.gps_error(self._drone.chase_s)
-        return self.commander.step(fault.motion if fault else None)
+        since_us = self._drone.t_us - self._drone.chase_began_us
+        if since_us >= 0 and since_us % DRIFT_EVERY_US == 0:
+            self.commander.error[0, :6] = self._gps_error(self._error).motion
+        return self.commander.step()
 
     def describe(self) -> dict[str, str]:
         return {"name": "embedded", "link": "direct"}

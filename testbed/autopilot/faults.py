@@ -17,7 +17,7 @@ GPS_FADE_S = 4.0  # the error grows for this long after the fault starts, and sh
 
 class GpsError(NamedTuple):
     motion: Array  # NED position, and the velocity that goes with its drift
-    sigma_m: float
+    sigma_m: float  # the size of the fault, which the receiver adds to the accuracy that it reports
 
 
 class Faults:

@@ -35,7 +35,8 @@ class Px4Autopilot(BaseAutopilot):
 
     def __init__(self, scenario: Scenario, drone: Drone) -> None:
         super().__init__(scenario, drone)
-        self._settings, self._sensors = scenario.autopilot, Sensors(scenario, drone, self._faults)
+        self._settings = scenario.autopilot
+        self._sensors = Sensors(scenario.seed, drone, lambda: self._gps_error(self._receiver_error))
         self._parameters = {"COM_OBL_RC_ACT": DEFAULTS["COM_OBL_RC_ACT"]} | scenario.autopilot.parameters
         self._limits = DEFAULTS | self._parameters
         self._parts = ExitStack()
@@ -73,7 +74,7 @@ class Px4Autopilot(BaseAutopilot):
             raise CouldNotFinishError(f"PX4 never became armable. {'; '.join(reasons) or 'It gave no reason.'}")
         self._simulator.booted = True
         resting = drone.history[-1].position
-        link.origin = resting - self._receive().position
+        link.origin = resting + self._gps_error(self._receiver_error).motion[:3] - self._receive().position
         self._while_flying(lambda: link.take_off(height_m + resting[2]))
         self._climb(height_m)
         self._while_flying(link.start_offboard, self._lockstep.exchange(Setpoint())[1])

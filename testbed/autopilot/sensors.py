@@ -1,17 +1,16 @@
 """IMU, magnetometer, barometer and GPS, as the messages of PX4's Simulator MAVLink API."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from pymavlink.dialects.v20 import common as mav
 
-from testbed.autopilot.faults import Faults
+from testbed.autopilot.faults import GpsError
 from testbed.controllers.geometry import to_matrix
 from testbed.flight.drone import Drone
 from testbed.flight.rotors import GRAVITY, RATES, STEP_S
-from testbed.flight.wander import ERROR_PERIODS_S, Wander
-from testbed.scenario.schema import Scenario
 from testbed.seeds import stream
 
 HOME_DEG, HOME_M = (47.397742, 8.545594), 488.0  # PX4 SITL's own; the drone starts there
@@ -38,10 +37,9 @@ def to_degrees(north_m: float, east_m: float) -> tuple[float, float]:
 
 
 class Sensors:
-    def __init__(self, scenario: Scenario, drone: Drone, faults: Faults) -> None:
-        self._drone, self._faults, self._start = drone, faults, drone.history[-1].position
-        self._rng = stream(scenario.seed, "sensors")
-        self._gps_wander = Wander(np.full(3, scenario.telemetry.position_noise_m), ERROR_PERIODS_S, self._rng)
+    def __init__(self, seed: int, drone: Drone, gps_error: Callable[[], GpsError]) -> None:
+        self._drone, self._gps_error, self._start = drone, gps_error, drone.history[-1].position
+        self._rng = stream(seed, "sensors")
 
     def read(self) -> list[Any]:
         """The messages of the step just made. The IMU goes last, since it advances PX4's clock."""
@@ -61,16 +59,14 @@ class Sensors:
         return mav.MAVLink_hil_sensor_message(after.t_us, *values, 0.0, altitude_m, kelvin - 273.15, fields, 0)
 
     def _gps(self) -> Any:
-        now, fault = self._drone.history[-1], self._faults.gps_error(self._drone.chase_s)
-        # The receiver's error stands still until the chase, so that PX4 takes its origin and climbs on the same one.
-        wander = self._gps_wander.at(max(self._drone.chase_s, 0.0)) - self._gps_wander.at(0.0)
-        motion = np.concatenate((now.position - self._start + wander, now.velocity))
-        motion += GPS_NOISE * self._rng.standard_normal(6) + (fault.motion if fault else 0.0)
+        now, error = self._drone.history[-1], self._gps_error()
+        motion = np.concatenate((now.position - self._start, now.velocity))
+        motion += error.motion + GPS_NOISE * self._rng.standard_normal(6)
         north, east, down, *velocity = motion.tolist()
         place = (round(angle * 1e7) for angle in to_degrees(north, east))
-        accuracy_cm = (min(round(math.hypot(m, fault.sigma_m if fault else 0) * 100), 65534) for m in GPS_ACCURACY_M)
+        accuracy_cm = (min(round(math.hypot(m, error.sigma_m) * 100), 65534) for m in GPS_ACCURACY_M)
         speeds_cmps = (round(min(max(v, -320), 320) * 100) for v in (math.hypot(*velocity[:2]), *velocity))
         return mav.MAVLink_hil_gps_message(
             *(now.t_us, FIX_3D, *place, round((HOME_M - down) * 1000), *accuracy_cm, *speeds_cmps),
-            *(UNKNOWN_COURSE, 7 if fault else 12),
+            *(UNKNOWN_COURSE, 7 if error.sigma_m else 12),
         )

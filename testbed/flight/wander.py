@@ -1,5 +1,6 @@
 """Noise that drifts instead of jumping, for gusts and for an autopilot's estimation error."""
 
+import copy
 import math
 
 import numpy as np
@@ -8,7 +9,6 @@ from numpy.typing import ArrayLike
 from testbed.controllers.geometry import Array
 
 WAVES = 12
-ERROR_PERIODS_S = (1.5, 40.0)  # of an estimator's or a receiver's error
 
 
 class Wander:
@@ -20,6 +20,15 @@ class Wander:
         self._phase = rng.uniform(0, math.tau, self._rate.shape)
         weight = 1 / np.sqrt(self._rate)  # slow waves are the larger, as in turbulence
         self._amplitude = sigmas * weight / np.sqrt((weight**2).sum(1, keepdims=True) / 2)
+
+    def through_lag(self, lag_s: ArrayLike) -> "Wander":
+        """Returns what a first-order lag on each row makes of this, having scaled this so that `sigma` holds for that."""
+        turn = self._rate * np.asarray(lag_s, float)[:, None]
+        gain, lagged = 1 / np.hypot(1, turn), copy.copy(self)
+        power, passed = ((self._amplitude * each) ** 2 for each in (1, gain))
+        self._amplitude = self._amplitude * np.sqrt(power.sum(1) / np.maximum(passed.sum(1), 1e-300))[:, None]
+        lagged._amplitude, lagged._phase = self._amplitude * gain, self._phase - np.arctan(turn)
+        return lagged
 
     def at(self, t_s: float) -> Array:
         return np.asarray((self._amplitude * np.sin(self._rate * t_s + self._phase)).sum(1))
