@@ -125,7 +125,8 @@ class Estimator:
         if not self._fixes:
             return None
         belief = advance(self._fixes[-1].belief, t_s, self._jerk)
-        return TargetEstimate(*belief.mean, belief.sigma_m, max(0.0, t_s - self._believed_at_s))
+        position, velocity, acceleration = belief.mean
+        return TargetEstimate(position, velocity, acceleration, belief.sigma_m, max(0.0, t_s - self._believed_at_s))
 
     def expect(self, t_s: float) -> Hint | None:
         """The box that a frame exposed at that time should show. It may lie outside the picture."""

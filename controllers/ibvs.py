@@ -1,7 +1,7 @@
 """The classic baseline: image-based visual servoing, a PID loop from the newest box to the body's velocity.
 
 The box is first turned into a level virtual camera by the attitude at its time stamp. With the newest attitude instead,
-a fixed camera's nodding makes the loop unstable at any real delay. It keeps no estimate of the target, and predicts nothing.
+a fixed camera's nodding makes the loop unstable at any real delay. It keeps no estimate and predicts nothing.
 """
 
 import math

@@ -37,7 +37,7 @@ _NOISE_AXES = _AXES * np.array((1, 1, CLIMB_SHARE**2))
 
 
 def advance(belief: Belief, t_s: float, jerk: float) -> Belief:
-    """Singer's model, with the acceleration turning as the velocity does. `jerk` is the noise, in m/s^2 a root second."""
+    """Singer's model, with the acceleration turning as the velocity does. `jerk` is in m/s^2 a root second."""
     dt = min(t_s - belief.t_s, LONGEST_COAST_S)
     if dt <= 0:
         return belief

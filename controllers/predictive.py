@@ -1,7 +1,7 @@
 """The default follower: it flies by where the target is now, and by how it is moving.
 
-The drone faces the target and matches its speed along the line of sight, which holds the range. It matches a share of its
-speed across that line too (`sidestep`): at 0 it trails like a trailer on a bar, and at 1 it keeps a fixed offset.
+The drone faces the target and matches its speed along the line of sight, which holds the range. It matches a share
+of its speed across that line too (`sidestep`): at 0 it trails like a trailer on a bar, and at 1 it keeps its offset.
 """
 
 import math
@@ -46,7 +46,8 @@ class Predictive:
         self._sidestep, self._margin = min(sidestep, 1.0), math.radians(view_margin_deg)
         # The autopilot is sent the velocity that the accelerations asked for should have produced by now. Its own
         # feedback then works on wind alone, and its integrator does not wind up while the acceleration is limited.
-        self._planned_velocity, self._planned_accel = np.zeros(2), np.zeros(2)
+        self._planned_velocity: Array = np.zeros(2)
+        self._planned_accel = np.zeros(2)
         self._drag = np.zeros(2)  # tilt that goes into drag and wind, as an acceleration
         self._velocity: Array | None = None
         self._held: Setpoint | None = None
@@ -88,9 +89,10 @@ class Predictive:
         sweep = searching * SWEEP_RAD * math.sin((target.unseen_s - SEARCH_AFTER_S) * math.tau / SWEEP_PERIOD_S)
         down_m = float(target.position[2]) + mission.target_height_m / 2 - mission.height_m
         pitch = -math.atan2(offset[2], range_m)
+        north, east = self._planned_velocity.tolist()
         self._held = Setpoint(frame="ned", yaw=bearing, down_m=down_m, phase="hold")
         return Setpoint(
-            velocity=(*self._planned_velocity.tolist(), float(target.velocity[2]) * trust * mission.target_flies),
+            velocity=(north, east, float(target.velocity[2]) * trust * mission.target_flies),
             frame="ned",
             yaw=wrap(bearing + YAW_LAG_S * bearing_rate + sweep),
             acceleration=(forward[0], forward[1], 0.0),

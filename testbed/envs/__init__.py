@@ -19,7 +19,12 @@ class _AfterImport:
         spec: Any = PathFinder.find_spec(name, path) if name == "gymnasium" else None
         if spec is not None:
             execute = spec.loader.exec_module
-            spec.loader.exec_module = lambda module: execute(module) or _register(module)
+
+            def execute_and_register(module: ModuleType) -> None:
+                execute(module)
+                _register(module)
+
+            spec.loader.exec_module = execute_and_register
         return spec
 
 

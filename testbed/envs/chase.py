@@ -37,8 +37,8 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
     End
         `info["ending"]` is `collision` or `lost` (terminated), or `completed` (truncated).
     Arguments
-        `scenario`, a file or shipped name; `observation`; `settings`, like `--set`; `tracker`, a name as for `--tracker`
-        or a ready object; `render_mode`.
+        `scenario`, a file or shipped name; `observation`; `settings`, like `--set`; `tracker`, a name as for
+        `--tracker` or a ready object; `render_mode`.
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 50}  # noqa: RUF012
@@ -51,7 +51,8 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
         tracker: str | Tracker | None = None,
         render_mode: str | None = None,
     ) -> None:
-        name, self._tracker = (tracker, None) if isinstance(tracker, str | None) else (None, tracker)
+        name = tracker if isinstance(tracker, str) else None
+        self._tracker = None if isinstance(tracker, str) else tracker
         self.scenario = load_scenario(scenario, tracker=name, settings={"autopilot.link": "direct", **(settings or {})})
         camera = self.scenario.camera
         track = spaces.Box(-task.TRACK_BOUND, task.TRACK_BOUND, (task.TRACK_SIZE,), np.float32)
@@ -124,7 +125,7 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
             "in_view": tick.in_view,
         }
 
-    def render(self) -> Image | None:  # type: ignore[override]
+    def render(self) -> Image | None:
         if self._simulation is None or self.render_mode is None:
             return None
         exposure, box = self._simulation.newest, self._simulation.situation.sighting.box

@@ -32,7 +32,7 @@ def random_scenario(seed: int, frames: int) -> Scenario:
     size_m = {"person": 2.0, "cyclist": 2.2, "drone": 1.2, "truck": 7.0}.get(kind, 4.5)
     range_m = size_m * math.exp(rng.uniform(math.log(3), math.log(14)))
     elevation = math.radians(rng.triangular(14, 35, 80))
-    lights = ("noon", "noon", "afternoon", "afternoon", "overcast", "dusk")
+    lights: tuple[str, ...] = ("noon", "noon", "afternoon", "afternoon", "overcast", "dusk")
     lights += () if kind in SPEEDS_MPS else ("night", "night", "night", "unlit")  # those with no lights cannot be seen
     duration_s = STARTS_S + SPARE_S + frames / FPS
     settings = {

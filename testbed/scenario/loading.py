@@ -77,7 +77,7 @@ def load_scenario(
             raise BadInputError(
                 f"{place}: a scenario file may not name code to run. If you trust it, pass --{part} {spec}"
             )
-    place = places.get(("autopilot", "executable"), places.get(("autopilot",)))
+    place = places.get(("autopilot", "executable"), places.get(("autopilot",), path))
     if data.get("autopilot", {}).get("executable") and place != COMMAND_LINE and not allow_executable:
         raise BadInputError(f"{place}: the scenario names a program to run. If you trust it, pass --allow-executable.")
     return scenario

@@ -37,7 +37,8 @@ def _complaint(problem: dict[str, Any], key: Key) -> str:
     if kind == "value_error":
         return str(problem["ctx"]["error"]).rstrip(".") + "." * (not str(problem["ctx"]["error"]).endswith("?"))
     if kind == "literal_error" and isinstance(value, str) and "'" in problem["ctx"]["expected"]:
-        return f"cannot be '{value}'. {nearest(value, re.findall(r'[a-z_0-9]+(?=.(?:,| or|$))', problem['ctx']['expected']))}"
+        choices = re.findall(r"'(\w+)'", problem["ctx"]["expected"])
+        return f"cannot be '{value}'. {nearest(value, choices)}"
     unit = UNITS.get([part for part in key if isinstance(part, str)][-1].rpartition("_")[2])
     wanted = "should be a section of settings" if kind == "model_type" else re.sub(r"^\w+ ", "", problem["msg"])
     if kind.endswith("_parsing") and not kind.startswith("bool"):

@@ -12,7 +12,7 @@ COLUMNS = ("north_m", "east_m")
 
 
 def read_waypoints(path: Path) -> list[tuple[float, float]]:
-    """The header names the columns and shows the separator. Titles above it, blank rows and other columns are ignored."""
+    """The header names the columns and shows the separator. Titles, blank rows and other columns are ignored."""
     lines = read_text(path).splitlines()
     for start, line in enumerate(lines, 1):  # noqa: B007
         separator = next((each for each in "\t;,|" if each in line), ",")

@@ -6,6 +6,7 @@ from pathlib import Path as FilePath
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from testbed.controllers.geometry import Array
 from testbed.scenario.schema import Scenario, TargetSettings
@@ -102,6 +103,11 @@ def _target_model(settings: TargetSettings, rng: Rng) -> Model:
     return models.from_file(FilePath(settings.model), model) if settings.model else model
 
 
+def _any_step(edges: list[Step], rng: Rng) -> Step:
+    edge = edges[rng.integers(len(edges))]
+    return edge if rng.choice((1, -1)) == 1 else edge[::-1]
+
+
 def _in_lane(roads: Roads, steps: list[Step], lane_m: float) -> list[Array]:
     return [roads.lines[step] + lane_m * rightward(roads.lines[step]) for step in steps]
 
@@ -114,8 +120,7 @@ def _target_path(settings: TargetSettings, roads: Roads, length_m: float, rng: R
         points = points[np.r_[True, np.diff(points, axis=0).any(1)]]
         path = round_corners([points[i : i + 2] for i in range(len(points) - 1)], radius_m)
     else:
-        central = roads.near(np.zeros(2), 60)
-        first = central[rng.integers(len(central))][:: rng.choice((1, -1))]
+        first = _any_step(roads.near(np.zeros(2), 60), rng)
         legs = _in_lane(roads, roads.walk(first, length_m, settings.turn_share, rng), style.lanes_m[0])
         if settings.behaviour == "u_turn":
             legs = _with_u_turns(roads, first, length_m, settings.turn_share, rng)
@@ -185,10 +190,11 @@ def _fill_slot(cast: Cast, slot: int, roads: Roads, copy_of: TargetSettings | No
                 break
 
 
-def _passing(roads: Roads, spot: Array, rows: Array, speeds: tuple[float, float], within_m: float, rng: Rng) -> Array:
+def _passing(
+    roads: Roads, spot: Array, rows: NDArray[np.int_], speeds: tuple[float, float], within_m: float, rng: Rng
+) -> Array:
     """A journey that passes near the spot a few seconds from row 0."""
-    nearby = roads.near(spot, within_m)
-    step = nearby[rng.integers(len(nearby))][:: rng.choice((1, -1))]
+    step = _any_step(roads.near(spot, within_m), rng)
     speed = rng.uniform(*speeds)
     reach_m = speed * (VISIT_S + 10)
     behind = [each[::-1] for each in roads.walk(step[::-1], reach_m, 0.0, rng)[:0:-1]]
@@ -200,7 +206,7 @@ def _passing(roads: Roads, spot: Array, rows: Array, speeds: tuple[float, float]
     return path.journey(travelled.take(rows + passes + round(rng.uniform(-3, 3) / SAMPLE_S), mode="clip"))
 
 
-def _touches(cast: Cast, rows: Array, slot: int, journey: Array, model: Model) -> bool:
+def _touches(cast: Cast, rows: NDArray[np.int_], slot: int, journey: Array, model: Model) -> bool:
     """Whether the journey's footprint ever comes within a small gap of an earlier slot's."""
     others = cast.journeys[rows[::2], :slot]
     offset = others[..., :2] - journey[::2, None, :2]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from itertools import product
 
 import numpy as np
+from numpy.typing import NDArray
 
 from testbed.controllers.geometry import Array
 from testbed.world import props
@@ -143,7 +144,7 @@ def _countryside(site: Site, woods_above: float, ground: Texture, hedge_share: f
     site.plant(_bushes(), spots[hedge & _off_road(site, spots, verge_m - 0.5)], (0.6, 1.5))
 
 
-def _off_road(site: Site, spots: Array, metres: float) -> Array:
+def _off_road(site: Site, spots: Array, metres: float) -> NDArray[np.bool_]:
     """Also clear of the corners that vehicles cut at junctions."""
     return (site.to_road_m(spots) > metres) & (site.to_route_m(spots) > 4.5)
 

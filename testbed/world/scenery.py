@@ -105,6 +105,5 @@ class SceneryBuilder:
         self.meshes.append(copies.reshape(-1, 4, FIELDS))
 
     def finish(self) -> Scenery:
-        lists = self.meshes, self.pieces, self.obstacles, self.lamps
-        mesh, pieces, obstacles, lamps = (np.concatenate(each) for each in lists)
-        return Scenery(mesh, pieces, obstacles, lamps, self.outlines)
+        pieces, obstacles, lamps = (np.concatenate(each) for each in (self.pieces, self.obstacles, self.lamps))
+        return Scenery(np.concatenate(self.meshes), pieces, obstacles, lamps, self.outlines)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from enum import IntEnum, auto
 from functools import cache, partial
+from typing import Any
 
 import cv2
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 SIZE = 512
 FACADE_TILE_M = (12.8, 12.0)  # four windows by four storeys
-Canvas = NDArray[np.float32]  # SIZE x SIZE x RGBA, 0 to 1
+Canvas = NDArray[np.floating[Any]]  # SIZE x SIZE x RGBA, 0 to 1
 Rng = np.random.Generator
 
 

@@ -91,8 +91,9 @@ def test_blur_is_as_long_as_the_motion_during_the_exposure(base):
         with camera_on(base, light="dusk") as camera:
             frame = camera.capture(0, AHEAD, STILL, np.array((0, 0, turn_rate)))
             sharp = camera.renderer.picture(frame.shot)
-        profile = red_share(sharp[236:244, 290:350]).mean(0)
+        redness = (sharp[236:244, 290:350] @ (1, -1, 0)).mean(0)
+        profile = np.maximum(redness - redness[:5].max(), 0)
         return np.average((np.arange(60) - 29.5) ** 2, weights=profile), frame.shot.exposure_s
 
     (still, _), (moving, exposure_s) = spread_px2(0), spread_px2(1.5)
-    assert math.sqrt(12 * (moving - still)) == pytest.approx(1.5 * exposure_s * 457, rel=0.3)
+    assert math.sqrt(12 * (moving - still)) == pytest.approx(1.5 * exposure_s * 457, rel=0.15)

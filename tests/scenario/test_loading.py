@@ -153,9 +153,23 @@ def test_bad_waypoints(load, tmp_path, text, message):
         load("target: {route: route.csv}")
 
 
-KEYS = (
-    "camera fps tracker name latency_ms checks min target route world wind faults autopilot parameters extends".split()
-)  # noqa: SIM905
+KEYS = [
+    "camera",
+    "fps",
+    "tracker",
+    "name",
+    "latency_ms",
+    "checks",
+    "min",
+    "target",
+    "route",
+    "world",
+    "wind",
+    "faults",
+    "autopilot",
+    "parameters",
+    "extends",
+]
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from([*KEYS, 3]), inner, max_size=3),
