@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 
 from testbed.airsim.level import OUR_OBJECTS, connect
-from testbed.airsim.renderer import UNEVEN_M, AirSimRenderer, Report, chase_view
+from testbed.airsim.renderer import UNEVEN_M, AirSimRenderer, Report, chase_view, place
 from testbed.airsim.survey import surface_below
 from testbed.camera.lens import Lens
 from testbed.camera.truth import find_truth
@@ -58,13 +58,12 @@ def _check_route(renderer: AirSimRenderer, scenario: Scenario, world: World) -> 
             top_m = ground_m - surface_below(renderer.level, np.r_[spot, ground_m - height_m - 60])
             if top_m > height_m - 1:
                 raise CouldNotFinishError(
-                    f"Something {top_m:.0f} m tall stands at north {spot[0]:.0f}, east {spot[1]:.0f}, where the drone "
-                    f"flies at {height_m:g} m. Move target.route, or raise follow.height_m."
+                    f"Something {top_m:.0f} m tall stands at {place(spot)}, where the drone flies at {height_m:g} m. "
+                    "Move target.route, or lift the whole chase with renderer.airsim.ground_z_m."
                 )
             over += [spot] * bool(top_m > UNEVEN_M)
     if over:
-        where = f"north {over[0][0]:.0f}, east {over[0][1]:.0f}"
-        return f"scenery is on or over it at {len(over)} of {len(route)} spots, the first at {where}"
+        return f"scenery is on or over it at {len(over)} of {len(route)} spots, the first at {place(over[0])}"
     return f"open to the sky at all {len(route)} spots"
 
 

@@ -23,7 +23,7 @@ class RefusedError(CouldNotFinishError):
 
 class Client:
     def __init__(self, host: str, port: int, timeout_s: float, dialect: Dialect | None = None) -> None:
-        self.address, self._timeout_s, self._numbers = f"{host}:{port}", timeout_s, count()
+        self.address, self.timeout_s, self._numbers = f"{host}:{port}", timeout_s, count()
         self._unpacker = msgpack.Unpacker(max_buffer_size=MAX_REPLY_BYTES, unicode_errors="replace")
         self.lost: str | None = None  # why no further call is tried
         try:
@@ -71,17 +71,17 @@ class Client:
         ]
         replies: dict[int, list[Any]] = {}
         try:
-            self._socket.settimeout(self._timeout_s)
+            self._socket.settimeout(self.timeout_s)
             self._socket.sendall(b"".join(packed))
-            deadline = time.monotonic() + self._timeout_s
+            deadline = time.monotonic() + self.timeout_s
             while len(replies) < len(methods):
                 reply = self._receive(deadline)
                 if reply[1] in methods:  # any other answers a call that Ctrl-C cut short
-                    replies[reply[1]], deadline = reply, time.monotonic() + self._timeout_s
+                    replies[reply[1]], deadline = reply, time.monotonic() + self.timeout_s
         except (OSError, ValueError, msgpack.UnpackException) as error:
             waiting = next(method for number, method in methods.items() if number not in replies)
             if isinstance(error, TimeoutError):
-                cause = f"did not answer {waiting} within {self._timeout_s:g} s (renderer.airsim.timeout_s)"
+                cause = f"did not answer {waiting} within {self.timeout_s:g} s (renderer.airsim.timeout_s)"
             elif isinstance(error, OSError):
                 cause = f"went away during {waiting} ({error})"
             else:

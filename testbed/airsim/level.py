@@ -118,8 +118,11 @@ class Level:
         """Pictures of one frame, from the pose, after the moves. Colour is RGB, and depth is in metres."""
         wanted, moves = shifted(pose, -self.vehicle_start), moves or []
         place = "simSetVehiclePose", compose(wanted, self._to_vehicle), True
-        for (_, name, *_), moved in zip(moves, self.client.call_all([*moves, place]), strict=False):
-            if not moved:
+        for (_, name, to, _), moved in zip(moves, self.client.call_all([*moves, place]), strict=False):
+            # Unreal also answers false to a move that is too small to make.
+            if not (
+                moved or math.dist(self.client.call("simGetObjectPose", name).position, to.position) < POSE_WITHIN_M
+            ):
                 raise CouldNotFinishError(f"AirSim could not move {name}. It must exist, and be Movable.")
         self.counts.captures += 1
         for _ in range(TRIES):

@@ -36,6 +36,10 @@ def chase_view(scenario: Scenario, world: World, t_s: float) -> Pose:
     return looking(target.position - behind, target.centre)
 
 
+def place(spot: Array) -> str:
+    return f"north {round(spot[0])}, east {round(spot[1])}"
+
+
 class AirSimRenderer:
     def __init__(
         self, scenario: Scenario, world: World, light: Lighting, camera: Intrinsics, report: Report | None = None
@@ -125,8 +129,8 @@ class AirSimRenderer:
             if abs(rise_m := ground_m - surface_below(self.level, np.r_[spot, ground_m - PROBE_FROM_M])) > UNEVEN_M:
                 found = "is missing" if math.isinf(rise_m) else f"is {abs(rise_m):.1f} m off that of the first waypoint"
                 raise BadInputError(
-                    f"The ground at north {spot[0]:.0f}, east {spot[1]:.0f} {found}, and the route must be level to "
-                    f"{UNEVEN_M} m. Change target.route, or set renderer.airsim.ground_z_m to drive at one height."
+                    f"The ground at {place(spot)} {found}, and the route must be level to {UNEVEN_M} m. Change "
+                    "target.route, or set renderer.airsim.ground_z_m to drive at one height, in the air if need be."
                 )
         return np.array((0, 0, ground_m))
 
@@ -135,8 +139,8 @@ class AirSimRenderer:
         if shot is not self._shot:
             kinds, target = [ImageType.SCENE, self._truth_kind], shot.actors[0]
             pictures = self.level.capture(shifted(shot.pose, self.origin), kinds, self._staging.moves(shot))
-            place = Pose(target.position, from_euler(0, 0, target.yaw))
-            self._target = self._finder.find(shot.pose, place, pictures[self._truth_kind])
+            where = Pose(target.position, from_euler(0, 0, target.yaw))
+            self._target = self._finder.find(shot.pose, where, pictures[self._truth_kind])
             self._shot, self._sharp = shot, pictures[ImageType.SCENE]
         return self._target
 

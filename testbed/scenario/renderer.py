@@ -52,7 +52,7 @@ class AirSimSettings(Section):
     distractors: list[AirSimPiece] = Field([], max_length=100)
     """What the traffic is drawn as, in turn. An actor is used once. Left out, stretched cubes in your own level."""
     occluders: list[AirSimPiece] = Field([], max_length=100)
-    """Likewise for the parts of `world.covers` in your own level. They are always stretched."""
+    """Likewise for the parts of `world.covers_per_min` in your own level. They are always stretched."""
 
     @model_validator(mode="after")
     def _actors_once(self) -> "AirSimSettings":

@@ -27,7 +27,7 @@ class Simulator:
         self._own_level, self._clock_speed = in_own_level(scenario), clock_speed
         changes = {"renderer": scenario.renderer.model_copy(update={"backend": "embedded"})}
         if self._own_level:  # there the back end spawns the covers
-            changes["world"] = scenario.world.model_copy(update={"covers": 0})  # type: ignore[assignment]
+            changes["world"] = scenario.world.model_copy(update={"covers_per_min": 0})  # type: ignore[assignment]
         self.scenario = scenario.model_copy(update=changes)
         self._build = lru_cache(2)(self._build_world)
         self.objects, self.paused, self.epoch_ns, self._ticks = Objects(), False, time.time_ns(), 0
