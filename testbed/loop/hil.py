@@ -107,8 +107,11 @@ class HilSimulation(Simulation):
                 track = remote.collect(ticket)
                 self._board.add(self.t_us / 1e6, remote.reading)
                 self._compute_ms.append(remote.compute_us / 1000)
-                self._shipping_ms.append(remote.shipping_us / 1000)
-                return track, max(remote.compute_us, waited_us) if self._realtime else self._charge(remote.compute_us)
+                if not self._realtime:
+                    self._shipping_ms.append(remote.shipping_us / 1000)
+                    return track, self._charge(remote.compute_us)
+                self._shipping_ms.append(max(0, waited_us - remote.compute_us) / 1000)
+                return track, max(remote.compute_us, waited_us)
         return None
 
     def account(self, info: RunInfo, folder: Path) -> None:
@@ -118,7 +121,9 @@ class HilSimulation(Simulation):
         link["encryption"] = "CURVE" if channel.encrypted else "none, on loopback"
         if self._compute_ms:
             link["tracker on the board"] = summarise(self._compute_ms)
-            link[f"shipping, {'charged' if self._realtime else 'not charged'}"] = summarise(self._shipping_ms)
+            link["shipping and pacing, charged" if self._realtime else "shipping, not charged"] = summarise(
+                self._shipping_ms
+            )
         if self._realtime:
             link["worst lag"] = f"{self._worst_lag_s * 1000:.0f} ms of {bench.max_lag_ms:g} allowed"
         if self._tracker and latency == "measured":
