@@ -6,7 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from testbed.tracker.crops import CHANNELS, TEMPLATE_GRID, Window, cell_boxes, correlate, fixed_boxes, sample_grid
+from testbed.tracker.crops import (
+    CHANNELS,
+    TEMPLATE_GRID,
+    Window,
+    cell_boxes,
+    correlate,
+    fixed_boxes,
+    sample_grid,
+    size_code,
+)
 from testbed.tracker.errors import BadInputError
 from testbed.tracker.plugins import nearest
 from testbed.tracker.response import K, Response
@@ -27,17 +36,18 @@ class Branches:
 
     def start(self, image: Image, window: Window, box: Box) -> None:
         self._templates = np.zeros((1, 2, TEMPLATE_GRID**2, CHANNELS), np.float32)
-        maps, inner = self._run(image, window), window.to_crop(box)
+        maps, inner = self._run(image, window, box), window.to_crop(box)
         self._templates[:] = sample_grid(maps.features[0], inner)
         self._first = maps.embedding[0], inner
         self.filter = SubspaceFilter(*self._first, self._settings.memory)
 
-    def _run(self, image: Image, window: Window) -> Maps:
-        return self.runtime(window.cut(image).transpose(2, 0, 1)[None].astype(np.float32, order="C"), self._templates)
+    def _run(self, image: Image, window: Window, expected: Box) -> Maps:
+        crop = window.cut(image).transpose(2, 0, 1)[None].astype(np.float32, order="C")
+        return self.runtime(crop, self._templates, size_code(window.to_crop(expected))[None] * K["useprior"])
 
     def respond(self, image: Image, window: Window, expected: Box) -> Response:
-        settings, maps = self._settings, self._run(image, window)
-        head, weight = maps.score.ravel(), settings.semantic_weight
+        settings, maps = self._settings, self._run(image, window, expected)
+        head, weight = maps.scores[0, 0].ravel(), settings.semantic_weight
         similarity = sigmoid(head if settings.similarity == "head" else correlate(*self._first, maps.embedding[0]))
         semantic = self.filter.logits(maps.embedding[0]) if weight else np.zeros_like(head)
         per_head, per_semantic, offset = self._calibration

@@ -65,6 +65,11 @@ class Window:
         return Box.around(self.left + x, self.top + y, width, height)
 
 
+def size_code(box: Any, xp: Any = np) -> Any:
+    """The network's input for an expected size: a 1 and the log width and height. Zeros say that none is known."""
+    return xp.concatenate([xp.ones_like(box[..., :1]), 2 * xp.log(box[..., 2:] * (4 / CROP_PX))], axis=-1)
+
+
 def cell_centres(like: Any, xp: Any = np) -> Any:
     """Crop coordinates of the cells along one axis. Padded convolutions centre cell i on pixel 8 i."""
     return xp.arange(CELLS, dtype=like.dtype, device=like.device) * STRIDE_PX + 0.5

@@ -68,7 +68,8 @@ class Network(nn.Module):
         self.summary = nn.Linear(2 * CHANNELS, CHANNELS)
         self.fuse = _conv(2 * TEMPLATE_GRID**2 + 2 * CHANNELS, CHANNELS)
         self.head = nn.Sequential(*(Bottleneck(CHANNELS, 96, CHANNELS, kernel, 0) for kernel in (5, 5, 3)))
-        self.score = nn.Conv2d(CHANNELS, 1, 1)
+        self.from_size = nn.Linear(3, CHANNELS)
+        self.scores = nn.Conv2d(CHANNELS, 2, 1)
         self.sides = nn.Conv2d(CHANNELS, 4, 1)
 
     def encode(self, crops: Tensor) -> tuple[Tensor, Tensor]:
@@ -79,22 +80,24 @@ class Network(nn.Module):
         features = self.neck(self.from_fine(fine) + coarse)
         return features, self.embed(features)
 
-    def compare(self, features: Tensor, templates: Tensor) -> tuple[Tensor, Tensor]:
-        """For each cell, a logit that the target is centred there, and the distances in pixels to its four sides.
+    def compare(self, features: Tensor, templates: Tensor, size: Tensor) -> tuple[Tensor, Tensor]:
+        """For each cell: logits that the target is centred there and of how much of it shows, and its four sides.
 
-        `templates` is batch x (first, recent) x grid cell x channel.
+        `templates` is batch x (first, recent) x grid cell x channel. `size` is the expected one, from `size_code`:
+        it lets the head draw the whole box of a target that is half hidden.
         """
         keys = self.keys(templates).flatten(1, 2) / CHANNELS**0.5
         matches = (keys @ features.flatten(2)).reshape(-1, 2 * TEMPLATE_GRID**2, CELLS, CELLS)
         inner = templates.reshape(-1, 2, TEMPLATE_GRID, TEMPLATE_GRID, CHANNELS)[:, :, 2:-2, 2:-2]
         look = self.summary(inner.mean((2, 3)).flatten(1))[:, :, None, None]  # survives a turn, unlike the layout
         joined = torch.cat([matches, features, features * look], 1)
-        x = self.head(self.fuse(joined.contiguous(memory_format=torch.channels_last) if self.training else joined))
-        return self.score(x).float(), (self.sides(x).float() + 2) * STRIDE_PX
+        x = self.fuse(joined.contiguous(memory_format=torch.channels_last) if self.training else joined)
+        x = self.head(x + self.from_size(size)[:, :, None, None])
+        return self.scores(x).float(), (self.sides(x).float() + 2) * STRIDE_PX
 
-    def forward(self, crop: Tensor, templates: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def forward(self, crop: Tensor, templates: Tensor, size: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         features, embedding = self.encode(crop)
-        return (*self.compare(features, templates), features, embedding)
+        return (*self.compare(features, templates, size), features, embedding)
 
 
 def load_network(path: Path) -> Network:

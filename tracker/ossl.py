@@ -26,6 +26,7 @@ class Sighting:
     box: Box
     peak: float  # the combined response there
     confidence: float
+    shown: float  # the share of the target that nothing hides
     response: Response
     claimed: np.ndarray | None  # the cells that belong to look-alikes
 
@@ -71,7 +72,10 @@ class Ossl:
             self._motion.skip()
         # The caller's size comes from our own earlier boxes, so it is news only once the target has been out of sight.
         *_, width, height = hint.box if self._unseen else self._box
-        return Hint(Box.around(*hint.box.center, width, height), hint.sigma_px)
+        return Hint(
+            Box.around(*hint.box.center, width, height),
+            max(hint.sigma_px, K["hgrow"] * self._unseen * (width * height) ** 0.5),
+        )
 
     def _window(self, box: Box, zoom: float = 1.0) -> Window:
         side = search_side(box.width, box.height)
@@ -114,7 +118,8 @@ class Ossl:
         if claimed is not None and claimed[cell]:
             doubt += K["rival"]
         confidence = float(sigmoid(response.evidence[voters].max() - doubt))
-        return Sighting(response.vote(voters), float(response.combined[cell]), confidence, response, claimed)
+        shown = float(sigmoid(response.maps.scores[0, 1].flat[cell]))
+        return Sighting(response.vote(voters), float(response.combined[cell]), confidence, shown, response, claimed)
 
     def _is_visible(self, sighting: Sighting) -> bool:
         if self._settings.occlusion == "search":
@@ -128,7 +133,11 @@ class Ossl:
             found, rate = expected, 0.0
         else:
             found = sighting.box
-            rate = K["size"] * sighting.confidence ** K["spow"] if self._settings.scale == "head" else PYRAMID_RATE
+            rate = (
+                K["size"] * sighting.confidence ** K["spow"] * sighting.shown ** K["showsize"]
+                if self._settings.scale == "head"
+                else PYRAMID_RATE
+            )
         rows, columns = image.shape[:2]
         width = min(max(expected.width * (found.width / expected.width) ** rate, SMALLEST_PX), columns)
         height = min(max(expected.height * (found.height / expected.height) ** rate, SMALLEST_PX), rows)
@@ -137,7 +146,11 @@ class Ossl:
 
     def _learn(self, sighting: Sighting) -> None:
         settings, branches = self._settings, self._branches
-        fit = {"off": True, "gate": sighting.peak > STORE_ABOVE, "search": sighting.confidence > K["learn"]}
+        fit = {
+            "off": True,
+            "gate": sighting.peak > STORE_ABOVE,
+            "search": sighting.confidence > K["learn"] and sighting.shown > K["showlearn"],
+        }
         self._sure = self._sure + 1 if fit[settings.occlusion] else 0
         if settings.occlusion == "search" and (self._sure or sighting.claimed is not None):
             # New rivals are noted only beside a sure target. Otherwise the target itself could become one.

@@ -15,7 +15,7 @@ K = dict(
     weak=0.25,
     learn=0.8,
     refind=0.85,
-    size=0.5,
+    size=0.75,
     floor=1.0,
     prior=0.5,
     shape=0.3,
@@ -37,6 +37,11 @@ K = dict(
     brief=3,
     again=0.75,
     spow=1,
+    useprior=1,
+    showvis=0.0,
+    showlearn=0.7,
+    showsize=0.0,
+    hgrow=0.02,
 )
 
 

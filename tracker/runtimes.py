@@ -11,13 +11,13 @@ from testbed.tracker.errors import BadInputError, CouldNotFinishError
 
 SHIPPED = Path(__file__).parent / "weights"
 FLOAT_MODEL, INT8_MODEL, TORCH_WEIGHTS, CARD = "ossl.onnx", "ossl.int8.onnx", "ossl.safetensors", "ossl.json"
-INPUTS = ("crop", "templates")
+INPUTS = ("crop", "templates", "size")
 
 
 class Maps(NamedTuple):
     """The network's outputs, each float32 1 x channel x cell x cell."""
 
-    score: np.ndarray
+    scores: np.ndarray
     sides: np.ndarray
     features: np.ndarray
     embedding: np.ndarray
@@ -29,8 +29,8 @@ OUTPUTS = Maps._fields
 class Runtime(Protocol):
     description: str  # the library, device and precision that really run
 
-    def __call__(self, crop: np.ndarray, templates: np.ndarray) -> Maps:
-        """`crop` is 1 x RGB x 128 x 128 from 0 to 255, and `templates` 1 x 2 x 64 x 64. Both are float32."""
+    def __call__(self, crop: np.ndarray, templates: np.ndarray, size: np.ndarray) -> Maps:
+        """All float32: `crop` is 1 x RGB x 128 x 128 from 0 to 255, `templates` 1 x 2 x 64 x 64, `size` 1 x 3."""
         ...
 
 
@@ -46,8 +46,8 @@ class OnnxRuntime:
             raise BadInputError(f"Cannot load OSSL's model {model}: {error}") from error
         self.description = f"onnxruntime {onnxruntime.__version__}, CPU, {model.name}"
 
-    def __call__(self, crop: np.ndarray, templates: np.ndarray) -> Maps:
-        return Maps(*self._session.run(OUTPUTS, dict(zip(INPUTS, (crop, templates), strict=True))))
+    def __call__(self, crop: np.ndarray, templates: np.ndarray, size: np.ndarray) -> Maps:
+        return Maps(*self._session.run(OUTPUTS, dict(zip(INPUTS, (crop, templates, size), strict=True))))
 
 
 class TorchRuntime:
@@ -66,14 +66,14 @@ class TorchRuntime:
         where = torch.cuda.get_device_name() if device == "cuda" else "CPU"
         self.description = f"torch {torch.__version__}, {where}, {weights.name}"
 
-    def __call__(self, crop: np.ndarray, templates: np.ndarray) -> Maps:
+    def __call__(self, crop: np.ndarray, templates: np.ndarray, size: np.ndarray) -> Maps:
         torch = self._torch
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:
             with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
-                outputs = self._network(*(torch.from_numpy(array).to(self._device) for array in (crop, templates)))
-                return Maps(*(output.cpu().numpy() for output in outputs))
+                inputs = (torch.from_numpy(array).to(self._device) for array in (crop, templates, size))
+                return Maps(*(output.cpu().numpy() for output in self._network(*inputs)))
         finally:
             torch.set_num_threads(threads)
 

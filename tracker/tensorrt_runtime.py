@@ -78,7 +78,7 @@ class Executor:
             release.callback(cuda.cuMemFree, device)
             self._context.set_tensor_address(name, int(device))
             side = self._inputs if engine.get_tensor_mode(name) == trt.TensorIOMode.INPUT else self._outputs
-            side[name] = np.frombuffer(kind.from_address(int(pinned)), np.float32).reshape(shape), int(device)
+            side[name] = np.ctypeslib.as_array(kind.from_address(int(pinned))).reshape(shape), int(device)
 
     def __call__(self, inputs: Tensors) -> Tensors:
         """Returns after the synchronise, so whoever times this call times the GPU's work too."""
@@ -131,8 +131,8 @@ class TensorRtRuntime:
             store_engine(kept, plan)
         self.description = f"{what}, within {error:.1%} of the reference"
 
-    def __call__(self, crop: np.ndarray, templates: np.ndarray) -> Maps:
-        outputs = self._run(dict(zip(INPUTS, (crop, templates), strict=True)))
+    def __call__(self, crop: np.ndarray, templates: np.ndarray, size: np.ndarray) -> Maps:
+        outputs = self._run(dict(zip(INPUTS, (crop, templates, size), strict=True)))
         return Maps(*(outputs[name] for name in OUTPUTS))
 
 

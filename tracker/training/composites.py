@@ -180,10 +180,12 @@ class Composer:
         turn = rotation(normal(0.1, count, 1) + chance(0.5, count, 1) * uniform(0, 3.2, count, 1))
         points = affine_points(turn.expand(-1, FRAMES, 2, 2), origin, CROP_PX)
         reach = torch.cat([log_uniform(1.5, 35, count, 1, 1), log_uniform(15, 120, count, 1, 1)], -1)
-        edge = (_flat(reach).permute(0, 2, 3, 1) - points.abs()).amin(-1)[:, None]
+        wall = 60 * chance(0.3, count, 1, 1) * torch.eye(2)[0]  # one side of it moves far away
+        points = points + _flat(wall).permute(0, 2, 3, 1)
+        edge = (_flat(reach + wall * 0.8 + wall.flip(-1)).permute(0, 2, 3, 1) - points.abs()).amin(-1)[:, None]
         leaves = sample(torch.randn(count, 1, 40, 40).repeat_interleave(FRAMES, 0), points / 100, "reflection")
         edge = edge + leaves * _flat(reach[..., :1] * uniform(-0.5, 0.8, count, 1, 1).clamp(min=0))
-        present = chance(0.35, count, 1, 1) * (1 - chance(0.7, count, 1, 1) * (1 - later()))
+        present = chance(0.38, count, 1, 1) * (1 - chance(0.75, count, 1, 1) * (1 - later()))
         cover = edge.clamp(0, 1) * _flat(present)
         return image.lerp(self._photo(points), cover), cover
 

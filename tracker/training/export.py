@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 import torch
+from onnx import numpy_helper
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
-from safetensors.torch import save_file
+from safetensors.torch import save
 
-from testbed.tracker.crops import sample_grid
+from testbed.tracker.crops import CROP_PX, sample_grid, size_code
 from testbed.tracker.network import Network
 from testbed.tracker.runtimes import CARD, FLOAT_MODEL, INPUTS, INT8_MODEL, OUTPUTS, TORCH_WEIGHTS
 from testbed.tracker.training.clips import Clips
@@ -28,7 +29,9 @@ class _Examples(CalibrationDataReader):
 
 def export(network: Network, examples: Clips, card: dict[str, object], folder: Path) -> None:
     """`network` and `examples` are on the CPU. The examples set the ranges of the int8 model's activations."""
-    save_file({name: value.contiguous() for name, value in network.state_dict().items()}, folder / TORCH_WEIGHTS)
+    halved = {name: value.contiguous() for name, value in network.half().state_dict().items()}
+    (folder / TORCH_WEIGHTS).write_bytes(save(halved))
+    network.float()  # rounded as in that file, so that every runtime holds the same numbers
     feeds = list(_feeds(network, examples))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the tracing exporter is deprecated, but needs no further package
@@ -49,20 +52,21 @@ def export(network: Network, examples: Clips, card: dict[str, object], folder: P
 def _feeds(network: Network, clips: Clips) -> Iterator[dict[str, np.ndarray]]:
     for images, boxes in zip(clips.images * 255, clips.boxes, strict=True):
         templates = sample_grid(network.encode(images[:2])[0], boxes[:2], xp=torch)
-        yield dict(zip(INPUTS, (images[2:3].contiguous().numpy(), templates[None].numpy()), strict=True))
+        inputs = images[2:3], templates[None], size_code(boxes[2:3], torch)
+        yield {name: value.contiguous().numpy() for name, value in zip(INPUTS, inputs, strict=True)}
 
 
 def _quantise(source: Path, target: Path, feeds: list[dict[str, np.ndarray]]) -> None:
-    # The first convolution is faster in float, and the last ones set the box to a fraction of a pixel.
-    in_float = ("/backbone/fine/fine.0/", "/score/", "/sides/")
+    model = onnx.load(source)
+    _pad_first_convolution(model.graph)
     logging.disable(logging.WARNING)  # advice to fold constants first, which the exporter has done
     try:
         quantize_static(
-            source,
+            model,
             target,
             _Examples(feeds),
             op_types_to_quantize=["Conv", "Relu", "Add", "Resize"],
-            nodes_to_exclude=[node.name for node in onnx.load(source).graph.node if _stays_float(node, in_float)],
+            nodes_to_exclude=[node.name for node in model.graph.node if _stays_float(node)],
             per_channel=True,
             reduce_range=True,  # without VNNI, 8-bit weights overflow the CPU's 16-bit sums
             activation_type=QuantType.QUInt8,
@@ -72,6 +76,17 @@ def _quantise(source: Path, target: Path, feeds: list[dict[str, np.ndarray]]) ->
         logging.disable(logging.NOTSET)
 
 
-def _stays_float(node: onnx.NodeProto, prefixes: tuple[str, ...]) -> bool:
-    outside_layers = node.name.count("/") == 1 and node.op_type == "Add"
-    return outside_layers or node.name.startswith(prefixes)
+def _pad_first_convolution(graph: onnx.GraphProto) -> None:
+    """onnxruntime's fast int8 kernel takes channels in fours, so RGB gains a channel of zeros."""
+    index, conv = next((index, node) for index, node in enumerate(graph.node) if node.op_type == "Conv")
+    weights = next(tensor for tensor in graph.initializer if tensor.name == conv.input[1])
+    padded = np.pad(numpy_helper.to_array(weights), ((0, 0), (0, 1), (0, 0), (0, 0)))
+    weights.CopyFrom(numpy_helper.from_array(padded, weights.name))
+    graph.initializer.append(numpy_helper.from_array(np.zeros((1, 1, CROP_PX, CROP_PX), np.float32), "zeros"))
+    graph.node.insert(index, onnx.helper.make_node("Concat", [conv.input[0], "zeros"], ["rgb0"], "rgb0", axis=1))
+    conv.input[0] = "rgb0"
+
+
+def _stays_float(node: onnx.NodeProto) -> bool:
+    """Sums outside the layers, and the last convolutions, which set the box to a fraction of a pixel."""
+    return (node.name.count("/") == 1 and node.op_type == "Add") or node.name.startswith(("/scores/", "/sides/"))

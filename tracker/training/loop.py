@@ -27,7 +27,7 @@ class Schedule:
     batch_clips: int
     seed: int
     peak_rate: float = 4e-3
-    backbone_share: float = 0.04  # of that rate, so that the backbone keeps some of what real photographs taught it
+    backbone_share: float = 0.05  # of that rate, so that the backbone keeps some of what real photographs taught it
 
     def rate(self, step: int) -> float:
         return self.peak_rate * min((step + 1) / WARM_UP_STEPS, 1, (1 - step / self.steps) / 0.7)
@@ -36,7 +36,7 @@ class Schedule:
 def start_network(start: str) -> Network:
     """`start` is "pretrained", "random", or a safetensors file of a whole network or of timm's backbone."""
     network = Network()
-    nn.init.constant_(network.score.bias, -4)  # type: ignore[arg-type]
+    nn.init.constant_(network.get_parameter("scores.bias")[:1], -4)  # few cells are the target
     nn.init.normal_(network.sides.weight, std=0.01)
     if start == "random":
         return network

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from testbed.tracker.crops import CROP_PX, cell_boxes, cell_labels, correlate, sample_grid
+from testbed.tracker.crops import CROP_PX, cell_boxes, cell_labels, correlate, sample_grid, size_code
 from testbed.tracker.network import Network
 from testbed.tracker.subspace import as_rows, balanced_labels, fit_newton
 from testbed.tracker.training.clips import FRAMES, Clips
-from testbed.tracker.training.draws import chance, normal, uniform
+from testbed.tracker.training.draws import chance, log_uniform, normal, uniform
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Responses:
     """Clip x later frame x cell. All but `boxes` are logits."""
 
     similarity: Tensor
+    shown: Tensor
     semantic: Tensor
     correlation: Tensor
     boxes: Tensor
@@ -39,15 +40,17 @@ def respond(network: Network, clips: Clips) -> Responses:
         return torch.stack([first, recent], 2)
 
     templates = first_and_recent(sample_grid(features.float(), believed, xp=torch))
+    sizes = _as_expected(clips.boxes[:, 1:])
     with torch.autocast("cuda", torch.bfloat16, enabled=crops.is_cuda, cache_enabled=False):
-        similarity, sides = network.compare(features[:, 1:].flatten(0, 1), templates.flatten(0, 1))
+        scores, sides = network.compare(features[:, 1:].flatten(0, 1), templates.flatten(0, 1), sizes.flatten(0, 1))
 
     # The filter is fitted inside the graph, so the embedding learns to be one in which it generalises.
     rows = as_rows(embedding, torch)
     labels, weights = (first_and_recent(values).flatten(2) for values in balanced_labels(believed, torch))
     omega = fit_newton(first_and_recent(rows).flatten(2, 3), labels, weights / 2, torch, _solve)
     return Responses(
-        similarity.reshape(count, FRAMES - 1, -1),
+        scores[:, 0].reshape(count, FRAMES - 1, -1),
+        scores[:, 1].reshape(count, FRAMES - 1, -1),
         (rows[:, 1:] @ omega)[..., 0],
         correlate(embedding[:, :1], clips.boxes[:, :1], embedding[:, 1:], torch),
         cell_boxes(sides, torch).unflatten(0, (count, FRAMES - 1)),
@@ -67,6 +70,13 @@ def _as_tracked(boxes: Tensor) -> Tensor:
     centre = (recent[..., :2] + 0.6 * error[..., :2] * recent[..., 2:]).clamp(0, CROP_PX)
     first = boxes[:, :1] + boxes[:, :1, 2:].repeat(1, 1, 2) * normal(1, count, 1, 4) * uniform(0, 0.08, count, 1, 1)
     return torch.cat([first, torch.cat([centre, recent[..., 2:] * error[..., 2:].exp()], -1)], 1)
+
+
+def _as_expected(boxes: Tensor) -> Tensor:
+    """The size that the tracker expects is mostly near, and often enough far off or unknown to be doubted."""
+    shape = boxes.shape[:2]
+    error = (normal(1, *shape, 4) + normal(0.7, *shape, 1)) * log_uniform(0.06, 0.35, *shape, 1)
+    return size_code(boxes * error.exp(), torch) * chance(0.7, *shape, 1)
 
 
 def overlaps(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
@@ -91,6 +101,8 @@ def losses(responses: Responses, clips: Clips) -> dict[str, Tensor]:
     truth = clips.boxes[:, 1:]
     counted = (clips.visible[:, :1, None] > 0.5).float()  # nobody starts a tracker on a hidden target
     middle, clear = cell_labels(truth, torch)
+    visible = clips.visible[:, 1:, None].clamp(0, 1)
+    glimpsed = middle * counted * (visible > 0.05)
     middle = middle * showing(clips)[..., None] * counted
     total = middle.sum() + 1
     iou, generalised = overlaps(responses.boxes, truth[:, :, None])
@@ -110,7 +122,8 @@ def losses(responses: Responses, clips: Clips) -> dict[str, Tensor]:
     return {
         "similarity": logistic(responses.similarity, quality, counted) / total,
         "ranking": 0.15 * ranking(responses.similarity),
-        "box": 2 * (middle * (1 - generalised + distance)).sum() / total,
+        "shown": 0.6 * logistic(responses.shown, visible.expand_as(middle), glimpsed) / total,
+        "box": 2.5 * (middle * (1 - generalised + distance)).sum() / total,
         "semantic": logistic(responses.semantic, labels, weights) + 0.15 * ranking(responses.semantic),
         "correlation": 0.1 * logistic(responses.correlation, middle, counted) / total,
     }

@@ -24,7 +24,8 @@ def cut_at_the_edge(clips: Clips) -> Clips:
     images = torch.where(within[:, :, None, 0, None, :] & within[:, :, None, 1, :, None], clips.images, fill)
     low, high = torch.maximum(low, centre - size / 2), torch.minimum(high, centre + size / 2)
     left = (high - low).clamp(min=2)
-    return Clips(images, torch.cat([(low + high) / 2, left], -1), clips.visible * (left / size).clamp(max=1).prod(-1))
+    inside = ((left / size).prod(-1) / 0.5).clamp(max=1)  # the edge hides nothing of the box, until little is left
+    return Clips(images, torch.cat([(low + high) / 2, left], -1), clips.visible * inside)
 
 
 def photograph(clips: Clips, strength: float = 1.0) -> Clips:

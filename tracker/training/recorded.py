@@ -17,7 +17,7 @@ from testbed.tracker.training.draws import affine_points, chance, normal, sample
 from testbed.tracker.types import Box
 
 CONTEXT_PX = 2 * CROP_PX  # stored around the target, so that a crop can be shifted and widened
-RECENT_FRAMES = 6
+RECENT_FRAMES = 3  # either side of a moment
 CLEAR_SHARE = 0.7  # of the target must show in a frame that starts a clip
 
 
@@ -80,14 +80,19 @@ class Recordings:
         self._lengths = lengths.repeat_interleave(lengths)
         self._starts = (lengths.cumsum(0) - lengths).repeat_interleave(lengths)
         self._clear = (self._visible >= CLEAR_SHARE).nonzero()[:, 0]
+        self._first_clear = torch.searchsorted(self._clear, self._starts)
+        self._clear_count = torch.searchsorted(self._clear, self._starts + self._lengths) - self._first_clear
+        partly = (self._visible > 0.05) & (self._visible < 0.9)  # rare, and where trackers go wrong
+        self._interest = (1.0 + 2 * partly) * (self._clear_count > 0)
         if not len(self._clear):
             raise BadInputError(f"The target is hidden in every frame of {sequences[0]} and the sequences beside it.")
 
     def clips(self, count: int) -> Clips:
-        first = self._clear[torch.randint(len(self._clear), (count, 1))]
-        start, length = self._starts[first], self._lengths[first]
-        recent = (torch.rand(count, 1) * length).long() + torch.randint(RECENT_FRAMES, (count, FRAMES - 1))
-        frames = torch.cat([first, start + torch.minimum(recent, length - 1)], 1)
+        moment = torch.multinomial(self._interest, count, replacement=True)[:, None]
+        start, length = self._starts[moment], self._lengths[moment]
+        first = self._clear[self._first_clear[moment] + torch.randint(2**30, (count, 1)) % self._clear_count[moment]]
+        recent = moment + torch.randint(-RECENT_FRAMES, RECENT_FRAMES + 1, (count, FRAMES - 1))
+        frames = torch.cat([first, recent.clamp(start, start + length - 1)], 1)
         stranger = chance(0.04, count, FRAMES) * later()[..., 0] > 0  # some other target stands in this one's place
         frames = torch.where(stranger, torch.randint(len(self._visible), (count, FRAMES)), frames)
         visible = self._visible[frames] * (self._starts[frames] == start)
