@@ -65,6 +65,7 @@ class MavsdkLink:
         self.modes: list[str] = []  # every mode reported so far, without repeats, so that none passes unseen
         self.heard_at = -math.inf  # when the newest attitude came, by time.monotonic
         self._gimbal: Gimbal | None = None
+        self._has_gimbal_control = False
         self._attitude: Any = None
         self._arrived, self._sending = threading.Condition(), threading.Lock()
         self._abandoned, self._sent_at = threading.Event(), math.inf
@@ -176,12 +177,14 @@ class MavsdkLink:
         self.wait_until(lambda: self.mode == "hold", "hold mode")
 
     def take_gimbal(self) -> None:
-        if self._gimbal:
+        if self._gimbal and not self._has_gimbal_control:
             with _refusals("hand over its gimbal"):
                 self._gimbal.take_control(GIMBAL_ID, ControlMode.PRIMARY)
+            self._has_gimbal_control = True
 
     def release_gimbal(self) -> None:
-        if self._gimbal:
+        if self._gimbal and self._has_gimbal_control:
+            self._has_gimbal_control = False
             with _refusals("take back its gimbal"):
                 self._gimbal.release_control(GIMBAL_ID)
 

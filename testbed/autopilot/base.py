@@ -17,9 +17,9 @@ from testbed.tracker.errors import CouldNotFinishError
 
 SETTLE_S = 1.5
 SETTLED_M = 0.3
-SLOWEST_CLIMB_MPS, SPARE_S = 0.4, 30.0
 ERROR_PERIODS_S = (1.5, 40.0)
 EKF_LAG_S = 1.7  # with which EKF2's position follows a drift of the receiver's, as measured
+SLOWEST_CLIMB_MPS, SPARE_S = 0.4, 30.0
 JITTER = 0.1  # the share of each error that is new in every message
 
 

@@ -48,7 +48,7 @@ def _claim(instances: range) -> tuple[int, tuple[socket.socket, socket.socket]]:
             ours = os.open(f"{lock}.testbed", flags, 0o666)
             files.callback(os.close, ours)
             fcntl.lockf(ours, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            with open(os.open(lock, flags, 0o666), "wb") as theirs:
+            with os.fdopen(os.open(lock, flags, 0o666), "wb") as theirs:
                 fcntl.lockf(theirs, fcntl.LOCK_EX | fcntl.LOCK_NB)
             ports = open_ports(instance)
             files.pop_all()  # ours stays locked for as long as this process lives

@@ -75,9 +75,9 @@ class Px4Process:
                 raise CouldNotFinishError(_no_network(f"there is no {error.filename}")) from error
         _, ports, _, _ = socket.recv_fds(self._channel, 1, 2)
         if not ports:
-            said = self._console()[-1:] or ["no reason given"]
+            said = self._console() or ["no reason given"]
             refused = said[0].startswith(OWN_NETWORK[0])
-            raise CouldNotFinishError(_no_network(said[0]) if refused else f"PX4 did not start: {said[0]}")
+            raise CouldNotFinishError(_no_network(said[0]) if refused else f"PX4 did not start: {said[-1]}")
         return socket.socket(fileno=ports[0]), socket.socket(fileno=ports[1])
 
     def ending(self, wait_s: float = 0.0) -> str | None:

@@ -1,5 +1,117 @@
 """`testbed fly`."""
 
+from pathlib import Path
+from typing import Annotated, Any
 
-def fly() -> None:
-    raise NotImplementedError
+import typer
+
+from testbed.cli.track import TRACKER_HELP, parse_options
+from testbed.tracker.errors import BadInputError
+
+
+def _number(low: float, high: float, text: str) -> Any:
+    def check(value: float | None) -> float | None:
+        if value is not None and not low <= value <= high:  # also refuses NaN, which min= and max= let through
+            raise typer.BadParameter(f"should be from {low:g} to {high:g}")
+        return value
+
+    return typer.Option(help=text, callback=check)
+
+
+def _flag(name: str, text: str) -> Any:
+    return typer.Option(name, help=text)
+
+
+def fly(
+    source: Annotated[str, typer.Argument(help="A camera's number, device or URL; or a video or folder of images.")],
+    connect: Annotated[str, typer.Option(help="A MAVSDK address, such as serial:///dev/ttyTHS1:921600.")],
+    fov_deg: Annotated[float, _number(10, 130, "The camera's horizontal field of view, as calibrated.")],
+    pitch_deg: Annotated[float | None, _number(-90, 30, "A fixed camera's pitch; negative looks down.")] = None,
+    gimbal: Annotated[bool, _flag("--gimbal", "The camera is on a MAVLink gimbal.")] = False,
+    box: Annotated[str | None, typer.Option(metavar="L,T,W,H", help="The target. Left out, you are asked.")] = None,
+    offer: Annotated[bool, _flag("--offer", "Follow once the pilot switches to offboard mode.")] = False,
+    take_over: Annotated[bool, _flag("--take-over", "Switch a vehicle in flight to offboard mode.")] = False,
+    take_off: Annotated[bool, _flag("--take-off", "Arm, climb to --height-m and take over.")] = False,
+    distance_m: Annotated[float, _number(2, 150, "Wanted horizontal range to the target.")] = 15,
+    height_m: Annotated[float, _number(2, 120, "Wanted height above home.")] = 12,
+    max_speed_mps: Annotated[float, _number(0.5, 30, "Horizontal speed limit.")] = 5,
+    max_height_m: Annotated[float, _number(2, 500, "Ceiling above home.")] = 50,
+    max_radius_m: Annotated[float, _number(10, 10_000, "Fence around home.")] = 200,
+    target_height_m: Annotated[float, _number(0.1, 10, "The target's height. A person: 1.75.")] = 1.5,
+    target_size_m: Annotated[float, _number(0.1, 30, "The square root of the area it shows. A person: 0.95.")] = 2.7,
+    camera_latency_ms: Annotated[float, _number(0, 1000, "From the exposure until the picture arrives.")] = 60,
+    distortion_k1: Annotated[float, _number(-0.3, 0.3, "Radial distortion, as OpenCV defines it.")] = 0,
+    tracker: Annotated[str, typer.Option(help=TRACKER_HELP)] = "ossl",
+    option: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A setting of the tracker.")] = None,
+    controller: Annotated[str, typer.Option(help=TRACKER_HELP)] = "predictive",
+    controller_option: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A setting of it.")] = None,
+    out: Annotated[Path | None, typer.Option(help="A new or empty folder. Default: runs/fly-TIME.")] = None,
+) -> None:
+    """Follow a target with a real camera and vehicle. Without --offer, --take-over or --take-off it only watches."""
+    import math
+    import signal
+    from contextlib import closing, suppress
+    from datetime import datetime
+
+    import cv2
+
+    from testbed.controllers.authority import Consent
+    from testbed.controllers.feed import Feed
+    from testbed.controllers.geometry import Intrinsics, from_euler
+    from testbed.controllers.onboard import Plan
+    from testbed.controllers.registry import make_controller
+    from testbed.controllers.sortie import fly_sortie, newest_picture
+    from testbed.controllers.types import Mission
+    from testbed.tracker.labels import parse_box
+    from testbed.tracker.registry import make_tracker
+    from testbed.tracker.types import Box, Image
+
+    flags: dict[Consent, bool] = {"offer": offer, "take-over": take_over, "take-off": take_off}
+    consents = [name for name, given in flags.items() if given] or ["watch"]
+    folder = out or Path("runs") / datetime.now().strftime("fly-%Y%m%d-%H%M%S")
+    if len(consents) > 1:
+        raise BadInputError("Give only one of --offer, --take-over and --take-off.")
+    if gimbal == (pitch_deg is not None):
+        raise BadInputError("Give either --pitch-deg, for a fixed camera, or --gimbal.")
+    if height_m > max_height_m:
+        raise BadInputError("--height-m is above --max-height-m.")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise BadInputError(f"{folder} is not an empty folder, and a flight never overwrites anything.")
+    given_box = parse_box(box, "--box") if box else None
+    made = make_tracker(tracker, parse_options(option or []))
+
+    def say(text: str) -> None:
+        with suppress(OSError):  # a terminal that has gone must not keep the vehicle from being handed back
+            typer.echo(text, err=True)
+
+    def designate(image: Image) -> Box:
+        cv2.imwrite(str(path := folder / "first.png"), cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
+        try:
+            return given_box or parse_box(input(f"The target in {path}, as LEFT,TOP,WIDTH,HEIGHT: "), "The box")
+        except EOFError:
+            raise BadInputError("No box was typed. Give one with --box.") from None
+
+    with closing(Feed(source)) as feed:
+        image = newest_picture(feed).image
+        mission = Mission(
+            distance_m=distance_m,
+            height_m=height_m,
+            camera=Intrinsics.from_fov(image.shape[1], image.shape[0], fov_deg, distortion_k1),
+            mount=from_euler(0, math.radians(pitch_deg or 0), 0),
+            gimbal=gimbal,
+            target_height_m=target_height_m,
+            target_size_m=target_size_m,
+            max_speed_mps=max_speed_mps,
+            max_height_m=max_height_m,
+            max_radius_m=max_radius_m,
+        )
+        plan = Plan(mission, controller, parse_options(controller_option or []), camera_latency_ms / 1000)
+        # What can be wrong with the input should show before anything is armed.
+        make_controller(plan.controller, mission, plan.options)
+        if given_box:
+            made.init(image, given_box)
+        folder.mkdir(parents=True, exist_ok=True)
+        for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+            signal.signal(ending, signal.default_int_handler)
+        fly_sortie(plan, feed, made, designate, connect, consents[0], folder / "fly.csv", say)
+    say(f"Log: {folder / 'fly.csv'}")

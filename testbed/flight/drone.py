@@ -45,7 +45,8 @@ class Drone:
         self._steady_wind = -wind.speed_mps * np.array((math.cos(source), math.sin(source), 0))
         self._gusts = Wander(wind.gust_mps * np.array((1, 1, 0.4)), GUST_PERIODS_S, stream(scenario.seed, "gusts"))
         self._airframe, self._wind = airframe_row(scenario.airframe)[None], np.zeros((1, 3))
-        self._spin, self._wrench, self.commands = np.zeros((1, 4)), np.zeros((1, 6)), np.zeros((1, 4))
+        self._spin, self._wrench = np.zeros((1, 4)), np.zeros((1, 6))
+        self.commands: Array = np.zeros((1, 4))
         self.history: deque[Snapshot] = deque(maxlen=math.ceil(scenario.telemetry.latency_ms / 1000 / STEP_S) + SPARE)
         self._remember()
 

@@ -16,13 +16,13 @@ class Wander:
 
     def __init__(self, sigma: ArrayLike, periods_s: tuple[float, float], rng: np.random.Generator) -> None:
         sigmas = np.asarray(sigma, float)[:, None]
-        self._rate = math.tau / np.exp(rng.uniform(*np.log(periods_s), (len(sigmas), WAVES)))
+        self._rate = math.tau / np.exp(rng.uniform(math.log(periods_s[0]), math.log(periods_s[1]), (len(sigmas), WAVES)))
         self._phase = rng.uniform(0, math.tau, self._rate.shape)
         weight = 1 / np.sqrt(self._rate)  # slow waves are the larger, as in turbulence
         self._amplitude = sigmas * weight / np.sqrt((weight**2).sum(1, keepdims=True) / 2)
 
     def through_lag(self, lag_s: ArrayLike) -> "Wander":
-        """Returns what a first-order lag on each row makes of this, having scaled this so that `sigma` holds for that."""
+        """This after a first-order lag on each row. Both are scaled up, so that `sigma` holds for the result."""
         turn = self._rate * np.asarray(lag_s, float)[:, None]
         gain, lagged = 1 / np.hypot(1, turn), copy.copy(self)
         power, passed = ((self._amplitude * each) ** 2 for each in (1, gain))
