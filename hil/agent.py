@@ -23,6 +23,8 @@ from testbed.tracker.errors import BadInputError, CouldNotFinishError
 
 CHECK_EVERY_S = 0.5
 IDLE_S = 900.0  # after this, a host that is connected but asks for nothing gives way to another
+# Not `python -m`, which would let a file in the working folder shadow any module.
+START_SESSION = "import sys; sys.path[:] = filter(None, sys.path); from testbed.hil.session import main; main()"
 
 log = logging.getLogger(__name__)
 
@@ -32,29 +34,26 @@ class _Guest:
 
     def __init__(self, context: zmq.Context, identity: bytes, address: str, policy: Policy, root: Path) -> None:
         self.identity, self.address, self.heard_at = identity, address, time.monotonic()
-        self._folder = tempfile.TemporaryDirectory(prefix="hil-")  # which only this user can enter
-        self.requests, self.replies = context.socket(zmq.PUSH), context.socket(zmq.PULL)
-        self.requests.sndhwm, self.requests.linger, self.requests.reconnect_ivl = QUEUED_MESSAGES, 0, 20
-        places = {name: f"ipc://{self._folder.name}/{name}" for name in ("requests", "replies")}
-        self.requests.connect(places["requests"])  # a connecting socket queues until the process is up
-        self.replies.bind(places["replies"])
-        self.process = subprocess.Popen(
-            # Not `-m`, which would let the working folder shadow any module.
-            [sys.executable, "-c", "import sys; del sys.path[0]; from testbed.hil.session import main; main()"],
-            stdin=subprocess.PIPE,
-            env=os.environ | {"OPENCV_IO_MAX_IMAGE_PIXELS": str(MAX_SIDE_PX**2)},
-            start_new_session=True,  # Ctrl-C is for the agent, which then ends this process
-        )
-        assert self.process.stdin
-        self.process.stdin.write(json.dumps({**places, "policy": asdict(policy), "root": str(root)}).encode() + b"\n")
-        self.process.stdin.flush()
-
-    def close(self) -> None:
-        self.process.kill()
-        self.process.communicate()
-        self.requests.close()
-        self.replies.close()
-        self._folder.cleanup()
+        with ExitStack() as stack:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="hil-"))  # which only this user can enter
+            self.requests, self.replies = (stack.enter_context(context.socket(kind)) for kind in (zmq.PUSH, zmq.PULL))
+            self.requests.sndhwm, self.requests.linger, self.requests.reconnect_ivl = QUEUED_MESSAGES, 0, 20
+            places = {name: f"ipc://{folder}/{name}" for name in ("requests", "replies")}
+            self.requests.connect(places["requests"])  # a connecting socket queues until the process is up
+            self.replies.bind(places["replies"])
+            self.process = subprocess.Popen(
+                [sys.executable, "-c", START_SESSION],
+                stdin=subprocess.PIPE,
+                env=os.environ | {"OPENCV_IO_MAX_IMAGE_PIXELS": str(MAX_SIDE_PX**2)},
+                start_new_session=True,  # Ctrl-C is for the agent, which then ends this process
+            )
+            stack.enter_context(self.process)
+            stack.callback(self.process.kill)
+            assert self.process.stdin
+            setup = places | {"folder": folder, "policy": asdict(policy), "root": str(root)}
+            self.process.stdin.write(json.dumps(setup).encode() + b"\n")
+            self.process.stdin.flush()
+            self.close = stack.pop_all().close
 
 
 class _OneKey:
@@ -140,7 +139,10 @@ class Agent:
         if self._guest:
             log.info("Refused %s: busy.", address)
             raise CouldNotFinishError(f"The agent is busy with a run from {self._guest.address}.")
-        self._guest = _Guest(self._context, identity, address, self._policy, self._root)
+        try:
+            self._guest = _Guest(self._context, identity, address, self._policy, self._root)
+        except (OSError, zmq.ZMQError) as error:
+            raise CouldNotFinishError(f"The agent cannot start a process for the tracker: {error}") from error
         log.info("Serving %s.", address)
 
     def _check_guest(self) -> None:

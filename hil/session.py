@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 import threading
 import time
@@ -35,7 +36,7 @@ class Session:
     def __init__(self, policy: Policy, board: Board, send: Callable[[bytes], None]) -> None:
         self._policy, self._board, self._monitor = policy, board, Monitor(board)
         self._send, self._sending = send, threading.Lock()
-        self._tracking = ThreadPoolExecutor(1)
+        self._tracking, self._busy = ThreadPoolExecutor(1), threading.Event()
         self._tracker: Tracker | None = None
         self._onboard: Onboard | None = None
 
@@ -61,11 +62,12 @@ class Session:
         match request:
             case Hello():
                 return self._tracking.submit(self._welcome, request).result()
-            case Look() if self._tracker:
+            case Look() if self._tracker and not self._busy.is_set():
                 hint = request.hint
                 if onboard and request.stamp_s is not None:
                     onboard.hear(request.news)
                     hint = onboard.senses.estimator.expect(request.stamp_s)
+                self._busy.set()
                 self._tracking.submit(self._answer, number, lambda: self._look(request, payload, hint))
                 return None
             case Brief() if not onboard:
@@ -94,23 +96,27 @@ class Session:
 
     def _look(self, look: Look, payload: memoryview, hint: Hint | None) -> Seen:
         assert self._tracker
-        image = unpack_picture(look, payload)
-        began = time.perf_counter()
-        if look.first:
-            self._tracker.init(image, look.first)
-        track = Track(look.first, 1.0, True) if look.first else self._tracker.track(image, hint)
-        return Seen(track, round((time.perf_counter() - began) * 1e6), self._monitor.take())
+        try:
+            image = unpack_picture(look, payload)
+            began = time.perf_counter()
+            if look.first:
+                self._tracker.init(image, look.first)
+            track = Track(look.first, 1.0, True) if look.first else self._tracker.track(image, hint)
+            return Seen(track, round((time.perf_counter() - began) * 1e6), self._monitor.take())
+        finally:
+            self._busy.clear()  # one picture at a time, so that they cannot pile up
 
 
-def _end_with_the_agent() -> None:
+def _end_with_the_agent(folder: str) -> None:
     os.read(sys.stdin.fileno(), 1)
+    shutil.rmtree(folder, ignore_errors=True)
     os._exit(0)
 
 
 def main() -> None:
     """The agent writes one line of set-up to our input, and holds it open for as long as it lives."""
     setup = json.loads(sys.stdin.readline())
-    threading.Thread(target=_end_with_the_agent, daemon=True).start()
+    threading.Thread(target=_end_with_the_agent, args=(setup["folder"],), daemon=True).start()
     cv2.setNumThreads(1)  # as in a local run, so that the two time the same work
     context = zmq.Context()
     requests, replies = context.socket(zmq.PULL), context.socket(zmq.PUSH)

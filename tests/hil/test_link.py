@@ -184,3 +184,11 @@ def test_a_port_in_use_is_a_message(agent):
     assert done.returncode == 3
     assert "already in use" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_an_agent_that_cannot_start_a_session_says_so_and_lives(start_agent, tmp_path):
+    (deep := tmp_path / ("long" * 30)).mkdir()  # too long for a socket's name
+    process = start_agent(env={"TMPDIR": str(deep)})
+    with pytest.raises(CouldNotFinishError, match="cannot start a process"):
+        RemoteTracker(process.address, "echo")
+    assert process.poll() is None
