@@ -7,14 +7,16 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.airsim.frames import invert, to_world
+from testbed.airsim.frames import compose, invert, to_world
 from testbed.controllers.geometry import Array, Intrinsics, Pose
 from testbed.render.shots import Silhouette, Window
 from testbed.tracker.types import Image
 
 SAMPLES = 64
 LEEWAY = 0.15  # of the target's size: how far past its surveyed shape its pixels may reach, as a limb does
+MISSING_SHARE = 0.03
 Mask = NDArray[np.bool_]
+Depth = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class TargetPixels:
     whole: Mask
     seen: Mask
     outline: Array  # see Renderer.outline
+    missing: bool  # part of its shape does not show: only depth tells a cover from a gap or a limb that has moved
 
     def silhouette(self, window: Window) -> Silhouette:
         steps = (np.arange(SAMPLES) + 0.5) / SAMPLES
@@ -41,56 +44,61 @@ class TargetFinder:
     camera: Intrinsics
     points: Array  # of the target's surface, in its own axes
     spacing_m: float
-    colour: tuple[int, ...] | None  # None goes by depth
+    colour: tuple[int, ...] | None  # None goes by depth alone
 
-    def find(self, eye: Pose, target: Pose, picture: Image | NDArray[np.float32]) -> TargetPixels:
-        """`picture` is the segmentation, or the depth."""
+    def find(self, eye: Pose, target: Pose, labels: Image | None, depth: Depth | None) -> TargetPixels:
         camera, world = self.camera, to_world(target, self.points)
         local = eye.to_local(world)
         pixels = camera.project(local)
         inside = camera.contains(pixels)
         if not inside.any():
             nothing = np.zeros((1, 1), bool)
-            return TargetPixels(0, 0, nothing, nothing, world)
+            return TargetPixels(0, 0, nothing, nothing, world, False)
         pixels, range_m = pixels[inside], local[inside, 0]
         gap_px = min(math.ceil(0.7 * self.spacing_m * camera.focal_px / range_m.min()), 40)
         margin_px = LEEWAY * np.ptp(pixels, axis=0).max() + 2 * gap_px + 1
         left, top = np.maximum(pixels.min(0) - margin_px, 0).astype(int).tolist()
         right, bottom = np.minimum(pixels.max(0) + margin_px, (camera.width, camera.height)).astype(int).tolist()
-        patch = picture[top:bottom, left:right]
-        seen = self._by_depth(patch, left, top, eye, target) if self.colour is None else self._by_colour(patch)
+        patch, slack_m = np.s_[top:bottom, left:right], 0.02 + 0.002 * range_m.max()  # Unreal's depth has 11 bits
+        if self.colour and labels is not None:
+            seen = np.asarray(cv2.inRange(labels[patch], np.array(self.colour), np.array(self.colour)) > 0)
+        else:
+            assert depth is not None
+            seen = self._in_cuboid(depth[patch], (left, top), compose(invert(target), eye), slack_m)
 
         columns, rows = np.minimum(pixels - (left, top), np.array(seen.shape[::-1]) - 1).astype(int).T
-        shape = np.zeros(seen.shape, np.uint8)
-        shape[rows, columns] = 1
-        brush = np.ones((2 * gap_px + 1,) * 2, np.uint8)
-        shape = np.asarray(cv2.morphologyEx(shape, cv2.MORPH_CLOSE, brush))
-        # The survey is right to a pixel or so. Its rim is not counted as hidden where the target shows beside it.
-        small = np.ones((3, 3), np.uint8)
-        beside = cv2.dilate(seen.view(np.uint8), np.ones((5, 5), np.uint8)) > 0
-        hidden = (shape > 0) & ~seen & ~(beside & (cv2.erode(shape, small) == 0))
+        dots, brush = np.zeros(seen.shape, np.uint8), _square(gap_px)
+        dots[rows, columns] = 1
+        shape = cv2.morphologyEx(dots, cv2.MORPH_CLOSE, brush)
+        # The survey is right to a pixel or so. Its rim is not missing where the target shows beside it.
+        rim = (cv2.dilate(seen.view(np.uint8), _square(2)) > 0) & (cv2.erode(shape, _square(1)) == 0)
+        hidden = (shape > 0) & ~seen & ~rim
+        missing = bool(hidden.sum() > MISSING_SHARE * seen.sum())
+        if depth is not None:
+            nearest_m = np.full(seen.shape, np.inf, np.float32)
+            np.minimum.at(nearest_m, (rows, columns), range_m.astype(np.float32))
+            hidden &= depth[patch] < cv2.erode(nearest_m, brush) - 2 * slack_m
 
-        ends = _row_ends(seen) + np.array((left, top))
-        shown = to_world(eye, camera.ray(ends) * range_m.mean())
-        if (
-            self.colour is None
-        ):  # depth cannot tell the target's lowest edge from the ground, so the survey gives the box
-            return TargetPixels(left, top, seen | hidden, seen, world)
-        unseen = ~inside
-        unseen[inside] = hidden[rows, columns]
-        return TargetPixels(left, top, seen | hidden, seen, np.r_[shown, world[unseen]])
+        outline = world  # depth cannot tell the target's lowest edge from the ground, so the survey gives the box
+        if self.colour:
+            unseen = ~inside
+            unseen[inside] = hidden[rows, columns]
+            shown = camera.ray(_row_ends(seen) + np.array((left, top))) * range_m.mean()
+            outline = np.r_[to_world(eye, shown), world[unseen]]
+        if not (seen | hidden).any():
+            outline, hidden = world, np.asarray(shape > 0)  # too small to cover a pixel's centre, or in the ground
+        return TargetPixels(left, top, seen | hidden, seen, outline, missing)
 
-    def _by_colour(self, patch: Image | NDArray[np.float32]) -> Mask:
-        return np.asarray(cv2.inRange(patch, np.array(self.colour), np.array(self.colour)) > 0)
-
-    def _by_depth(self, patch: NDArray[np.generic], left: int, top: int, eye: Pose, target: Pose) -> Mask:
-        """The pixels whose surface lies within the target's cuboid, clear of the ground."""
-        depth = patch.astype(float)[..., None]
-        grid = np.mgrid[: len(patch), : patch.shape[1]].T.swapaxes(0, 1)[..., ::-1] + (left + 0.5, top + 0.5)
-        spots = to_world(invert(target), to_world(eye, self.camera.ray(grid) * depth))
-        slack_m = 0.02 + 0.002 * math.dist(eye.position, target.position)  # Unreal's depth has 11 bits
+    def _in_cuboid(self, depth: Depth, corner: tuple[int, int], eye: Pose, slack_m: float) -> Mask:
+        """The pixels whose surface is within the target's cuboid and clear of the ground. `eye` is in its axes."""
+        grid = np.stack(np.meshgrid(*map(np.arange, depth.shape[::-1])), axis=2) + corner + 0.5
+        spots = to_world(eye, self.camera.ray(grid) * depth[..., None])
         low, high = self.points.min(0) - slack_m, self.points.max(0) + np.array((1, 1, -0.5)) * slack_m
         return np.asarray(((spots >= low) & (spots <= high)).all(2))
+
+
+def _square(reach_px: int) -> NDArray[np.uint8]:
+    return np.ones((2 * reach_px + 1,) * 2, np.uint8)
 
 
 def _row_ends(mask: Mask) -> Array:

@@ -14,7 +14,7 @@ from testbed.airsim.masks import TargetFinder, TargetPixels
 from testbed.airsim.settings import OUR_KEY, fov_deg, level_name, world_key
 from testbed.airsim.sky import set_sky
 from testbed.airsim.staging import Staging
-from testbed.airsim.survey import surface_below
+from testbed.airsim.survey import DEPTH, SEGMENTATION, surface_below
 from testbed.controllers.geometry import Array, Intrinsics, Pose, from_euler
 from testbed.render.lighting import Lighting
 from testbed.render.shots import Shot, Silhouette, Window
@@ -23,6 +23,7 @@ from testbed.tracker.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.types import Image
 from testbed.world.build import World
 
+SCENE = ImageType.SCENE
 GROUND_PROBES = 12
 PROBE_FROM_M = 3.0  # above the ground: under any bridge
 UNEVEN_M = 0.5
@@ -68,7 +69,7 @@ class AirSimRenderer:
         self._note("mode", level.check_mode())
         self._note("level", self._load_level())
         level.take_camera()
-        level.capture(chase_view(scenario, world, 0), [ImageType.SCENE, ImageType.DEPTH_PLANAR, ImageType.SEGMENTATION])
+        level.capture(chase_view(scenario, world, 0), [SCENE, DEPTH, SEGMENTATION])
         self._note("camera", f"{settings.camera}, {camera.width}x{camera.height}, {fov_deg(camera):.1f} degrees")
         self.origin = self._find_ground() if world.own_level else np.array(level.settings[OUR_KEY]["WorldOrigin"])
         self._note("ground", f"z = {self.origin[2]:.2f} m")
@@ -85,7 +86,7 @@ class AirSimRenderer:
             )
         colour = None if settings.truth == "depth" else staging.colour
         self._finder = TargetFinder(camera, staging.target_points, staging.spacing_m, colour)
-        self._truth_kind = ImageType.SEGMENTATION if colour else ImageType.DEPTH_PLANAR
+        self._wants_depth = not colour
         why = "" if colour or settings.truth == "depth" else ", since segmentation does not show the target"
         self._note("truth", ("segmentation" if colour else "depth") + why)
 
@@ -137,12 +138,20 @@ class AirSimRenderer:
     def _capture(self, shot: Shot) -> TargetPixels:
         """One call brings the picture and its truth, whichever of them is asked for first."""
         if shot is not self._shot:
-            kinds, target = [ImageType.SCENE, self._truth_kind], shot.actors[0]
-            pictures = self.level.capture(shifted(shot.pose, self.origin), kinds, self._staging.moves(shot))
-            where = Pose(target.position, from_euler(0, 0, target.yaw))
-            self._target = self._finder.find(shot.pose, where, pictures[self._truth_kind])
-            self._shot, self._sharp = shot, pictures[ImageType.SCENE]
+            had_depth = self._wants_depth
+            self._take(shot)
+            if self._wants_depth and not had_depth:
+                self._take(shot)
         return self._target
+
+    def _take(self, shot: Shot) -> None:
+        """Depth is slow to send, so with segmentation it is asked for only while part of the target is missing."""
+        colour, target = self._finder.colour, shot.actors[0]
+        kinds = [SCENE, *[SEGMENTATION] * bool(colour), *[DEPTH] * self._wants_depth]
+        pictures = self.level.capture(shifted(shot.pose, self.origin), kinds, self._staging.moves(shot))
+        where = Pose(target.position, from_euler(0, 0, target.yaw))
+        self._target = self._finder.find(shot.pose, where, pictures.get(SEGMENTATION), pictures.get(DEPTH))
+        self._shot, self._sharp, self._wants_depth = shot, pictures[SCENE], self._target.missing or not colour
 
     def outline(self, shot: Shot) -> Array:
         return self._capture(shot).outline

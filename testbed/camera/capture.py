@@ -50,7 +50,8 @@ class Camera:
         self._attributes = Attributes(scenario.camera.fps)
         self._drops = stream(scenario.seed, "drops")
         shake = stream(scenario.seed, "vibration")
-        self._shake_rate = math.tau * np.exp(shake.uniform(*np.log(VIBRATION_HZ), size=(3, 4)))
+        slowest, fastest = np.log(VIBRATION_HZ)
+        self._shake_rate = math.tau * np.exp(shake.uniform(slowest, fastest, (3, 4)))
         self._shake_phase = shake.uniform(0, math.tau, (3, 4))
         weight = 1 / self._shake_rate
         self._shake_rad = (

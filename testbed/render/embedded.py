@@ -25,6 +25,8 @@ SHADOW_LEAST_PX = 14  # an actor that is smaller in the picture casts none
 
 
 class EmbeddedRenderer:
+    _MOVING = True  # whether pixels work out their motion, for the blur
+
     def __init__(self, scenery: Scenery, light: Lighting, camera: Intrinsics, samples: int = 1) -> None:
         self._light, self._camera = light, camera
         self._lamps = scenery.lamps if light.street_lamps else scenery.lamps[:0]
@@ -33,7 +35,15 @@ class EmbeddedRenderer:
         context.front_face = "cw"  # the picture is drawn upside down
         self._stage, self._painter = Stage(context, scenery), SpritePainter(context)
         self._scene = [
-            program(context, "scene", DARK=light.dark, FOLIAGE=variant == 1, LEVEL=variant == 2, VIEW_M=VIEW_M)
+            program(
+                context,
+                "scene",
+                DARK=light.dark,
+                FOLIAGE=variant == 1,
+                LEVEL=variant == 2,
+                MOVING=self._MOVING,
+                VIEW_M=VIEW_M,
+            )
             for variant in range(3)
         ]
         self._flat = [program(context, "flat", FOLIAGE=cut) for cut in (0, 1)]
@@ -145,7 +155,8 @@ class EmbeddedRenderer:
         context.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE)
         stage.draw(solid, Layer.SOLID)
         for actor in seen(actors, planes):
-            solid["to_later"] = as_uniform(to_later @ _moved(actor, shot.exposure_s))
+            if self._MOVING:
+                solid["to_later"] = as_uniform(to_later @ _moved(actor, shot.exposure_s))
             stage.draw_actor(solid, actor)
         stage.draw(cut_out, Layer.FOLIAGE)
         stage.draw(level, Layer.ROAD)

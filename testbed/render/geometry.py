@@ -24,6 +24,8 @@ Colour = tuple[int, int, int]
 
 
 class GeometryRenderer(EmbeddedRenderer):
+    _MOVING = False  # its pictures are sharp
+
     def __init__(self, scenery: Scenery, light: Lighting, camera: Intrinsics, samples: int = 1) -> None:
         super().__init__(scenery, light, camera, samples)
         context, size = self._context, (camera.width, camera.height)

@@ -67,6 +67,11 @@ def test_the_truth_is_the_embedded_one_into_and_out_of_cover(serve, truth):
     assert min(a.truth.box.iou(b.truth.box) for a, b in zip(ours, embedded, strict=True)) > 0.88
 
 
+def test_a_person_walking_in_the_open_is_not_taken_for_hidden(serve):
+    served, times_s = serve("person", settings={"camera.width": 480, "camera.height": 360}), (0, 0.9, 1.3, 1.7)
+    assert min(frame.truth.visible_share for frame in film(served.scenario(), times_s)[0]) > 0.95
+
+
 def test_a_turning_camera_is_blurred_and_noisy_at_night_as_the_embedded_one_is(serve):
     served = serve("night_chase")
     (still,), _ = film(served.scenario())

@@ -117,6 +117,17 @@ def test_a_tilt_is_held_and_a_new_move_cancels_the_old_one(serve):
     assert to_euler(client.call("simGetVehiclePose").attitude) == pytest.approx((0.2, -0.1, 0), abs=0.04)
 
 
+def test_wind_pushes_a_falling_vehicle(serve):
+    client = serve(settings={"world.wind.gust_mps": 0}).client()
+    client.call("simPause", True)
+    client.call("enableApiControl", True)
+    client.call("simSetVehiclePose", at(0, 0, -60), True)
+    client.call("simSetWind", (20, 0, 0))
+    client.call_all([("moveByVelocity", 0, 0, 0, 9, 0, KEEP_YAW), ("armDisarm", False), ("simContinueForTime", 1)])
+    drift, fall = 20 * -math.expm1(-0.15), 9.81 / 0.15 * -math.expm1(-0.15)  # with a drag of 0.15 a second
+    assert client.call("simGetGroundTruthKinematics")["linear_velocity"] == pytest.approx((drift, 0, fall), abs=0.15)
+
+
 def test_bad_calls_are_errors_that_say_why(serve):
     client = serve().client()
     for call, words in (

@@ -36,6 +36,7 @@ MOUNTS = {
 ALIASES = {"": "front_center", "fpv": "front_center"} | {str(number): name for number, name in enumerate(MOUNTS)}
 MAX_IMAGES, MAX_FILTERS = 16, 100
 MAX_MESHES = 2000  # the renderer keeps each that it has drawn, and a tumbling object has a new one in every frame
+EXPOSURE_S = 0.001  # the gain does the rest, so that rain keeps its shortest streaks
 SKY_DEPTH_M, DEPTH_VIS_M, BASELINE_M = 65504.0, 100.0, 0.25
 # AirSim's documented colours for these IDs. Its releases differ, so scripts learn the others from a picture.
 KNOWN_COLOURS = {0: (0, 0, 0), 1: (153, 108, 6), 2: (112, 105, 191), 42: (92, 31, 106), 255: (255, 255, 255)}
@@ -93,7 +94,7 @@ class Cameras:
             self.close()
             light, samples = simulator.atmosphere.lighting(), simulator.scenario.renderer.samples
             self._renderer = GeometryRenderer(simulator.world.scenery, light, self._lens, samples)
-            self._built_for, self._level_s, self._meshes = wanted, reference_level_s(light), set()
+            self._built_for, self._gain, self._meshes = wanted, reference_level_s(light) / EXPOSURE_S, set()
         return self._renderer
 
     def images(self, requests: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -107,7 +108,7 @@ class Cameras:
                 raise CallError(f"Image type {kind} is not supported by testbed airsim serve; 0 to 7 are.")
             pose = self._pose(camera)
             renderer.zoom(camera.lens.focal_px)
-            shot = Shot(simulator.objects.t_s, pose, still, still, list(actors.values()), self._level_s, 1.0)
+            shot = Shot(simulator.objects.t_s, pose, still, still, list(actors.values()), EXPOSURE_S, self._gain)
             pixels = self._draw(renderer, ImageType(kind), shot, camera.lens, list(actors))
             place = {"camera_position": pose.position - simulator.vehicle.start, "camera_orientation": pose.attitude}
             size = {"width": camera.lens.width, "height": camera.lens.height, "time_stamp": simulator.stamp_ns}

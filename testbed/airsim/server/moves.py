@@ -18,8 +18,8 @@ YawMode = tuple[bool, float]  # whether it is a rate, and its value
 KEEP_YAW: YawMode = (True, 0.0)
 FORWARD_ONLY = 1
 TAKEOFF_M, TAKEOFF_MPS, LANDING_MPS, HOME_MPS = 2.0, 1.5, 0.7, 5.0
-BRAKE_MPS2, APPROACH_PER_S = 2.0, 1.0
-ARRIVED_M, STILL_MPS = 0.2, 0.3
+BRAKE_MPS2, APPROACH_PER_S = 1.5, 0.7
+ARRIVED_M, STILL_MPS, STILL_RAD_PER_S = 0.2, 0.3, 0.1
 HOVER_THROTTLE = 0.59  # SimpleFlight's
 DAMPED = 1.2  # the velocity loop's D term takes this factor out of an acceleration that is fed forward
 Pending = asyncio.Future[bool]
@@ -160,7 +160,8 @@ class Moves:
 
     def to_yaw(self, degrees: float, timeout_s: float, margin_deg: float) -> Pending:
         def turned() -> bool:
-            return abs(wrap(self._vehicle.yaw - math.radians(degrees))) <= math.radians(margin_deg)
+            settled = abs(self._vehicle.kinematics()["angular_velocity"][2]) < STILL_RAD_PER_S
+            return settled and abs(wrap(self._vehicle.yaw - math.radians(degrees))) <= math.radians(margin_deg)
 
         return self._begin(self._until(turned, (False, degrees), timeout_s), degrees)
 

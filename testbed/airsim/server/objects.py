@@ -70,11 +70,10 @@ class Objects:
         self._pinned: dict[str, Thing] = {}
 
     def actors(self) -> dict[str, Actor]:
-        """At rest, so that nothing is blurred."""
         found = {name: thing.actor() for name, thing in (self._pinned | self._spawned).items()}
         for name, cast in self._moving.items():
             for actor in cast.at(self.t_s):
-                found[name] = actor._replace(velocity=np.zeros(3), yaw_rate=0.0)
+                found[name] = actor
         return {name: actor for name, actor in found.items() if actor.position[2] < BURIED_M}
 
     def names(self) -> list[str]:
