@@ -25,9 +25,10 @@ from testbed.tracker.errors import BadInputError, CouldNotFinishError
 PATIENCE_S = 20.0
 SLICE_S = 0.1  # of a long wait, since Ctrl-C is not seen inside one of MAVSDK's
 WATCHDOG_S = 0.5
-STATUS_HZ = 5.0
+STATUS_HZ, GIMBAL_HZ = 5.0, 50.0
 GIMBAL_ID = 1
-SET_MESSAGE_INTERVAL, HEARTBEAT, ATTITUDE, GIMBAL_ATTITUDE = 511, 0, 30, 285
+# MAVLink's numbers: a component, two commands and three messages.
+AUTOPILOT, SET_MESSAGE_INTERVAL, REQUEST_MESSAGE, HEARTBEAT, ATTITUDE, GIMBAL_ATTITUDE = 1, 511, 512, 0, 30, 285
 METRES_PER_DEGREE = math.radians(6_371_000)
 
 
@@ -65,6 +66,7 @@ class MavsdkLink:
         self.modes: list[str] = []  # every mode reported so far, without repeats, so that none passes unseen
         self.heard_at = -math.inf  # when the newest attitude came, by time.monotonic
         self._gimbal: Gimbal | None = None
+        self._direct: MavlinkDirect | None = None
         self._has_gimbal_control = False
         self._attitude: Any = None
         self._arrived, self._sending = threading.Condition(), threading.Lock()
@@ -118,20 +120,28 @@ class MavsdkLink:
     def in_air(self) -> bool:
         return bool(self._telemetry.in_air())
 
-    def request_rates(self, state_hz: float, mode_hz: float) -> None:
-        """PX4's own rates would bring the position at 30 Hz, and a change of mode up to a second late."""
-        telemetry, direct = self._telemetry, MavlinkDirect(self.system)
+    def request_rates(self, state_hz: float) -> None:
+        """PX4's own rates would bring the position at 30 Hz, and a change of mode up to a second late.
+
+        It refuses any other rate for its heartbeat, so from now on the watchdog asks for one on each of its rounds.
+        """
+        telemetry = self._telemetry
         with _refusals("set its telemetry rates"):
             telemetry.set_rate_attitude_quaternion(state_hz)
             telemetry.set_rate_position_velocity_ned(state_hz)
             for set_rate in (telemetry.set_rate_health, telemetry.set_rate_home, telemetry.set_rate_in_air):
                 set_rate(STATUS_HZ)
-            # MAVSDK has no call for these. It turns a gimbal's yaw to north by the heading in ATTITUDE.
-            rates = {HEARTBEAT: mode_hz} | dict.fromkeys((ATTITUDE, GIMBAL_ATTITUDE) if self._gimbal else (), 50.0)
-            for message, rate_hz in rates.items():
-                fields = {"command": SET_MESSAGE_INTERVAL, "param1": message, "param2": 1e6 / rate_hz}
-                fields |= {"target_system": self.system.get_system_id(), "target_component": 1}
-                direct.send_message(MavlinkMessage("COMMAND_LONG", 0, 0, 0, 0, json.dumps(fields)))
+            self._direct = MavlinkDirect(self.system)
+            if self._gimbal:  # MAVSDK turns a gimbal's yaw to north by the heading in ATTITUDE
+                for message in (ATTITUDE, GIMBAL_ATTITUDE):
+                    self._ask(SET_MESSAGE_INTERVAL, message, 1e6 / GIMBAL_HZ)
+
+    def _ask(self, command: int, message: int, interval_us: float = 0.0) -> None:
+        """For a message that MAVSDK has no call for. The answer is not waited for."""
+        if self._direct:
+            fields = {"command": command, "param1": float(message), "param2": interval_us}
+            target = self.system.get_system_id(), AUTOPILOT
+            self._direct.send_message(MavlinkMessage("COMMAND_LONG", 0, 0, *target, json.dumps(fields)))
 
     def set_parameters(self, values: dict[str, float]) -> None:
         plugin = Param(self.system)
@@ -258,6 +268,8 @@ class MavsdkLink:
                 if time.monotonic() - self._sent_at > silence_s:
                     self._transmit(Setpoint())
                     self._sent_at = math.inf  # MAVSDK repeats the stop from here on
+            with suppress(MavsdkError):
+                self._ask(REQUEST_MESSAGE, HEARTBEAT)
 
     def abandon(self) -> None:
         """Make every wait give up, on any thread."""

@@ -13,7 +13,6 @@ from testbed.controllers.onboard import PERIOD_S, Follower, Plan, Step, ending_i
 from testbed.tracker.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.types import Box, Image, Tracker
 
-MODE_HZ = 20.0
 SAY_EVERY_S = 2.0
 COLUMNS = (
     *("t_s", "mode", "flown", "phase", "north_m", "east_m", "down_m", "yaw_deg"),
@@ -70,7 +69,7 @@ def fly_sortie(
         link = parts.enter_context(closing(MavsdkLink(address)))
         say(f"Waiting for a vehicle on {address}")
         link.find_vehicle(plan.mission.gimbal)
-        link.request_rates(1 / PERIOD_S, MODE_HZ)
+        link.request_rates(1 / PERIOD_S)
         link.measure_from_home()
         authority = Authority(link, consent)
         log = parts.enter_context(closing(Log(log_path, say)))

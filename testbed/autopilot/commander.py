@@ -16,6 +16,7 @@ from testbed.flight.rotors import STEP_S
 FAILSAFES = ("return", "return", "return", "return", "land", "hold", "terminate", "terminate")
 FLOWN = ("takeoff", "hold", "return", "land", "offboard", "terminate")
 JERK_MPS3 = 4.0  # of the automatic modes; offboard setpoints are not smoothed
+BRAKING_DELAY_S = 0.6
 ARRIVED_M = 0.1
 LANDED_M = 0.15
 DISARM_AFTER_LANDING_S = 2.0
@@ -87,7 +88,11 @@ class Commander:
         north, east, down = state[:3].tolist()
         home_north, home_east, ground = self._home.tolist()
         return_down = min(down, ground - self.parameters["RTL_RETURN_ALT"])
+        # PX4 holds where it expects to have stopped, and so does not come back.
+        braking_s = math.hypot(*state[3:5]) / (2 * self.parameters["MPC_ACC_HOR"]) + BRAKING_DELAY_S
+        stop_north, stop_east = (state[:2] + state[3:5] * braking_s).tolist()
         self._waypoints = {
+            "hold": [(stop_north, stop_east, down)],
             "takeoff": [(north, east, -self.parameters["MIS_TAKEOFF_ALT"])],
             "land": [(north, east, ground + 5)],
             "return": [

@@ -26,7 +26,7 @@ from testbed.tracker.errors import CouldNotFinishError
 
 BOOT_S = 20.0  # of wall time
 ARMABLE_WITHIN_S = 20.0  # of simulated time; it takes 4 to 6
-MODE_HZ = 50.0
+MODE_EVERY_US = 100_000  # as often as PX4 checks its failsafes
 NEAR_TILT_LIMIT_DEG = 2.0
 
 
@@ -118,7 +118,7 @@ class Px4Autopilot(BaseAutopilot):
     def _configure(self) -> None:
         self.link.find_vehicle(gimbal=bool(self._drone.gimbal))
         self.link.set_parameters(self._parameters)  # also those set at boot, where a wrong name goes unnoticed
-        self.link.request_rates(PHYSICS_HZ, MODE_HZ)
+        self.link.request_rates(PHYSICS_HZ)
 
     def _while_flying(self, blocking: Callable[[], None], setpoint: bytes = b"") -> None:
         """MAVSDK's calls wait for answers that PX4 gives only while its clock runs."""
@@ -152,6 +152,8 @@ class Px4Autopilot(BaseAutopilot):
             ending = self._process and self._process.ending(wait_s=2.0)
             raise CouldNotFinishError(ending or "PX4 closed its connection to the simulator.") from error
         self._offboard.read()
+        if self._drone.t_us % MODE_EVERY_US == 0:
+            self._offboard.ask_mode()
         return motors
 
     def _receive(self) -> VehicleState:

@@ -16,7 +16,7 @@ from testbed.controllers.link import SLICE_S, patience
 from testbed.tracker.errors import CouldNotFinishError
 
 MODE_NAMES = {numbers: name for name, numbers in MODES.items()}
-PINGER = 254  # a system id of our own, so that PX4's answer to a ping is known for ours
+OUR_SYSTEM = 254  # an id of our own, so that PX4's answers to us are told from those to MAVSDK
 KEPT = 300  # messages of each kind: more than the longest telemetry delay, at one for each step
 BEHIND_MS = 12  # PX4's link may not have sent its last steps, and will not until its clock moves on
 RELEASES = {0: "-dev", 64: "-alpha", 128: "-beta", 192: "-rc", 255: ""}
@@ -26,7 +26,7 @@ class Offboard:
     """PX4's offboard link, read on the simulation's thread."""
 
     def __init__(self, udp: socket.socket) -> None:
-        self._socket, self._codec, self._peer = udp, codec(PINGER, mav.MAV_COMP_ID_USER1), None
+        self._socket, self._codec, self._peer = udp, codec(OUR_SYSTEM, mav.MAV_COMP_ID_USER1), None
         udp.setblocking(False)
         udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 20)
         self.heartbeat: Any = None
@@ -61,8 +61,8 @@ class Offboard:
         if kind in self._states:
             self._states[kind].append(message)
             return
-        if kind == "PING" and message.target_system == PINGER:
-            self._echoed = message.seq
+        if getattr(message, "target_system", None) == OUR_SYSTEM:
+            self._echoed = message.seq if kind == "PING" else self._echoed
             return
         if kind == "HEARTBEAT":
             last, self.heartbeat = self.heartbeat, message
@@ -79,6 +79,15 @@ class Offboard:
     def write(self, data: bytes) -> None:
         if self._peer:
             self._socket.sendto(data, self._peer)
+
+    def ask_mode(self) -> None:
+        """Unasked, PX4 sends a heartbeat once a second."""
+        if self.heartbeat:
+            target = self.heartbeat.get_srcSystem(), mav.MAV_COMP_ID_AUTOPILOT1
+            wanted = mav.MAVLINK_MSG_ID_HEARTBEAT, *[0] * 6
+            self.write(
+                mav.MAVLink_command_long_message(*target, mav.MAV_CMD_REQUEST_MESSAGE, 0, *wanted).pack(self._codec)
+            )
 
     def deliver(self, packet: bytes, check: Callable[[], None]) -> None:
         """Returns once PX4 has taken it, which its answer to a ping just behind it shows."""

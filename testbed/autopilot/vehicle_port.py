@@ -24,10 +24,6 @@ HOME = round(HOME_DEG[0] * 1e7), round(HOME_DEG[1] * 1e7), round(HOME_M * 1000)
 INTEGER_PARAMETERS = ("COM_OBL_RC_ACT",)
 
 
-def _home() -> Any:
-    return mav.MAVLink_home_position_message(*HOME, 0, 0, 0, (1, 0, 0, 0), 0, 0, 0)
-
-
 class VehiclePort(Port):
     """Setpoints and markers, which end a tick's messages, are not acted on here. They go to the two callbacks."""
 
@@ -63,7 +59,7 @@ class VehiclePort(Port):
             ),
             mav.MAVLink_sys_status_message(HEALTHY, HEALTHY, HEALTHY, 0, 16000, -1, 100, *[0] * 6),
             mav.MAVLink_extended_sys_state_message(0, landed),
-            _home(),
+            mav.MAVLink_home_position_message(*HOME, 0, 0, 0, (1, 0, 0, 0), 0, 0, 0),
         )
 
     def _handle(self, message: Any) -> None:
@@ -99,7 +95,7 @@ class VehiclePort(Port):
             self._send(mav.MAVLink_param_value_message(name.encode(), value, kind, len(parameters), index))
 
     def _on_command_long(self, message: Any) -> None:
-        commander, command, replies = self._commander, message.command, []
+        commander, command = self._commander, message.command
         accepted: bool | None = None
         if command == mav.MAV_CMD_COMPONENT_ARM_DISARM:
             accepted = commander.arm(message.param1 == 1)
@@ -109,10 +105,9 @@ class VehiclePort(Port):
             asked = [mode for mode, numbers in MODES.items() if numbers == (message.param2, message.param3)]
             accepted = bool(asked) and commander.set_mode(asked[0])
         elif command == mav.MAV_CMD_REQUEST_MESSAGE:
-            accepted = message.param1 == mav.MAVLINK_MSG_ID_HOME_POSITION
-            replies = [_home()] * accepted
+            accepted = message.param1 in (mav.MAVLINK_MSG_ID_HEARTBEAT, mav.MAVLINK_MSG_ID_HOME_POSITION)
         elif command == mav.MAV_CMD_SET_MESSAGE_INTERVAL:
             accepted = True
-        self._acknowledge(message, accepted, *replies)
+        self._acknowledge(message, accepted)
         if accepted:
             self.send_status()

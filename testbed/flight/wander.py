@@ -16,7 +16,9 @@ class Wander:
 
     def __init__(self, sigma: ArrayLike, periods_s: tuple[float, float], rng: np.random.Generator) -> None:
         sigmas = np.asarray(sigma, float)[:, None]
-        self._rate = math.tau / np.exp(rng.uniform(math.log(periods_s[0]), math.log(periods_s[1]), (len(sigmas), WAVES)))
+        self._rate = math.tau / np.exp(
+            rng.uniform(math.log(periods_s[0]), math.log(periods_s[1]), (len(sigmas), WAVES))
+        )
         self._phase = rng.uniform(0, math.tau, self._rate.shape)
         weight = 1 / np.sqrt(self._rate)  # slow waves are the larger, as in turbulence
         self._amplitude = sigmas * weight / np.sqrt((weight**2).sum(1, keepdims=True) / 2)

@@ -137,6 +137,14 @@ def test_states_and_heights_are_measured_from_home(vehicle, connect, eventually)
     assert it.setpoints[0].down_m == pytest.approx(-7 - it.LOCAL_ORIGIN[2], abs=0.1)
 
 
+def test_the_mode_is_asked_for_since_px4_tells_it_only_once_a_second(vehicle, connect, eventually):
+    it = vehicle()
+    connect(it).request_rates(50)
+    eventually(lambda: sum(m.param1 == 0 for m in it.commanded(mav.MAV_CMD_REQUEST_MESSAGE)) > 3)
+    assert (it.port.commands[-1].target_system, it.port.commands[-1].target_component) == (1, 1)
+    assert {(31, 20_000), (32, 20_000)} < {(m.param1, m.param2) for m in it.commanded(mav.MAV_CMD_SET_MESSAGE_INTERVAL)}
+
+
 def test_parameters_keep_their_type(vehicle, connect):
     it = vehicle()
     link = connect(it)
