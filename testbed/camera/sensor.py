@@ -14,7 +14,7 @@ from testbed.tracker.types import Image
 WANTED_BRIGHTNESS = 106.0
 EXPOSURE_LAG_S = 0.4
 SHORTEST_EXPOSURE_S = 5e-5
-FULL_WELL = 16_000.0  # electrons for white at a gain of 1, after the camera's own noise reduction
+FULL_WELL = 12_000.0  # electrons for white at a gain of 1, after the camera's own noise reduction
 READ_NOISE = 1.2  # electrons, likewise
 NOISE_UNIT = 32.0  # one standard deviation in the stored field
 

@@ -8,7 +8,7 @@ import numpy as np
 from testbed.controllers.geometry import Array
 from testbed.scenario.schema import WorldSettings
 
-LAMP_IRRADIANCE = 1.3e-3  # at the brightest that the night's light map can hold
+LAMP_IRRADIANCE = 6e-4  # at the brightest that the night's light map can hold
 SENSITIVITY_PER_S = 1500.0  # an irradiance of 1 fills the sensor in 0.67 ms at a gain of 1
 
 # Sun's elevation in degrees, sunlight, skylight, and the sky's colour at the zenith relative to the horizon.
@@ -16,9 +16,9 @@ _SKIES = {
     "noon": (58, (0.9, 0.85, 0.76), (0.17, 0.2, 0.26), (0.55, 0.7, 1.0)),
     "afternoon": (17, (0.75, 0.58, 0.38), (0.075, 0.09, 0.12), (0.55, 0.68, 0.95)),
     "overcast": (50, (0.025, 0.025, 0.024), (0.14, 0.147, 0.16), (0.85, 0.86, 0.88)),
-    "dusk": (4, (6e-4, 2.8e-4, 1.4e-4), (2.6e-4, 3.0e-4, 4.6e-4), (0.35, 0.42, 0.7)),
-    "night": (40, (2e-6, 2e-6, 2.5e-6), (1.25e-5, 1.05e-5, 0.9e-5), (0.5, 0.5, 0.6)),
-    "unlit": (40, (6e-6, 7e-6, 9e-6), (5e-6, 5.5e-6, 7e-6), (0.5, 0.55, 0.7)),
+    "dusk": (4, (4e-4, 1.9e-4, 0.9e-4), (1.7e-4, 2.0e-4, 3.0e-4), (0.35, 0.42, 0.7)),
+    "night": (40, (4e-7, 4e-7, 5e-7), (2.5e-6, 2.1e-6, 1.8e-6), (0.5, 0.5, 0.6)),
+    "unlit": (40, (1.2e-6, 1.4e-6, 1.8e-6), (1e-6, 1.1e-6, 1.4e-6), (0.5, 0.55, 0.7)),
 }
 _SIGHT_M = {"clear": 900.0, "rain": 220.0, "fog": 42.0}  # contrast falls to 1/e over this distance
 
