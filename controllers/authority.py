@@ -21,7 +21,7 @@ class GaveWayError(Exception):
 class Authority:
     def __init__(self, link: MavsdkLink, consent: Consent) -> None:
         self._link, self._consent, self._sending = link, consent, False
-        link.wait_until(lambda: link.modes, "the vehicle's mode")
+        link.wait_until(lambda: link.modes and link.in_air is not None, "the vehicle's mode and landed state")
         self._known = len(link.modes)
         if consent != "watch" and link.mode == "offboard":
             raise CouldNotFinishError("The vehicle is in offboard mode already, so something else may be flying it.")

@@ -16,7 +16,7 @@ from mavsdk.plugins.action import Action
 from mavsdk.plugins.gimbal import ControlMode, Gimbal, GimbalMode, SendMode
 from mavsdk.plugins.mavlink_direct import MavlinkDirect, MavlinkMessage
 from mavsdk.plugins.param import Param, ParamError, ParamResult
-from mavsdk.plugins.telemetry import Telemetry
+from mavsdk.plugins.telemetry import LandedState, Telemetry
 
 from testbed.controllers.geometry import Array
 from testbed.controllers.types import Setpoint, VehicleState
@@ -117,8 +117,9 @@ class MavsdkLink:
         return bool(self._telemetry.armed())
 
     @property
-    def in_air(self) -> bool:
-        return bool(self._telemetry.in_air())
+    def in_air(self) -> bool | None:
+        """None until the vehicle has said; MAVSDK's own answer is False meanwhile."""
+        return None if self._telemetry.landed_state() == LandedState.UNKNOWN else bool(self._telemetry.in_air())
 
     def request_rates(self, state_hz: float) -> None:
         """PX4's own rates would bring the position at 30 Hz, and a change of mode up to a second late.

@@ -76,6 +76,7 @@ class Follower:
         self._senses, self._sensing = Senses(plan.mission, PERIOD_S), threading.Lock()
         self._offsets_s: deque[float] = deque(maxlen=CLOCK_SAMPLES)
         self._stopping, self._stopped = threading.Event(), threading.Event()
+        self._tracking: threading.Thread | None = None
         self._error: Exception | None = None
 
     def _now_s(self) -> float:
@@ -84,8 +85,8 @@ class Follower:
     def run(self, first: Picture, authority: Authority, record: Callable[[Step], None]) -> None:
         """The tracker has been given its box in `first`. Returns when a video ends."""
         self._listen()
-        tracking = threading.Thread(target=self._track, args=(first,), daemon=True)
-        tracking.start()
+        self._tracking = threading.Thread(target=self._track, args=(first,), daemon=True)
+        self._tracking.start()
         self._feed.play()
         try:
             self._steer(authority, record)
@@ -93,6 +94,11 @@ class Follower:
             self._stopping.set()
         if self._error:
             raise self._error
+
+    def close(self) -> None:
+        """A thread that is still in native code when Python ends can abort the process."""
+        if self._tracking:
+            self._tracking.join(LINK_LOST_S)
 
     def _steer(self, authority: Authority, record: Callable[[Step], None]) -> None:
         plan, guard, begun, flown = self._plan, Guard(self._plan.mission), False, False

@@ -81,7 +81,7 @@ def fly_sortie(
                 say("Switch the vehicle to offboard mode to follow, and to any other mode to end.")
             if consent != "watch":
                 parts.enter_context(ending_if_frozen())
-            Follower(plan, feed, tracker, link).run(first, authority, log.add)
+            parts.enter_context(closing(Follower(plan, feed, tracker, link))).run(first, authority, log.add)
             ending = "The video has ended."
         except GaveWayError as mode:
             ending = f"Gave way to {mode} mode, and will not take over again."

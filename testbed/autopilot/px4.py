@@ -25,7 +25,7 @@ from testbed.scenario.schema import PHYSICS_HZ, Scenario
 from testbed.tracker.errors import CouldNotFinishError
 
 BOOT_S = 20.0  # of wall time
-ARMABLE_WITHIN_S = 20.0  # of simulated time; it takes 4 to 6
+ARMABLE_WITHIN_S = 15.0  # of simulated time; it takes 4 to 6
 MODE_EVERY_US = 100_000  # as often as PX4 checks its failsafes
 NEAR_TILT_LIMIT_DEG = 2.0
 
@@ -176,7 +176,8 @@ class Px4Autopilot(BaseAutopilot):
     def describe(self) -> dict[str, str]:
         version = self._offboard.version if self._offboard else "unknown"
         program = {"program": str(self._process.program)} if self._process else {}
-        return {"name": "px4", "version": version, "start": self._settings.start, **program, "link": LINK_NAME}
+        late = {"late setpoints": str(self._offboard.late)} if self._offboard and self._offboard.late else {}
+        return {"name": "px4", "version": version, "start": self._settings.start, **program, "link": LINK_NAME, **late}
 
     def keep_logs(self, folder: Path) -> None:
         if self._process:

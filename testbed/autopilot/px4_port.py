@@ -19,6 +19,7 @@ MODE_NAMES = {numbers: name for name, numbers in MODES.items()}
 OUR_SYSTEM = 254  # an id of our own, so that PX4's answers to us are told from those to MAVSDK
 KEPT = 300  # messages of each kind: more than the longest telemetry delay, at one for each step
 BEHIND_MS = 12  # PX4's link may not have sent its last steps, and will not until its clock moves on
+BUSY_S = 1.0
 RELEASES = {0: "-dev", 64: "-alpha", 128: "-beta", 192: "-rc", 255: ""}
 
 
@@ -36,7 +37,7 @@ class Offboard:
         self._states: dict[str, deque[Any]] = {
             kind: deque(maxlen=KEPT) for kind in ("LOCAL_POSITION_NED", "ATTITUDE_QUATERNION")
         }
-        self._pinged = self._echoed = 0
+        self._pinged = self._echoed = self.late = 0
 
     @property
     def mode(self) -> str:
@@ -90,30 +91,38 @@ class Offboard:
             )
 
     def deliver(self, packet: bytes, check: Callable[[], None]) -> None:
-        """Returns once PX4 has taken it, which its answer to a ping just behind it shows."""
+        """Returns once PX4 has taken it, which its answer to a ping just behind it shows.
+
+        Some requests, as MAVSDK makes after a pause, keep PX4's receiver busy until the clock moves. Then the setpoint
+        is left waiting, and is counted as late.
+        """
         self._pinged += 1
         self.write(packet + mav.MAVLink_ping_message(0, self._pinged, 0, 0).pack(self._codec))
-        self._wait(lambda: self._echoed == self._pinged, "take a setpoint", check)
+        self.late += not self._wait(lambda: self._echoed == self._pinged, BUSY_S, check)
+        if self._pinged - self._echoed > SILENCE_S / BUSY_S:
+            raise CouldNotFinishError(f"PX4 has taken no setpoint for {SILENCE_S:g} s.")
 
     def state_at(self, wanted_ms: int, now_ms: int, check: Callable[[], None]) -> tuple[Any, Any]:
         """PX4's last position and attitude up to that time."""
         due_ms = min(wanted_ms, now_ms - BEHIND_MS)
         kinds = self._states.values()
-        self._wait(lambda: all(kept and kept[-1].time_boot_ms >= due_ms for kept in kinds), "send its state", check)
+        if not self._wait(lambda: all(kept and kept[-1].time_boot_ms >= due_ms for kept in kinds), SILENCE_S, check):
+            raise CouldNotFinishError(f"PX4 has not sent its position and attitude for {SILENCE_S:g} s.")
         for kept in kinds:
             while len(kept) > 1 and kept[1].time_boot_ms <= wanted_ms:
                 kept.popleft()
         position, attitude = (kept[0] for kept in kinds)
         return position, attitude
 
-    def _wait(self, done: Callable[[], bool], doing: str, check: Callable[[], None]) -> None:
-        for _ in patience(SILENCE_S):
+    def _wait(self, done: Callable[[], bool], seconds: float, check: Callable[[], None]) -> bool:
+        for _ in patience(seconds):
             self.read()
             if done():
-                return
+                return True
             if not select.select([self._socket], [], [], SLICE_S)[0]:
                 check()
-        raise CouldNotFinishError(f"PX4 did not {doing} within {SILENCE_S:g} s.")
+        self.read()
+        return done()
 
 
 class Px4Port(Port):

@@ -85,7 +85,7 @@ class Listening(VehiclePort):
     """Notes every command, and can be made to misbehave."""
 
     def __init__(self, *arguments):
-        self.commands, self.denied, self.armable = [], set(), True
+        self.commands, self.denied, self.withheld, self.armable = [], set(), set(), True
         super().__init__(*arguments)
 
     def _acknowledge(self, request, *answer):
@@ -102,7 +102,7 @@ class Listening(VehiclePort):
         for message in messages:
             if message.get_type() == "SYS_STATUS" and not self.armable:
                 message.onboard_control_sensors_health &= ~mav.MAV_SYS_STATUS_PREARM_CHECK
-        super()._send(*messages)
+        super()._send(*(message for message in messages if message.get_type() not in self.withheld))
 
 
 class Vehicle:

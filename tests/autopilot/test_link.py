@@ -127,6 +127,15 @@ def test_a_velocity_of_zero_before_any_position_is_not_believed(vehicle, connect
         link.state()
 
 
+def test_landed_is_not_believed_before_the_vehicle_says_so(vehicle, connect, eventually):
+    it = vehicle(flying=3)
+    it.port.withheld.add("EXTENDED_SYS_STATE")
+    link = connect(it)
+    assert link.in_air is None
+    it.port.withheld.clear()
+    eventually(lambda: link.in_air)
+
+
 def test_states_and_heights_are_measured_from_home(vehicle, connect, eventually):
     it = vehicle(flying=3)
     link = connect(it)

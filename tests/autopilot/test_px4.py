@@ -113,6 +113,23 @@ def test_a_pause_causes_no_failsafe_but_a_px4_that_hangs_is_named(flight, px4, s
         it.fly(1)
 
 
+def test_suspending_the_whole_run_causes_no_failsafe(real_px4, tmp_path, eventually):
+    """MAVSDK then finds the vehicle anew, and asks for things that PX4 answers only while its clock runs."""
+    script = (
+        "import sys, pathlib; from testbed.loop.run import run_scenario; from testbed.scenario.loading import *; "
+        "scenario = load_scenario('day_chase', tracker='truth', settings=['autopilot.backend=px4', 'duration_s=10']); "
+        "run_scenario(scenario, pathlib.Path(sys.argv[1]), video=False, pictures=False)"
+    )
+    table = tmp_path / "run/flight.csv"
+    with subprocess.Popen([sys.executable, "-c", script, table.parent]) as run:
+        eventually(lambda: table.exists() and table.stat().st_size > 5000)
+        run.send_signal(signal.SIGSTOP)
+        time.sleep(5)
+        run.send_signal(signal.SIGCONT)
+    info = json.loads((table.parent / "run.json").read_text())
+    assert (info["status"], info["events"]) == ("completed", [])
+
+
 def test_a_wrong_parameter_is_bad_input(flight, px4):
     with pytest.raises(BadInputError, match="no parameter MPC_XY_TYPO"):
         flight(autopilot=px4 | {"parameters": {"MPC_XY_TYPO": 1}}).launch()
