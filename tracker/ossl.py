@@ -1,6 +1,7 @@
 """OSSL: a Siamese similarity response plus the response of a filter that is learnt while tracking."""
 
-from dataclasses import asdict, dataclass
+import math
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from testbed.tracker.crops import Window, search_side
 from testbed.tracker.motion import MotionModel
 from testbed.tracker.opencv import one_thread
 from testbed.tracker.response import K, Response, Rivals
-from testbed.tracker.search import sweep
+from testbed.tracker.search import Probation, sweep
 from testbed.tracker.settings import VARIANTS, Settings
 from testbed.tracker.subspace import sigmoid
 from testbed.tracker.types import Box, Hint, Image, Track
@@ -46,7 +47,7 @@ class Ossl:
         with one_thread():
             self._branches.start(image, self._window(box), box)
             self._motion = MotionModel(image, box) if self._settings.motion else None
-        self._rivals = Rivals()
+        self._rivals, self._probation = Rivals(), Probation()
         self._box = self._last_seen = box
         self._unseen = 0  # images since the target was last seen
         self._sure = 0  # images in a row that were fit to learn from
@@ -55,7 +56,10 @@ class Ossl:
     def track(self, image: Image, hint: Hint | None = None) -> Track:
         with one_thread():
             expected = self._expect(image, hint)
-            sighting = self._find(image, expected, hinted=hint is not None)
+            if hint and self._unseen >= K["brief"] and self._settings.occlusion == "search":
+                sighting = self._find_again(image, expected)
+            else:
+                sighting, self._probation = self._find(image, expected, hinted=hint is not None), Probation()
         visible = self._is_visible(sighting)
         self._box = self._settle(sighting, visible, expected.box, image)
         if self._motion:
@@ -94,6 +98,21 @@ class Ossl:
         elsewhere = sweep(window, expected.sigma_px, None if hinted else self._last_seen, self._unseen, image)
         far = self._look(image, elsewhere, expected, hinted)
         return far if far.confidence > K["refind"] else near
+
+    def _find_again(self, image: Image, expected: Hint) -> Sighting:
+        """The second look alternates between a candidate on probation and the sweep."""
+        window, waiting = self._window(expected.box), self._probation.place(expected.box)
+        sightings = [self._look(image, window, expected, hinted=True)]
+        if waiting and self._unseen % 2:
+            sightings.append(self._look(image, self._window(waiting), Hint(waiting, 0.0), hinted=True))
+        else:
+            turn = self._unseen // 2 if waiting else self._unseen
+            sightings.append(self._look(image, sweep(window, expected.sigma_px, None, turn, image), expected, True))
+        confident = [sighting for sighting in sightings if self._is_visible(sighting)]
+        best = min(confident, key=lambda each: math.dist(each.box.center, expected.box.center), default=None)
+        if self._probation.admits(best.box if best else None, expected.box) and best:
+            return best
+        return replace(sightings[0], confidence=min(sightings[0].confidence, K["weak"]))
 
     def _look_scaled(self, image: Image, expected: Hint, hinted: bool, scale: float) -> Sighting:
         box = Box.around(*expected.box.center, expected.box.width * scale, expected.box.height * scale)
