@@ -100,7 +100,7 @@ class Trials:
                 self._cable.delay_s, self._cable.loss = delay_ms / 1000, loss
                 run = self.finish(agent, *SHORT, "--placement", placement)
                 same = run.frames.equals(local.frames) and run.flight.equals(local.flight)
-                shipping = run.info.parts["hil"].get("shipping, not charged")
+                shipping = run.info.parts["agent"].get("shipping, not charged")
                 print(
                     f"{delay_ms} ms, {loss:.0%} loss, {placement}: same tables {same}; shipping {shipping}", flush=True
                 )

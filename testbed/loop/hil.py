@@ -53,6 +53,7 @@ class HilSimulation(Simulation):
             self._loss += f" The vehicle came to a hold {since_s:.1f} s later."
             self.ended = self.ended or "lost"
         elif since_s > HOLD_AFTER_S[1] or time.perf_counter() - self._lost_at > HOLD_WALL_S:
+            self._loss += f" The vehicle was still moving when the run ended, {since_s:.1f} s later."
             self.ended = self.ended or "lost"
 
     def finish(self) -> None:
@@ -128,7 +129,7 @@ class HilSimulation(Simulation):
             link["worst lag"] = f"{self._worst_lag_s * 1000:.0f} ms of {bench.max_lag_ms:g} allowed"
         if self._tracker and latency == "measured":
             info.parts["tracker"]["latency"] = "measured on the board"
-        info.parts |= {"hil": link, "board": self._remote.board | self._board.summary()}
+        info.parts |= {"agent": link, "board": self._remote.board | self._board.summary()}
         info.events += [{"t_s": t_s, "text": text} for t_s, text in self._events + self._board.events()]
         info.events.sort(key=lambda event: event["t_s"])
         self._board.write(folder / "board.csv")

@@ -131,4 +131,4 @@ class OnboardSimulation(HilSimulation):
         info.parts["controller"]["runs on"] = "the board"
         if self._steering_ms:
             charged = "charged" if self._charges_steering() else "not charged"
-            info.parts["hil"][f"controller on the board, {charged}"] = summarise(self._steering_ms)
+            info.parts["agent"][f"controller on the board, {charged}"] = summarise(self._steering_ms)
