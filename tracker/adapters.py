@@ -87,7 +87,7 @@ class _Got10k(_Plain):
 
 
 class _Pysot(_Plain):
-    """BGR images, boxes as lists, and `track(image)`, which returns {"bbox": ..., "best_score": ...}."""
+    """BGR images, boxes as lists, and `track(image)`, which returns a box or {"bbox": ..., "best_score": ...}."""
 
     style = "pysot"
 
@@ -99,8 +99,8 @@ class _Pysot(_Plain):
 
     def track(self, image: Image, hint: Hint | None = None) -> Track:
         answer = self._theirs.track(self._image(image))
-        if not isinstance(answer, Mapping) or "bbox" not in answer:
-            raise ValueError(f"track(image) returned {answer!r:.80}, not a dict with 'bbox'")
+        if not isinstance(answer, Mapping):
+            return _as_track(answer)
         return _as_track(answer["bbox"], float(np.clip(float(answer.get("best_score", math.nan)), 0, 1)))
 
 

@@ -18,11 +18,13 @@ from testbed.tracker.crops import (
 )
 from testbed.tracker.errors import BadInputError
 from testbed.tracker.plugins import nearest
-from testbed.tracker.response import K, Response
+from testbed.tracker.response import Response, Sighting
 from testbed.tracker.runtimes import CARD, RUNTIMES, SHIPPED, Maps
 from testbed.tracker.settings import Settings
 from testbed.tracker.subspace import SubspaceFilter, sigmoid
 from testbed.tracker.types import Box, Image
+
+RECENT_RATE = 0.3  # a template that is replaced outright drifts with every error of the box
 
 
 class Branches:
@@ -43,7 +45,7 @@ class Branches:
 
     def _run(self, image: Image, window: Window, expected: Box) -> Maps:
         crop = window.cut(image).transpose(2, 0, 1)[None].astype(np.float32, order="C")
-        return self.runtime(crop, self._templates, size_code(window.to_crop(expected))[None] * K["useprior"])
+        return self.runtime(crop, self._templates, size_code(window.to_crop(expected))[None])
 
     def respond(self, image: Image, window: Window, expected: Box) -> Response:
         settings, maps = self._settings, self._run(image, window, expected)
@@ -56,18 +58,18 @@ class Branches:
             maps,
             similarity,
             combined=(similarity + weight * sigmoid(semantic)) / (1 + weight),
-            evidence=per_head * head + K["semc"] * per_semantic * semantic + offset,
+            evidence=per_head * head + per_semantic * semantic + offset,
             boxes=cell_boxes(maps.sides[0]) if settings.scale == "head" else fixed_boxes(window.to_crop(expected)),
         )
 
-    def remember(self, response: Response, box: Box) -> None:
+    def remember(self, sighting: Sighting, box: Box) -> None:
         """Take the box as the target's latest look."""
-        inner = response.window.to_crop(box)
+        inner = sighting.window.to_crop(box)
         if self._settings.recent_template:
             recent = self._templates[0, 1]
-            recent += K["trate"] * (sample_grid(response.maps.features[0], inner) - recent)
+            recent += RECENT_RATE * (sample_grid(sighting.maps.features[0], inner) - recent)
         if self._settings.semantic_weight:
-            self.filter.remember(response.maps.embedding[0], inner)
+            self.filter.remember(sighting.maps.embedding[0], inner)
 
 
 def _read_calibration(card: Path) -> list[float]:

@@ -5,10 +5,15 @@ import math
 import cv2
 import numpy as np
 
+from testbed.tracker.response import size_of
 from testbed.tracker.types import Box, Hint, Image
 
 THUMBNAIL = (80, 48)  # width, height
-K = dict(own=0.7, rate=0.4, coast=0.99, grow=0.15, peak=0.12, slow=0.15)
+LEAST_PEAK = 0.12  # a lower phase correlation is chance
+RECENT_RATE, STEADY_RATE = 0.4, 0.15  # of the two averages of the velocity
+RECENT_TRUST = 0.7
+COAST_DECAY = 0.99  # of the velocity, for each image unseen
+DRIFT = 0.15  # target sizes of uncertainty gained for each image unseen
 
 _TAPER = cv2.createHanningWindow(THUMBNAIL, cv2.CV_32F)
 
@@ -23,7 +28,7 @@ def thumbnail(image: Image) -> np.ndarray:
 class MotionModel:
     """The whole picture's shift, by phase correlation, plus the target's own velocity over the ground."""
 
-    def __init__(self, image: Image, box: Box) -> None:
+    def __init__(self, image: Image) -> None:
         self._previous: np.ndarray | None = thumbnail(image)
         self._carried: np.ndarray | None = None  # where the camera's motion alone took the last box
         self._recent, self._steady = np.zeros(2), np.zeros(2)  # pixels an image
@@ -36,9 +41,9 @@ class MotionModel:
         """`unseen` counts the images since the target was last seen."""
         self._carried = last.center + self._camera_shift(image)
         # A box slows down as its target slides behind something, so coasting uses the longer average.
-        velocity = self._steady * K["coast"] ** unseen if unseen else K["own"] * self._recent
+        velocity = self._steady * COAST_DECAY**unseen if unseen else RECENT_TRUST * self._recent
         x, y = (self._carried + velocity).tolist()
-        sigma_px = math.sqrt(last.width * last.height) * K["grow"] * unseen + 0.5 * math.hypot(*velocity)
+        sigma_px = size_of(last) * DRIFT * unseen + 0.5 * math.hypot(*velocity)
         return Hint(Box.around(x, y, last.width, last.height), sigma_px)
 
     def _camera_shift(self, image: Image) -> np.ndarray:
@@ -47,11 +52,10 @@ class MotionModel:
             return np.zeros(2)
         (x, y), peak = cv2.phaseCorrelate(previous, self._previous)
         rows, columns = image.shape[:2]
-        return np.array([x * columns / THUMBNAIL[0], y * rows / THUMBNAIL[1]] if peak > K["peak"] else [0.0, 0.0])
+        return np.array([x * columns / THUMBNAIL[0], y * rows / THUMBNAIL[1]] if peak > LEAST_PEAK else [0.0, 0.0])
 
-    def correct(self, box: Box, continuous: bool) -> None:
-        """A jump to a target found again says nothing of its velocity."""
-        if continuous and self._carried is not None:
+    def correct(self, box: Box) -> None:
+        if self._carried is not None:
             step = box.center - self._carried
-            self._recent += K["rate"] * (step - self._recent)
-            self._steady += K["slow"] * (step - self._steady)
+            self._recent += RECENT_RATE * (step - self._recent)
+            self._steady += STEADY_RATE * (step - self._steady)

@@ -1,4 +1,4 @@
-"""Read a window's responses: weigh each cell by how well it fits what was expected, and pick the best."""
+"""Read a window's response: weigh each cell by how well its box fits what was expected, and pick the best."""
 
 import math
 from dataclasses import dataclass
@@ -7,42 +7,35 @@ import numpy as np
 
 from testbed.tracker.crops import CROP_PX, Window
 from testbed.tracker.runtimes import Maps
+from testbed.tracker.subspace import sigmoid
 from testbed.tracker.types import Box, Hint
 
-K = dict(
-    min_side=56,
-    seen=0.5,
-    weak=0.25,
-    learn=0.8,
-    refind=0.85,
-    size=0.75,
-    floor=1.0,
-    prior=0.5,
-    shape=0.3,
-    every=4,
-    trate=0.3,
-    gate=0.0,
-    rival=3.0,
-    rivalmin=0.3,
-    zoom=1.0,
-    refit=2,
-    lam=1.0,
-    pos=1.0,
-    hgate=0.5,
-    hfloor=0.6,
-    semc=1.0,
-    vsure=0.5,
-    most=1.7,
-    hcap=9,
-    brief=3,
-    again=0.75,
-    spow=1,
-    useprior=1,
-    showvis=0.0,
-    showlearn=0.7,
-    showsize=0.0,
-    hgrow=0.02,
-)
+SHAPE_PENALTY = 0.3  # for each unit of log ratio between a box's sides and the expected ones
+
+
+@dataclass(frozen=True)
+class Trust:
+    """How firmly the tracker holds to an expected position."""
+
+    slack: float  # in target sizes, added to the expectation's own standard deviation
+    pull: float  # the share of a response that is lost far from it
+    most_doubt: float  # what that can take off the confidence, in log-odds
+
+
+OWN_GUESS = Trust(slack=1.0, pull=0.5, most_doubt=0.0)  # footage jumps, and a firmer hold loses more than it saves
+CALLERS_HINT = Trust(slack=0.6, pull=0.9, most_doubt=9.0)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """The best candidate in one window."""
+
+    box: Box
+    peak: float  # the combined response there
+    confidence: float
+    shown: float  # the share of the target that nothing hides
+    window: Window
+    maps: Maps
 
 
 @dataclass(frozen=True)
@@ -51,63 +44,29 @@ class Response:
 
     window: Window
     maps: Maps
-    similarity: np.ndarray  # from 0 to 1, like the next
+    similarity: np.ndarray  # from 0 to 1
     combined: np.ndarray  # the paper's equation 12, over 1 + lambda
     evidence: np.ndarray  # the calibrated log-odds that the cell's box is on the target
     boxes: np.ndarray  # in the crop
 
-    def remoteness(self, expected: Hint, floor: float) -> np.ndarray:
-        """Each cell's squared distance from the expected centre, in standard deviations.
-
-        `floor` is added to the hint's own, in target sizes.
-        """
+    def best(self, expected: Hint, trust: Trust, vote_reach: float) -> Sighting:
+        """Cells whose boxes are centred within `vote_reach` target sizes of the winner's refine it."""
+        xs, ys, widths, heights = self.boxes.T
         x, y, width, height = self.window.to_crop(expected.box).tolist()
-        variance = floor**2 * width * height + (expected.sigma_px * CROP_PX / self.window.side) ** 2
-        return ((self.boxes[:, 0] - x) ** 2 + (self.boxes[:, 1] - y) ** 2) / variance
+        variance = trust.slack**2 * width * height + (expected.sigma_px * CROP_PX / self.window.side) ** 2
+        surprise = ((xs - x) ** 2 + (ys - y) ** 2) / (2 * variance)
+        misfit = np.abs(np.log(widths / width)) + np.abs(np.log(heights / height))
+        prior = (1 - trust.pull + trust.pull * np.exp(-surprise)) * np.exp(-SHAPE_PENALTY * misfit)
+        cell = int((self.combined * prior).argmax())
 
-    def misfit(self, box: Box) -> np.ndarray:
-        """How far each cell's width and height are from the box's, in log ratios."""
-        *_, width, height = self.window.to_crop(box).tolist()
-        return np.abs(np.log(self.boxes[:, 2] / width)) + np.abs(np.log(self.boxes[:, 3] / height))
-
-    def agreeing(self, cell: int, reach: float) -> np.ndarray:
-        """The cells whose box is centred within `reach` of this one's size from its centre."""
         x, y, width, height = self.boxes[cell].tolist()
-        return (np.abs(self.boxes[:, 0] - x) < reach * width) & (np.abs(self.boxes[:, 1] - y) < reach * height)
-
-    def vote(self, cells: np.ndarray) -> Box:
-        votes = self.similarity[cells] ** 2 + 1e-12
-        return self.window.to_image(votes @ self.boxes[cells] / votes.sum())
-
-
-class Rivals:
-    """Look-alikes seen beside the target, followed so that none takes its place when it is hidden.
-
-    They are kept as offsets from the target, which the camera's motion leaves alone.
-    """
-
-    def __init__(self) -> None:
-        self._offsets: list[tuple[float, float]] = []
-
-    def claim(self, response: Response, expected: Box) -> np.ndarray | None:
-        """The cells that a rival explains better than the target does."""
-        if not self._offsets:
-            return None
-        target = response.window.to_crop(expected)
-        places = target[:2] + np.array([(0, 0), *self._offsets]) * (CROP_PX / response.window.side)
-        distances = np.square(response.boxes[:, None, :2] - places).sum(-1)
-        return distances[:, 1:].min(1) < np.minimum(distances[:, 0], 0.6 * target[2] * target[3])
-
-    def update(self, response: Response, target: Box, among: np.ndarray | None) -> None:
-        """Note the peaks away from `target`; with `among`, only those in these cells."""
-        scores = response.similarity * (response.remoteness(Hint(target, 0), 0.6) > 1)
-        scores = scores if among is None else scores * among
-        self._offsets = []
-        while len(self._offsets) < 3 and scores[cell := int(scores.argmax())] > K["rivalmin"]:
-            rival = response.window.to_image(response.boxes[cell])
-            if rival.iou(target) < 0.1:
-                self._offsets.append((rival.center[0] - target.center[0], rival.center[1] - target.center[1]))
-            scores = scores * ~response.agreeing(cell, 0.6)
+        voters = (np.abs(xs - x) <= vote_reach * width) & (np.abs(ys - y) <= vote_reach * height)
+        votes = self.similarity[voters] ** 2 + 1e-12
+        box = self.window.to_image(votes @ self.boxes[voters] / votes.sum())
+        doubt = min(max(surprise[cell] - 1, 0), trust.most_doubt)
+        confidence = float(sigmoid(self.evidence[voters].max() - doubt))
+        shown = float(sigmoid(self.maps.scores[0, 1].flat[cell]))
+        return Sighting(box, float(self.combined[cell]), confidence, shown, self.window, self.maps)
 
 
 def size_of(box: Box) -> float:

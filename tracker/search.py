@@ -8,33 +8,28 @@ from testbed.tracker.crops import Window
 from testbed.tracker.response import size_of
 from testbed.tracker.types import Box, Image
 
-GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
-GOLDEN_SHARE = math.sqrt(2) - 1  # unrelated to the angle, so that the two together fill a disc evenly
+EVEN_STEPS = np.array([0.7548777, 0.5698403])  # the R2 sequence, whose multiples fill a square evenly
 WIDER = 1.7  # the network still finds a target at this much less than its usual size
-NEAR_SIZES = 1.1
+NEAR_SIZES = 1.1  # a candidate this near to the hint waits only LEAST_WAIT
 LEAST_WAIT, WAIT_PER_SIZE, LONGEST_WAIT, FORGET_AFTER = 2, 70, 50, 8  # images; chosen at 30 a second
 
 
 def sweep(usual: Window, sigma_px: float, last_seen: Box | None, unseen: int, image: Image) -> Window:
-    """A wider window, in turn on the expected place and on points of a disc that grows with the uncertainty.
+    """A wider window, in turn on the expected place and over an area around it that grows with the uncertainty.
 
     A camera that is following the target keeps it in one part of the picture, so `last_seen` gets a turn too.
     """
-    x, y, side = usual.left + usual.side / 2, usual.top + usual.side / 2, usual.side * WIDER
-    rows, columns = image.shape[:2]
-    if last_seen is not None and unseen % 4 == 2:
-        x, y = last_seen.center
+    centre, side = np.array([usual.left, usual.top]) + usual.side / 2, usual.side * WIDER
+    extent = np.array(image.shape[1::-1])
+    margin = np.minimum(0.3 * side, extent / 2)  # little of a window is spent beyond the picture
+    if last_seen is not None and unseen % 8 == 2:
+        centre = np.array(last_seen.center)
     elif unseen % 4:
-        reach = min(0.4 * side + 2 * sigma_px, math.hypot(rows, columns) / 2)
-        radius = reach * math.sqrt(0.2 + 0.8 * (unseen * GOLDEN_SHARE % 1))
-        x, y = x + radius * math.cos(unseen * GOLDEN_ANGLE), y + radius * math.sin(unseen * GOLDEN_ANGLE)
-    return Window.around(_inside(x, side, columns), _inside(y, side, rows), side)
-
-
-def _inside(centre: float, side: float, length: int) -> float:
-    """Little of a window is spent beyond the picture."""
-    margin = min(0.3 * side, length / 2)
-    return min(max(centre, margin), length - margin)
+        reach = 0.4 * side + 2 * sigma_px
+        low, high = np.clip([centre - reach, centre + reach], margin, extent - margin)
+        centre = low + (high - low) * (unseen * EVEN_STEPS % 1)
+    x, y = np.clip(centre, margin, extent - margin).tolist()
+    return Window.around(x, y, side)
 
 
 class Probation:
