@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from testbed.controllers.geometry import Array, to_matrix, turn_between
+from testbed.controllers.geometry import Array, Intrinsics, to_matrix, turn_between
 from testbed.controllers.motion import Belief, advance, correct, start
 from testbed.controllers.poses import PoseHistory
 from testbed.controllers.types import Mission, Sighting, TargetEstimate, VehicleState
@@ -26,7 +26,11 @@ JERK = 3.0  # for a car: how fast its acceleration wanders, in m/s^2 a root seco
 GROUND_NOISE_M = 0.05
 GATE = 16.0  # squared Mahalanobis distance in the picture; 1 in 3000 good boxes is further
 GIVE_IN_S = 1.0  # boxes that are rejected for this long in a row are right, and the estimate is wrong
-LOST_AFTER_S = 0.2
+LOST_AFTER_S = 0.09
+# While the target is hidden, a look-alike is often in plain view. So for this long, a box must lie within some target
+# sizes of the estimate, plus some more for each second.
+HIDDEN_FOR_S, HIDDEN_REACH, HIDDEN_REACH_PER_S = 3.5, 0.9, 0.55
+DOUBT_NOISE = 10.0  # a confidence of 0.9 doubles a box's noise
 DOUBTFUL_S = 0.3  # just before a loss, boxes cling to the part that still shows
 COASTED_ACCELERATION = 0.4
 SMOOTHING = 0.5  # weight of a new box in the size that is predicted
@@ -41,6 +45,10 @@ class _Fix:
     residual_m: Array  # from the estimate to the ray through the box
 
 
+def _margin_px(box: Box, camera: Intrinsics) -> float:
+    return min(box.left, box.top, camera.width - box.left - box.width, camera.height - box.top - box.height)
+
+
 class Estimator:
     def __init__(self, mission: Mission) -> None:
         self._mission = mission
@@ -49,7 +57,7 @@ class Estimator:
         self._believed_at_s = self._rejected_since_s = math.inf
         self._size_m = mission.target_size_m
         self._jerk = JERK * math.sqrt(mission.target_size_m / 2.5)  # larger things move faster
-        self._coasting = False
+        self._coasting = self._hidden = False
 
     def add_state(self, state: VehicleState) -> None:
         self._poses.add(state)
@@ -57,9 +65,12 @@ class Estimator:
     def add_sighting(self, sighting: Sighting, now_s: float) -> None:
         t_s, box = sighting.t_s, sighting.box
         if box is None:
+            if self._rejected_since_s == math.inf and not self._coasting:
+                self._hidden = self._well_inside(t_s)
             self._rejected_since_s = math.inf
-        elif self._believe(box, t_s):
-            self._believed_at_s, self._rejected_since_s, self._coasting = now_s, math.inf, False
+        elif self._believe(box, t_s, 0.0 if math.isnan(sighting.confidence) else 1 - sighting.confidence):
+            self._believed_at_s, self._rejected_since_s = now_s, math.inf
+            self._coasting = self._hidden = False
             return
         else:
             self._rejected_since_s = min(self._rejected_since_s, t_s)
@@ -72,7 +83,18 @@ class Estimator:
             belief = replace(belief, mean=belief.mean * np.array((1, 1, COASTED_ACCELERATION))[:, None])
             self._fixes[-1] = replace(self._fixes[-1], belief=belief)
 
-    def _believe(self, box: Box, t_s: float) -> bool:
+    def _well_inside(self, t_s: float) -> bool:
+        """Whether a target that is not seen must be behind something, and has not left the picture."""
+        hint, camera = self.expect(t_s), self._mission.camera
+        return hint is not None and _margin_px(hint.box, camera) > 0
+
+    def _too_far_to_be_it(self, position: Array, t_s: float) -> bool:
+        last = self._fixes[-1].belief
+        hidden_s = t_s - last.t_s
+        reach_m = self._mission.target_size_m * (HIDDEN_REACH + HIDDEN_REACH_PER_S * hidden_s)
+        return hidden_s < HIDDEN_FOR_S and math.dist(position, advance(last, t_s, self._jerk).position) > reach_m
+
+    def _believe(self, box: Box, t_s: float, doubt: float) -> bool:
         mission, camera, pose = self._mission, self._mission.camera, self._poses.at(t_s)
         local = camera.ray(np.array(box.center))
         stretch = math.hypot(*local)
@@ -83,14 +105,16 @@ class Estimator:
         on_ground = not mission.target_flies and ray[2] > 0.03 and pose.position[2] < centre_down
         range_m = (centre_down - pose.position[2]) / ray[2] if on_ground else by_size_m
 
+        if self._hidden and on_ground and self._too_far_to_be_it(pose.position + ray * range_m, t_s):
+            return False
         if not self._fixes or t_s - self._rejected_since_s > GIVE_IN_S:
             self._fixes.clear()
             prior = start(t_s, pose.position + ray * range_m, mission.target_flies)
         else:
             prior = advance(self._fixes[-1].belief, t_s, self._jerk)
         depth_m = max(float(ray @ (prior.position - pose.position)), 1.0)
-        noise_px = CENTRE_NOISE * size_px + CENTRE_NOISE_PX
-        if min(box.left, box.top, camera.width - box.left - box.width, camera.height - box.top - box.height) < 1:
+        noise_px = (CENTRE_NOISE * size_px + CENTRE_NOISE_PX) * (1 + DOUBT_NOISE * min(max(doubt, 0), 1))
+        if _margin_px(box, camera) < 1:
             noise_px *= 8  # cut by the edge
         turn = turn_between(self._poses.at(t_s - TIMING_NOISE_S).attitude, pose.attitude)
         noise_px = math.hypot(noise_px, camera.focal_px * math.hypot(*turn))

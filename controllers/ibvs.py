@@ -41,13 +41,13 @@ class Ibvs:
     def __init__(
         self,
         mission: Mission,
-        range_p: float = 1.0,
-        range_i: float = 0.2,
-        range_d: float = 0.7,
-        yaw_p: float = 2.0,
-        yaw_i: float = 0.2,
-        max_step_mps: float = 2.5,
-        sideways: float = 0.5,
+        range_p: float = 2.3,
+        range_i: float = 0.5,
+        range_d: float = 0.96,
+        yaw_p: float = 0.87,
+        yaw_i: float = 0.08,
+        max_step_mps: float = 3.8,
+        sideways: float = 1.0,
         smoothing_s: float = 0.05,
     ) -> None:
         """`max_step_mps` bounds the speed asked for above or below the present one, and so a fixed camera's tilt."""

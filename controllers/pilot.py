@@ -9,6 +9,7 @@ from testbed.tracker.errors import CouldNotFinishError
 
 CONTROLLER_SILENT_S = 0.5
 TRACKER_SILENT_S = 1.5
+STEADIED_S = 1.5
 FENCE_BRAKING_MPS2 = 2.0
 FENCE_LAG_S = 0.7
 
@@ -18,10 +19,16 @@ class Senses:
 
     def __init__(self, mission: Mission, period_s: float, compensate: bool = True) -> None:
         self.estimator, self._period_s, self._compensate = Estimator(mission), period_s, compensate
+        self._state: VehicleState | None = None
         self._sighting: Sighting | None = None
         self._heard_s = math.inf
 
     def add_state(self, state: VehicleState) -> None:
+        """A wobble in the drone's position would pass for a manoeuvre of the target, so the velocity steadies it."""
+        if last := self._state:
+            dt_s = state.t_s - last.t_s
+            reckoned = last.position + (last.velocity + state.velocity) / 2 * dt_s
+            state = replace(state, position=state.position + (reckoned - state.position) * math.exp(-dt_s / STEADIED_S))
         self._state = state
         self.estimator.add_state(state)
 
@@ -36,7 +43,7 @@ class Senses:
 
     def situation(self, now_s: float) -> Situation:
         target = self.estimator.target(now_s)
-        if target is None or self._sighting is None:
+        if target is None or self._sighting is None or self._state is None:
             raise CouldNotFinishError("The first box does not place the target in front of the camera.")
         return Situation(now_s, self._period_s, self._state, self._sighting, target)
 

@@ -14,8 +14,9 @@ from testbed.controllers.types import Mission, Setpoint, Situation
 GRAVITY = 9.81
 TILT_LAG_S = 0.28  # of PX4's attitude loop at its default gains
 AUTOPILOT_DAMPING = 0.2  # PX4 takes this share of the measured acceleration off what is asked for
+MOST_BELIEVED_MPS2 = 5.0  # a harder manoeuvre is more likely a box that clings to the edge of an occluder
 MOST_SLIP_MPS = 2.5  # between the planned and the real velocity
-FAR_GAIN = 0.4  # per second, on a range error beyond a quarter of the distance
+FAR_GAIN = 0.3  # per second, on a range error beyond a fifth of the distance
 YAW_LAG_S = 0.35  # of PX4's heading, so the heading that is asked for leads by this much
 GIMBAL_LAG_S = 0.06
 COAST_AFTER_S, SEARCH_AFTER_S, HOLD_AFTER_S = 0.3, 4.0, 14.0
@@ -30,18 +31,17 @@ class Predictive:
     def __init__(
         self,
         mission: Mission,
-        range_gain: float = 0.64,
-        speed_gain: float = 1.8,
-        feed_forward: float = 0.8,
-        sidestep: float = 0.4,
-        tilt_lead: float = 1.0,
-        catch_up_mps: float = 1.0,
-        max_accel_mps2: float = 6.0,
+        range_gain: float = 0.3,
+        speed_gain: float = 2.3,
+        feed_forward: float = 1.1,
+        sidestep: float = 0.23,
+        catch_up_mps: float = 1.3,
+        max_accel_mps2: float = 8.0,
         drag_per_s: float = 0.15,
-        view_margin_deg: float = 7.3,
+        view_margin_deg: float = 7.2,
     ) -> None:
         self._mission, self._range_gain, self._speed_gain = mission, range_gain, speed_gain
-        self._tilt_lead, self._catch_up = tilt_lead, catch_up_mps
+        self._catch_up = catch_up_mps
         self._feed_forward, self._max_accel, self._drag_per_s = feed_forward, max_accel_mps2, drag_per_s
         self._sidestep, self._margin = min(sidestep, 1.0), math.radians(view_margin_deg)
         # The autopilot is sent the velocity that the accelerations asked for should have produced by now. Its own
@@ -64,16 +64,18 @@ class Predictive:
         aside = np.array((-ahead[1], ahead[0]))
         searching = target.unseen_s > SEARCH_AFTER_S
         trust = min(1.0, max(0.0, 1 - (target.unseen_s - SEARCH_AFTER_S) / 2))
-        velocity, acceleration = target.velocity[:2] * trust, target.acceleration[:2] * trust
+        velocity, acceleration = (
+            target.velocity[:2] * trust,
+            _at_most(target.acceleration[:2], MOST_BELIEVED_MPS2) * trust,
+        )
         own = vehicle.velocity[:2]
 
         opening, crossing = float(velocity @ ahead), float(velocity @ aside)
         bearing_rate = (crossing - float(own @ aside)) / max(range_m, mission.distance_m / 2)
         error_m = range_m - mission.distance_m
         # Speed gained to catch up has to be shed again if the target brakes, so it is spent sparingly.
-        closing = min(
-            self._range_gain * error_m, self._catch_up + FAR_GAIN * max(0.0, error_m - mission.distance_m / 4)
-        )
+        beyond_m = math.copysign(max(0.0, abs(error_m) - mission.distance_m / 5), error_m)
+        closing = min(self._range_gain * error_m, self._catch_up) + FAR_GAIN * beyond_m
         speed = opening + closing
         sidestep = self._sidestep * crossing
         wanted = _at_most(speed * ahead + sidestep * aside, mission.max_speed_mps)
@@ -104,7 +106,6 @@ class Predictive:
 
     def _plan(self, acceleration: Array, velocity: Array, dt_s: float) -> Array:
         """Advance the plan by one step, and return the acceleration to feed forward."""
-        acceleration = acceleration + self._tilt_lead * (acceleration - self._planned_accel)  # to tilt sooner
         self._planned_accel += (acceleration - self._planned_accel) * -math.expm1(-dt_s / TILT_LAG_S)
         slip = self._planned_velocity + self._planned_accel * dt_s - velocity
         planned = velocity + _at_most(slip, MOST_SLIP_MPS)

@@ -1,5 +1,6 @@
 """The `testbed` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
 
+import os
 import sys
 
 import typer
@@ -29,6 +30,8 @@ app.add_typer(airsim.app, name="airsim")
 
 
 def main() -> None:
+    # Our matrices are small. More threads only spin, and make a measured latency depend on the load.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="testbed")
     except BadInputError as error:

@@ -1,0 +1,119 @@
+"""Scores over many seeds: can each scenario be flown, and how do trackers and followers compare.
+
+    python benchmarks/closed_loop.py FOLDER flyable trackers delay [--seeds 20] [--jobs 2]
+
+Each run's scores are kept in the folder, so the command resumes. Use a new folder after changing the code.
+`trackers` needs NanoTrack's files in $TESTBED_MODELS.
+"""
+
+import argparse
+import json
+import os
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import pandas as pd
+
+from testbed.envs.task import reward_terms
+from testbed.loop.run import run_scenario
+from testbed.reports.metrics import score
+from testbed.reports.record import load_run
+from testbed.scenario.loading import load_scenario, shipped
+
+# Scenario, tracker, controller, and milliseconds from exposure to controller where it is not the scenario's own.
+GROUPS = {
+    "flyable": [
+        (name, "truth", "predictive", None) for name in shipped() if load_scenario(name).renderer.backend == "embedded"
+    ],
+    "trackers": [
+        *((name, "ossl", "predictive", None) for name in ("night_chase", "occlusion", "fast_motion")),
+        *((name, "nanotrack", "predictive", None) for name in ("night_chase", "occlusion")),
+    ],
+    "delay": [
+        *(("fast_motion", "truth", "ibvs", delay_ms) for delay_ms in (0, 200, 300)),
+        *(("fast_motion", "truth", "predictive", delay_ms) for delay_ms in (200, 600)),
+        *(("fast_motion", "ossl", controller, 200) for controller in ("predictive", "ibvs")),
+    ],
+}
+
+
+def give_up_once_failed():
+    """NanoTrack's runs are only counted, so one that can no longer pass its check on following is cut short."""
+    missed = 0
+
+    def watch(simulation):
+        nonlocal missed
+        missed += not reward_terms(simulation.tick, simulation.mission, False)["following"]
+        if missed > 0.11 * simulation.scenario.duration_s * simulation.scenario.controller.rate_hz:
+            raise KeyboardInterrupt
+
+    return watch
+
+
+def fly(path, case, seed):
+    name, tracker, controller, delay_ms = case
+    latency_ms = load_scenario(name).tracker.latency_ms
+    settings = {"autopilot.link": "direct", "tracker.latency_ms": latency_ms}
+    if delay_ms == 0:
+        settings |= {f"{part}.latency_ms": 0 for part in ("camera", "tracker", "controller")}
+    elif delay_ms:
+        settings["camera.latency_ms"] = delay_ms - latency_ms - load_scenario(name).controller.latency_ms
+    scenario = load_scenario(name, seed=seed, tracker=tracker, controller=controller, settings=settings)
+    with tempfile.TemporaryDirectory() as folder:
+        watch = give_up_once_failed() if tracker == "nanotrack" else None
+        run_scenario(scenario, Path(folder), video=False, watch=watch, pictures=False)
+        label = " ".join(str(part) for part in case if part is not None)
+        path.write_text(json.dumps({"case": label} | score(load_run(folder))))
+
+
+def summary(folder):
+    runs = pd.json_normalize([json.loads(path.read_text()) for path in folder.glob("*.json")])
+    runs["reacquired"] = runs["occlusion.reacquired_1s"].astype(float) * runs["occlusion.count"]
+    runs["failed"] = (
+        (runs.status != "completed") | (runs["follow.following"] < 0.9) | (runs["tracking.on_target"] < 0.8)
+    )
+    cases = runs.groupby("case")
+    table = cases.agg(
+        seeds=("failed", "size"),
+        failed=("failed", "sum"),
+        hits=("follow.collisions", "sum"),
+        following=("follow.following", "mean"),
+        least=("follow.following", "min"),
+        rmse_m=("follow.range_rmse_m", "mean"),
+        on_target=("tracking.on_target", "mean"),
+        auc=("tracking.auc", "mean"),
+        delayed=("latency_aware.auc", "mean"),
+        hidden=("occlusion.count", "sum"),
+        found_1s=("reacquired", "sum"),
+    )
+    for part in ("compensated", "pvt"):
+        table[f"{part}_won"] = (cases[f"{part}.auc"].mean() - table.delayed) / (table.auc - table.delayed)
+    return table.round(3).to_string()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("groups", nargs="*")
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--only", default="", help="Fly only the cases whose file name holds this.")
+    arguments = parser.parse_args()
+    arguments.folder.mkdir(exist_ok=True)
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    with ProcessPoolExecutor(arguments.jobs, get_context("spawn")) as pool:
+        flights = []
+        for seed in range(1, arguments.seeds + 1):
+            for case in (case for group in arguments.groups for case in GROUPS[group]):
+                path = arguments.folder / f"{'-'.join(map(str, case))}-{seed}.json"
+                if arguments.only in path.name and not path.exists() and (case[0] != "long_chase" or seed <= 2):
+                    flights.append(pool.submit(fly, path, case, seed))
+        for flight in flights:
+            flight.result()
+    print(summary(arguments.folder))
+
+
+if __name__ == "__main__":
+    main()
