@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from testbed.autopilot import px4_keeper
@@ -107,7 +108,8 @@ class Px4Process:
 
     def close(self) -> None:
         self._keepers_end.close()
-        self._channel.close()
+        with self._channel, suppress(OSError):
+            self._channel.shutdown(socket.SHUT_RDWR)  # closing would not do while a forked process holds a copy
         if self._keeper:
             self._keeper.wait()
         shutil.rmtree(self._scratch, ignore_errors=True)
