@@ -5,6 +5,7 @@ import math
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from testbed.tracker.crops import (
     CHANNELS,
@@ -26,6 +27,9 @@ from testbed.tracker.types import Box, Image
 
 RECENT_RATE = 0.3  # a template that is replaced outright drifts with every error of the box
 
+# Products of these sizes wake BLAS's threads, which then spin for longer than a whole image takes to track.
+_one_blas_thread = ThreadpoolController().select(user_api="blas").wrap(limits=1)
+
 
 class Branches:
     def __init__(self, settings: Settings) -> None:
@@ -36,12 +40,13 @@ class Branches:
         self._calibration = _read_calibration(folder / CARD)
         self.runtime = RUNTIMES[settings.runtime](folder)
 
+    @_one_blas_thread
     def start(self, image: Image, window: Window, box: Box) -> None:
         self._templates = np.zeros((1, 2, TEMPLATE_GRID**2, CHANNELS), np.float32)
         maps, inner = self._run(image, window, box), window.to_crop(box)
         self._templates[:] = sample_grid(maps.features[0], inner)
         self._first = maps.embedding[0], inner
-        self.filter = SubspaceFilter(*self._first, self._settings.memory)
+        self._filter = SubspaceFilter(*self._first, self._settings.memory)
 
     def _run(self, image: Image, window: Window, expected: Box) -> Maps:
         crop = window.cut(image).transpose(2, 0, 1)[None].astype(np.float32, order="C")
@@ -50,8 +55,8 @@ class Branches:
     def respond(self, image: Image, window: Window, expected: Box) -> Response:
         settings, maps = self._settings, self._run(image, window, expected)
         head, weight = maps.scores[0, 0].ravel(), settings.semantic_weight
-        similarity = sigmoid(head if settings.similarity == "head" else correlate(*self._first, maps.embedding[0]))
-        semantic = self.filter.logits(maps.embedding[0]) if weight else np.zeros_like(head)
+        similarity = sigmoid(head if settings.similarity == "head" else self._correlate(maps))
+        semantic = self._filter.logits(maps.embedding[0]) if weight else np.zeros_like(head)
         per_head, per_semantic, offset = self._calibration
         return Response(
             window,
@@ -62,6 +67,11 @@ class Branches:
             boxes=cell_boxes(maps.sides[0]) if settings.scale == "head" else fixed_boxes(window.to_crop(expected)),
         )
 
+    @_one_blas_thread
+    def _correlate(self, maps: Maps) -> np.ndarray:
+        return correlate(*self._first, maps.embedding[0])
+
+    @_one_blas_thread
     def remember(self, sighting: Sighting, box: Box) -> None:
         """Take the box as the target's latest look."""
         inner = sighting.window.to_crop(box)
@@ -69,7 +79,13 @@ class Branches:
             recent = self._templates[0, 1]
             recent += RECENT_RATE * (sample_grid(sighting.maps.features[0], inner) - recent)
         if self._settings.semantic_weight:
-            self.filter.remember(sighting.maps.embedding[0], inner)
+            self._filter.remember(sighting.maps.embedding[0], inner)
+
+    @_one_blas_thread
+    def train(self) -> None:
+        if self._settings.semantic_weight:
+            train = self._filter.descend if self._settings.update == "paper" else self._filter.refit
+            train()
 
 
 def _read_calibration(card: Path) -> list[float]:

@@ -144,13 +144,13 @@ class Ossl:
         if settings.update == "paper":
             if self._sure:
                 branches.remember(sighting, self._box)
-            if sighting.peak < TRAIN_BELOW and settings.semantic_weight:
-                branches.filter.descend()
+            if sighting.peak < TRAIN_BELOW:
+                branches.train()
         elif self._sure and self._sure % LEARN_EVERY == 0:
             branches.remember(sighting, self._box)
             self._samples += 1
-            if self._samples % REFIT_EVERY == 0 and settings.semantic_weight:
-                branches.filter.refit()
+            if self._samples % REFIT_EVERY == 0:
+                branches.train()
 
 
 def _within(box: Box, image: Image) -> Box:

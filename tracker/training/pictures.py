@@ -69,7 +69,7 @@ def _read_bgra(path: Path) -> Image:
     if picture is None:
         raise BadInputError(f"Cannot read the picture {path}.")
     if picture.dtype == np.uint16:
-        picture = (picture >> 8).astype(np.uint8)
+        picture = (picture // 256).astype(np.uint8)
     return np.asarray(cv2.cvtColor(picture, cv2.COLOR_GRAY2BGRA if picture.ndim == 2 else cv2.COLOR_BGR2BGRA))
 
 
