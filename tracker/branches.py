@@ -4,6 +4,7 @@ import json
 import math
 from pathlib import Path
 
+import cv2
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
@@ -49,7 +50,7 @@ class Branches:
         self._filter = SubspaceFilter(*self._first, self._settings.memory)
 
     def _run(self, image: Image, window: Window, expected: Box) -> Maps:
-        crop = window.cut(image).transpose(2, 0, 1)[None].astype(np.float32, order="C")
+        crop = np.array([cv2.split(window.cut(image))], np.float32)
         return self.runtime(crop, self._templates, size_code(window.to_crop(expected))[None])
 
     def respond(self, image: Image, window: Window, expected: Box) -> Response:

@@ -43,7 +43,7 @@ class Window:
 
     def cut(self, image: Image, size_px: int = CROP_PX) -> Image:
         """What lies beyond the image gets the image's mean colour."""
-        fine_px = size_px * (2 if self.side > 1.5 * size_px else 1)  # averaging four samples halves a night's noise
+        fine_px = size_px * (2 if self.side > 2 * size_px else 1)  # beyond that, bilinear sampling skips pixels
         height, width = image.shape[:2]
         if 0 <= self.left <= width - self.side and 0 <= self.top <= height - self.side:
             part = image[self.top : self.top + self.side, self.left : self.left + self.side]
@@ -54,7 +54,9 @@ class Window:
             fill = cv2.mean(np.ascontiguousarray(image[::32, ::32]))
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
             crop = cv2.warpAffine(image, to_image, (fine_px, fine_px), flags=flags, borderValue=fill)
-        return np.asarray(cv2.resize(crop, (size_px, size_px), interpolation=cv2.INTER_AREA))
+        if fine_px > size_px:
+            crop = cv2.resize(crop, (size_px, size_px), interpolation=cv2.INTER_AREA)
+        return np.asarray(crop)
 
     def to_crop(self, box: Box, size_px: int = CROP_PX) -> np.ndarray:
         x, y = box.center

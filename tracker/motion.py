@@ -8,8 +8,8 @@ import numpy as np
 from testbed.tracker.response import size_of
 from testbed.tracker.types import Box, Hint, Image
 
-THUMBNAIL = (80, 48)  # width, height
-LEAST_PEAK = 0.12  # a lower phase correlation is chance
+THUMBNAIL = (64, 40)  # width, height
+LEAST_PEAK = 0.14  # a lower phase correlation is chance
 RECENT_RATE, STEADY_RATE = 0.4, 0.15  # of the two averages of the velocity
 RECENT_TRUST = 0.7
 COAST_DECAY = 0.99  # of the velocity, for each image unseen

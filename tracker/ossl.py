@@ -16,7 +16,7 @@ from testbed.tracker.types import Box, Hint, Image, Track
 GLIMPSED, SEEN, SEEN_AGAIN, SURE, FOUND_AFAR = 0.25, 0.5, 0.75, 0.8, 0.85
 UNCOVERED_SHARE = 0.7  # of the target must show to be learnt from
 LOST_AFTER = 3  # images unseen
-LEARN_EVERY, REFIT_EVERY = 4, 2  # sure images in a row for a sample, and samples for a fit of the filter
+LEARN_EVERY, REFIT_EVERY = 4, 3  # sure images in a row for a sample, and samples for a fit of the filter
 SIZE_RATE = 0.75
 SMALLEST_PX = 3.0
 SEARCH_ZOOM = 0.9
