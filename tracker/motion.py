@@ -12,6 +12,7 @@ THUMBNAIL = (64, 40)  # width, height
 LEAST_PEAK = 0.14  # a lower phase correlation is chance
 RECENT_RATE, STEADY_RATE = 0.4, 0.15  # of the two averages of the velocity
 RECENT_TRUST = 0.7
+SIZE_RATE = 0.08
 COAST_DECAY = 0.99  # of the velocity, for each image unseen
 DRIFT = 0.15  # target sizes of uncertainty gained for each image unseen
 
@@ -28,7 +29,8 @@ def thumbnail(image: Image) -> np.ndarray:
 class MotionModel:
     """The whole picture's shift, by phase correlation, plus the target's own velocity over the ground."""
 
-    def __init__(self, image: Image) -> None:
+    def __init__(self, image: Image, box: Box) -> None:
+        self._size = np.array(box[2:], float)
         self._previous: np.ndarray | None = thumbnail(image)
         self._carried: np.ndarray | None = None  # where the camera's motion alone took the last box
         self._recent, self._steady = np.zeros(2), np.zeros(2)  # pixels an image
@@ -40,11 +42,12 @@ class MotionModel:
     def expect(self, image: Image, last: Box, unseen: int) -> Hint:
         """`unseen` counts the images since the target was last seen."""
         self._carried = last.center + self._camera_shift(image)
-        # A box slows down as its target slides behind something, so coasting uses the longer average.
+        # A box slows and narrows as its target slides behind something, so coasting uses the longer averages.
         velocity = self._steady * COAST_DECAY**unseen if unseen else RECENT_TRUST * self._recent
         x, y = (self._carried + velocity).tolist()
         sigma_px = size_of(last) * DRIFT * unseen + 0.5 * math.hypot(*velocity)
-        return Hint(Box.around(x, y, last.width, last.height), sigma_px)
+        width, height = self._size.tolist() if unseen > 1 else last[2:]
+        return Hint(Box.around(x, y, width, height), sigma_px)
 
     def _camera_shift(self, image: Image) -> np.ndarray:
         previous, self._previous = self._previous, thumbnail(image)
@@ -55,6 +58,7 @@ class MotionModel:
         return np.array([x * columns / THUMBNAIL[0], y * rows / THUMBNAIL[1]] if peak > LEAST_PEAK else [0.0, 0.0])
 
     def correct(self, box: Box) -> None:
+        self._size += SIZE_RATE * (box[2:] - self._size)
         if self._carried is not None:
             step = box.center - self._carried
             self._recent += RECENT_RATE * (step - self._recent)

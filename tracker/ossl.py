@@ -18,6 +18,7 @@ UNCOVERED_SHARE = 0.7  # of the target must show to be learnt from
 LOST_AFTER = 3  # images unseen
 LEARN_EVERY, REFIT_EVERY = 4, 3  # sure images in a row for a sample, and samples for a fit of the filter
 SIZE_RATE = 0.75
+SHRINK_RATE = 0.25  # a box that shrinks as fast as it grows zooms in on a part of the target and stays there
 SMALLEST_PX = 3.0
 SEARCH_ZOOM = 0.9
 SMALLEST_WINDOW_PX, ROOMIEST_ZOOM = 56, 1.7  # a tiny target moves many times its size between images
@@ -43,7 +44,7 @@ class Ossl:
         self._box = self._last_seen = _within(box, image)
         with one_thread():
             self._branches.start(image, self._window(self._box), self._box)
-            self._motion = MotionModel(image) if self._settings.motion else None
+            self._motion = MotionModel(image, self._box) if self._settings.motion else None
         self._probation = Probation()
         self._unseen = 0  # images since the target was last seen
         self._sure = 0  # images in a row that were fit to learn from
@@ -129,9 +130,14 @@ class Ossl:
         glimpsed = sighting.confidence > GLIMPSED and self._unseen < LOST_AFTER
         if self._searches and not (visible or glimpsed):
             return expected
-        rate = SIZE_RATE * sighting.confidence if self._settings.scale == "head" else PYRAMID_RATE
-        width, height = (old * (new / old) ** rate for old, new in zip(expected[2:], sighting.box[2:], strict=True))
-        return Box.around(*sighting.box.center, width, height)
+        growth = size_of(sighting.box) / size_of(expected)
+        stretch = sighting.box.width / expected.width / growth
+        if self._settings.scale == "head":
+            growth **= sighting.confidence * (SIZE_RATE if growth > 1 else SHRINK_RATE)
+            stretch **= sighting.confidence * SIZE_RATE
+        else:
+            growth **= PYRAMID_RATE
+        return Box.around(*sighting.box.center, expected.width * growth * stretch, expected.height * growth / stretch)
 
     def _learn(self, sighting: Sighting) -> None:
         settings, branches = self._settings, self._branches

@@ -32,9 +32,10 @@ def test_every_variant_follows_a_moving_target(stage, variant):
     assert min(track.box.iou(box) for track, box in zip(tracks, boxes[1:], strict=True)) > 0.5
 
 
-def test_the_box_grows_with_the_target(ossl, stage):
-    boxes = [stage.box(300, 180, 1.03**step) for step in range(35)]
-    assert follow(ossl, stage, boxes)[-1].box.iou(boxes[-1]) > 0.8
+@pytest.mark.parametrize("growth", [1.03, 0.98])
+def test_the_box_follows_the_targets_size(ossl, stage, growth):
+    boxes = [stage.box(300, 180, 1.5 * growth**step) for step in range(30)]
+    assert follow(ossl, stage, boxes)[-1].box.iou(boxes[-1]) > 0.75
 
 
 def test_a_second_init_repeats_the_first_run_exactly(ossl, stage):
