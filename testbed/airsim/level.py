@@ -3,6 +3,7 @@
 Poses here are in the frame of AirSim's objects: NED from the player start.
 """
 
+import atexit
 import json
 import logging
 import math
@@ -53,6 +54,7 @@ class Level:
         self._camera_name, self._undo = settings.camera, dict[str, Request]()
         self._names = (f"Testbed{token}n{number}x" for token in [secrets.token_hex(3)] for number in count())
         _borrowed[self._where] = self
+        atexit.register(self.close)  # training scripts seldom close their environments
 
     def read_settings(self) -> dict[str, Any]:
         try:
@@ -204,6 +206,7 @@ class Level:
         if _borrowed.get(self._where) is not self:
             return
         del _borrowed[self._where]
+        atexit.unregister(self.close)
         failed = []
         for undo in reversed(self._undo.values()):
             try:

@@ -10,7 +10,7 @@ from testbed.controllers.geometry import Pose
 from testbed.scenario.schema import Scenario
 from testbed.tracker.errors import CouldNotFinishError
 
-NIGHT_BELOW = 55.0  # mean brightness out of 255; a street with lamps is near 40, and day above 90
+NIGHT_BELOW = 55.0  # mean brightness out of 255; a street with lamps is under 40, and day above 70
 DIMMED_TO = 22.0  # about that of the embedded night
 ZONE_GUESSES_H = (0, 12, 6, -6)  # AirSim's machine may be in another time zone
 

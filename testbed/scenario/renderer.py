@@ -33,7 +33,7 @@ class AirSimSettings(Section):
     """Its `ApiServerPort`."""
     dialect: Annotated[Literal["auto", "airsim", "colosseum", "cosys"], AnyCase] = "auto"
     """`airsim` covers Colosseum up to 2.2, and `colosseum` is its later array format. `auto` asks the server."""
-    timeout_s: Number = Field(20, ge=0.1, le=600)
+    timeout_s: Number = Field(15, ge=0.1, le=600)
     """The run fails when one reply takes longer."""
     camera: Name = "front_center"
     """The camera to use, on AirSim's first vehicle."""

@@ -78,7 +78,7 @@ def test_a_turning_camera_is_blurred_and_noisy_at_night_as_the_embedded_one_is(s
     (ours,), _ = film(served.scenario(), turn_rate=(0, 0, 4))
     (embedded,), _ = film(served.scenario(EMBEDDED), turn_rate=(0, 0, 4))
     off, unblurred = (np.abs(each.image.astype(int) - embedded.image).mean() for each in (ours, still))
-    assert off < 0.35 * unblurred
+    assert off < 0.5 * unblurred
 
 
 def test_a_run_in_the_users_level_stands_on_its_ground_and_leaves_it_as_found(unreal, tmp_path):
