@@ -22,6 +22,7 @@ from testbed.reports.metrics import score
 from testbed.reports.record import load_run
 from testbed.scenario.loading import load_scenario, shipped
 
+FIRST_SEED = 2  # seed 1, and seeds from 100 on, were used for tuning
 # Scenario, tracker, controller, and milliseconds from exposure to controller where it is not the scenario's own.
 GROUPS = {
     "flyable": [
@@ -105,10 +106,14 @@ def main():
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     with ProcessPoolExecutor(arguments.jobs, get_context("spawn")) as pool:
         flights = []
-        for seed in range(1, arguments.seeds + 1):
+        for seed in range(FIRST_SEED, FIRST_SEED + arguments.seeds):
             for case in (case for group in arguments.groups for case in GROUPS[group]):
                 path = arguments.folder / f"{'-'.join(map(str, case))}-{seed}.json"
-                if arguments.only in path.name and not path.exists() and (case[0] != "long_chase" or seed <= 2):
+                if (
+                    arguments.only in path.name
+                    and not path.exists()
+                    and (case[0] != "long_chase" or seed < FIRST_SEED + 2)
+                ):
                     flights.append(pool.submit(fly, path, case, seed))
         for flight in flights:
             flight.result()

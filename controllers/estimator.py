@@ -31,7 +31,7 @@ LOST_AFTER_S = 0.09
 # sizes of the estimate, plus some more for each second.
 HIDDEN_FOR_S, HIDDEN_REACH, HIDDEN_REACH_PER_S = 3.5, 0.9, 0.55
 DOUBT_NOISE = 10.0  # a confidence of 0.9 doubles a box's noise
-DOUBTFUL_S = 0.3  # just before a loss, boxes cling to the part that still shows
+DOUBTFUL_S = 0.55  # just before a loss, boxes cling to the part that still shows
 COASTED_ACCELERATION = 0.4
 SMOOTHING = 0.5  # weight of a new box in the size that is predicted
 

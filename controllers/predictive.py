@@ -20,7 +20,7 @@ FAR_GAIN = 0.3  # per second, on a range error beyond a fifth of the distance
 YAW_LAG_S = 0.35  # of PX4's heading, so the heading that is asked for leads by this much
 GIMBAL_LAG_S = 0.06
 COAST_AFTER_S, SEARCH_AFTER_S, HOLD_AFTER_S = 0.3, 4.0, 14.0
-SWEEP_RAD, SWEEP_PERIOD_S = 0.9, 6.0
+SWEEP_RAD, SWEEP_PERIOD_S, RETRACED = 0.9, 6.0, 0.7
 
 
 def _at_most(vector: Array, length: float) -> Array:
@@ -50,6 +50,7 @@ class Predictive:
         self._planned_accel = np.zeros(2)
         self._drag = np.zeros(2)  # tilt that goes into drag and wind, as an acceleration
         self._velocity: Array | None = None
+        self._last_seen: Array | None = None
         self._held: Setpoint | None = None
 
     def step(self, now: Situation) -> Setpoint:
@@ -57,13 +58,17 @@ class Predictive:
         if target.unseen_s > HOLD_AFTER_S and self._held:
             return self._held
         position = vehicle.position + vehicle.velocity * (now.t_s - vehicle.t_s)
-        offset = target.position - position
+        searched_s = max(0.0, target.unseen_s - SEARCH_AFTER_S)
+        if target.unseen_s <= COAST_AFTER_S or self._last_seen is None:
+            self._last_seen = target.position
+        # It may have stopped out of sight, so the search goes back and forth along the way that was coasted.
+        back = RETRACED * math.sin(searched_s * math.pi / SWEEP_PERIOD_S) ** 2
+        offset = target.position + (self._last_seen - target.position) * back - position
         range_m = max(math.hypot(offset[0], offset[1]), 0.5)
         bearing = math.atan2(offset[1], offset[0])
         ahead = np.array((math.cos(bearing), math.sin(bearing)))
         aside = np.array((-ahead[1], ahead[0]))
-        searching = target.unseen_s > SEARCH_AFTER_S
-        trust = min(1.0, max(0.0, 1 - (target.unseen_s - SEARCH_AFTER_S) / 2))
+        trust = max(0.0, 1 - searched_s)
         velocity, acceleration = (
             target.velocity[:2] * trust,
             _at_most(target.acceleration[:2], MOST_BELIEVED_MPS2) * trust,
@@ -88,7 +93,7 @@ class Predictive:
         asked = self._speed_gain * (wanted - self._planned_velocity) + forward
         allowed = self._limit(asked, ahead, aside, math.atan2(offset[2], range_m))
         forward = self._plan(allowed, own, now.dt_s)
-        sweep = searching * SWEEP_RAD * math.sin((target.unseen_s - SEARCH_AFTER_S) * math.tau / SWEEP_PERIOD_S)
+        sweep = SWEEP_RAD * math.sin(max(0.0, searched_s - SWEEP_PERIOD_S / 2) * math.tau / SWEEP_PERIOD_S)
         down_m = float(target.position[2]) + mission.target_height_m / 2 - mission.height_m
         pitch = -math.atan2(offset[2], range_m)
         north, east = self._planned_velocity.tolist()
@@ -100,7 +105,7 @@ class Predictive:
             acceleration=(forward[0], forward[1], 0.0),
             down_m=down_m if mission.target_flies else -mission.height_m,
             gimbal=(pitch, wrap(bearing + GIMBAL_LAG_S * bearing_rate + sweep)),
-            phase="search" if searching else "coast" if target.unseen_s > COAST_AFTER_S else "follow",
+            phase="search" if searched_s else "coast" if target.unseen_s > COAST_AFTER_S else "follow",
             limited=bool(abs(speed) > mission.max_speed_mps or math.hypot(*(allowed - asked)) > 1e-6),
         )
 

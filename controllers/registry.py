@@ -16,7 +16,7 @@ ENTRY_POINTS = "testbed.controllers"
 
 def make_controller(spec: str, mission: Mission, options: Mapping[str, Any] | None = None) -> Controller:
     """`spec` is a built-in name, an installed entry point, `module:Class` or `file.py:Class`."""
-    kind = BUILT_IN.get(spec) or load_class(spec, ENTRY_POINTS, BUILT_IN)
+    kind: Any = BUILT_IN.get(spec) or load_class(spec, ENTRY_POINTS, BUILT_IN)
     if not callable(getattr(kind, "step", None)):
         raise BadInputError(f"The controller '{spec}' has no step method.")
     accepted = list(inspect.signature(kind).parameters.values())[1:]

@@ -14,6 +14,8 @@ from testbed.world.textures import ROAD_WIDTH_M
 
 HIDDEN_S = (1.1, 1.6)
 FIRST_AT_S = 5.0
+COVER_HEIGHT_M = 5.5
+OVERHANG_M = 2.5  # crowns hide more than their trunks span
 
 
 def place_covers(site: Site, cast: Cast, scenario: Scenario) -> None:
@@ -21,6 +23,7 @@ def place_covers(site: Site, cast: Cast, scenario: Scenario) -> None:
     journey = cast.journeys[: math.ceil(scenario.duration_s / SAMPLE_S), 0]
     length_m, _, height_m = cast.models[0].size_m
     shadow_m = length_m + 0.6 * height_m * scenario.follow.distance_m / scenario.follow.height_m
+    beyond_m = COVER_HEIGHT_M * scenario.follow.distance_m / scenario.follow.height_m
     speed = np.gradient(journey[:, TRAVELLED]) / SAMPLE_S
     half_span_m = ROAD_WIDTH_M[style.texture] / 2
     times = np.arange(len(journey)) * SAMPLE_S
@@ -28,11 +31,12 @@ def place_covers(site: Site, cast: Cast, scenario: Scenario) -> None:
     for number, ideal_s in enumerate(np.linspace(FIRST_AT_S + 2, scenario.duration_s - 6, wanted)):
         hidden_s = site.rng.uniform(*HIDDEN_S)
         cover_m = shadow_m + speed * hidden_s
-        before, after = (
-            np.interp(journey[:, TRAVELLED] + way * cover_m / 2, journey[:, TRAVELLED], journey[:, YAW])
-            for way in (-1, 1)
-        )
-        penalty = np.abs(times - ideal_s) + 30 * np.abs(after - before)  # on a straight, if there is one
+        # Seen from behind, a cover hides the road beyond it. It goes where that is straight and the target keeps going.
+        start_m, end_m = (journey[:, TRAVELLED] + way * cover_m / 2 for way in (-1, 1))
+        before, after = (np.interp(at, journey[:, TRAVELLED], journey[:, YAW]) for at in (start_m, end_m + beyond_m))
+        enters_s, leaves_s = (np.interp(at + beyond_m, journey[:, TRAVELLED], times) for at in (start_m, end_m))
+        late_s = np.abs(leaves_s - enters_s - cover_m / np.maximum(speed, 0.1))
+        penalty = np.abs(times - ideal_s) + 30 * np.abs(after - before) + 5 * late_s
         if not usable.any():
             raise BadInputError(f"world.covers_per_min: only {number} of {wanted} fit on the route. Ask for fewer.")
         best = int(np.where(usable, penalty, np.inf).argmin())
@@ -43,7 +47,7 @@ def place_covers(site: Site, cast: Cast, scenario: Scenario) -> None:
         if ramp_m or (scenario.world.kind == "town" and number % 2 == 0):
             prop = props.bridge(size_m, half_span_m, ramp_m)
         else:
-            prop = props.tree_tunnel(size_m + 0.5, style.half_width_m + 0.8, site.rng)
+            prop = props.tree_tunnel(max(4.0, size_m - OVERHANG_M), style.half_width_m + 0.8, site.rng)
         site.built.stand(prop, spot[None], yaw)
         site.reserve(rectangle(spot, yaw, size_m / 2 + (9 if ramp_m else 2), half_span_m + ramp_m))
         usable &= np.hypot(*(journey[:, :2] - spot).T) > (size_m + cover_m) / 2 + 1.5 * speed

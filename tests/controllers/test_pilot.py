@@ -38,7 +38,7 @@ def test_the_fence_takes_off_only_the_outward_part():
 
 def test_a_lost_target_is_coasted_after_then_searched_for_then_waited_for():
     follower = Predictive(MISSION)
-    setpoints = [follower.step(at(unseen_s=unseen_s)) for unseen_s in (0, 1, 5, 20)]
+    setpoints = [follower.step(at(unseen_s=unseen_s)) for unseen_s in (0, 1, 8, 20)]
     assert [each.phase for each in setpoints] == ["follow", "coast", "search", "hold"]
     assert abs(setpoints[2].gimbal[1]) > 0.5
     assert setpoints[3].velocity == (0, 0, 0)
