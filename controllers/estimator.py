@@ -32,7 +32,7 @@ LOST_AFTER_S = 0.09
 HIDDEN_FOR_S, HIDDEN_REACH, HIDDEN_REACH_PER_S = 3.5, 0.9, 0.55
 DOUBT_NOISE = 10.0  # a confidence of 0.9 doubles a box's noise
 DOUBTFUL_S = 0.55  # just before a loss, boxes cling to the part that still shows
-COASTED_ACCELERATION = 0.4
+LAST_BOXES_SHARE, COASTED_ACCELERATION = 0.25, 0.3
 SMOOTHING = 0.5  # weight of a new box in the size that is predicted
 
 
@@ -75,13 +75,18 @@ class Estimator:
         else:
             self._rejected_since_s = min(self._rejected_since_s, t_s)
         if self._fixes and not self._coasting and t_s - self._fixes[-1].belief.t_s > LOST_AFTER_S:
-            self._coasting, last_s = True, self._fixes[-1].belief.t_s
-            while len(self._fixes) > 1 and self._fixes[-1].belief.t_s > last_s - DOUBTFUL_S:
-                self._fixes.pop()
-            # An acceleration is the least certain part of the estimate, and a long coast multiplies its error.
-            belief = self._fixes[-1].belief
-            belief = replace(belief, mean=belief.mean * np.array((1, 1, COASTED_ACCELERATION))[:, None])
-            self._fixes[-1] = replace(self._fixes[-1], belief=belief)
+            self._coasting = True
+            self._discount_last_boxes()
+
+    def _discount_last_boxes(self) -> None:
+        """The last boxes may have clung to an occluder's edge, or the target may really have slowed: split it."""
+        last = self._fixes[-1].belief
+        while len(self._fixes) > 1 and self._fixes[-1].belief.t_s > last.t_s - DOUBTFUL_S:
+            self._fixes.pop()
+        earlier = advance(self._fixes[-1].belief, last.t_s, self._jerk)
+        mean = earlier.mean + LAST_BOXES_SHARE * (last.mean - earlier.mean)
+        mean[2] *= COASTED_ACCELERATION  # the least certain part, and a long coast multiplies its error
+        self._fixes[-1] = replace(self._fixes[-1], belief=replace(earlier, mean=mean))
 
     def _well_inside(self, t_s: float) -> bool:
         """Whether a target that is not seen must be behind something, and has not left the picture."""
@@ -92,7 +97,10 @@ class Estimator:
         last = self._fixes[-1].belief
         hidden_s = t_s - last.t_s
         reach_m = self._mission.target_size_m * (HIDDEN_REACH + HIDDEN_REACH_PER_S * hidden_s)
-        return hidden_s < HIDDEN_FOR_S and math.dist(position, advance(last, t_s, self._jerk).position) > reach_m
+        expected, velocity, _ = advance(last, t_s, self._jerk).mean
+        (north, east, _), speed = position - expected, math.hypot(velocity[0], velocity[1], 1)
+        aside_m = (north * velocity[1] - east * velocity[0]) / speed  # counts double: other lanes, parked cars
+        return hidden_s < HIDDEN_FOR_S and math.hypot(north, east, math.sqrt(3) * aside_m) > reach_m
 
     def _believe(self, box: Box, t_s: float, doubt: float) -> bool:
         mission, camera, pose = self._mission, self._mission.camera, self._poses.at(t_s)
