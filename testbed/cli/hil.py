@@ -43,11 +43,6 @@ MaxLag = Annotated[
 ]
 
 
-def one_blas_thread() -> None:
-    """Call before NumPy is imported. Its threads spin, and on a busy machine turn a 3 ms frame into one of 300 ms."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
-
 def _key_path(given: Path | None) -> Path | None:
     named = given or os.environ.get(KEY_VARIABLE)
     return Path(named).expanduser() if named else None
@@ -97,7 +92,6 @@ def serve(
     ),
 ) -> None:
     """Run on the board: serve one host at a time, until stopped."""
-    one_blas_thread()
     import logging
     import signal
     from contextlib import closing, suppress
@@ -168,7 +162,6 @@ def check(
     frames: Annotated[int, typer.Option(min=1, max=100_000, help="How many to time, at 30 a second.")] = 300,
 ) -> None:
     """Run on the board: show its state, build and verify the TensorRT engine, and time the tracker."""
-    one_blas_thread()
     import cv2
 
     from testbed.controllers.link import MavsdkLink

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from testbed.cli.hil import ClockOption, Jpeg, Key, MaxLag, PlacementOption, make_bench, one_blas_thread
+from testbed.cli.hil import ClockOption, Jpeg, Key, MaxLag, PlacementOption, make_bench
 from testbed.cli.options import Seed, Settings
 from testbed.cli.report import exit_status, show_scores
 
@@ -37,7 +37,6 @@ def run(
     max_lag_ms: MaxLag = None,
 ) -> None:
     """Fly a scenario, score it and write a report."""
-    one_blas_thread()
     from testbed.scenario.loading import load_scenario
 
     bench = make_bench(hil, key, placement, clock, jpeg, max_lag_ms)
