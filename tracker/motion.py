@@ -27,11 +27,15 @@ def thumbnail(image: Image) -> np.ndarray:
 
 
 class MotionModel:
-    """The whole picture's shift, by phase correlation, plus the target's own velocity over the ground."""
+    """The last place, less surely for each image unseen.
 
-    def __init__(self, image: Image, box: Box) -> None:
+    With `moving`, plus the whole picture's shift, by phase correlation, and the target's velocity over the ground.
+    """
+
+    def __init__(self, image: Image, box: Box, moving: bool) -> None:
+        self._moving = moving
         self._size = np.array(box[2:], float)
-        self._previous: np.ndarray | None = thumbnail(image)
+        self._previous: np.ndarray | None = thumbnail(image) if moving else None
         self._carried: np.ndarray | None = None  # where the camera's motion alone took the last box
         self._recent, self._steady = np.zeros(2), np.zeros(2)  # pixels an image
 
@@ -41,10 +45,12 @@ class MotionModel:
 
     def expect(self, image: Image, last: Box, unseen: int) -> Hint:
         """`unseen` counts the images since the target was last seen."""
-        self._carried = last.center + self._camera_shift(image)
+        centre = np.array(last.center)
+        if self._moving:
+            centre = self._carried = centre + self._camera_shift(image)
         # A box slows and narrows as its target slides behind something, so coasting uses the longer averages.
         velocity = self._steady * COAST_DECAY**unseen if unseen else RECENT_TRUST * self._recent
-        x, y = (self._carried + velocity).tolist()
+        x, y = (centre + velocity).tolist()
         sigma_px = size_of(last) * DRIFT * unseen + 0.5 * math.hypot(*velocity)
         width, height = self._size.tolist() if unseen > 1 else last[2:]
         return Hint(Box.around(x, y, width, height), sigma_px)

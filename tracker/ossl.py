@@ -44,7 +44,8 @@ class Ossl:
         self._box = self._last_seen = _within(box, image)
         with one_thread():
             self._branches.start(image, self._window(self._box), self._box)
-            self._motion = MotionModel(image, self._box) if self._settings.motion else None
+            moving = self._settings.motion
+            self._motion = MotionModel(image, self._box, moving) if moving or self._searches else None
         self._probation = Probation()
         self._unseen = 0  # images since the target was last seen
         self._sure = 0  # images in a row that were fit to learn from

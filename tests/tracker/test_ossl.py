@@ -43,7 +43,9 @@ def test_a_second_init_repeats_the_first_run_exactly(ossl, stage):
     assert follow(ossl, stage, boxes, wall=(300, 400)) == follow(ossl, stage, boxes, wall=(300, 400))
 
 
-def test_a_hidden_target_is_reported_hidden_and_found_again(ossl, stage):
+@pytest.mark.parametrize("motion", [False, True])
+def test_a_hidden_target_is_reported_hidden_and_found_again(stage, motion):
+    ossl = make_tracker("ossl", {"motion": motion})
     boxes = [stage.box(120 + 5 * step, 180) for step in range(85)]
     pairs = list(zip(follow(ossl, stage, boxes, wall=(260, 420)), boxes[1:], strict=True))
     hidden = [track for track, box in pairs if 260 <= box.left <= 420 - box.width]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from testbed.reports.boxes import compare
 from testbed.tracker.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.registry import make_tracker
 from testbed.tracker.runtimes import CARD, INT8_MODEL, SHIPPED, TORCH_WEIGHTS
@@ -19,11 +20,15 @@ def outcomes(runtime, stage):
     return np.array([(*(track := tracker.track(stage.draw(box))).box, track.confidence) for box in boxes[1:]])
 
 
-@pytest.mark.parametrize(
-    ("runtime", "tolerance"), [("torch", 1e-3), pytest.param("torch-cuda", 1e-3, marks=GPU), ("onnx-int8", 2.0)]
-)
-def test_runtimes_give_the_same_track(stage, runtime, tolerance):
-    assert outcomes(runtime, stage) == pytest.approx(outcomes("onnx", stage), abs=tolerance)
+@pytest.mark.parametrize("runtime", ["torch", pytest.param("torch-cuda", marks=GPU)])
+def test_float_runtimes_give_the_same_track(stage, runtime):
+    assert outcomes(runtime, stage) == pytest.approx(outcomes("onnx", stage), abs=1e-3)
+
+
+def test_int8_stays_close_to_float(stage):
+    coarse, fine = outcomes("onnx-int8", stage), outcomes("onnx", stage)
+    assert compare(fine[:, :4], coarse[:, :4]).iou.min() > 0.9
+    assert coarse[:, 4] == pytest.approx(fine[:, 4], abs=0.02)
 
 
 def test_a_missing_gpu_is_an_error(monkeypatch):
