@@ -11,6 +11,7 @@ from testbed.flight.drone import Drone
 from testbed.scenario.schema import Scenario
 
 DRIFT_EVERY_US = 20_000
+ATTITUDE_LAG_STEPS = 2  # PX4 SITL's attitude is 8 ms older than its time stamp, which a fixed camera feels
 
 
 class EmbeddedAutopilot(BaseAutopilot):
@@ -35,7 +36,8 @@ class EmbeddedAutopilot(BaseAutopilot):
         self.commander.set_mode("offboard")
 
     def _receive(self) -> VehicleState:
-        return self._blurred(self._drone.history[-1 - self._delay_steps])
+        history, newest = self._drone.history, -1 - self._delay_steps
+        return self._blurred(history[newest]._replace(attitude=history[newest - ATTITUDE_LAG_STEPS].attitude))
 
     def _deliver(self, setpoint: Setpoint) -> None:
         self.commander.set_offboard(on_the_wire(setpoint))

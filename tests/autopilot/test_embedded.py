@@ -78,6 +78,13 @@ def test_a_take_off_that_cannot_settle_is_an_error(flight):
         flight(autopilot=DIRECT | {"parameters": {"MPC_THR_MAX": 0.5}}, airframe={"thrust_to_weight": 1.2}).launch(1)
 
 
+def test_the_attitude_lags_its_stamp_as_px4s_does(flight):
+    it = flight(autopilot=DIRECT).launch()
+    told = it.fly(0.2, FORWARD)[-1][2]
+    (true,) = (each for each in it.drone.history if each.t_us == round(told.t_s * 1e6) - 8000)
+    assert told.attitude == pytest.approx(true.attitude, abs=1e-6)
+
+
 def test_telemetry_is_as_late_as_asked(flight):
     it = flight(autopilot=DIRECT, telemetry={"latency_ms": 100, "position_noise_m": 0}).launch()
     track = it.fly(2, FORWARD)
