@@ -22,7 +22,7 @@ from testbed.reports.metrics import score
 from testbed.reports.record import load_run
 from testbed.scenario.loading import load_scenario, shipped
 
-FIRST_SEED = 2  # seed 1, and seeds from 100 on, were used for tuning
+FIRST_SEED = 5  # lower seeds, and seeds from 100 on, were used for tuning
 # Scenario, tracker, controller, and milliseconds from exposure to controller where it is not the scenario's own.
 GROUPS = {
     "flyable": [

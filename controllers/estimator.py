@@ -30,6 +30,7 @@ LOST_AFTER_S = 0.09
 # While the target is hidden, a look-alike is often in plain view. So for this long, a box must lie within some target
 # sizes of the estimate, plus some more for each second.
 HIDDEN_FOR_S, HIDDEN_REACH, HIDDEN_REACH_PER_S = 3.5, 0.9, 0.55
+STEADY_MPS2 = 1.2  # a target that was last seen accelerating harder may be that much further from the estimate
 DOUBT_NOISE = 10.0  # a confidence of 0.9 doubles a box's noise
 DOUBTFUL_S = 0.55  # just before a loss, boxes cling to the part that still shows
 LAST_BOXES_SHARE, COASTED_ACCELERATION = 0.25, 0.3
@@ -58,6 +59,7 @@ class Estimator:
         self._size_m = mission.target_size_m
         self._jerk = JERK * math.sqrt(mission.target_size_m / 2.5)  # larger things move faster
         self._coasting = self._hidden = False
+        self._manoeuvre_mps2 = 0.0
 
     def add_state(self, state: VehicleState) -> None:
         self._poses.add(state)
@@ -84,6 +86,7 @@ class Estimator:
         while len(self._fixes) > 1 and self._fixes[-1].belief.t_s > last.t_s - DOUBTFUL_S:
             self._fixes.pop()
         earlier = advance(self._fixes[-1].belief, last.t_s, self._jerk)
+        self._manoeuvre_mps2 = max(0.0, math.hypot(*self._fixes[-1].belief.mean[2]) - STEADY_MPS2)
         mean = earlier.mean + LAST_BOXES_SHARE * (last.mean - earlier.mean)
         mean[2] *= COASTED_ACCELERATION  # the least certain part, and a long coast multiplies its error
         self._fixes[-1] = replace(self._fixes[-1], belief=replace(earlier, mean=mean))
@@ -97,6 +100,7 @@ class Estimator:
         last = self._fixes[-1].belief
         hidden_s = t_s - last.t_s
         reach_m = self._mission.target_size_m * (HIDDEN_REACH + HIDDEN_REACH_PER_S * hidden_s)
+        reach_m += self._manoeuvre_mps2 * (hidden_s + DOUBTFUL_S) ** 2 / 2
         expected, velocity, _ = advance(last, t_s, self._jerk).mean
         (north, east, _), speed = position - expected, math.hypot(velocity[0], velocity[1], 1)
         aside_m = (north * velocity[1] - east * velocity[0]) / speed  # counts double: other lanes, parked cars
@@ -113,7 +117,7 @@ class Estimator:
         on_ground = not mission.target_flies and ray[2] > 0.03 and pose.position[2] < centre_down
         range_m = (centre_down - pose.position[2]) / ray[2] if on_ground else by_size_m
 
-        if self._hidden and on_ground and self._too_far_to_be_it(pose.position + ray * range_m, t_s):
+        if self._hidden and self._coasting and on_ground and self._too_far_to_be_it(pose.position + ray * range_m, t_s):
             return False
         if not self._fixes or t_s - self._rejected_since_s > GIVE_IN_S:
             self._fixes.clear()
