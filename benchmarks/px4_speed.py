@@ -54,7 +54,7 @@ def tick(link):
         autopilot.launch(10.0)
 
         def step():
-            autopilot.command(Setpoint((drone.chase_s % 3, 0.0, 0.0), "ned", down_m=-10.0, gimbal=(-0.5, 0.0)))
+            autopilot.command(Setpoint((drone.t_us / 1e6 % 3, 0.0, 0.0), "ned", down_m=-10.0, gimbal=(-0.5, 0.0)))
             for _ in range(5):
                 drone.step(autopilot.motors())
                 drone.body.touching()
