@@ -16,24 +16,24 @@ from testbed.controllers.poses import PoseHistory
 from testbed.controllers.types import Mission, Sighting, TargetEstimate, VehicleState
 from testbed.tracker.types import Box, Hint
 
-CENTRE_NOISE = 0.03  # of the box's size, plus CENTRE_NOISE_PX
+CENTRE_NOISE = 0.04  # of the box's size, plus CENTRE_NOISE_PX
 CENTRE_NOISE_PX = 0.5
-CENTRE_SLACK = 0.12  # of its size: a tracker's box can slide this far over the target and still be on it
+CENTRE_SLACK = 0.08  # of its size: a tracker's box can slide this far over the target and still be on it
 TIMING_NOISE_S = 0.01  # of a time stamp, which matters while the camera turns
 ANCHOR = 0.85  # how much of the filter's disagreement with the last box is added back to the box that is predicted
 SIZE_NOISE = {True: 0.2, False: 2.0}  # of the range, flying or not. A ground target's size changes as it turns.
 JERK = 3.0  # for a car: how fast its acceleration wanders, in m/s^2 a root second
 GROUND_NOISE_M = 0.05
-GATE = 16.0  # squared Mahalanobis distance in the picture; 1 in 3000 good boxes is further
+GATE = 10.0  # squared Mahalanobis distance in the picture
 GIVE_IN_S = 1.0  # boxes that are rejected for this long in a row are right, and the estimate is wrong
 LOST_AFTER_S = 0.09
 # While the target is hidden, a look-alike is often in plain view. So for this long, a box must lie within some target
 # sizes of the estimate, plus some more for each second.
-HIDDEN_FOR_S, HIDDEN_REACH, HIDDEN_REACH_PER_S = 3.5, 0.9, 0.55
+HIDDEN_FOR_S, HIDDEN_REACH, HIDDEN_REACH_PER_S = 3.5, 1.0, 0.55
 STEADY_MPS2 = 1.2  # a target that was last seen accelerating harder may be that much further from the estimate
 DOUBT_NOISE = 10.0  # a confidence of 0.9 doubles a box's noise
-DOUBTFUL_S = 0.55  # just before a loss, boxes cling to the part that still shows
-LAST_BOXES_SHARE, COASTED_ACCELERATION = 0.25, 0.3
+DOUBTFUL_S = 0.3  # just before a loss, boxes cling to the part that still shows
+CHORD_S, CARRIED_CHANGE = 0.7, 0.3
 SMOOTHING = 0.5  # weight of a new box in the size that is predicted
 
 
@@ -54,7 +54,7 @@ class Estimator:
     def __init__(self, mission: Mission) -> None:
         self._mission = mission
         self._poses = PoseHistory(mission)
-        self._fixes: deque[_Fix] = deque(maxlen=64)
+        self._fixes: deque[_Fix] = deque(maxlen=256)
         self._believed_at_s = self._rejected_since_s = math.inf
         self._size_m = mission.target_size_m
         self._jerk = JERK * math.sqrt(mission.target_size_m / 2.5)  # larger things move faster
@@ -81,15 +81,24 @@ class Estimator:
             self._discount_last_boxes()
 
     def _discount_last_boxes(self) -> None:
-        """The last boxes may have clung to an occluder's edge, or the target may really have slowed: split it."""
-        last = self._fixes[-1].belief
-        while len(self._fixes) > 1 and self._fixes[-1].belief.t_s > last.t_s - DOUBTFUL_S:
-            self._fixes.pop()
-        earlier = advance(self._fixes[-1].belief, last.t_s, self._jerk)
-        self._manoeuvre_mps2 = max(0.0, math.hypot(*self._fixes[-1].belief.mean[2]) - STEADY_MPS2)
-        mean = earlier.mean + LAST_BOXES_SHARE * (last.mean - earlier.mean)
-        mean[2] *= COASTED_ACCELERATION  # the least certain part, and a long coast multiplies its error
-        self._fixes[-1] = replace(self._fixes[-1], belief=replace(earlier, mean=mean))
+        """Coast on the last second's mean velocity: the filter's own is too quick to trust for long."""
+        last_s = self._fixes[-1].belief.t_s
+        recent, earlier, earliest = (
+            min(self._fixes, key=lambda fix: abs(last_s - DOUBTFUL_S - step * CHORD_S - fix.belief.t_s))
+            for step in range(3)
+        )
+        self._manoeuvre_mps2 = 0.0
+        if earliest is earlier or earlier is recent:  # too little history
+            return
+        before, velocity = (
+            (b.belief.position - a.belief.position) / (b.belief.t_s - a.belief.t_s)
+            for a, b in ((earliest, earlier), (earlier, recent))
+        )
+        self._manoeuvre_mps2 = max(0.0, math.dist(before, velocity) / CHORD_S - STEADY_MPS2)
+        while self._fixes.pop() is not recent:
+            pass
+        mean = np.array((recent.belief.position, velocity + CARRIED_CHANGE * (velocity - before), (0, 0, 0)))
+        self._fixes.append(replace(recent, belief=replace(recent.belief, mean=mean)))
 
     def _well_inside(self, t_s: float) -> bool:
         """Whether a target that is not seen must be behind something, and has not left the picture."""
@@ -103,8 +112,8 @@ class Estimator:
         reach_m += self._manoeuvre_mps2 * (hidden_s + DOUBTFUL_S) ** 2 / 2
         expected, velocity, _ = advance(last, t_s, self._jerk).mean
         (north, east, _), speed = position - expected, math.hypot(velocity[0], velocity[1], 1)
-        aside_m = (north * velocity[1] - east * velocity[0]) / speed  # counts double: other lanes, parked cars
-        return hidden_s < HIDDEN_FOR_S and math.hypot(north, east, math.sqrt(3) * aside_m) > reach_m
+        aside_m = (north * velocity[1] - east * velocity[0]) / speed  # counts again: other lanes, parked cars
+        return hidden_s < HIDDEN_FOR_S and math.hypot(north, east, aside_m) > reach_m
 
     def _believe(self, box: Box, t_s: float, doubt: float) -> bool:
         mission, camera, pose = self._mission, self._mission.camera, self._poses.at(t_s)
