@@ -1,7 +1,5 @@
 """Each part that a run may need, tried for real."""
 
-import os
-import shutil
 from collections.abc import Callable
 from importlib.metadata import distributions, version
 
@@ -63,9 +61,9 @@ def _torch() -> str:
 
 
 def _px4() -> str:
-    if found := shutil.which(os.environ.get("PX4_BIN") or "px4"):
-        return found
-    raise RuntimeError("not in $PX4_BIN or on the PATH")
+    from testbed.autopilot.px4_process import find_px4
+
+    return str(find_px4(None))
 
 
 # Name, whether `testbed run` needs it, the trial, and the fix where the error does not give one.

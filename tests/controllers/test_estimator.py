@@ -1,10 +1,12 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from testbed.controllers.estimator import Estimator
 from testbed.controllers.geometry import Intrinsics, from_euler
+from testbed.controllers.poses import ATTITUDE_LAG_S
 from testbed.controllers.types import Mission, Sighting, VehicleState
 from testbed.tracker.types import Box
 
@@ -38,7 +40,7 @@ def true_box(path, t_s):
 def watch(path, until_s, see=lambda t_s, box: box, flies=False, compensate=True):
     estimator = Estimator(mission(flies))
     for t_s in np.arange(0, until_s + 1e-6, 0.02):
-        estimator.add_state(vehicle(path, t_s))
+        estimator.add_state(replace(vehicle(path, t_s), attitude=vehicle(path, t_s - ATTITUDE_LAG_S).attitude))
         if t_s >= DELAY_S:
             estimator.add_sighting(Sighting(t_s - DELAY_S * compensate, see(t_s, true_box(path, t_s - DELAY_S))), t_s)
     return estimator
