@@ -63,7 +63,7 @@ def _torch() -> str:
 def _px4() -> str:
     from testbed.autopilot.px4_process import find_px4
 
-    return str(find_px4(None))
+    return str(find_px4()[0])
 
 
 # Name, whether `testbed run` needs it, the trial, and the fix where the error does not give one.
@@ -75,5 +75,5 @@ CHECKS: tuple[tuple[str, bool, Callable[[], str], str], ...] = (
     ("video", True, _video, "pip install --force-reinstall av"),
     ("NanoTrack", False, lambda: _tracker("nanotrack"), "see docs/other-trackers.md"),
     ("torch, for training", False, _torch, 'pip install ".[train]" in the checkout'),
-    ("PX4", False, _px4, "see docs/px4.md"),
+    ("PX4", False, _px4, ""),
 )
