@@ -24,7 +24,7 @@ def read_waypoints(path: Path) -> list[tuple[float, float]]:
     points = []
     for number, line in enumerate(lines[start:], start + 1):
         cells = _cells(line, separator)
-        if not any(cells) or cells[0].startswith("#"):
+        if not any(cells) or line.startswith("# "):  # not "#DIV/0!"
             continue
         if any(cells[len(header) :]):
             raise BadInputError(f"{path}, line {number}: more values than the header has columns. Use decimal points.")

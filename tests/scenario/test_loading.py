@@ -145,7 +145,12 @@ def test_waypoints_from_a_csv(load, tmp_path, text):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("0,0\n1,1", "header"), ("north_m,east_m\n0,0\n1,x", "line 3"), ("north_m,east_m\n0,0\n1,5,2,5", "more values")],
+    [
+        ("0,0\n1,1", "header"),
+        ("north_m,east_m\n#DIV/0!,0\n1,1\n2,2", "line 2"),
+        ("north_m,east_m\n0,0\n1,x", "line 3"),
+        ("north_m,east_m\n0,0\n1,5,2,5", "more values"),
+    ],
 )
 def test_bad_waypoints(load, tmp_path, text, message):
     (tmp_path / "route.csv").write_text(text)
