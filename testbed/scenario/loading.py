@@ -86,7 +86,8 @@ def load_scenario(
 def dump_scenario(scenario: Scenario) -> str:
     """Every setting, so that the file repeats the run also after a default changes."""
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
-    yaml.sort_base_mapping_type_on_output, yaml.width = False, 120  # type: ignore[assignment]
+    # No folding: the dumper would break a key with a space in it across lines, which cannot be read back.
+    yaml.sort_base_mapping_type_on_output, yaml.width = False, 10**9  # type: ignore[assignment]
     yaml.dump(scenario.model_dump(mode="json", exclude_none=True), text)
     return text.getvalue()
 

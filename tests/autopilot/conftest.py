@@ -10,7 +10,9 @@ import numpy as np
 import pytest
 from pymavlink.dialects.v20 import common as mav
 
+from testbed.autopilot.cascade import gains_row, step_cascade
 from testbed.autopilot.embedded import EmbeddedAutopilot
+from testbed.autopilot.parameters import DEFAULTS
 from testbed.autopilot.seam import make_autopilot
 from testbed.autopilot.sensors import to_degrees
 from testbed.autopilot.vehicle_port import HOME, VehiclePort
@@ -181,3 +183,9 @@ def eventually():
             time.sleep(0.02)
 
     return wait
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiled_cascade():
+    """Compiling it on first use takes longer than MAVSDK waits for an answer, so fill the cache beforehand."""
+    step_cascade(np.zeros((0, 13)), np.zeros((0, 11)), gains_row(DEFAULTS), np.zeros((0, 20)), np.zeros((0, 4)))

@@ -29,7 +29,7 @@ def test_it_flies_the_onboard_placement(start_agent, small, tmp_path):
     address = start_agent(python=[PYTHON]).address
     with pytest.raises(CouldNotFinishError, match=r"onnxruntime.*ossl\.runtime=tensorrt"):
         RemoteTracker(address, "ossl")
-    scenario = small({"tracker.name": "kcf", "tracker.latency_ms": 30})
+    scenario = small({"tracker.name": "csrt", "tracker.latency_ms": 30})
     run = load_run(run_scenario(scenario, tmp_path, video=False, bench=Bench(address, placement="onboard")))
     assert run.status == "completed"
     assert run.info.parts["board"]["python"].startswith("3.10.")

@@ -191,3 +191,9 @@ def test_any_setting_loads_or_is_refused_in_words(key, value):
         assert str(error)
     else:
         assert scenario.duration_s > 0
+
+
+def test_keys_with_spaces_survive_being_stored(load):
+    options = {f"a long key with spaces, number {i}": "x" * i for i in range(30)}
+    scenario = load_scenario("day_chase", settings={"tracker.options": options})
+    assert load(dump_scenario(scenario)) == scenario
