@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,12 @@ def patience(seconds: float) -> Iterator[None]:
         seconds, last = seconds - min(now - last, 5 * SLICE_S), now
 
 
+@cache
+def _silence_mavsdk() -> None:
+    """Once only: subscribing again frees the earlier callback, which the native library may still call."""
+    log_subscribe(lambda *_: True)
+
+
 @contextmanager
 def _refusals(doing: str) -> Iterator[None]:
     try:
@@ -57,7 +64,7 @@ class MavsdkLink:
     """
 
     def __init__(self, address: str, watchdog_s: float | None = WATCHDOG_S) -> None:
-        log_subscribe(lambda *_: True)
+        _silence_mavsdk()
         self.sdk = Mavsdk(Configuration.create_with_component_type(ComponentType.COMPANION_COMPUTER))
         if (result := self.sdk.add_any_connection(address)) != ConnectionResult.SUCCESS:
             self.sdk.destroy()
