@@ -194,7 +194,15 @@ def command(video, it, out, *more):
 def test_the_command_asks_for_a_box_and_hands_back_when_told_to_end(vehicle, video, tmp_path, eventually):
     it = vehicle(flying=4)
     it.commander.set_parameter("COM_OF_LOSS_T", 30)
-    arguments = command(video, it, tmp_path, "--take-over", "--max-speed-mps", "1")
+    # The video does not answer the vehicle's tilt, so a follower that believed it would wander anywhere.
+    (tmp_path / "north.py").write_text(
+        "from testbed.controllers.types import Setpoint\n"
+        "class North:\n"
+        "    def __init__(self, mission): pass\n"
+        "    def step(self, now): return Setpoint((3.0, 0.0, 0.0), frame='ned')\n"
+    )
+    more = "--take-over", "--max-speed-mps", "1", "--controller", f"{tmp_path / 'north.py'}:North"
+    arguments = command(video, it, tmp_path / "out", *more)
     with subprocess.Popen(arguments, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
             print("68,30,24,24", file=process.stdin, flush=True)
@@ -205,7 +213,7 @@ def test_the_command_asks_for_a_box_and_hands_back_when_told_to_end(vehicle, vid
     assert process.returncode == 0, said
     assert it.commander.mode == "hold"
     assert 0.5 < max(math.hypot(*each.velocity[:2]) for each in it.setpoints) < 1.01
-    assert cv2.imread(str(tmp_path / "first.png")).shape == (120, 160, 3)
+    assert cv2.imread(str(tmp_path / "out" / "first.png")).shape == (120, 160, 3)
 
 
 def test_a_tracker_that_freezes_python_ends_the_setpoints(vehicle, video, tmp_path, eventually):
