@@ -9,6 +9,7 @@ from testbed.cli import airsim, hil
 from testbed.cli.doctor import doctor
 from testbed.cli.evaluate import evaluate
 from testbed.cli.export import export
+from testbed.cli.fit import fit
 from testbed.cli.fly import fly
 from testbed.cli.report import report
 from testbed.cli.run import run, scenarios
@@ -23,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run, report, scenarios, export, track, evaluate, train, fly, doctor):
+for command in (run, report, scenarios, export, track, evaluate, train, fit, fly, doctor):
     app.command("eval" if command is evaluate else None)(command)
 app.add_typer(hil.app, name="hil")
 app.add_typer(airsim.app, name="airsim")
