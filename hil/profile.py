@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from testbed.tracker.errors import BadInputError
+from testbed.tracker.labels import read_text
 
 MAX_CALLS = 20_000  # a stored scenario holds them all
 MAX_BYTES = 1_000_000
@@ -44,18 +45,14 @@ def summarise(calls_ms: Sequence[float]) -> str:
 def read_profile(path: Path) -> LatencyProfile:
     if not path.is_file():
         raise BadInputError(f"there is no file {path}")
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise BadInputError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB")
-        text = path.read_bytes()
-    except OSError as error:
-        raise BadInputError(f"{path} cannot be read ({error.strerror})") from error
-    return check_profile(text, str(path))
+    if path.stat().st_size > MAX_BYTES:
+        raise BadInputError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB")
+    return check_profile(read_text(path), str(path))
 
 
-def check_profile(content: bytes | dict[str, Any], source: str) -> LatencyProfile:
+def check_profile(content: str | dict[str, Any], source: str) -> LatencyProfile:
     try:
-        if isinstance(content, bytes):
+        if isinstance(content, str):
             return LatencyProfile.model_validate_json(content)
         return LatencyProfile.model_validate(content)
     except ValidationError as error:

@@ -22,6 +22,7 @@ _BLANK_BETWEEN_DIGITS = re.compile(r"\d[ \t]+-?\d")
 _GAP = re.compile(r"\d[ \t]*[,;][ \t]*[,;][ \t,;]*-?\d")
 _COMMA_IN_QUOTES = re.compile(r'"-?\d+,[\d.]+"')
 _MAYBE_THOUSANDS = re.compile(r"\d,\d{3}(?!\d)")
+_MAYBE_GROUPED = re.compile(r"\d\.\d{3}(?!\d)")
 
 
 def read_text(path: Path) -> str:
@@ -112,6 +113,11 @@ def _with_decimal_points(text: str, source: str) -> str:
         raise BadInputError(
             f"{source}, line {_line_of(doubtful)}: the comma may mark decimals or thousands. "
             "Write numbers with a decimal point and no grouping."
+        )
+    if grouped := _MAYBE_GROUPED.search(text):
+        raise BadInputError(
+            f"{source}, line {_line_of(grouped)}: the point may mark thousands, since other numbers have a decimal "
+            "comma. Write numbers with a decimal point and no grouping."
         )
     return text.replace(",", ".")
 

@@ -22,6 +22,7 @@ def read_waypoints(path: Path) -> list[tuple[float, float]]:
     else:
         raise BadInputError(f"{path} needs a header row that names the columns {' and '.join(COLUMNS)}, once each.")
     points = []
+    decimal_commas = separator != "," and any(re.search(r"\d,\d", line) for line in lines[start:])
     for number, line in enumerate(lines[start:], start + 1):
         cells = _cells(line, separator)
         if not any(cells) or line.startswith("# "):  # not "#DIV/0!"
@@ -29,7 +30,7 @@ def read_waypoints(path: Path) -> list[tuple[float, float]]:
         if any(cells[len(header) :]):
             raise BadInputError(f"{path}, line {number}: more values than the header has columns. Use decimal points.")
         north, east = (
-            _number((cells + [""] * len(header))[header.index(name)], name, f"{path}, line {number}")
+            _number((cells + [""] * len(header))[header.index(name)], name, f"{path}, line {number}", decimal_commas)
             for name in COLUMNS
         )
         points.append((north, east))
@@ -40,9 +41,11 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])]
 
 
-def _number(text: str, name: str, place: str) -> float:
-    if re.fullmatch(r"[-+]?[1-9],\d{3}", text):
-        raise BadInputError(f"{place}: '{text}' could be thousands or decimals. Write {name} with a decimal point.")
+def _number(text: str, name: str, place: str, decimal_commas: bool) -> float:
+    if re.fullmatch(rf"[-+]?[1-9][,{'.' * decimal_commas}]\d{{3}}", text):
+        raise BadInputError(
+            f"{place}: '{text}' could be thousands or decimals. Write all numbers with a decimal point and no grouping."
+        )
     try:
         value = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:

@@ -22,7 +22,7 @@ def test_replay_is_seeded_and_keeps_the_rhythm():
 
 
 def test_the_stored_scenario_outlives_the_file(tmp_path):
-    (tmp_path / "orin.json").write_text(json.dumps(PROFILE))
+    (tmp_path / "orin.json").write_text(json.dumps(PROFILE), encoding="utf-8-sig")
     (tmp_path / "a.yaml").write_text("tracker: {latency_ms: orin.json}")
     scenario = load_scenario(tmp_path / "a.yaml")
     (tmp_path / "orin.json").unlink()

@@ -149,6 +149,7 @@ def test_waypoints_from_a_csv(load, tmp_path, text):
         ("0,0\n1,1", "header"),
         ("north_m,east_m\n#DIV/0!,0\n1,1\n2,2", "line 2"),
         ("north_m,east_m\n0,0\n1,x", "line 3"),
+        ("north_m;east_m\n0,5;0\n1.200;0", "line 3: '1.200' could be thousands"),
         ("north_m,east_m\n0,0\n1,5,2,5", "more values"),
     ],
 )

@@ -54,6 +54,7 @@ def test_spellings(read, text):
         ("1,5\t2,5\t3,5\t4,5\n", "line 1: both commas and blanks"),
         ('"1,5","2,5","3,5","4,5"\n', "line 1: a comma stands inside"),
         ("1,234;2;3;4\n", "decimals or thousands"),
+        ("1,5;2;3;4\n1.200;2;3;4\n", "line 2: the point may mark thousands"),
         ("1,2,3,4,0.9\n", "5 numbers"),
         (" \n", "no numbers"),
         ("1,2,3,4".encode("utf-16"), "not UTF-8"),
