@@ -1,11 +1,13 @@
 """Who moves where: the target's journey, and traffic planned to meet it without touching it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path as FilePath
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from testbed.controllers.geometry import Array
@@ -23,6 +25,7 @@ from testbed.world.routes import (
     Limits,
     Path,
     drive,
+    nearest,
     rightward,
     round_corners,
 )
@@ -31,6 +34,7 @@ MODEL = 5  # the column after a journey's own
 VISIT_S = 30.0  # other road users come from afar, pass the target and leave within about this time
 RUNS_ABOVE_MPS = 2.2
 Rng = np.random.Generator
+Choice = TypeVar("Choice")
 
 
 class Actor(NamedTuple):
@@ -93,7 +97,7 @@ def make_cast(scenario: Scenario, roads: Roads) -> Cast:
 
 
 def _target_model(settings: TargetSettings, rng: Rng) -> Model:
-    car, paint, variant = str(rng.choice(models.CARS)), models.random_paint(rng), int(rng.integers(12))
+    car, paint, variant = _any(models.CARS, rng), models.random_paint(rng), int(rng.integers(12))
     model = models.built_in(
         car if settings.kind == "car" else settings.kind,
         paint if settings.look == "random" else settings.look,
@@ -103,20 +107,24 @@ def _target_model(settings: TargetSettings, rng: Rng) -> Model:
     return models.from_file(FilePath(settings.model), model) if settings.model else model
 
 
+def _any(choices: Sequence[Choice], rng: Rng) -> Choice:
+    return choices[rng.integers(len(choices))]
+
+
 def _any_step(edges: list[Step], rng: Rng) -> Step:
-    edge = edges[rng.integers(len(edges))]
-    return edge if rng.choice((1, -1)) == 1 else edge[::-1]
+    edge = _any(edges, rng)
+    return _any((edge, edge[::-1]), rng)
 
 
 def _in_lane(roads: Roads, steps: list[Step], lane_m: float) -> list[Array]:
-    return [roads.lines[step] + lane_m * rightward(roads.lines[step]) for step in steps]
+    return [roads.lane(step, lane_m) for step in steps]
 
 
 def _target_path(settings: TargetSettings, roads: Roads, length_m: float, rng: Rng) -> Path:
     style = roads.style
     radius_m = 2.0 if settings.kind == "person" else style.corner_radius_m
     if settings.route:
-        points = np.array(settings.route)
+        points = np.array(settings.route, float)
         points = points[np.r_[True, np.diff(points, axis=0).any(1)]]
         path = round_corners([points[i : i + 2] for i in range(len(points) - 1)], radius_m)
     else:
@@ -173,7 +181,7 @@ def _fill_slot(cast: Cast, slot: int, roads: Roads, copy_of: TargetSettings | No
         if copy_of:
             index, speeds = 0, copy_of.speed_mps
         else:
-            body = str(rng.choice(roads.style.users))
+            body = _any(roads.style.users, rng)
             speeds = (1.1, 1.7) if body == "person" else roads.style.speed_mps
             variants = 4 if body in models.SHAPES else 1  # figures are slow to build, and differ by their clothes
             model = models.built_in(body, models.random_paint(rng), int(rng.integers(variants)))
@@ -182,11 +190,13 @@ def _fill_slot(cast: Cast, slot: int, roads: Roads, copy_of: TargetSettings | No
             index = cast.models.index(model)
         rows = np.arange(max(start, 0), min(start + visit - 1, len(cast.journeys)))  # an empty row parts two visits
         meets = min(max(start + visit // 2, 0), len(cast.journeys) - 1)
+        sizes_m = np.array([each.size_m for each in cast.models])
         for attempt in range(20 if len(rows) else 0):
             within_m = 10 if copy_of else 25 + 5 * attempt
             journey = _passing(roads, cast.journeys[meets, 0, :2], (rows - meets), speeds, within_m, rng)
-            if not _touches(cast, rows, slot, journey, cast.models[index]):
-                cast.journeys[rows, slot] = np.c_[journey, np.full(len(rows), index)]
+            if not _touches(cast.journeys, rows[0], slot, journey, sizes_m, index):
+                visited = cast.journeys[rows[0] : rows[-1] + 1, slot]
+                visited[:, :MODEL], visited[:, MODEL] = journey, index
                 break
 
 
@@ -198,28 +208,34 @@ def _passing(
     speed = rng.uniform(*speeds)
     reach_m = speed * (VISIT_S + 10)
     behind = [each[::-1] for each in roads.walk(step[::-1], reach_m, 0.0, rng)[:0:-1]]
-    legs = _in_lane(roads, behind + roads.walk(step, reach_m, 0.3 * rng.random(), rng), rng.choice(roads.style.lanes_m))
+    legs = _in_lane(roads, behind + roads.walk(step, reach_m, 0.3 * rng.random(), rng), _any(roads.style.lanes_m, rng))
     path = round_corners(legs, roads.style.corner_radius_m)
     travelled = drive(path, np.full(len(path.points), speed), Limits(2, 3, 3), speed)
-    closest = legs[len(behind)][np.hypot(*(legs[len(behind)] - spot).T).argmin()]
-    passes = np.searchsorted(travelled, np.hypot(*(path.points - closest).T).argmin() * PATH_STEP_M)
+    closest = legs[len(behind)][nearest(legs[len(behind)], spot)]
+    passes = np.searchsorted(travelled, nearest(path.points, closest) * PATH_STEP_M)
     return path.journey(travelled.take(rows + passes + round(rng.uniform(-3, 3) / SAMPLE_S), mode="clip"))
 
 
-def _touches(cast: Cast, rows: NDArray[np.int_], slot: int, journey: Array, model: Model) -> bool:
+@njit(cache=True)
+def _touches(journeys: Array, first_row: int, slot: int, journey: Array, sizes_m: Array, model: int) -> bool:
     """Whether the journey's footprint ever comes within a small gap of an earlier slot's."""
-    others = cast.journeys[rows[::2], :slot]
-    offset = others[..., :2] - journey[::2, None, :2]
-    sample, who = np.nonzero(np.abs(offset).max(2) < 10)
-    sizes = np.array([each.size_m[:2] for each in cast.models])[others[sample, who, MODEL].astype(int)]
-    yaws = journey[::2][sample, YAW], others[sample, who, YAW]
-    cos, sin = np.abs(np.cos(yaws[0] - yaws[1])), np.abs(np.sin(yaws[0] - yaws[1]))
-    north, east = offset[sample, who].T
-    apart = np.zeros(len(sample), bool)
-    for yaw, (length, width), (far_length, far_width) in (
-        (yaws[0], model.size_m[:2], sizes.T),
-        (yaws[1], sizes.T, model.size_m[:2]),
-    ):
-        apart |= abs(north * np.cos(yaw) + east * np.sin(yaw)) > (length + far_length * cos + far_width * sin) / 2 + 1.5
-        apart |= abs(east * np.cos(yaw) - north * np.sin(yaw)) > (width + far_length * sin + far_width * cos) / 2 + 0.1
-    return not apart.all()
+    for row in range(0, len(journey), 2):
+        for earlier in range(slot):
+            other = journeys[first_row + row, earlier]
+            north, east = other[0] - journey[row, 0], other[1] - journey[row, 1]
+            if abs(north) < 10 and abs(east) < 10:
+                mine, theirs = (journey[row, YAW], sizes_m[model]), (other[YAW], sizes_m[int(other[MODEL])])
+                if not (_apart(north, east, *mine, *theirs) or _apart(north, east, *theirs, *mine)):
+                    return True
+    return False
+
+
+@njit(cache=True)
+def _apart(north: float, east: float, yaw: float, size_m: Array, far_yaw: float, far_size_m: Array) -> bool:
+    """Whether there is a gap along either axis of the first footprint."""
+    cos, sin = abs(math.cos(yaw - far_yaw)), abs(math.sin(yaw - far_yaw))
+    ahead, aside = north * math.cos(yaw) + east * math.sin(yaw), east * math.cos(yaw) - north * math.sin(yaw)
+    return bool(
+        abs(ahead) > (size_m[0] + far_size_m[0] * cos + far_size_m[1] * sin) / 2 + 1.5
+        or abs(aside) > (size_m[1] + far_size_m[0] * sin + far_size_m[1] * cos) / 2 + 0.1
+    )

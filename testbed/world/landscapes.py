@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from testbed.controllers.geometry import Array
 from testbed.world import props
 from testbed.world.models import CARS, PAINT_SHARES, PAINTS
-from testbed.world.routes import at_distance, distances, rightward
+from testbed.world.roads import counted_off
+from testbed.world.routes import nearest
 from testbed.world.site import Site, rectangle
 from testbed.world.terrain import lay_ground, lay_patch
 from testbed.world.textures import ROAD_WIDTH_M, Texture
@@ -21,15 +22,18 @@ LAMP_POOL_M = 17.0  # a lamp lights nothing beyond this
 
 def _roadside(site: Site, every_m: float, aside_m: float, end_gap_m: float) -> tuple[Array, Array]:
     """Spots on both sides of every road, and the yaw that faces the road from each."""
-    spots, facing = [], []
-    for line in site.roads.lines.values():
-        along = distances(line)
-        count = int((along[-1] - 2 * end_gap_m) / every_m) + 1
-        stations = (np.arange(count) - (count - 1) / 2) * every_m + along[-1] / 2
-        middle, right = np.hsplit(at_distance(np.c_[line, rightward(line)], along, stations), 2)
-        spots.append(middle + aside_m * right)
-        facing.append(np.arctan2(-right[:, 1], -right[:, 0]))
-    return np.concatenate(spots), np.concatenate(facing)
+    lengths_m = site.roads.lengths_m
+    counts = np.maximum(((lengths_m - 2 * end_gap_m) / every_m).astype(int) + 1, 0)
+    line, place = counted_off(counts)
+    middle, right = site.roads.stations(line, (place - (counts[line] - 1) / 2) * every_m + lengths_m[line] / 2)
+    return middle + aside_m * right, np.arctan2(-right[:, 1], -right[:, 0])
+
+
+def _farther_than(metres: float, spots: Array, line: Array) -> NDArray[np.bool_]:
+    if not len(line):
+        return np.ones(len(spots), bool)
+    line = np.ascontiguousarray(line)
+    return np.asarray(np.hypot(*(line[[nearest(line, spot) for spot in spots]] - spots).T) > metres)
 
 
 def _ahead(spots: Array, yaw: Array, metres: float) -> Array:
@@ -67,9 +71,9 @@ def _houses(site: Site, spots: Array, yaw: Array, tallest: int) -> None:
         mine = (storeys == level) & (variants == variant)
         tint = site.rng.uniform(0.85, 1.08, (mine.sum(), 1)) * site.rng.uniform(0.97, 1.03, (mine.sum(), 3))
         site.built.stand(props.building(level, variant), spots[mine], yaw[mine], scale[mine], tint)
-    for centre, angle, variant in zip(middle, yaw, variants, strict=True):
-        site.built.outlines.append(rectangle(centre, angle, 6.4, (6.4, 8.0)[variant % 2]))
-        site.reserve(site.built.outlines[-1])
+    outlines = rectangle(middle, yaw, 6.4, np.where(variants % 2, 8.0, 6.4))
+    site.built.outlines.extend(outlines)
+    site.reserve(outlines)
 
 
 def _park_cars(site: Site, spots: Array, yaw: Array, share: float) -> None:
@@ -86,7 +90,7 @@ def _lamps(site: Site, every_m: float, aside_m: float, dark: Array) -> None:
     spots, yaw = spots[keep], yaw[keep]
     site.built.stand(props.street_lamp(), spots, yaw)
     heads = _ahead(spots, yaw, props.LAMP_REACH_M)
-    on = np.array([np.hypot(*(dark - head).T).min(initial=np.inf) > LAMP_POOL_M for head in heads], bool)
+    on = _farther_than(LAMP_POOL_M, heads, dark)
     colours = np.where(site.field(heads)[:, None] < 0.5, SODIUM, LED) * site.rng.uniform(0.75, 1, (len(heads), 1))
     site.built.lamps.append(np.c_[heads, np.full(len(heads), -props.LAMP_HEIGHT_M), colours][on])
 
@@ -97,7 +101,7 @@ def _town(site: Site, dark: Array) -> None:
     _lamps(site, 15, 6.0, dark)
     spots, yaw = _roadside(site, 6.2, 4.5, 19)
     if site.to_road_m(site.route).max() > 3.5:  # a route that swings out to the kerb needs the room
-        keep = np.array([np.hypot(*(site.route - spot).T).min() > 2.6 for spot in spots])
+        keep = _farther_than(2.6, spots, site.route)
         spots, yaw = spots[keep], yaw[keep]
     _park_cars(site, spots, yaw + math.pi / 2, 0.25)
     spots, _ = _roadside(site, 11, 7.6, 15)

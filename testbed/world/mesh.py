@@ -4,11 +4,14 @@ The builders take points as (forward, right, up), which is how shapes are easies
 third axis down, like the rest of the testbed.
 """
 
+import math
 from enum import IntEnum
 
 import numpy as np
+from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
+from testbed.controllers.geometry import Array
 from testbed.world.textures import Texture
 
 Mesh = NDArray[np.float32]  # quads x 4 corners x FIELDS; a triangle repeats its last corner
@@ -112,16 +115,17 @@ def smooth(mesh: Mesh, least_cosine: float = 0.6) -> Mesh:
     return mesh
 
 
-def place(mesh: Mesh, north_east: ArrayLike, yaw: ArrayLike = 0.0, scale: ArrayLike = 1.0) -> NDArray[np.float32]:
-    """Copies of the mesh on the ground, shape (copies, quads, 4, FIELDS)."""
-    spots = np.asarray(north_east, np.float32).reshape(-1, 2)
-    angle, size = (np.broadcast_to(np.asarray(each, np.float32), len(spots)) for each in (yaw, scale))
-    transform = np.tile(np.eye(FIELDS, dtype=np.float32), (len(spots), 1, 1))
-    for axis, length in ((0, size), (3, 1)):
-        transform[:, axis, axis] = transform[:, axis + 1, axis + 1] = np.cos(angle) * length
-        transform[:, axis, axis + 1] = np.sin(angle) * length
-        transform[:, axis + 1, axis] = -np.sin(angle) * length
-    transform[:, 2, 2] = size
-    copies = mesh.reshape(-1, FIELDS) @ transform
-    copies[..., :2] += spots[:, None]
-    return copies.reshape(len(spots), len(mesh), 4, FIELDS)
+@njit(cache=True)
+def place(mesh: Mesh, stands: Array, copies: Mesh) -> None:
+    """Fill `copies` with the mesh, once for each row of `stands`: north, east, yaw, scale, and three tints."""
+    corners, placed, row = mesh.reshape(-1, FIELDS), copies.reshape(-1, FIELDS), 0
+    for i in range(len(stands)):
+        north, east, yaw, scale = stands[i, 0], stands[i, 1], stands[i, 2], stands[i, 3]
+        cos, sin = math.cos(yaw), math.sin(yaw)
+        for corner in range(len(corners)):
+            old, new = corners[corner], placed[row]
+            new[0], new[1] = north + scale * (old[0] * cos - old[1] * sin), east + scale * (old[0] * sin + old[1] * cos)
+            new[2], new[3], new[4] = scale * old[2], old[3] * cos - old[4] * sin, old[3] * sin + old[4] * cos
+            new[5], new[6], new[7], new[LAYER], new[FINISH] = old[5], old[6], old[7], old[LAYER], old[FINISH]
+            new[9], new[10], new[11] = old[9] * stands[i, 4], old[10] * stands[i, 5], old[11] * stands[i, 6]
+            row += 1

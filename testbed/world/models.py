@@ -1,6 +1,7 @@
 """What an actor looks like: a built-in body in a colour, or the user's own file."""
 
 import math
+from bisect import bisect_right
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -26,6 +27,7 @@ PAINTS = {
     "brown": (0.42, 0.32, 0.25),
 }
 PAINT_SHARES = (0.22, 0.18, 0.16, 0.14, 0.1, 0.1, 0.03, 0.02, 0.02, 0.03)
+_PAINT_STEPS = np.cumsum(PAINT_SHARES)[:-1].tolist()
 CARS = ("sedan", "hatchback", "suv")
 POSES = 10
 MAX_MODEL_BYTES, MAX_MODEL_TRIANGLES = 200_000_000, 500_000
@@ -70,10 +72,10 @@ class Model:
 
 
 def random_paint(rng: np.random.Generator) -> str:
-    return list(PAINTS)[rng.choice(len(PAINTS), p=PAINT_SHARES)]
+    return list(PAINTS)[bisect_right(_PAINT_STEPS, rng.random())]
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=512)
 def built_in(body: str, paint: str, variant: int, running: bool = False) -> Model:
     colour = PAINTS[paint]
     phases = [math.tau * i / POSES for i in range(POSES)]

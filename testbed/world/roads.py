@@ -1,14 +1,15 @@
 """The road graph of each kind of world, and random walks over it."""
 
 import math
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from testbed.controllers.geometry import Array
+from testbed.world.routes import at_distance, distances, rightward
 from testbed.world.textures import Texture
 
 SPACING_M = 4.0  # between the points of a centre line
@@ -42,6 +43,7 @@ class Roads:
     style: Style
     junctions: Array  # (n, 2) north, east; in a grid, row by row
     lines: dict[Step, Array]  # centre lines, both ways round
+    _lanes: dict[tuple[Step, float], Array] = field(default_factory=dict, init=False)
 
     @cached_property
     def exits(self) -> dict[int, list[Step]]:
@@ -55,44 +57,88 @@ class Roads:
         return [step for step in self.lines if step[0] < step[1]]
 
     @cached_property
-    def _points(self) -> tuple[Array, Array]:
+    def _points(self) -> tuple[Array, NDArray[np.int_]]:
+        """North and east of every edge's points, and where each edge's begin."""
         lines = [self.lines[edge] for edge in self.edges]
-        return np.concatenate(lines), np.repeat(np.arange(len(lines)), [len(line) for line in lines])
+        return np.concatenate(lines).T.copy(), np.cumsum([0, *map(len, lines[:-1])])
+
+    @cached_property
+    def _chain(self) -> tuple[Array, Array, Array, Array]:
+        """All lines end to end: points with their rightward vectors, distances, and each line's start and length."""
+        lines = list(self.lines.values())
+        points, ends = np.concatenate(lines), np.cumsum([len(line) for line in lines])
+        along_m = distances(points) + np.repeat(np.arange(len(lines)), np.diff(ends, prepend=0))  # no two ends meet
+        starts_m = along_m[np.r_[0, ends[:-1]]]
+        rows = np.c_[points, np.concatenate([rightward(line) for line in lines])]
+        return rows, along_m, starts_m, np.array([distances(line)[-1] for line in lines])
+
+    @property
+    def lengths_m(self) -> Array:
+        """In the order of `lines`."""
+        return self._chain[3]
+
+    def stations(self, lines: NDArray[np.int_], along_m: Array) -> tuple[Array, Array]:
+        """The spot that far along each of those lines, by their place in `lines`, and the way to its right."""
+        rows, chained_m, starts_m, lengths_m = self._chain
+        found = at_distance(rows, chained_m, starts_m[lines] + np.clip(along_m, 0, lengths_m[lines]))
+        return found[:, :2], found[:, 2:]
+
+    def lane(self, step: Step, lane_m: float) -> Array:
+        """The line that far to the right of the centre line."""
+        if (step, lane_m) not in self._lanes:
+            self._lanes[step, lane_m] = self.lines[step] + lane_m * rightward(self.lines[step])
+        return self._lanes[step, lane_m]
 
     def near(self, spot: Array, within_m: float) -> list[Step]:
         """The nearest road, and all that are at most `within_m` further away."""
-        points, owner = self._points
-        distance = np.hypot(*(points - spot).T)
-        return [self.edges[i] for i in np.unique(owner[distance <= distance.min() + within_m])]
+        (north, east), firsts = self._points
+        distance = np.sqrt(np.minimum.reduceat((north - spot[0]) ** 2 + (east - spot[1]) ** 2, firsts))
+        return [self.edges[i] for i in np.flatnonzero(distance <= distance.min() + within_m).tolist()]
+
+    @cached_property
+    def _choices(self) -> dict[Step, list[tuple[Step, bool, float]]]:
+        """After each step: the next, whether that is a turn, and its cost for leading to the edge of the map."""
+        ends = {step: line[[0, 1, -2, -1]].tolist() for step, line in self.lines.items()}
+
+        def turns(came: Step, going: Step) -> bool:
+            (a, b), (c, d) = ends[came][2:], ends[going][:2]
+            return bool((b[0] - a[0]) * (d[0] - c[0]) + (b[1] - a[1]) * (d[1] - c[1]) < 0.7 * SPACING_M**2)
+
+        return {
+            came: [
+                (step, turns(came, step), (len(self.exits[step[1]]) < 4) / 2)
+                for step in self.exits[came[1]]
+                if step[1] != came[0]
+            ]
+            for came in self.lines
+        }
 
     def walk(self, first: Step, length_m: float, turn_share: float, rng: np.random.Generator) -> list[Step]:
         """At least `length_m` of road after `first`, keeping to roads not yet taken where it can."""
-        steps, taken, turns, covered_m = [first], Counter([frozenset(first)]), 0, 0.0
+        steps, taken, turns, covered_m = [first], {first: 1, first[::-1]: 1}, 0, 0.0
         while covered_m < length_m:
-            came = steps[-1]
-            choices = [step for step in self.exits[came[1]] if step[1] != came[0]]
-            turning = [self._turns(came, step) for step in choices]
             wants_turn = turns < turn_share * len(steps)
-            costs = [
-                2 * (turn != wants_turn) + 3 * taken[frozenset(step)] + (len(self.exits[step[1]]) < 4) / 2
-                for step, turn in zip(choices, turning, strict=True)
-            ]
-            best = int(np.argmin(costs + rng.random(len(costs))))
-            steps.append(choices[best])
-            taken[frozenset(choices[best])] += 1
-            turns += turning[best]
-            covered_m += SPACING_M * (len(self.lines[choices[best]]) - 1)
+            _, step, turn = min(
+                (2 * (turn != wants_turn) + 3 * taken.get(step, 0) + cost + rng.random(), step, turn)
+                for step, turn, cost in self._choices[steps[-1]]
+            )
+            steps.append(step)
+            taken[step] = taken[step[::-1]] = taken.get(step, 0) + 1
+            turns += turn
+            covered_m += SPACING_M * (len(self.lines[step]) - 1)
         return steps
 
-    def _turns(self, came: Step, going: Step) -> bool:
-        before, after = self.lines[came], self.lines[going]
-        return bool((before[-1] - before[-2]) @ (after[1] - after[0]) < 0.7 * SPACING_M**2)
+
+def counted_off(counts: NDArray[np.int_]) -> tuple[NDArray[np.int_], NDArray[np.int_]]:
+    """For groups of those sizes laid end to end: each member's group, and its place in that group."""
+    group = np.repeat(np.arange(len(counts)), counts)
+    return group, np.arange(len(group)) - (np.cumsum(counts) - counts)[group]
 
 
 def make_roads(kind: str, size_m: float, rng: np.random.Generator) -> Roads:
     style = STYLES[kind]
     junctions, lines = _ring(size_m, rng) if kind == "highway" else _grid(style, size_m, rng)
-    return Roads(style, junctions, lines | {(b, a): line[::-1] for (a, b), line in lines.items()})
+    return Roads(style, junctions, lines | {(b, a): line[::-1].copy() for (a, b), line in lines.items()})
 
 
 def _grid(style: Style, size_m: float, rng: np.random.Generator) -> tuple[Array, dict[Step, Array]]:
@@ -107,10 +153,11 @@ def _grid(style: Style, size_m: float, rng: np.random.Generator) -> tuple[Array,
     steps = [(i, i + 1) for i in range(side * side) if (i + 1) % side] + [
         (i, i + side) for i in range(side * side - side)
     ]
-    lines = {
-        (a, b): bend(np.linspace(straight[a], straight[b], round(math.dist(straight[a], straight[b]) / SPACING_M) + 1))
-        for a, b in steps
-    }
+    starts, ends = straight[np.array(steps).T]
+    gaps = np.rint(np.hypot(*(ends - starts).T) / SPACING_M).astype(int)
+    line, place = counted_off(gaps + 1)
+    points = bend(starts[line] + place[:, None] * ((ends - starts) / gaps[:, None])[line])
+    lines = dict(zip(steps, np.split(points, np.cumsum(gaps + 1)[:-1]), strict=True))
     return bend(straight), lines
 
 

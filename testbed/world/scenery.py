@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from testbed.controllers.geometry import Array
-from testbed.world.mesh import COLOUR, FIELDS, POSITION, Mesh, place
+from testbed.world.mesh import FIELDS, POSITION, Mesh, place
 
 VIEW_M = 420.0  # haze closes in completely here
 
@@ -43,6 +44,19 @@ class Prop:
     def height_m(self) -> float:
         return max(float(np.asarray(high)[2]) for _, high in self.blocks)
 
+    @cached_property
+    def ball(self) -> tuple[Array, float]:
+        """The parts share one, so that a near and a far version swap at exactly the same distance."""
+        points = np.concatenate([part.mesh for part in self.parts])[..., POSITION].reshape(-1, 3)
+        middle = (points.min(0) + points.max(0)) / 2
+        return middle.astype(float), float(np.linalg.norm(points - middle, axis=1).max())
+
+    @cached_property
+    def boxes(self) -> Array:
+        """For each block: its centre, forward-right-down, and its half sizes."""
+        low, high = np.array(self.blocks, float).reshape(-1, 2, 3).transpose(1, 0, 2)
+        return np.c_[(high + low) / 2 * (1, 1, -1), (high - low) / 2]
+
 
 @dataclass(frozen=True)
 class Scenery:
@@ -53,57 +67,56 @@ class Scenery:
     outlines: list[Array]  # of the buildings, for maps
 
 
+_AS_IT_IS = np.array(((0.0, 0, 0, 1, 1, 1, 1),))
+
+
 @dataclass
 class SceneryBuilder:
-    meshes: list[Mesh] = field(default_factory=list)
-    pieces: list[Array] = field(default_factory=list)
-    obstacles: list[Array] = field(default_factory=lambda: [np.empty((0, 7))])
+    """Copies are only noted until `finish`, which writes each once, straight into its place."""
+
     lamps: list[Array] = field(default_factory=lambda: [np.empty((0, 6))])
     outlines: list[Array] = field(default_factory=list)
+    _copies: list[tuple[Mesh, Array, slice]] = field(default_factory=list)  # the arguments of `place`
+    _pieces: list[Array] = field(default_factory=list)
+    _obstacles: list[Array] = field(default_factory=lambda: [np.empty((0, 7))])
+    _quads: int = 0
 
     def lay(self, mesh: Mesh, layer: Layer) -> None:
         """Add ground or road, each quad a piece of its own."""
         points = mesh[..., POSITION]
         centre = points.mean(1)
-        self._add(
-            mesh[:, None], centre, np.linalg.norm(points - centre[:, None], axis=2).max(1), layer, (0, VIEW_M + 50)
-        )
+        radii = np.linalg.norm(points - centre[:, None], axis=2).max(1)
+        self._add(Part(mesh, layer, (0, VIEW_M + 50)), _AS_IT_IS, centre, radii)
 
     def stand(
         self, prop: Prop, spots: Array, yaw: ArrayLike = 0.0, scale: ArrayLike = 1.0, tint: Array | None = None
     ) -> None:
         if not len(spots):
             return
-        yaws, scales = np.broadcast_to(yaw, len(spots)), np.broadcast_to(scale, len(spots))
-
-        def placed(point: Array) -> Array:
-            north, east = (
-                point[0] * np.cos(yaws) - point[1] * np.sin(yaws),
-                point[0] * np.sin(yaws) + point[1] * np.cos(yaws),
-            )
-            return np.c_[spots + np.c_[north, east] * scales[:, None], point[2] * scales]
-
-        # The parts share one centre, so that a near and a far version swap at exactly the same distance.
-        points = np.concatenate([part.mesh for part in prop.parts])[..., POSITION].reshape(-1, 3)
-        middle = (points.min(0) + points.max(0)) / 2
-        radii = np.linalg.norm(points - middle, axis=1).max() * scales
+        stands = np.empty((len(spots), 7))
+        stands[:, :2], stands[:, 2], stands[:, 3], stands[:, 4:] = spots, yaw, scale, 1 if tint is None else tint
+        (middle, radius_m), scales = prop.ball, stands[:, 3]
+        turn = np.exp(1j * stands[:, 2]) * scales
+        boxes = np.concatenate((prop.boxes, [(*middle, 0, 0, 0)]))  # the ball's middle is carried along
+        placed, moved = np.empty((len(boxes), len(spots), 7)), (boxes[:, :1] + 1j * boxes[:, 1:2]) * turn
+        placed[..., 0], placed[..., 1] = stands[:, 0] + moved.real, stands[:, 1] + moved.imag
+        placed[..., 2:6], placed[..., 6] = boxes[:, None, 2:] * scales[:, None], stands[:, 2]
+        self._obstacles.append(placed[:-1].reshape(-1, 7))
         for part in prop.parts:
-            copies = place(part.mesh, spots, yaws, scales)
-            if tint is not None:
-                copies[..., COLOUR] *= tint[:, None, None].astype(np.float32)
-            self._add(copies, placed(middle), radii, part.layer, part.range_m)
-        for low, high in prop.blocks:
-            centre, half = np.add(high, low) / 2 * (1, 1, -1), np.subtract(high, low) / 2
-            self.obstacles.append(np.c_[placed(centre), half * scales[:, None], yaws])
+            self._add(part, stands, placed[-1, :, :3], radius_m * scales)
 
-    def _add(
-        self, copies: NDArray[np.float32], centres: Array, radii: Array, layer: Layer, range_m: tuple[float, float]
-    ) -> None:
-        count, each = copies.shape[:2]
-        first = sum(map(len, self.meshes)) + each * np.arange(count)
-        self.pieces.append(np.c_[centres, radii, first, np.tile((each, *range_m, layer), (count, 1))])
-        self.meshes.append(copies.reshape(-1, 4, FIELDS))
+    def _add(self, part: Part, stands: Array, centres: Array, radii: Array) -> None:
+        """The copies are shared evenly among as many pieces as there are centres."""
+        first, self._quads = self._quads, self._quads + len(stands) * len(part.mesh)
+        each, pieces = (self._quads - first) // len(centres), np.empty((len(centres), LAYER + 1))
+        pieces[:, CENTRE], pieces[:, RADIUS], pieces[:, FIRST] = centres, radii, np.arange(first, self._quads, each)
+        pieces[:, COUNT:] = each, *part.range_m, part.layer
+        self._pieces.append(pieces)
+        self._copies.append((part.mesh, stands, slice(first, self._quads)))
 
     def finish(self) -> Scenery:
-        pieces, obstacles, lamps = (np.concatenate(each) for each in (self.pieces, self.obstacles, self.lamps))
-        return Scenery(np.concatenate(self.meshes), pieces, obstacles, lamps, self.outlines)
+        mesh = np.empty((self._quads, 4, FIELDS), np.float32)
+        for original, stands, rows in self._copies:
+            place(np.ascontiguousarray(original), stands, mesh[rows])
+        pieces, obstacles, lamps = (np.concatenate(each) for each in (self._pieces, self._obstacles, self.lamps))
+        return Scenery(mesh, pieces, obstacles, lamps, self.outlines)

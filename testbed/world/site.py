@@ -36,8 +36,8 @@ class Site:
         return np.asarray(cv2.distanceTransform(free, cv2.DIST_L2, 5) * CELL_M, np.float32)
 
     def _read(self, raster: ArrayLike, spots: Array) -> Array:
-        column, row = np.moveaxis(np.clip(self._pixels(spots), 0, self._cells - 1), -1, 0)
-        return np.asarray(raster)[row, column]
+        pixels = np.minimum(np.maximum(self._pixels(spots), 0), self._cells - 1)
+        return np.asarray(raster)[pixels[..., 1], pixels[..., 0]]
 
     def to_road_m(self, spots: Array) -> Array:
         return self._read(self._to_road, spots)
@@ -50,7 +50,9 @@ class Site:
         return self._read(self._fields[which], spots)
 
     def reserve(self, outline: Array) -> None:
-        cv2.fillConvexPoly(self._taken, self._pixels(outline), 1)
+        """One with four corners, or many."""
+        for corners in self._pixels(outline).reshape(-1, 4, 2):
+            cv2.fillConvexPoly(self._taken, corners, 1)
 
     def free(self, spots: Array) -> NDArray[np.bool_]:
         return self._read(self._taken, spots) == 0
@@ -82,7 +84,8 @@ class Site:
             self.built.stand(kind, spots[mine], rng.uniform(0, math.tau, mine.sum()), scale[mine], tint[mine])
 
 
-def rectangle(centre: Array, yaw: float, half_length_m: float, half_width_m: float) -> Array:
-    cos, sin = math.cos(yaw), math.sin(yaw)
-    corners = np.array(((1, 1), (1, -1), (-1, -1), (-1, 1))) * (half_length_m, half_width_m)
-    return centre + corners @ np.array(((cos, sin), (-sin, cos)))
+def rectangle(centre: Array, yaw: ArrayLike, half_length_m: ArrayLike, half_width_m: ArrayLike) -> Array:
+    """Corners, shape (..., 4, 2), of one or of many."""
+    cos, sin = np.cos(yaw)[..., None], np.sin(yaw)[..., None]
+    ahead, aside = np.multiply.outer(half_length_m, (1, 1, -1, -1)), np.multiply.outer(half_width_m, (1, -1, -1, 1))
+    return centre[..., None, :] + np.stack((ahead * cos - aside * sin, ahead * sin + aside * cos), axis=-1)

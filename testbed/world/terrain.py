@@ -1,12 +1,13 @@
 """The flat ground and the roads on it."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from testbed.controllers.geometry import Array
-from testbed.world.mesh import Mesh, join, quads, skin
-from testbed.world.routes import at_distance, distances, rightward
+from testbed.world.mesh import LAYER, Mesh, join, quads, skin
+from testbed.world.roads import counted_off
 from testbed.world.scenery import VIEW_M, Layer
 from testbed.world.site import Site
 from testbed.world.textures import ROAD_WIDTH_M, Texture
@@ -16,7 +17,16 @@ TILE_M = 15.0
 CROSSING_M = 5.0
 
 
-def flat(site: Site, corners: Array, texture: Texture, height_m: float, uv: Array | None = None) -> Mesh:
+class _Strip(NamedTuple):
+    line: int  # its place in Roads.lines
+    start_m: float
+    end_m: float
+    texture: Texture
+    repeat_m: float
+    height_m: float
+
+
+def flat(site: Site, corners: Array, texture: Texture, height_m: float | Array, uv: Array | None = None) -> Mesh:
     """Level quads, shaded by one smooth field so that neighbours match. The heights only settle which lies on top."""
     corners = corners.reshape(-1, 4, 2)
     shade = 1 + 0.07 * site.field(corners, 1)[..., None]
@@ -45,40 +55,36 @@ def lay_patch(site: Site, outline: Array, texture: Texture) -> None:
 def lay_roads(site: Site) -> None:
     roads, texture = site.roads, site.roads.style.texture
     half_m, town = ROAD_WIDTH_M[texture] / 2, texture == Texture.STREET
-    meshes = []
-    for number, edge in enumerate(roads.edges):
-        line = roads.lines[edge]
-        length_m = distances(line)[-1]
+    lines = np.flatnonzero([start < end for start, end in roads.lines])
+    strips = []
+    for number, (line, length_m) in enumerate(zip(lines.tolist(), roads.lengths_m[lines].tolist(), strict=True)):
         if town:
             inset_m = half_m + CROSSING_M
-            meshes.append(_strip(site, line, inset_m, length_m - inset_m, texture, 2 * half_m, -0.02, 16))
+            strips.append(_Strip(line, inset_m, length_m - inset_m, texture, 2 * half_m, -0.02))
             for start_m in (half_m, length_m - inset_m):
-                meshes.append(
-                    _strip(site, line, start_m, start_m + CROSSING_M, Texture.CROSSING, CROSSING_M, -0.02, 16)
-                )
+                strips.append(_Strip(line, start_m, start_m + CROSSING_M, Texture.CROSSING, CROSSING_M, -0.02))
         else:
-            meshes.append(_strip(site, line, 0, length_m, texture, 2 * half_m, -0.02 - 0.001 * (number % 8), 8))
+            strips.append(_Strip(line, 0, length_m, texture, 2 * half_m, -0.02 - 0.001 * (number % 8)))
+    meshes = [_paved(site, strips, 16 if town else 8)]
     if texture != Texture.HIGHWAY:
         meshes += _junctions(site, town, half_m)
     site.built.lay(join(*meshes), Layer.ROAD)
 
 
-def _strip(
-    site: Site,
-    line: Array,
-    start_m: float,
-    end_m: float,
-    texture: Texture,
-    repeat_m: float,
-    height_m: float,
-    step_m: float,
-) -> Mesh:
-    along = np.linspace(start_m, end_m, math.ceil((end_m - start_m) / step_m) + 1)
-    middle, right = np.hsplit(at_distance(np.c_[line, rightward(line)], distances(line), along), 2)
-    right *= ROAD_WIDTH_M[site.roads.style.texture] / 2
-    v = (along - start_m) / repeat_m
-    uv = np.stack((np.c_[np.full(len(v), 0.002), v], np.c_[np.full(len(v), 0.998), v]), axis=1)
-    return flat(site, skin(np.stack((middle - right, middle + right), axis=1)), texture, height_m, skin(uv)[:, 0])
+def _paved(site: Site, strips: list[_Strip], step_m: float) -> Mesh:
+    line, start_m, end_m, texture, repeat_m, height_m = np.array(strips).T
+    counts = np.ceil((end_m - start_m) / step_m).astype(int)
+    strip, place = counted_off(counts)
+    from_start_m = (place[:, None] + (0, 0, 1, 1)) * ((end_m - start_m) / counts)[strip, None]  # of each corner
+    middle, right = site.roads.stations(
+        line[strip].astype(int).repeat(4), (start_m[strip, None] + from_start_m).ravel()
+    )
+    side = np.tile((-0.5, 0.5, 0.5, -0.5), len(strip))
+    corners = middle + right * side[:, None] * ROAD_WIDTH_M[site.roads.style.texture]
+    uv = np.c_[0.5 + 0.996 * side, (from_start_m / repeat_m[strip, None]).ravel()].reshape(-1, 4, 2)
+    mesh = flat(site, corners, Texture.PLAIN, height_m[strip, None, None], uv)
+    mesh[..., LAYER] = texture[strip, None]
+    return mesh
 
 
 def _junctions(site: Site, town: bool, half_m: float) -> list[Mesh]:

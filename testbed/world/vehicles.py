@@ -1,14 +1,15 @@
 """Cars, vans and trucks, lofted through cross-sections. The origin is on the ground under the middle."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from testbed.world.mesh import COLOUR, POSITION, Finish, Mesh, box, join, quads, skin, smooth, tube
 
 GLASS, RUBBER, TRIM = (0.11, 0.14, 0.17), (0.09, 0.09, 0.09), (0.16, 0.16, 0.17)
 TAIL_LIGHT, HEAD_LIGHT = (0.62, 0.06, 0.05), (0.92, 0.92, 0.85)
+Colour = tuple[float, float, float]
 
 
 class Shape(NamedTuple):
@@ -48,7 +49,7 @@ SHAPES = {
 # fmt: on
 
 
-def vehicle(body: str, paint: ArrayLike, variant: int, detailed: bool = True) -> Mesh:
+def vehicle(body: str, paint: Colour, variant: int, detailed: bool = True) -> Mesh:
     """`variant` adds a sunroof or roof bars, or picks a truck's load. Without `detailed` it has half the quads."""
     shape = SHAPES[body]
     parts = [_shell(shape, paint), _lights(shape)]
@@ -73,7 +74,8 @@ def vehicle(body: str, paint: ArrayLike, variant: int, detailed: bool = True) ->
     return join(*parts)
 
 
-def _shell(shape: Shape, paint: ArrayLike) -> Mesh:
+@cache
+def _shell(shape: Shape, paint: Colour) -> Mesh:
     x, waist, top = np.array([section[:3] for section in shape.sections]).T
     half = np.full(len(x), shape.half_width_m)
     half[[0, -1]] *= 0.86
@@ -95,6 +97,7 @@ def _shell(shape: Shape, paint: ArrayLike) -> Mesh:
     return join(shell, quads(rings[[0, 0, -1, -1], [0, -1, -1, 0]], RUBBER, inside=(0, 0, 1)))
 
 
+@cache
 def _lights(shape: Shape) -> Mesh:
     parts = []
     for (x, waist, *_), colour in ((shape.sections[0], TAIL_LIGHT), (shape.sections[-1], HEAD_LIGHT)):
@@ -110,6 +113,7 @@ def _lights(shape: Shape) -> Mesh:
     return join(*parts)
 
 
+@cache
 def _wheel(x: float, y: float, radius: float) -> Mesh:
     tyre = tube((x, y * 0.75, radius), (x, y * 1.02, radius), radius, RUBBER, sides=8, capped=True)[8:]
     hub = np.hypot(tyre[..., 0] - x, tyre[..., 2] + radius) < 0.01
