@@ -5,7 +5,8 @@ from collections import deque
 
 import cv2
 
-from testbed.camera.truth import Truth
+from testbed.camera.lens import Lens
+from testbed.camera.truth import Truth, boxes_of
 from testbed.controllers.geometry import wrap
 from testbed.render.shots import Shot
 from testbed.reports.rows import ATTRIBUTES
@@ -21,15 +22,13 @@ SIMILAR_WITHIN_SIZES = 4
 
 
 class Attributes:
-    def __init__(self, fps: float) -> None:
-        self._fps = fps
+    def __init__(self, fps: float, lens: Lens) -> None:
+        self._fps, self._lens = fps, lens
         self._previous: Box | None = None
         self._brightness: deque[float] = deque(maxlen=math.ceil(fps))
         self._viewpoints: deque[tuple[float, float]] = deque(maxlen=math.ceil(fps))
 
-    def of(
-        self, shot: Shot, truth: Truth, others: list[tuple[int, Box]], image: Image | None, brightness: float
-    ) -> tuple[dict[str, bool], float]:
+    def of(self, shot: Shot, truth: Truth, image: Image | None, brightness: float) -> tuple[dict[str, bool], float]:
         """The flags, and the target's speed across the picture in pixels a second."""
         flags = dict.fromkeys(ATTRIBUTES, False)
         flags["low_light"] = brightness < LOW_LIGHT_BELOW
@@ -53,9 +52,9 @@ class Attributes:
         turned = math.hypot(wrap(now_bearing - bearing), now_elevation - elevation)
         flags["viewpoint_change"] = turned > math.radians(VIEWPOINT_DEG)
         flags["fast_motion"] = speed_px > FAST_SIZES_PER_S * size_px
+        alike = [actor for actor in shot.actors[1:] if actor.model.looks_like(target.model)]
         flags["similar_object"] = any(
-            shot.actors[index].model.looks_like(target.model)
-            and math.dist(other.center, box.center) < SIMILAR_WITHIN_SIZES * size_px
-            for index, other in others
+            math.dist(other.center, box.center) < SIMILAR_WITHIN_SIZES * size_px
+            for other in boxes_of(alike, shot.pose, self._lens)
         )
         return flags, speed_px

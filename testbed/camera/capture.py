@@ -8,7 +8,7 @@ import numpy as np
 from testbed.camera.attributes import Attributes
 from testbed.camera.lens import Lens
 from testbed.camera.sensor import Sensor
-from testbed.camera.truth import Truth, find_truth, other_boxes
+from testbed.camera.truth import Truth, boxes_of, find_truth
 from testbed.controllers.geometry import Array, Intrinsics, Pose, from_rotation_vector, multiply
 from testbed.render.embedded import EmbeddedRenderer
 from testbed.render.lighting import Lighting, make_lighting
@@ -26,11 +26,16 @@ class Frame:
     shot: Shot
     image: Image | None  # None when the camera was asked for truth alone
     truth: Truth
-    others: list[Box]
     attributes: dict[str, bool]
     brightness: float
     blur_px: float
     dropped: bool
+    lens: Lens
+
+    @property
+    def others(self) -> list[Box]:
+        """The other actors in the picture."""
+        return boxes_of(self.shot.actors[1:], self.shot.pose, self.lens)
 
 
 def _open_renderer(scenario: Scenario, world: World, light: Lighting, camera: Intrinsics) -> Renderer:
@@ -47,7 +52,7 @@ class Camera:
         light = make_lighting(scenario.world, world.sun_azimuth)
         self.lens = Lens(scenario.camera)
         self._sensor = Sensor(scenario.camera, light.on_ground, stream(scenario.seed, "sensor"))
-        self._attributes = Attributes(scenario.camera.fps)
+        self._attributes = Attributes(scenario.camera.fps, self.lens)
         self._drops = stream(scenario.seed, "drops")
         shake = stream(scenario.seed, "vibration")
         slowest, fastest = np.log(VIBRATION_HZ)
@@ -72,15 +77,14 @@ class Camera:
             self._sensor.exposure_s,
             self._sensor.gain,
         )
-        truth, others = find_truth(shot, self.lens, self.renderer), other_boxes(shot, self.lens)
+        truth = find_truth(shot, self.lens, self.renderer)
         image, brightness = None, math.nan
         if self._pictures:
             image = self.lens.warp(self.renderer.picture(shot), shot.turn_rate)
             brightness = self._sensor.read(image)
-        attributes, speed_px = self._attributes.of(shot, truth, others, image, brightness)
+        attributes, speed_px = self._attributes.of(shot, truth, image, brightness)
         dropped = bool(self._drops.random() < self._settings.drop_share and t_s > 0)
-        boxes = [box for _, box in others]
-        return Frame(shot, image, truth, boxes, attributes, brightness, speed_px * shot.exposure_s, dropped)
+        return Frame(shot, image, truth, attributes, brightness, speed_px * shot.exposure_s, dropped, self.lens)
 
     def close(self) -> None:
         self.renderer.close()

@@ -1,6 +1,7 @@
 """Distortion and rolling shutter: how the ideal pinhole picture becomes the real one. The truth takes the same way."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import cv2
@@ -20,7 +21,7 @@ class Lens:
             settings.width, settings.height, settings.fov_deg, settings.distortion_k1
         )
         self._readout_s = settings.readout_ms / 1000
-        self._warps = bool(real.k1 or self._readout_s)
+        self.warps = bool(real.k1 or self._readout_s)
         size = np.array((real.width, real.height))
         needed = real.ray(np.array((size, size * (1, 0.5), size * (0.5, 1))))[:, 1:].max(0) * real.focal_px
         skew_px = FASTEST_TURN * self._readout_s / 2 * (real.focal_px + needed[0] ** 2 / real.focal_px)
@@ -31,7 +32,10 @@ class Lens:
         x, y = ((np.arange(-1, math.ceil(side / GRID_PX) + 1) + 0.5) * GRID_PX for side in size)
         self._grid = np.stack(np.meshgrid(x, y), axis=2)
         self._grid_rays = real.ray(self._grid)
-        self._still_map = self._map(np.zeros(3))
+
+    @cached_property
+    def _still_map(self) -> Array:
+        return self._map(np.zeros(3))
 
     def _row_time_s(self, pixels: Array) -> Array:
         return (np.clip(pixels[..., 1:] / self.real.height, -0.5, 1.5) - 0.5) * self._readout_s
@@ -43,7 +47,7 @@ class Lens:
         return np.asarray(fine[GRID_PX : GRID_PX + self.real.height, GRID_PX : GRID_PX + self.real.width])
 
     def warp(self, ideal: Image, turn_rate: Array) -> Image:
-        if not self._warps:
+        if not self.warps:
             return ideal
         where = self._map(turn_rate) if self._readout_s else self._still_map
         no_second_map: Any = None  # with an empty array instead, OpenCV 5 returns a blank picture
@@ -57,7 +61,7 @@ class Lens:
         return pixels
 
     def to_real(self, ideal_pixels: Array, turn_rate: Array) -> Array:
-        return self.project(self.ideal.ray(ideal_pixels), turn_rate) if self._warps else ideal_pixels
+        return self.project(self.ideal.ray(ideal_pixels), turn_rate) if self.warps else ideal_pixels
 
 
 def _turned(vectors: Array, turn_rate: Array, seconds: Array) -> Array:

@@ -1,6 +1,7 @@
 """Auto-exposure and noise. Pixel values are the square root of the light collected."""
 
 import math
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -17,6 +18,7 @@ SHORTEST_EXPOSURE_S = 5e-5
 FULL_WELL = 12_000.0  # electrons for white at a gain of 1, after the camera's own noise reduction
 READ_NOISE = 1.2  # electrons, likewise
 NOISE_UNIT = 32.0  # one standard deviation in the stored field
+_SHARED_GRAIN = np.c_[0.7 * np.eye(3), np.ones(3)]
 
 
 class Sensor:
@@ -25,11 +27,16 @@ class Sensor:
         self._longest_s = min(settings.max_exposure_ms / 1000, self._period_s)
         self._most = self._longest_s * settings.max_gain
         self._set_level(1 / (SENSITIVITY_PER_S * irradiance))
-        # Fresh noise costs several times the rest of a frame, so each frame reads this field from a random offset.
+        self._size = settings.height, settings.width
+
+    @cached_property
+    def _noise(self) -> NDArray[np.int8]:
+        """Fresh noise costs several times the rest of a frame, so each frame reads this field from a random offset."""
+        field = self._rng.standard_normal((2 * self._size[0], self._size[1], 4), np.float32)
         # Demosaicing ties neighbouring pixels together, and the three colours too.
-        field = rng.standard_normal((2 * settings.height, settings.width, 4), np.float32)
-        grain = cv2.GaussianBlur(field[..., :3] * 0.7 + field[..., 3:], (3, 3), 0.55)
-        self._noise = np.clip(np.rint(grain * (NOISE_UNIT / grain.std())), -127, 127).astype(np.int8).ravel()
+        grain = np.asarray(cv2.GaussianBlur(cv2.transform(field, _SHARED_GRAIN), (3, 3), 0.55), np.float32)
+        grain *= NOISE_UNIT / cv2.meanStdDev(grain.reshape(len(grain), -1))[1].item()
+        return np.asarray(np.clip(np.rint(grain, out=grain), -127, 127, out=grain).astype(np.int8).ravel())
 
     def _set_level(self, level_s: float) -> None:
         """`level_s` is exposure times gain."""
@@ -39,9 +46,9 @@ class Sensor:
 
     def read(self, image: Image) -> float:
         """Add noise in place, adjust the next exposure, and return this frame's mean brightness."""
-        start = 3 * int(self._rng.integers(image.size // 3))
+        noise, start = self._noise, 3 * int(self._rng.integers(image.size // 3))
         shot, read = 255**2 * self.gain / FULL_WELL / 4, (255**2 * READ_NOISE * self.gain / FULL_WELL / 2) ** 2
-        _add_noise(image.reshape(-1), self._noise[start : start + image.size], np.float32(shot), np.float32(read))
+        _add_noise(image.reshape(-1), noise[start : start + image.size], np.float32(shot), np.float32(read))
         brightness = sum(cv2.mean(image)[:3]) / 3
         error = 2 * math.log(WANTED_BRIGHTNESS / max(brightness, 1))
         self._set_level(self.exposure_s * self.gain * math.exp(error * -math.expm1(-self._period_s / EXPOSURE_LAG_S)))

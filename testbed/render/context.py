@@ -23,9 +23,10 @@ def open_context() -> moderngl.Context:
         ) from error
 
 
-def program(context: moderngl.Context, name: str, **defines: float) -> moderngl.Program:
-    """Each shader file holds both stages, under VERTEX and FRAGMENT."""
-    source = (files("testbed.render") / "shaders" / f"{name}.glsl").read_text(encoding="utf-8")
+def program(context: moderngl.Context, *names: str, **defines: float) -> moderngl.Program:
+    """From those files, joined. Each holds both stages, under VERTEX and FRAGMENT."""
+    folder = files("testbed.render") / "shaders"
+    source = "\n".join((folder / f"{name}.glsl").read_text(encoding="utf-8") for name in ("common", *names))
     header = "#version 330\n" + "".join(f"#define {key} {value + 0}\n" for key, value in defines.items())
     return context.program(
         vertex_shader=f"{header}#define VERTEX\n{source}", fragment_shader=f"{header}#define FRAGMENT\n{source}"
@@ -36,4 +37,7 @@ def set_uniforms(shader: moderngl.Program, **values: object) -> None:
     """The compiler drops uniforms that a variant does not use, so those are skipped."""
     for name, value in values.items():
         if isinstance(uniform := shader.get(name, None), moderngl.Uniform):
-            uniform.value = value
+            if isinstance(value, bytes):
+                uniform.write(value)
+            else:
+                uniform.value = value

@@ -1,6 +1,7 @@
 """Draws a world: the picture, and the target's silhouette for the truth."""
 
 import math
+from functools import cached_property
 
 import cv2
 import moderngl
@@ -9,12 +10,14 @@ import numpy as np
 from testbed.controllers.geometry import Array, Intrinsics, to_matrix
 from testbed.render import sprites
 from testbed.render.blur import blur, step_size_px, tap_offsets
-from testbed.render.context import open_context, program, set_uniforms
+from testbed.render.context import set_uniforms
 from testbed.render.culling import frustum
 from testbed.render.lighting import LAMP_IRRADIANCE, SENSITIVITY_PER_S, Lighting
 from testbed.render.lightmaps import PoolMap, ShadowMap, SpritePainter
 from testbed.render.shots import Shot, Silhouette, Window
 from testbed.render.stage import Stage, as_uniform, clip_matrix, seen
+from testbed.render.studio import LIGHT_MAP_UNIT, borrow_studio
+from testbed.render.view import View
 from testbed.tracker.types import Image
 from testbed.world import textures
 from testbed.world.actors import Actor
@@ -31,73 +34,40 @@ class EmbeddedRenderer:
         self._light, self._camera = light, camera
         self._lamps = scenery.lamps if light.street_lamps else scenery.lamps[:0]
         self._drops = np.random.default_rng(0).uniform(0, sprites.RAIN_BOX_M, (sprites.RAIN_DROPS, 3))
-        self._context = context = open_context()
-        context.front_face = "cw"  # the picture is drawn upside down
-        self._stage, self._painter = Stage(context, scenery), SpritePainter(context)
-        self._scene = [
-            program(
-                context,
-                "scene",
-                DARK=light.dark,
-                FOLIAGE=variant == 1,
-                LEVEL=variant == 2,
-                MOVING=self._MOVING,
-                VIEW_M=VIEW_M,
-            )
-            for variant in range(3)
-        ]
-        self._flat = [program(context, "flat", FOLIAGE=cut) for cut in (0, 1)]
-        self._shadow = program(context, "shadow", DARK=light.dark)
-        self._sky = context.vertex_array(program(context, "sky", CLOUDS=textures.Texture.CLOUDS), [])
-        self._map = (
-            PoolMap(context, self._painter, self._lamps)
-            if light.dark
-            else ShadowMap(context, self._stage, self._flat, light.to_sun)
-        )
-
-        layers = textures.paint_all()
-        surfaces = context.texture_array((textures.SIZE, textures.SIZE, len(layers)), 4, layers)
-        surfaces.build_mipmaps()
-        surfaces.filter = moderngl.LINEAR_MIPMAP_NEAREST, moderngl.LINEAR
-        surfaces.use(0)
-        self._map.texture.use(1)
-        context.default_texture_unit = 2
-
-        size = camera.width, camera.height
-        self._drawn = self._resolved = self._framebuffer(size, samples if samples > 1 else 0)
-        if samples > 1:
-            self._resolved = self._framebuffer(size)
-        self._truth = self._framebuffer((TRUTH_SAMPLES, TRUTH_SAMPLES))
+        self._size, self._multisampled = (camera.width, camera.height), samples > 1
         self._sharp, self._blurred = np.empty((2, camera.height, camera.width), np.uint32)
-        self._set_constants()
+        self._studio = studio = borrow_studio()
+        self._context, self._closed = studio.context, False
+        with self._context:
+            self._stage, self._painter = Stage(studio, scenery), SpritePainter(studio)
+            self._view = View(studio, light, camera)
+            shared = {"DARK": light.dark, "MOVING": self._MOVING, "VIEW_M": VIEW_M}
+            self._scene = [studio.program("view", "scene", FOLIAGE=i == 1, LEVEL=i == 2, **shared) for i in range(3)]
+            self._flat = [studio.program("flat", FOLIAGE=cut) for cut in (0, 1)]
+            self._shadow = studio.program("view", "shadow", DARK=light.dark)
+            sky = studio.program("view", "sky", CLOUDS=textures.Texture.CLOUDS)
+            self._sky = studio.own(self._context.vertex_array(sky, []))
+            for shader in (*self._scene, self._shadow):
+                set_uniforms(shader, light_map=LIGHT_MAP_UNIT)
+            self._drawn = studio.framebuffer(self._size, samples * self._multisampled)
+            self._resolved = studio.framebuffer(self._size) if self._multisampled else self._drawn
+            self._truth = studio.framebuffer((TRUTH_SAMPLES, TRUTH_SAMPLES))
 
-    def _framebuffer(self, size: tuple[int, int], samples: int = 0) -> moderngl.Framebuffer:
-        context = self._context
-        return context.framebuffer(
-            context.renderbuffer(size, samples=samples), context.depth_renderbuffer(size, samples=samples)
-        )
-
-    def _set_constants(self) -> None:
-        light, camera = self._light, self._camera
-        in_shade = np.sqrt(light.sky / (light.sky - light.sun * light.to_sun[2]))
-        for shader in (*self._scene, self._shadow, self._sky.program):
-            set_uniforms(
-                shader,
-                light_map=1,
-                to_sun=tuple(light.to_sun),
-                zenith=tuple(light.zenith),
-                sight=light.sight_m,
-                wet=float(light.raining),
-                half_size=(camera.width / 2, camera.height / 2),
-                darkening=(0.55,) * 3 if light.dark else tuple(np.maximum(1 - in_shade, 0.25)),
-            )
+    @cached_property
+    def _map(self) -> PoolMap | ShadowMap:
+        """The truth alone needs none."""
+        if self._light.dark:
+            return PoolMap(self._studio, self._painter, self._lamps)
+        return ShadowMap(self._studio, self._stage, self._flat, self._light.to_sun, self._camera.focal_px)
 
     def describe(self) -> dict[str, str]:
         with self._context:
             return {"name": "embedded", "device": self._context.info["GL_RENDERER"]}
 
     def close(self) -> None:
-        self._context.release()
+        if not self._closed:  # a second time, the studio might be another renderer's
+            self._closed = True
+            self._studio.give_back()
 
     def picture(self, shot: Shot) -> Image:
         camera = self._camera
@@ -105,14 +75,16 @@ class EmbeddedRenderer:
         window = (-0.5, -0.5, camera.width - 0.5, camera.height - 0.5)
         to_clip, to_later = (clip_matrix(pose, camera, window, VIEW_M * 1.5) for pose in (shot.pose, shot.later))
         step_px = step_size_px(shot, camera.focal_px)
-        planes = frustum(to_clip)
+        planes, axes = frustum(to_clip), to_matrix(shot.pose.attitude)
+        to_ray = axes * (1, camera.width / 2 / camera.focal_px, camera.height / 2 / camera.focal_px)
         with self._context:
             self._map.update(shot, planes)
-            self._set_frame(shot, to_clip, to_later, step_px)
+            self._view.write((to_clip, to_later), to_ray, shot.pose.position, step_px, self._map.frame, _exposure(shot))
             self._drawn.use()
             self._drawn.clear()
-            self._draw_world(shot, planes, to_later)
-            self._draw_glows(shot, planes, to_clip)
+            self._draw_world(shot, planes, to_clip, to_ray)
+            if self._light.dark or self._light.raining:
+                self._draw_glows(shot, planes, to_clip, axes.T.copy())
             if self._resolved is not self._drawn:
                 self._context.copy_framebuffer(self._resolved, self._drawn)
             self._resolved.read_into(self._sharp, components=4)
@@ -120,67 +92,33 @@ class EmbeddedRenderer:
         rgba = self._blurred.view(np.uint8).reshape(camera.height, camera.width, 4)
         return np.asarray(cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB))
 
-    def _set_frame(self, shot: Shot, to_clip: Array, to_later: Array, step_px: float) -> None:
-        light, camera, exposure = self._light, self._camera, _exposure(shot)
-        half_view = (1, camera.width / 2 / camera.focal_px, camera.height / 2 / camera.focal_px)
-        lamp, sunlit = (
-            math.sqrt(LAMP_IRRADIANCE * exposure),
-            np.sqrt((light.sky - light.sun * light.to_sun[2]) * exposure),
-        )
-        shade = sunlit if light.dark else np.sqrt(light.sky * exposure)
-        values = {
-            "level_shade": shade.tolist(),
-            "level_lit": (lamp,) * 3 if light.dark else (sunlit - shade).tolist(),
-            "to_clip": as_uniform(to_clip),
-            "to_later": as_uniform(to_later),
-            "to_ray": as_uniform(to_matrix(shot.pose.attitude) * half_view),
-            "eye": shot.pose.position.tolist(),
-            "sun": (light.sun * exposure).tolist(),
-            "sky": (light.sky * exposure).tolist(),
-            "haze": np.sqrt(light.horizon * exposure).tolist(),
-            "lamp": (lamp,) * 3,
-            "map_frame": self._map.frame,
-            "per_step": 1 / step_px,
-        }
-        for shader in (*self._scene, self._shadow, self._sky.program):
-            set_uniforms(shader, **values)
-
-    def _draw_world(self, shot: Shot, planes: Array, to_later: Array) -> None:
+    def _draw_world(self, shot: Shot, planes: Array, to_clip: Array, to_ray: Array) -> None:
         """Near to far, since a hidden pixel costs next to nothing."""
         context, stage, (solid, cut_out, level) = self._context, self._stage, self._scene
         eye, light = shot.pose.position, self._light
         farthest_m = min(VIEW_M, 4 * light.sight_m)
-        actors = [each for each in seen(shot.actors, planes, 4) if math.dist(each.position, eye) < farthest_m]
-        stage.select(planes, eye, farthest_m)
+        ranges_m = [(each, math.dist(each.position.tolist(), eye.tolist())) for each in seen(shot.actors, planes, 4)]
+        actors = [(actor, range_m) for actor, range_m in ranges_m if range_m < farthest_m]
+        stage.select(to_clip, self._size, eye, farthest_m, multisampled=self._multisampled)
         context.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE)
         stage.draw(solid, Layer.SOLID)
-        for actor in seen(actors, planes):
-            if self._MOVING:
-                solid["to_later"] = as_uniform(to_later @ _moved(actor, shot.exposure_s))
-            stage.draw_actor(solid, actor)
+        for actor in seen([actor for actor, _ in actors], planes):
+            stage.draw_actor(solid, actor, shot.exposure_s)
         stage.draw(cut_out, Layer.FOLIAGE)
         stage.draw(level, Layer.ROAD)
         stage.draw(level, Layer.GROUND)
-        if self._sees_beyond(shot, farthest_m):
+        if _sees_beyond(to_ray, -eye[2], farthest_m):
             context.disable(moderngl.CULL_FACE)
             self._sky.render(vertices=3)
         context.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE | moderngl.BLEND)
         context.blend_func = moderngl.ZERO, moderngl.SRC_COLOR, moderngl.ZERO, moderngl.ONE  # type: ignore[assignment]
-        for actor in actors:
-            size_px = actor.model.size_m.max() * self._camera.focal_px / math.dist(actor.position, eye)
+        for actor, range_m in actors:
+            size_px = max(actor.model.size_m.tolist()) * self._camera.focal_px / range_m
             if size_px > SHADOW_LEAST_PX * (1 + 2 * light.dark) and not (light.dark and actor.position[2] < 0):
                 stage.draw_actor(self._shadow, actor)
 
-    def _sees_beyond(self, shot: Shot, farthest_m: float) -> bool:
-        """Whether any corner of the picture may miss the ground that was drawn."""
-        forward, right, down = to_matrix(shot.pose.attitude)[2].tolist()
-        x, y = self._camera.width / 2 / self._camera.focal_px, self._camera.height / 2 / self._camera.focal_px
-        shallowest = (forward - abs(right) * x - abs(down) * y) / math.hypot(1, x, y)
-        return not 0 < -shot.pose.position[2] < shallowest * farthest_m
-
-    def _draw_glows(self, shot: Shot, planes: Array, to_clip: Array) -> None:
+    def _draw_glows(self, shot: Shot, planes: Array, to_clip: Array, axes: Array) -> None:
         light, exposure, eye = self._light, _exposure(shot), shot.pose.position
-        axes = to_matrix(shot.pose.attitude).T.copy()
         self._context.enable_only(moderngl.DEPTH_TEST | moderngl.BLEND)
         self._context.blend_func = moderngl.ONE, moderngl.ONE
         self._drawn.depth_mask = False
@@ -200,12 +138,22 @@ class EmbeddedRenderer:
         target = shot.actors[0]
         return target.to_world(target.model.points[target.model.pose_at(target.travelled_m)])
 
+    def _select_covers(self, shot: Shot, window: Window) -> tuple[Array, bool, list[Actor]]:
+        """The window's clip matrix, whether any scenery may hide the target, and the actors that may."""
+        target, eye = shot.actors[0], shot.pose.position
+        far_m = math.dist(target.position.tolist(), eye.tolist()) + target.model.radius_m + 1
+        to_clip = clip_matrix(shot.pose, self._camera, window, far_m)
+        scenery = self._stage.select(to_clip, (TRUTH_SAMPLES, TRUTH_SAMPLES), eye, layers=Layer.ROAD)
+        return to_clip, scenery, seen(shot.actors[1:], frustum(to_clip))
+
+    def in_the_open(self, shot: Shot, window: Window) -> bool:
+        """True only if `silhouette` would find nothing in front of the target. It draws nothing."""
+        return not any(self._select_covers(shot, window)[1:])
+
     def silhouette(self, shot: Shot, window: Window) -> Silhouette:
         """The target alone marks red. Whatever else passes the depth test then marks green."""
-        target, stage, eye = shot.actors[0], self._stage, shot.pose.position
-        far_m = math.dist(target.position, eye) + target.model.radius_m + 1
-        to_clip = clip_matrix(shot.pose, self._camera, window, far_m)
-        planes, (solid, cut_out) = frustum(to_clip), self._flat
+        target, stage, (solid, cut_out) = shot.actors[0], self._stage, self._flat
+        to_clip, _, others = self._select_covers(shot, window)
         marks = np.empty((TRUTH_SAMPLES, TRUTH_SAMPLES, 4), np.uint8)
         context = self._context
         with context:
@@ -217,9 +165,8 @@ class EmbeddedRenderer:
             stage.draw_actor(solid, target)
             for shader in self._flat:
                 set_uniforms(shader, to_clip=as_uniform(to_clip), red=(0, 0), green=1)
-            stage.select(planes, eye, layers=Layer.ROAD)
             stage.draw(solid, Layer.SOLID)
-            for actor in seen(shot.actors[1:], planes):
+            for actor in others:
                 stage.draw_actor(solid, actor)
             stage.draw(cut_out, Layer.FOLIAGE)
             self._truth.read_into(marks, components=4)
@@ -230,9 +177,8 @@ def _exposure(shot: Shot) -> float:
     return SENSITIVITY_PER_S * shot.exposure_s * shot.gain
 
 
-def _moved(actor: Actor, seconds: float) -> Array:
-    """Takes the actor's world points to where they will be."""
-    cos, sin = math.cos(actor.yaw_rate * seconds), math.sin(actor.yaw_rate * seconds)
-    matrix = np.array(((cos, -sin, 0, 0), (sin, cos, 0, 0), (0, 0, 1, 0), (0, 0, 0, 1)))
-    matrix[:3, 3] = actor.position + actor.velocity * seconds - matrix[:3, :3] @ actor.position
-    return matrix
+def _sees_beyond(to_ray: Array, height_m: float, farthest_m: float) -> bool:
+    """Whether any corner of the picture may miss the ground that was drawn."""
+    forward, right, down = to_ray[2].tolist()
+    shallowest = (forward - abs(right) - abs(down)) / math.hypot(*to_ray.ravel().tolist())
+    return not 0 < height_m < shallowest * farthest_m

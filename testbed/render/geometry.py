@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 
 import cv2
 import moderngl
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from testbed.controllers.geometry import Intrinsics
-from testbed.render.context import program, set_uniforms
+from testbed.render.context import set_uniforms
 from testbed.render.culling import frustum
 from testbed.render.embedded import EmbeddedRenderer
 from testbed.render.lighting import Lighting
@@ -28,10 +27,9 @@ class GeometryRenderer(EmbeddedRenderer):
 
     def __init__(self, scenery: Scenery, light: Lighting, camera: Intrinsics, samples: int = 1) -> None:
         super().__init__(scenery, light, camera, samples)
-        context, size = self._context, (camera.width, camera.height)
-        self._shaders = cache(lambda show: [program(context, "geometry", SHOW=show, FOLIAGE=cut) for cut in (0, 1)])
-        self._colours = self._framebuffer(size)
-        self._floats = context.framebuffer(context.renderbuffer(size, 1, dtype="f4"), context.depth_renderbuffer(size))
+        with self._context:
+            self._colours = self._studio.framebuffer(self._size)
+            self._floats = self._studio.framebuffer(self._size, components=1, dtype="f4")
 
     def zoom(self, focal_px: float) -> None:
         self._camera = replace(self._camera, focal_px=focal_px)
@@ -62,7 +60,8 @@ class GeometryRenderer(EmbeddedRenderer):
     def _draw_geometry(
         self, shot: Shot, show: int, onto: moderngl.Framebuffer, sky: Colour, labels: Sequence[Colour] = ()
     ) -> None:
-        camera, stage, (solid, cut_out) = self._camera, self._stage, self._shaders(show)
+        camera, stage = self._camera, self._stage
+        solid, cut_out = (self._studio.program("geometry", SHOW=show, FOLIAGE=cut) for cut in (0, 1))
         to_clip = clip_matrix(shot.pose, camera, (0, 0, camera.width, camera.height), VIEW_M * 1.5)
         planes = frustum(to_clip)
 
@@ -79,6 +78,6 @@ class GeometryRenderer(EmbeddedRenderer):
         for index, actor in enumerate(shot.actors, len(Layer)):
             if seen([actor], planes):
                 stage.draw_actor(labelled(solid, index), actor)
-        stage.select(planes, shot.pose.position, VIEW_M)
+        stage.select(to_clip, self._size, shot.pose.position, VIEW_M)
         for layer in Layer:
             stage.draw(labelled(cut_out if layer == Layer.FOLIAGE else solid, layer), layer)

@@ -5,13 +5,14 @@ import numpy as np
 
 from testbed.controllers.geometry import Array, to_matrix
 from testbed.render import sprites
-from testbed.render.context import program, set_uniforms
-from testbed.render.culling import frustum
+from testbed.render.context import set_uniforms
 from testbed.render.shots import Shot
 from testbed.render.stage import Stage, as_uniform
+from testbed.render.studio import LIGHT_MAP_UNIT, Studio
 from testbed.world.scenery import Layer
 
 TALLEST_M = 32.0
+FINE_SHADOWS_ABOVE_PX = 150  # of focal length. Below it, texels of twice the size are still smaller in the picture.
 
 
 def _top_down(corner: Array, side_m: float, slant: Array) -> Array:
@@ -22,26 +23,28 @@ def _top_down(corner: Array, side_m: float, slant: Array) -> Array:
 
 
 class SpritePainter:
-    def __init__(self, context: moderngl.Context) -> None:
-        self._shader = program(context, "sprite")
-        self._buffer = context.buffer(reserve=1024, dynamic=True)
-        self._array = context.vertex_array(self._shader, [(self._buffer, "3f 3f 3f", "position", "shape", "colour")])
+    def __init__(self, studio: Studio) -> None:
+        self._shader = studio.program("sprite")
+        self._buffer = studio.own(studio.context.buffer(reserve=1024, dynamic=True))
+        content = [(self._buffer, "3f 3f 3f", "position", "shape", "colour")]
+        self._array = studio.own(studio.context.vertex_array(self._shader, content))
 
     def paint(self, patches: sprites.Sprites, to_clip: Array) -> None:
         if len(patches):
             self._buffer.orphan(patches.nbytes)
             self._buffer.write(patches)
-            self._shader["to_clip"] = as_uniform(to_clip)
+            set_uniforms(self._shader, to_clip=as_uniform(to_clip))
             self._array.render(vertices=6 * len(patches))
 
 
 class _RollingMap:
     """A square that follows the view in whole texels, so that its cost does not depend on the size of the world."""
 
-    def __init__(self, context: moderngl.Context, texels: int, side_m: float, ahead_m: float) -> None:
-        self.context, self.side_m, self._ahead_m = context, side_m, ahead_m
+    def __init__(self, studio: Studio, texels: int, side_m: float, ahead_m: float) -> None:
+        self.context, self.side_m, self._ahead_m = studio.context, side_m, ahead_m
         self._snap_m = side_m / texels
-        self.texture = context.texture((texels, texels), 4)
+        self.texture = studio.own(self.context.texture((texels, texels), 4))
+        self.texture.use(LIGHT_MAP_UNIT)
         self.texture.repeat_x = self.texture.repeat_y = False
         self.corner = np.full(2, np.nan)
 
@@ -58,16 +61,19 @@ class _RollingMap:
 
     @property
     def frame(self) -> tuple[float, ...]:
-        return (*self.corner, 1 / self.side_m, 1 / TALLEST_M)
+        return (*self.corner.tolist(), 1 / self.side_m, 1 / TALLEST_M)
 
 
 class ShadowMap(_RollingMap):
     """Red is the height of whatever shades each spot, and green is 1 where anything does. Redrawn every 40 m."""
 
-    def __init__(self, context: moderngl.Context, stage: Stage, flat: list[moderngl.Program], to_sun: Array) -> None:
-        super().__init__(context, 1280, 256, 55)
+    def __init__(
+        self, studio: Studio, stage: Stage, flat: list[moderngl.Program], to_sun: Array, focal_px: float
+    ) -> None:
+        super().__init__(studio, 1280 if focal_px > FINE_SHADOWS_ABOVE_PX else 640, 256, 55)
         self._stage, self._flat, self._slant = stage, flat, to_sun[:2] / to_sun[2]
-        self._framebuffer = context.framebuffer(self.texture, context.depth_renderbuffer(self.texture.size))
+        depth = studio.own(self.context.depth_renderbuffer(self.texture.size))
+        self._framebuffer = studio.own(self.context.framebuffer(self.texture, depth))
 
     def update(self, shot: Shot, planes: Array) -> None:
         corner = self._wanted_corner(shot)
@@ -77,7 +83,7 @@ class ShadowMap(_RollingMap):
         self._begin(self._framebuffer)
         self.context.enable_only(moderngl.DEPTH_TEST)
         to_clip = _top_down(corner, self.side_m, self._slant)
-        self._stage.select(frustum(to_clip), None, layers=Layer.ROAD)
+        self._stage.select(to_clip, self.texture.size, None, layers=Layer.ROAD)
         for shader, layer in zip(self._flat, (Layer.SOLID, Layer.FOLIAGE), strict=True):
             set_uniforms(shader, to_clip=as_uniform(to_clip), red=(0, 1 / TALLEST_M), green=1)
             self._stage.draw(shader, layer)
@@ -86,10 +92,10 @@ class ShadowMap(_RollingMap):
 class PoolMap(_RollingMap):
     """The square root of the light that lamps and vehicles cast on the ground. Redrawn every frame."""
 
-    def __init__(self, context: moderngl.Context, painter: SpritePainter, lamps: Array) -> None:
-        super().__init__(context, 256, 200, 70)
+    def __init__(self, studio: Studio, painter: SpritePainter, lamps: Array) -> None:
+        super().__init__(studio, 256, 200, 70)
         self._painter, self._lamps = painter, lamps
-        self._framebuffer = context.framebuffer(self.texture)
+        self._framebuffer = studio.own(self.context.framebuffer(self.texture))
 
     def update(self, shot: Shot, planes: Array) -> None:
         self.corner = self._wanted_corner(shot)

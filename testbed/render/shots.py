@@ -28,7 +28,7 @@ class Shot:
     @property
     def later(self) -> Pose:
         """Where the camera is one exposure on."""
-        turn = from_rotation_vector(*self.turn_rate * self.exposure_s)
+        turn = from_rotation_vector(*(self.turn_rate * self.exposure_s).tolist())
         return Pose(self.pose.position + self.velocity * self.exposure_s, multiply(self.pose.attitude, turn))
 
 

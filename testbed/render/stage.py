@@ -1,45 +1,54 @@
 """A world's geometry in OpenGL buffers, and drawing the part of it that a view can see."""
 
 import math
-from collections.abc import Callable
-from functools import cache
+import struct
+from typing import Any
 
 import moderngl
 import numpy as np
+from numba import njit
 
 from testbed.controllers.geometry import Array, Intrinsics, Pose, to_matrix
 from testbed.render import culling
 from testbed.render.shots import Window
+from testbed.render.studio import Studio
 from testbed.world.actors import Actor
-from testbed.world.mesh import Mesh
 from testbed.world.models import Model
-from testbed.world.scenery import Layer, Scenery
+from testbed.world.scenery import RADIUS, Layer, Scenery
 
 NEAR_M = 0.4
 ATTRIBUTES = (("position", 3), ("normal", 3), ("texel", 3), ("colour", 3), ("finish", 1))
+_PLACEMENT = struct.Struct("10f")  # see shaders/common.glsl
+_IN_PLACE = _PLACEMENT.pack(*(0, 0, 0, 1, 0) * 2)
+_EVERYWHERE = np.full(3, np.nan)
 
 
 def clip_matrix(pose: Pose, camera: Intrinsics, window: Window, far_m: float) -> Array:
     """World to clip space. Clip y runs down the picture, so that rows are read back top first."""
     left, top, right, bottom = window
     width, height, focal = right - left, bottom - top, camera.focal_px
-    projection = np.array(
-        (
-            ((camera.width - left - right) / width, 2 * focal / width, 0),
-            ((camera.height - top - bottom) / height, 0, 2 * focal / height),
-            ((far_m + NEAR_M) / (far_m - NEAR_M), 0, 0),
-            (1, 0, 0),
-        )
-    )
-    matrix = np.empty((4, 4))
-    matrix[:, :3] = projection @ to_matrix(pose.attitude).T
-    matrix[:, 3] = -matrix[:, :3] @ pose.position
+    across = (camera.width - left - right) / width, 2 * focal / width
+    down = (camera.height - top - bottom) / height, 2 * focal / height
+    return _clip_matrix(to_matrix(pose.attitude), pose.position, across, down, far_m)
+
+
+@njit(cache=True)
+def _clip_matrix(
+    axes: Array, eye: Array, across: tuple[float, float], down: tuple[float, float], far_m: float
+) -> Array:
+    matrix = np.zeros((4, 4))
+    for i in range(3):
+        matrix[0, i] = across[0] * axes[i, 0] + across[1] * axes[i, 1]
+        matrix[1, i] = down[0] * axes[i, 0] + down[1] * axes[i, 2]
+        matrix[2, i], matrix[3, i] = (far_m + NEAR_M) / (far_m - NEAR_M) * axes[i, 0], axes[i, 0]
+        for row in range(4):
+            matrix[row, 3] -= matrix[row, i] * eye[i]
     matrix[2, 3] -= 2 * far_m * NEAR_M / (far_m - NEAR_M)
     return matrix
 
 
-def as_uniform(matrix: Array) -> list[float]:
-    return list(matrix.T.ravel().tolist())
+def as_uniform(matrix: Array) -> bytes:
+    return matrix.astype(np.float32).tobytes("F")
 
 
 def seen(actors: list[Actor], planes: Array, margin_m: float = 0.0) -> list[Actor]:
@@ -51,42 +60,78 @@ def seen(actors: list[Actor], planes: Array, margin_m: float = 0.0) -> list[Acto
 
 
 class Stage:
-    def __init__(self, context: moderngl.Context, scenery: Scenery) -> None:
-        self._context, self._pieces = context, scenery.pieces
+    def __init__(self, studio: Studio, scenery: Scenery) -> None:
+        self._studio, self._scenery = studio, scenery
+        self._balls = np.ascontiguousarray(scenery.pieces[:, : RADIUS + 1].T, np.float32)
         self._indices = np.empty(6 * len(scenery.mesh), np.uint32)
-        self._index_buffer = context.buffer(reserve=self._indices.nbytes, dynamic=True)
-        vertices = context.buffer(scenery.mesh)
-        self._bounds = [0] * (len(Layer) + 1)
-        self._scenery: Callable[..., moderngl.VertexArray] = cache(
-            lambda shader: self._bind(shader, vertices, self._index_buffer)
-        )
-        buffers = cache(lambda model, pose: self._upload(model.poses[pose]))
-        self._actor: Callable[[moderngl.Program, Model, int], moderngl.VertexArray] = cache(
-            lambda shader, model, pose: self._bind(shader, *buffers(model, pose))
-        )
+        self._index_buffer = studio.own(studio.context.buffer(reserve=self._indices.nbytes, dynamic=True))
+        self._vertices = studio.own(studio.context.buffer(scenery.mesh))
+        self._bounds, self._uploaded = [0] * (len(Layer) + 1), False
+        self._buffers: dict[tuple[Model, int], tuple[moderngl.Buffer, moderngl.Buffer]] = {}
+        self._arrays: dict[tuple[int, tuple[Model, int] | None], moderngl.VertexArray] = {}
 
-    def _upload(self, mesh: Mesh) -> tuple[moderngl.Buffer, moderngl.Buffer]:
-        triangles = 4 * np.arange(len(mesh))[:, None] + (0, 1, 2, 0, 2, 3)
-        return self._context.buffer(mesh), self._context.buffer(triangles.astype(np.uint32))
+    def _array(self, shader: moderngl.Program, posed: tuple[Model, int] | None) -> moderngl.VertexArray:
+        """Of a model in a pose, or of the scenery."""
+        if (key := (id(shader), posed)) not in self._arrays:
+            buffers = self._upload(posed) if posed else (self._vertices, self._index_buffer)
+            self._arrays[key] = self._bind(shader, *buffers)
+        return self._arrays[key]
+
+    def _upload(self, posed: tuple[Model, int]) -> tuple[moderngl.Buffer, moderngl.Buffer]:
+        if posed not in self._buffers:
+            studio, mesh = self._studio, posed[0].poses[posed[1]]
+            triangles = (4 * np.arange(len(mesh))[:, None] + (0, 1, 2, 0, 2, 3)).astype(np.uint32)
+            self._buffers[posed] = studio.own(studio.context.buffer(mesh)), studio.own(studio.context.buffer(triangles))
+        return self._buffers[posed]
 
     def _bind(
         self, shader: moderngl.Program, vertices: moderngl.Buffer, indices: moderngl.Buffer
     ) -> moderngl.VertexArray:
         used = [name for name, _ in ATTRIBUTES if shader.get(name, None) is not None]
         layout = " ".join(f"{size}f" if name in used else f"{size}x4" for name, size in ATTRIBUTES)
-        return self._context.vertex_array(shader, [(vertices, layout, *used)], indices)
+        return self._studio.own(self._studio.context.vertex_array(shader, [(vertices, layout, *used)], indices))
 
-    def select(self, planes: Array, eye: Array | None, farthest_m: float = math.inf, layers: int = len(Layer)) -> None:
-        """Choose what `draw` will draw. With no eye, everything is drawn as it looks from close by."""
-        self._bounds = culling.select(self._pieces, planes, eye, farthest_m, int(layers), self._indices).tolist()
-        self._index_buffer.write(self._indices[: self._bounds[-1]])
+    def select(
+        self,
+        to_clip: Array,
+        size: tuple[int, int],
+        eye: Array | None,
+        farthest_m: float = math.inf,
+        layers: int = len(Layer),
+        multisampled: bool = False,
+    ) -> bool:
+        """Choose what `draw` will draw into a picture of that size, and return whether there is anything.
+
+        With no eye, both sides of everything are drawn as it looks from close by.
+        """
+        mesh, pieces, planes = self._scenery.mesh, self._scenery.pieces, culling.frustum(to_clip)
+        from_ = _EVERYWHERE if eye is None else eye
+        chosen, keys = culling.choose(pieces, self._balls, planes, from_, float(farthest_m), int(layers))
+        slack_px = culling.SLACK_PX + 0.5 * multisampled
+        self._bounds = culling.triangles(
+            mesh, pieces, chosen[keys.argsort()], to_clip, size, slack_px, eye is None, self._indices
+        ).tolist()
+        self._uploaded = False
+        return self._bounds[-1] > 0
 
     def draw(self, shader: moderngl.Program, layer: Layer) -> None:
         first, end = self._bounds[layer : layer + 2]
         if end > first:
-            shader["placement"] = (0, 0, 0, 0)
-            self._scenery(shader).render(vertices=end - first, first=first)
+            if not self._uploaded:
+                self._index_buffer.write(self._indices[: self._bounds[-1]])
+                self._uploaded = True
+            _place(shader, _IN_PLACE)
+            self._array(shader, None).render(vertices=end - first, first=first)
 
-    def draw_actor(self, shader: moderngl.Program, actor: Actor) -> None:
-        shader["placement"] = (*actor.position, actor.yaw)
-        self._actor(shader, actor.model, actor.model.pose_at(actor.travelled_m)).render()
+    def draw_actor(self, shader: moderngl.Program, actor: Actor, exposure_s: float = 0.0) -> None:
+        (north, east, down), (north_mps, east_mps, down_mps) = actor.position.tolist(), actor.velocity.tolist()
+        later = north + north_mps * exposure_s, east + east_mps * exposure_s, down + down_mps * exposure_s
+        yaw, later_yaw = actor.yaw, actor.yaw + actor.yaw_rate * exposure_s
+        now = north, east, down, math.cos(yaw), math.sin(yaw)
+        _place(shader, _PLACEMENT.pack(*now, *later, math.cos(later_yaw), math.sin(later_yaw)))
+        self._array(shader, (actor.model, actor.model.pose_at(actor.travelled_m))).render()
+
+
+def _place(shader: moderngl.Program, placement: bytes) -> None:
+    uniform: Any = shader["placement"]
+    uniform.write(placement[: 4 * uniform.array_length])  # the compiler drops a tail that is not used

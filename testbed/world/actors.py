@@ -108,7 +108,7 @@ def _target_model(settings: TargetSettings, rng: Rng) -> Model:
 
 
 def _any(choices: Sequence[Choice], rng: Rng) -> Choice:
-    return choices[rng.integers(len(choices))]
+    return choices[int(rng.integers(len(choices)))]
 
 
 def _any_step(edges: list[Step], rng: Rng) -> Step:

@@ -3,14 +3,12 @@
 #ifdef VERTEX
 in vec3 position, texel;
 uniform mat4 to_clip;
-uniform vec4 placement;
 uniform vec2 red;  // offset, and gain with height
 out vec3 v_texel;
 out float v_red;
 
 void main() {
-    mat2 turn = mat2(cos(placement.w), sin(placement.w), -sin(placement.w), cos(placement.w));
-    vec3 p = vec3(turn * position.xy, position.z) + placement.xyz;
+    vec3 p = placed(position, NOW);
     v_texel = texel;
     v_red = red.x - red.y * p.z;
     gl_Position = to_clip * vec4(p, 1.0);
@@ -26,7 +24,7 @@ out vec4 pixel;
 
 void main() {
 #if FOLIAGE
-    if (texture(surfaces, v_texel).a < 0.45) discard;
+    if (texture(surfaces, v_texel).a < FOLIAGE_CUT) discard;
 #endif
     pixel = vec4(v_red, green, 0.0, 1.0);
 }

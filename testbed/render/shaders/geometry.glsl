@@ -3,14 +3,12 @@
 #ifdef VERTEX
 in vec3 position, normal, texel;
 uniform mat4 to_clip;
-uniform vec4 placement;
 out vec3 v_texel, v_normal;
 
 void main() {
-    mat2 turn = mat2(cos(placement.w), sin(placement.w), -sin(placement.w), cos(placement.w));
     v_texel = texel;
-    v_normal = vec3(turn * normal.xy, -normal.z);  // north, east, up
-    gl_Position = to_clip * vec4(vec3(turn * position.xy, position.z) + placement.xyz, 1.0);
+    v_normal = turned(normal, NOW) * vec3(1.0, 1.0, -1.0);  // north, east, up
+    gl_Position = to_clip * vec4(placed(position, NOW), 1.0);
 }
 #endif
 
@@ -22,7 +20,7 @@ out vec4 pixel;
 
 void main() {
 #if FOLIAGE
-    if (texture(surfaces, v_texel).a < 0.45) discard;
+    if (texture(surfaces, v_texel).a < FOLIAGE_CUT) discard;
 #endif
 #if SHOW == 0
     pixel = vec4(label, 1.0);

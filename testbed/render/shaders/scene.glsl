@@ -5,10 +5,6 @@
 //   LEVEL    the ground, whose light is the same everywhere but for the light map
 // When DARK, the light map holds pools of lamplight. Otherwise it holds the height of the sun's shadow.
 
-uniform sampler2D light_map;
-uniform vec3 haze, lamp;
-uniform vec3 level_shade, level_lit;  // light on level ground in shadow, and what the light map can add to it
-
 vec3 mapped(vec3 spot) {
     vec4 map = textureLod(light_map, spot.xy, 0.0);
 #if DARK
@@ -24,19 +20,12 @@ vec3 mapped(vec3 spot) {
 in vec3 position, normal, texel, colour;
 in float finish;
 
-uniform mat4 to_clip, to_later;  // to_later: clip space at the end of the exposure, if this were its start
-uniform vec4 placement;          // NED position and yaw
-uniform vec3 eye, to_sun, sun, sky;
-uniform vec4 map_frame;          // north and east of the light map's corner, its scale, and the scale of its heights
-uniform float sight, wet;
-
 out vec3 v_texel, v_map, v_shade, v_lit, v_added, v_later;
 out float v_glow, v_haze, v_tint;
 
 void main() {
-    mat2 turn = mat2(cos(placement.w), sin(placement.w), -sin(placement.w), cos(placement.w));
-    vec3 p = vec3(turn * position.xy, position.z) + placement.xyz;
-    vec3 n = vec3(turn * normal.xy, normal.z);
+    vec3 p = placed(position, NOW);
+    vec3 n = turned(normal, NOW);
     float range = distance(p, eye);
     vec3 view = (p - eye) / range;
     float clear = exp(-range / sight) * (1.0 - smoothstep(0.55 * VIEW_M, VIEW_M, range));
@@ -70,7 +59,7 @@ void main() {
 #endif
     v_texel = texel;
     gl_Position = to_clip * vec4(p, 1.0);
-    v_later = (to_later * vec4(p, 1.0)).xyw;
+    v_later = (to_later * vec4(placed(position, LATER), 1.0)).xyw;
 }
 #endif
 
@@ -79,15 +68,13 @@ in vec3 v_texel, v_map, v_shade, v_lit, v_added, v_later;
 in float v_glow, v_haze, v_tint;
 
 uniform sampler2DArray surfaces;
-uniform vec2 half_size;
-uniform float per_step;  // 1 / the pixels in one step of the motion code
 
 out vec4 pixel;
 
 void main() {
     vec4 surface = texture(surfaces, v_texel);
 #if FOLIAGE
-    if (surface.a < 0.45) discard;
+    if (surface.a < FOLIAGE_CUT) discard;
     pixel.rgb = surface.rgb * v_shade + haze * v_haze;
 #elif LEVEL
     pixel.rgb = surface.rgb * v_tint * (level_shade + level_lit * mapped(v_map)) + haze * v_haze;

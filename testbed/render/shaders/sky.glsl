@@ -1,7 +1,6 @@
 // The sky, behind everything.
 
 #ifdef VERTEX
-uniform mat3 to_ray;
 out vec3 v_ray;
 
 void main() {
@@ -14,7 +13,6 @@ void main() {
 #ifdef FRAGMENT
 in vec3 v_ray;
 uniform sampler2DArray surfaces;
-uniform vec3 haze, zenith, to_sun, sun;
 out vec4 pixel;
 
 void main() {
