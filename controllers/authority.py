@@ -1,6 +1,8 @@
 """Who flies a real vehicle. The operator's consent is needed to start, and a change of mode ends it for good."""
 
+import math
 import time
+from collections.abc import Callable
 from typing import Literal
 
 from testbed.controllers.link import SLICE_S, MavsdkLink, patience
@@ -11,6 +13,7 @@ Consent = Literal["watch", "offer", "take-over", "take-off"]
 STEADY_MODES = ("hold", "posctl", "altctl")  # any other may be a failsafe, a mission or a pilot's manoeuvre
 CLIMBED_WITHIN_M = 1.5  # PX4 ends its take-off 0.8 m short
 CLIMB_WITHIN_S = 180.0
+RESUMES_WITHIN_S = 2.0  # PX4 goes back to an offboard mode that it remembers as soon as it gets setpoints
 BRAKE_S = 1.2  # longer than PX4's slowest heartbeat, so that a pilot who has just taken over is not overruled
 
 
@@ -19,8 +22,9 @@ class GaveWayError(Exception):
 
 
 class Authority:
-    def __init__(self, link: MavsdkLink, consent: Consent) -> None:
-        self._link, self._consent, self._sending = link, consent, False
+    def __init__(self, link: MavsdkLink, consent: Consent, say: Callable[[str], None]) -> None:
+        self._link, self._consent, self._say, self._sending = link, consent, say, False
+        self._invite_at_s = math.inf
         link.wait_until(lambda: link.modes and link.in_air is not None, "the vehicle's mode and landed state")
         self._known = len(link.modes)
         if consent != "watch" and link.mode == "offboard":
@@ -67,8 +71,21 @@ class Authority:
                 raise GaveWayError(self._link.mode)
             self._check_steady()
         self._sending = True
-        if self._consent != "offer":
+        if self._consent == "offer":
+            self._invite_at_s = time.monotonic() + RESUMES_WITHIN_S
+        else:
             self._link.start_offboard()
+
+    def _invite(self) -> None:
+        """Only a switch that comes after the invitation is the pilot's consent."""
+        if self.in_control:
+            raise CouldNotFinishError(
+                "The vehicle went into offboard mode before the pilot was asked, as PX4 does when it remembers that "
+                "mode. Move the mode switch away from offboard, and start again."
+            )
+        if time.monotonic() > self._invite_at_s:
+            self._invite_at_s = math.inf
+            self._say("Switch the vehicle to offboard mode to follow, and to any other mode to end.")
 
     @property
     def in_control(self) -> bool:
@@ -84,13 +101,16 @@ class Authority:
         """Before the vehicle is ours and in the air, all that it gets is a request to stand still."""
         if not self._sending:
             return
-        if not (self.in_control and self._link.in_air):
+        if self._invite_at_s < math.inf:
+            self._invite()
+            setpoint = Setpoint()
+        elif not (self.in_control and self._link.in_air):
             setpoint = Setpoint()
         self._link.send(setpoint)
 
     def hand_back(self) -> str:
         """Stop, and leave the vehicle in hold mode unless somebody else has it. Says how it was left."""
-        link = self._link
+        link, self._invite_at_s = self._link, math.inf
         try:
             if not self.in_control:
                 return f"The vehicle is in {link.mode} mode."

@@ -71,14 +71,12 @@ def fly_sortie(
         link.find_vehicle(plan.mission.gimbal)
         link.request_rates(1 / PERIOD_S)
         link.measure_from_home()
-        authority = Authority(link, consent)
+        authority = Authority(link, consent, say)
         log = parts.enter_context(closing(Log(log_path, say)))
         try:
             authority.take_off(plan.mission.height_m)
             first = newest_picture(feed)
             tracker.init(first.image, designate(first.image))
-            if consent == "offer":
-                say("Switch the vehicle to offboard mode to follow, and to any other mode to end.")
             if consent != "watch":
                 parts.enter_context(ending_if_frozen())
             parts.enter_context(closing(Follower(plan, feed, tracker, link))).run(first, authority, log.add)

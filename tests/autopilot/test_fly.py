@@ -110,7 +110,7 @@ def test_it_takes_off_closes_in_and_hands_back_in_hold(vehicle, sortie, eventual
 
 def test_an_offer_waits_for_the_pilot_and_ends_for_good_when_the_pilot_leaves(vehicle, sortie, eventually):
     flight = sortie(it := vehicle(flying=4), "offer")
-    eventually(lambda: len(it.setpoints) > 20)
+    eventually(lambda: any(text.startswith("Switch") for text in flight.said))
     assert set(it.setpoints) == {Setpoint()}
     it.commander.set_mode("offboard")
     eventually(lambda: flight.range_m() < 12)
@@ -121,6 +121,21 @@ def test_an_offer_waits_for_the_pilot_and_ends_for_good_when_the_pilot_leaves(ve
     assert "Gave way to land mode" in flight.end()
     eventually(lambda: it.commander.mode == "hold")  # by its failsafe, as no setpoint comes any more
     assert not it.commanded(*ORDERS)
+
+
+def test_an_offboard_mode_that_the_vehicle_remembers_is_not_the_pilots_consent(
+    vehicle, sortie, eventually, monkeypatch
+):
+    monkeypatch.setattr("testbed.controllers.authority.RESUMES_WITHIN_S", 60)
+    it = vehicle(flying=4)
+    it.commander.set_parameter("COM_OF_LOSS_T", 5)  # as the sortie will
+    it.commander.set_offboard(Setpoint())
+    assert it.commander.set_mode("offboard")
+    eventually(lambda: it.commander.mode == "hold")  # by its failsafe
+    with pytest.raises(CouldNotFinishError, match="before the pilot was asked"):
+        sortie(it, "offer").run.result(60)
+    assert set(it.setpoints) == {Setpoint()}
+    assert it.commander.mode == "hold"
 
 
 def test_it_gives_way_during_the_climb(vehicle, sortie, eventually):
