@@ -24,7 +24,7 @@ from testbed.tracker.types import Image
 from testbed.world.build import World
 
 SCENE = ImageType.SCENE
-GROUND_PROBES = 12
+GROUND_PROBES, ROUTE_PROBES = 12, 60
 PROBE_FROM_M = 3.0  # above the ground: under any bridge
 UNEVEN_M = 0.5
 Report = Callable[[str, str], None]  # a step of the preparation, and what it found
@@ -73,6 +73,8 @@ class AirSimRenderer:
         self._note("camera", f"{settings.camera}, {camera.width}x{camera.height}, {fov_deg(camera):.1f} degrees")
         self.origin = self._find_ground() if world.own_level else np.array(level.settings[OUR_KEY]["WorldOrigin"])
         self._note("ground", f"z = {self.origin[2]:.2f} m")
+        if world.own_level:
+            self._note("route", self._check_route())
         views = [chase_view(scenario, world, t_s) for t_s in np.linspace(0, scenario.duration_s, 4)]
         self._dim, done = set_sky(level, scenario, [shifted(each, self.origin) for each in views])
         self._note("light", done)
@@ -111,16 +113,34 @@ class AirSimRenderer:
             level.read_settings()
         return "your own; the drone does not collide with its scenery" if own else "this scenario's generated world"
 
-    def route(self, spots: int) -> Array:
+    def _route(self, spots: int) -> Array:
         """North and east, evenly in time from the take-off point to where the target ends."""
         times_s = np.linspace(0, self._scenario.duration_s, spots - 1)
         return np.array([self._world.home, *(self._world.cast.at(t_s, 1)[0].position[:2] for t_s in times_s)])
+
+    def _check_route(self) -> str:
+        """Nothing collides with the user's scenery, so a route through some would pass unnoticed."""
+        route, ground_m, covers = self._route(ROUTE_PROBES), self.origin[2], self._world.scenery.obstacles
+        height_m = self._scenario.follow.height_m + self._scenario.target.altitude_m
+        over = []
+        for spot in route:
+            if (np.hypot(*(covers[:, :2] - spot).T) > np.hypot(*covers[:, 3:5].T)).all():
+                top_m = ground_m - surface_below(self.level, np.r_[spot, ground_m - height_m - 60])
+                if top_m > height_m - 1:
+                    raise CouldNotFinishError(
+                        f"Something {top_m:.0f} m tall stands at {place(spot)}, where the drone flies at "
+                        f"{height_m:g} m. Move target.route, or lift the whole chase with renderer.airsim.ground_z_m."
+                    )
+                over += [spot] * bool(top_m > UNEVEN_M)
+        if over:
+            return f"scenery is on or over it at {len(over)} of {len(route)} spots, the first at {place(over[0])}"
+        return f"open to the sky at all {len(route)} spots"
 
     def _find_ground(self) -> Array:
         """The flight model and the followers take the ground to be level, so a slope is refused."""
         if (given_m := self._scenario.renderer.airsim.ground_z_m) is not None:
             return np.array((0, 0, given_m))
-        _, start, *others = self.route(GROUND_PROBES)
+        _, start, *others = self._route(GROUND_PROBES)
         ground_m = surface_below(self.level, np.r_[start, -self._scenario.follow.height_m])
         if math.isinf(ground_m):
             raise BadInputError(
