@@ -40,13 +40,15 @@ class Pipeline(Generic[Item]):
         self._answers: deque[tuple[Item, Answer]] = deque()
         self._running: tuple[int, Call] | None = None  # on the first of the waiting frames, and since when
         self._free_us = 0
+        self._idle_until_us: float = 0  # most calls of `advance` have nothing to do
 
     def offer(self, exposed_us: int, frame: Item, dropped: bool = False) -> None:
+        self._idle_until_us = 0
         self._waiting.append((math.inf if dropped else exposed_us + self._camera_us, frame))
 
     def advance(self, now_us: int) -> None:
         """Do, in order, all that is due by then."""
-        while True:
+        while now_us >= self._idle_until_us:
             if self._running:
                 self._collect(*self._running, now_us)
             arrival_us = next((arrival for arrival, _ in self._waiting if arrival < math.inf), math.inf)
@@ -59,6 +61,8 @@ class Pipeline(Generic[Item]):
             else:
                 if not self._running:  # so that a hung tracker does not keep every picture in memory
                     self._skip_to_newest(now_us)
+                    due_us = self._answers[0][1].available_us if self._answers else math.inf
+                    self._idle_until_us = min(start_us, due_us)
                 return
 
     def _skip_to_newest(self, by_us: float) -> None:

@@ -2,22 +2,30 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 
 class Stopwatch:
+    """`with stopwatch("render"):` adds to that stage. Time in a nested stage counts for that stage alone."""
+
     def __init__(self) -> None:
         self.seconds: dict[str, float] = defaultdict(float)
-        self._inner_s = 0.0
+        self._stages: list[str] = []
+        self._since = 0.0
 
-    @contextmanager
-    def __call__(self, stage: str) -> Iterator[None]:
-        """Time in a nested stage counts for that stage alone."""
-        began, outer_s, self._inner_s = time.perf_counter(), self._inner_s, 0.0
-        try:
-            yield
-        finally:
-            took_s = time.perf_counter() - began
-            self.seconds[stage] += took_s - self._inner_s
-            self._inner_s = outer_s + took_s
+    def __call__(self, stage: str) -> "Stopwatch":
+        self._lap()
+        self._stages.append(stage)
+        return self
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        self._lap()
+        self._stages.pop()
+
+    def _lap(self) -> None:
+        now = time.perf_counter()
+        if self._stages:
+            self.seconds[self._stages[-1]] += now - self._since
+        self._since = now
