@@ -49,6 +49,19 @@ def inverse(q: Quaternion) -> Quaternion:
     return q[0], -q[1], -q[2], -q[3]
 
 
+def into_body(q: Quaternion, v: tuple[float, float, float]) -> tuple[float, float, float]:
+    """A vector of the world, in the axes of a body with that attitude."""
+    w, x, y, z = q
+    a, b, c = 2 * (z * v[1] - y * v[2]), 2 * (x * v[2] - z * v[0]), 2 * (y * v[0] - x * v[1])
+    return v[0] + w * a + z * b - y * c, v[1] + w * b + x * c - z * a, v[2] + w * c + y * a - x * b
+
+
+def nose_direction(q: Quaternion) -> tuple[float, float]:
+    """The north and east parts of the forward axis."""
+    w, x, y, z = q
+    return 1 - 2 * (y * y + z * z), 2 * (w * z + x * y)
+
+
 def from_rotation_vector(x: float, y: float, z: float) -> Quaternion:
     angle = math.sqrt(x * x + y * y + z * z)
     scale = math.sin(angle / 2) / angle if angle > 1e-12 else 0.5

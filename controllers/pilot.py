@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from testbed.controllers.estimator import Estimator
 from testbed.controllers.types import Controller, Mission, Setpoint, Sighting, Situation, VehicleState
-from testbed.tracker.errors import CouldNotFinishError
+from testbed.tracker.errors import BadInputError, CouldNotFinishError
 
 CONTROLLER_SILENT_S = 0.5
 TRACKER_SILENT_S = 1.5
@@ -45,7 +45,7 @@ class Senses:
         target = self.estimator.target(now_s)
         if target is None or self._sighting is None or self._state is None:
             raise CouldNotFinishError("The first box does not place the target in front of the camera.")
-        return Situation(now_s, self._period_s, self._state, self._sighting, target)
+        return Situation(now_s, self._period_s, self._state, self._sighting, target, 1 / self._period_s)
 
 
 class Guard:
@@ -60,6 +60,11 @@ class Guard:
             self._last, self._last_s = setpoint, now.t_s
         if tracker_silent or now.t_s - self._last_s > CONTROLLER_SILENT_S:
             return Setpoint(phase="stop")
+        if self._last.frame == "rates":  # it asks for no velocity, so the present one is judged in its place
+            north, east, down = now.vehicle.velocity.tolist()
+            if self._fenced(Setpoint((north, east, down), "ned"), now.vehicle).limited:
+                return self._fenced(Setpoint(gimbal=self._last.gimbal, limited=True), now.vehicle)
+            return self._last
         return self._fenced(self._last, now.vehicle)
 
     def _fenced(self, setpoint: Setpoint, vehicle: VehicleState) -> Setpoint:
@@ -89,6 +94,8 @@ def ask(controller: Controller, name: str, now: Situation) -> Setpoint | None:
     try:
         setpoint = controller.step(now)
         valid = setpoint is None or (isinstance(setpoint, Setpoint) and setpoint.is_finite())
+    except BadInputError:  # it has found that it does not suit this flight, and says so itself
+        raise
     except Exception as error:
         raise CouldNotFinishError(f"The controller '{name}' raised {type(error).__name__}: {error}") from error
     if not valid:

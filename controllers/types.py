@@ -73,14 +73,18 @@ class Situation:
     vehicle: VehicleState  # the newest that has arrived
     sighting: Sighting  # the newest that has arrived
     target: TargetEstimate  # predicted to now
+    rate_hz: float = 50.0  # at which steps are due; on a real vehicle `dt_s` varies about its period
 
 
 @dataclass(frozen=True)
 class Setpoint:
-    """In the `ned` frame: a velocity and a heading. In the `body` frame: forward, right and down, and a yaw rate."""
+    """In the `ned` frame: a velocity and a heading. In the `body` frame: forward, right and down, and a yaw rate.
+
+    `rates` goes past the autopilot's velocity and attitude loops, with body rates and a thrust.
+    """
 
     velocity: Vector = (0.0, 0.0, 0.0)
-    frame: Literal["ned", "body"] = "body"
+    frame: Literal["ned", "body", "rates"] = "body"
     yaw_rate: float = 0.0  # rad/s; `body` only
     yaw: float = 0.0  # `ned` only, like the next two
     acceleration: Vector = (0.0, 0.0, 0.0)  # fed forward
@@ -88,11 +92,14 @@ class Setpoint:
     gimbal: tuple[float, float] | None = None  # pitch, and yaw from north; None leaves it pointing as it was
     phase: str = "follow"  # for the record, like the next
     limited: bool = False
+    rates: Vector = (0.0, 0.0, 0.0)  # rad/s about forward, right and down; `rates` only, like the next
+    thrust: float = 0.0  # from 0 to 1
 
     def is_finite(self) -> bool:
         numbers = (*self.velocity, self.yaw_rate, self.yaw, *self.acceleration, self.down_m or 0, *(self.gimbal or ()))
-        shaped = len(self.velocity) == len(self.acceleration) == 3 and self.frame in ("ned", "body")
-        return shaped and len(self.gimbal or (0, 0)) == 2 and all(abs(number) < 1e4 for number in numbers)
+        shaped = len(self.velocity) == len(self.acceleration) == len(self.rates) == 3
+        known = self.frame in ("ned", "body", "rates") and len(self.gimbal or (0, 0)) == 2 and 0 <= self.thrust <= 1
+        return shaped and known and all(abs(number) < 1e4 for number in (*numbers, *self.rates))
 
 
 class Controller(Protocol):

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,16 +24,29 @@ SLOWEST_CLIMB_MPS, SPARE_S = 0.4, 30.0
 JITTER = 0.1  # the share of each error that is new in every message
 
 
+class StateErrors(NamedTuple):
+    """Of position, velocity and attitude. PX4 gets the receiver's, and the embedded autopilot EKF2's of them."""
+
+    sigma: Array
+    receiver: Wander
+    estimate: Wander
+    rng: np.random.Generator  # for the jitter
+
+
+def state_errors(scenario: Scenario) -> StateErrors:
+    """One seed gives every autopilot the same."""
+    settings, rng = scenario.telemetry, stream(scenario.seed, "telemetry")
+    angle = math.radians(settings.attitude_noise_deg)
+    sigma = np.repeat((settings.position_noise_m, settings.velocity_noise_mps, angle), 3)
+    receiver = Wander(sigma, ERROR_PERIODS_S, rng)
+    return StateErrors(sigma, receiver, receiver.through_lag(np.repeat((EKF_LAG_S, 0, 0), 3)), rng)
+
+
 class BaseAutopilot(ABC):
     def __init__(self, scenario: Scenario, drone: Drone) -> None:
         self._drone, self._faults, settings = drone, Faults(scenario), scenario.telemetry
         self._delay_steps = round(settings.latency_ms * 1000 / STEP_US)
-        angle = math.radians(settings.attitude_noise_deg)
-        self._sigma = np.repeat((settings.position_noise_m, settings.velocity_noise_mps, angle), 3)
-        self._rng = stream(scenario.seed, "telemetry")
-        # One seed gives every autopilot the same errors: PX4 gets the receiver's, and the embedded one EKF2's of them.
-        self._receiver_error = Wander(self._sigma, ERROR_PERIODS_S, self._rng)
-        self._error = self._receiver_error.through_lag(np.repeat((EKF_LAG_S, 0, 0), 3))
+        self._sigma, self._receiver_error, self._error, self._rng = state_errors(scenario)
         self._last_state: VehicleState | None = None
 
     @property

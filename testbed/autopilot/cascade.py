@@ -1,24 +1,32 @@
-"""PX4's multicopter control cascade, compiled, over a batch of vehicles: position, velocity, attitude, rate, motors."""
+"""PX4's multicopter control cascade, compiled, over a batch of vehicles: position, velocity, attitude, rate, motors.
+
+It keeps to the rules of `flight/compiled.py`, so that `Follow-v0` steps several vehicles with each instruction.
+"""
 
 import math
+from collections import namedtuple
+from typing import Any
 
 import numpy as np
-from numba import njit
 
 from testbed.autopilot.parameters import PARAMETERS
-from testbed.controllers.geometry import Array
+from testbed.controllers.geometry import Array, Quaternion, into_body, nose_direction
+from testbed.flight.compiled import arctan2, batched, clamp, cos_sin, inlined
 from testbed.flight.rotors import ARMS, ATTITUDE, GRAVITY, POSITION, RATES, STEP_S, VELOCITY, Vector, down_axis
 
-GAINS = np.dtype([(name, np.float64) for name in PARAMETERS])
+# The columns of a row of gains, by name: PX4's parameters, and the tangent of the steepest tilt.
+Columns = namedtuple("Columns", [*PARAMETERS, "TILT_SLOPE"])  # type: ignore[misc]
+GAINS_SIZE = len(PARAMETERS) + 1
+G: Any = Columns(*range(GAINS_SIZE))
 # A setpoint's row. NaN leaves a field out, as in PX4.
-WANTED_POSITION, WANTED_VELOCITY, WANTED_ACCELERATION, WANTED_YAW, WANTED_YAW_RATE, SETPOINT_SIZE = 0, 3, 6, 9, 10, 11
+WANTED_POSITION, WANTED_VELOCITY, WANTED_ACCELERATION, WANTED_YAW, WANTED_YAW_RATE = 0, 3, 6, 9, 10
+WANTED_RATES, WANTED_THRUST, SETPOINT_SIZE = 11, 14, 15  # with a thrust, these two replace all the others
 # What a vehicle's controllers remember from step to step, three values each, and whether a limit was reached.
 VELOCITY_SUM, LAST_VELOCITY, ACCELERATION, RATE_SUM, LAST_RATES, RATE_CHANGE = range(0, 18, 3)
-YAW_TORQUE, LIMITED, MEMORY_SIZE = 18, 19, 20
+YAW_TORQUE, LIMITED = 18, 19
+HANDED_ON, THRUST, MEMORY_SIZE = 20, 23, 24  # from each loop to the next: a direction, body rates, then torques
 RATE_SUM_LIMIT = 0.3
 YAW_MARGIN = 0.15  # of throttle, which may be given up for yaw
-
-Quaternion = tuple[float, float, float, float]
 
 
 def _blend(cutoff_hz: float) -> float:
@@ -36,169 +44,235 @@ def _mixer() -> Array:
 
 
 MIXER = _mixer()
+PER_MIXER = 1 / MIXER
 
 
 def gains_row(parameters: dict[str, float]) -> Array:
-    return np.array([tuple(parameters[name] for name in PARAMETERS)], GAINS)
+    """Shape (1, GAINS_SIZE)."""
+    slope = math.tan(math.radians(parameters["MPC_TILTMAX_AIR"]))
+    return np.array([(*(parameters[name] for name in PARAMETERS), slope)])
 
 
-@njit(cache=True)
+@inlined
+def from_heading(forward: float, right: float, q: Quaternion) -> tuple[float, float]:
+    """North and east. PX4 turns a setpoint in body axes by the heading alone, once, on arrival."""
+    cos, sin = nose_direction(q)
+    scale = 1 / (math.sqrt(cos * cos + sin * sin) + 1e-300)
+    return (forward * cos - right * sin) * scale, (forward * sin + right * cos) * scale
+
+
+@batched
 def step_cascade(state: Array, setpoints: Array, gains: Array, memory: Array, motors: Array) -> None:
-    """One step for every vehicle. `gains` has a row of GAINS for each. Fills `motors` with commands from 0 to 1."""
+    """One step for every vehicle. Fills `motors` with commands from 0 to 1."""
+    for i in range(len(state)):  # several short loops are quicker than one long one
+        north, east, down = _position_loop(i, state, setpoints, gains, memory)
+        memory[i, THRUST] = thrust = math.sqrt(north * north + east * east + down * down)
+        scale = -1 / thrust
+        _hand_on(i, (north * scale, east * scale, down * scale), memory)
     for i in range(len(state)):
         q = state[i, ATTITUDE], state[i, ATTITUDE + 1], state[i, ATTITUDE + 2], state[i, ATTITUDE + 3]
-        north, east, down = _position_loop(i, state, setpoints, gains, memory)
-        thrust = math.sqrt(north * north + east * east + down * down)
-        axis = -north / thrust, -east / thrust, -down / thrust
-        rates = _attitude_loop(q, axis, setpoints[i, WANTED_YAW], setpoints[i, WANTED_YAW_RATE], gains[i])
-        _allocate(i, _rate_loop(i, state, rates, gains, memory), thrust, motors)
+        yaw, yaw_rate = setpoints[i, WANTED_YAW], setpoints[i, WANTED_YAW_RATE]
+        _hand_on(i, _attitude_loop(i, q, _handed(i, memory), yaw, yaw_rate, gains), memory)
+    for i in range(len(state)):
+        if not math.isnan(setpoints[i, WANTED_THRUST]):
+            memory[i, THRUST], memory[i, LIMITED] = setpoints[i, WANTED_THRUST], 0.0
+            for axis in range(3):  # PX4 starts its velocity loop afresh when that is next used
+                memory[i, HANDED_ON + axis], memory[i, VELOCITY_SUM + axis] = setpoints[i, WANTED_RATES + axis], 0.0
+    for i in range(len(state)):
+        _hand_on(i, _rate_loop(i, state, _handed(i, memory), gains, memory), memory)
+    _allocate(memory, motors)
 
 
-@njit(cache=True, inline="always")
-def _clamp(value: float, low: float, high: float) -> float:
-    return min(max(value, low), high)
+@inlined
+def _hand_on(i: int, vector: Vector, memory: Array) -> None:
+    memory[i, HANDED_ON], memory[i, HANDED_ON + 1], memory[i, HANDED_ON + 2] = vector
 
 
-@njit(cache=True, inline="always")
+@inlined
+def _handed(i: int, memory: Array) -> Vector:
+    return memory[i, HANDED_ON], memory[i, HANDED_ON + 1], memory[i, HANDED_ON + 2]
+
+
+@inlined
 def _or_zero(value: float) -> float:
     return 0.0 if math.isnan(value) else value
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _wanted_velocity(i: int, axis: int, gain: float, state: Array, setpoints: Array) -> float:
     correction = (setpoints[i, WANTED_POSITION + axis] - state[i, POSITION + axis]) * gain
     return _or_zero(correction) + _or_zero(setpoints[i, WANTED_VELOCITY + axis])
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _position_loop(i: int, state: Array, setpoints: Array, gains: Array, memory: Array) -> Vector:
     """The thrust that is wanted, in world axes, as a share of full thrust."""
-    g = gains[i]
     north, east = (
-        _wanted_velocity(i, 0, g.MPC_XY_P, state, setpoints),
-        _wanted_velocity(i, 1, g.MPC_XY_P, state, setpoints),
+        _wanted_velocity(i, 0, gains[i, G.MPC_XY_P], state, setpoints),
+        _wanted_velocity(i, 1, gains[i, G.MPC_XY_P], state, setpoints),
     )
-    down = _clamp(_wanted_velocity(i, 2, g.MPC_Z_P, state, setpoints), -g.MPC_Z_VEL_MAX_UP, g.MPC_Z_VEL_MAX_DN)
-    slowed = min(1.0, g.MPC_XY_VEL_MAX / (math.sqrt(north * north + east * east) + 1e-9))
+    down = clamp(
+        _wanted_velocity(i, 2, gains[i, G.MPC_Z_P], state, setpoints),
+        -gains[i, G.MPC_Z_VEL_MAX_UP],
+        gains[i, G.MPC_Z_VEL_MAX_DN],
+    )
+    slowed = min(1.0, gains[i, G.MPC_XY_VEL_MAX] / (math.sqrt(north * north + east * east) + 1e-9))
     for axis in range(3):
-        change = (state[i, VELOCITY + axis] - memory[i, LAST_VELOCITY + axis]) / STEP_S
+        change = (state[i, VELOCITY + axis] - memory[i, LAST_VELOCITY + axis]) * (1 / STEP_S)
         memory[i, ACCELERATION + axis] += (change - memory[i, ACCELERATION + axis]) * ACCELERATION_BLEND
         memory[i, LAST_VELOCITY + axis] = state[i, VELOCITY + axis]
     error_n, error_e = north * slowed - state[i, VELOCITY], east * slowed - state[i, VELOCITY + 1]
     error_d = down - state[i, VELOCITY + 2]
-    accel_n = _pid(i, 0, error_n, g.MPC_XY_VEL_P_ACC, g.MPC_XY_VEL_D_ACC, setpoints, memory)
-    accel_e = _pid(i, 1, error_e, g.MPC_XY_VEL_P_ACC, g.MPC_XY_VEL_D_ACC, setpoints, memory)
-    accel_d = _pid(i, 2, error_d, g.MPC_Z_VEL_P_ACC, g.MPC_Z_VEL_D_ACC, setpoints, memory)
+    accel_n = _pid(i, 0, error_n, gains[i, G.MPC_XY_VEL_P_ACC], gains[i, G.MPC_XY_VEL_D_ACC], setpoints, memory)
+    accel_e = _pid(i, 1, error_e, gains[i, G.MPC_XY_VEL_P_ACC], gains[i, G.MPC_XY_VEL_D_ACC], setpoints, memory)
+    accel_d = _pid(i, 2, error_d, gains[i, G.MPC_Z_VEL_P_ACC], gains[i, G.MPC_Z_VEL_D_ACC], setpoints, memory)
 
     # The tilt comes from the horizontal acceleration against gravity. Vertical thrust has priority.
     sideways = math.sqrt(accel_n * accel_n + accel_e * accel_e) + 1e-9
-    slope = min(sideways / GRAVITY, math.tan(math.radians(g.MPC_TILTMAX_AIR)))
-    lift = max(g.MPC_THR_HOVER * (1 - accel_d / GRAVITY), g.MPC_THR_MIN / math.sqrt(1 + slope * slope))
+    slope = min(sideways * (1 / GRAVITY), gains[i, G.TILT_SLOPE])
+    lift = max(
+        gains[i, G.MPC_THR_HOVER] * (1 - accel_d * (1 / GRAVITY)),
+        gains[i, G.MPC_THR_MIN] / math.sqrt(1 + slope * slope),
+    )
     push = lift * slope
-    if (lift <= g.MPC_THR_MIN and error_d >= 0) or (lift >= g.MPC_THR_MAX and error_d <= 0):
+    if ((lift <= gains[i, G.MPC_THR_MIN]) & (error_d >= 0)) | ((lift >= gains[i, G.MPC_THR_MAX]) & (error_d <= 0)):
         error_d = 0.0
-    lift = min(lift, math.sqrt(max(g.MPC_THR_MAX**2 - min(push, g.MPC_THR_XY_MARG) ** 2, 1e-4)))
-    push = min(push, math.sqrt(max(g.MPC_THR_MAX**2 - lift * lift, 0.0)))
-    memory[i, LIMITED] = slowed < 1 or slope < sideways / GRAVITY
+    lift = min(lift, math.sqrt(max(gains[i, G.MPC_THR_MAX] ** 2 - min(push, gains[i, G.MPC_THR_XY_MARG]) ** 2, 1e-4)))
+    push = min(push, math.sqrt(max(gains[i, G.MPC_THR_MAX] ** 2 - lift * lift, 0.0)))
+    memory[i, LIMITED] = (slowed < 1) | (slope < sideways * (1 / GRAVITY))
 
-    unwind = 2 / g.MPC_XY_VEL_P_ACC * max(0.0, 1 - push * GRAVITY / g.MPC_THR_HOVER / sideways)
-    memory[i, VELOCITY_SUM] += (error_n - unwind * accel_n) * g.MPC_XY_VEL_I_ACC * STEP_S
-    memory[i, VELOCITY_SUM + 1] += (error_e - unwind * accel_e) * g.MPC_XY_VEL_I_ACC * STEP_S
-    summed = memory[i, VELOCITY_SUM + 2] + error_d * g.MPC_Z_VEL_I_ACC * STEP_S
-    memory[i, VELOCITY_SUM + 2] = _clamp(summed, -GRAVITY, GRAVITY)
+    unwind = 2 / gains[i, G.MPC_XY_VEL_P_ACC] * max(0.0, 1 - push * GRAVITY / gains[i, G.MPC_THR_HOVER] / sideways)
+    memory[i, VELOCITY_SUM] += (error_n - unwind * accel_n) * gains[i, G.MPC_XY_VEL_I_ACC] * STEP_S
+    memory[i, VELOCITY_SUM + 1] += (error_e - unwind * accel_e) * gains[i, G.MPC_XY_VEL_I_ACC] * STEP_S
+    summed = memory[i, VELOCITY_SUM + 2] + error_d * gains[i, G.MPC_Z_VEL_I_ACC] * STEP_S
+    memory[i, VELOCITY_SUM + 2] = clamp(summed, -GRAVITY, GRAVITY)
     return accel_n / sideways * push, accel_e / sideways * push, -lift
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _pid(i: int, axis: int, error: float, p: float, d: float, setpoints: Array, memory: Array) -> float:
     fed_forward = _or_zero(setpoints[i, WANTED_ACCELERATION + axis])
     return float(fed_forward + p * error + memory[i, VELOCITY_SUM + axis] - d * memory[i, ACCELERATION + axis])
 
 
-@njit(cache=True, inline="always")
-def _attitude_loop(q: Quaternion, down: Vector, yaw: float, yaw_rate: float, g: np.record) -> Vector:
+@inlined
+def _attitude_loop(i: int, q: Quaternion, down: Vector, yaw: float, yaw_rate: float, gains: Array) -> Vector:
     """Body rates that turn the body's down axis to `down` first, and its heading to `yaw` with less weight."""
     w, x, y, z = q
+    cos, sin = cos_sin(yaw)
     if math.isnan(yaw):
-        cos, sin = 1 - 2 * (y * y + z * z), 2 * (w * z + x * y)
-    else:
-        cos, sin = math.cos(yaw), math.sin(yaw)
+        cos, sin = nose_direction(q)
     # The shortest tilt, in body axes.
-    d = _into_body(q, down)
+    d = into_body(q, down)
     tilt_w = math.sqrt(max((1 + d[2]) / 2, 1e-9))
     tilt_x, tilt_y = -d[1] / (2 * tilt_w), d[0] / (2 * tilt_w)
     # The turn about the new down axis that remains: where the wanted nose lies once the tilt is made.
     nose = cos * down[2], sin * down[2], -cos * down[0] - sin * down[1]
-    ahead, aside, _ = _into_body((tilt_w, tilt_x, tilt_y, 0.0), _into_body(q, nose))
-    half = g.MC_YAW_WEIGHT * math.atan2(aside, ahead) / 2
-    cos, sin = math.cos(half), math.sin(half)
+    ahead, aside, _ = into_body((tilt_w, tilt_x, tilt_y, 0.0), into_body(q, nose))
+    half = gains[i, G.MC_YAW_WEIGHT] * arctan2(aside, ahead) / 2
+    cos, sin = cos_sin(half)
     vertical, turn = down_axis(w, -x, -y, -z), _or_zero(yaw_rate)
-    roll = 2 * (tilt_x * cos + tilt_y * sin) * g.MC_ROLL_P + vertical[0] * turn
-    pitch = 2 * (tilt_y * cos - tilt_x * sin) * g.MC_PITCH_P + vertical[1] * turn
-    heading = 2 * tilt_w * sin * g.MC_YAW_P / g.MC_YAW_WEIGHT + vertical[2] * turn
-    return _within(roll, g.MC_ROLLRATE_MAX), _within(pitch, g.MC_PITCHRATE_MAX), _within(heading, g.MC_YAWRATE_MAX)
+    roll = 2 * (tilt_x * cos + tilt_y * sin) * gains[i, G.MC_ROLL_P] + vertical[0] * turn
+    pitch = 2 * (tilt_y * cos - tilt_x * sin) * gains[i, G.MC_PITCH_P] + vertical[1] * turn
+    heading = 2 * tilt_w * sin * gains[i, G.MC_YAW_P] / gains[i, G.MC_YAW_WEIGHT] + vertical[2] * turn
+    return (
+        _within(roll, gains[i, G.MC_ROLLRATE_MAX]),
+        _within(pitch, gains[i, G.MC_PITCHRATE_MAX]),
+        _within(heading, gains[i, G.MC_YAWRATE_MAX]),
+    )
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _within(rate: float, limit_dps: float) -> float:
-    return _clamp(rate, -math.radians(limit_dps), math.radians(limit_dps))
+    return clamp(rate, -math.radians(limit_dps), math.radians(limit_dps))
 
 
-@njit(cache=True, inline="always")
-def _into_body(q: Quaternion, v: Vector) -> Vector:
-    w, x, y, z = q
-    a, b, c = 2 * (z * v[1] - y * v[2]), 2 * (x * v[2] - z * v[0]), 2 * (y * v[0] - x * v[1])
-    return v[0] + w * a + z * b - y * c, v[1] + w * b + x * c - z * a, v[2] + w * c + y * a - x * b
-
-
-@njit(cache=True, inline="always")
+@inlined
 def _rate_loop(i: int, state: Array, wanted: Vector, gains: Array, memory: Array) -> Vector:
-    g = gains[i]
-    roll = _rate_pid(i, 0, wanted[0], g.MC_ROLLRATE_P, g.MC_ROLLRATE_I, g.MC_ROLLRATE_D, state, memory)
-    pitch = _rate_pid(i, 1, wanted[1], g.MC_PITCHRATE_P, g.MC_PITCHRATE_I, g.MC_PITCHRATE_D, state, memory)
-    yaw = _rate_pid(i, 2, wanted[2], g.MC_YAWRATE_P, g.MC_YAWRATE_I, g.MC_YAWRATE_D, state, memory)
+    roll = _rate_pid(
+        i, 0, wanted[0], gains[i, G.MC_ROLLRATE_P], gains[i, G.MC_ROLLRATE_I], gains[i, G.MC_ROLLRATE_D], state, memory
+    )
+    pitch = _rate_pid(
+        i,
+        1,
+        wanted[1],
+        gains[i, G.MC_PITCHRATE_P],
+        gains[i, G.MC_PITCHRATE_I],
+        gains[i, G.MC_PITCHRATE_D],
+        state,
+        memory,
+    )
+    yaw = _rate_pid(
+        i, 2, wanted[2], gains[i, G.MC_YAWRATE_P], gains[i, G.MC_YAWRATE_I], gains[i, G.MC_YAWRATE_D], state, memory
+    )
     memory[i, YAW_TORQUE] += (yaw - memory[i, YAW_TORQUE]) * YAW_TORQUE_BLEND
     return roll, pitch, memory[i, YAW_TORQUE]
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _rate_pid(i: int, axis: int, wanted: float, p: float, k_i: float, d: float, state: Array, memory: Array) -> float:
     rate = state[i, RATES + axis]
-    change = (rate - memory[i, LAST_RATES + axis]) / STEP_S
+    change = (rate - memory[i, LAST_RATES + axis]) * (1 / STEP_S)
     memory[i, RATE_CHANGE + axis] += (change - memory[i, RATE_CHANGE + axis]) * RATE_CHANGE_BLEND
     memory[i, LAST_RATES + axis] = rate
     error, summed = wanted - rate, memory[i, RATE_SUM + axis]
-    fading = max(0.0, 1 - (error / math.radians(400)) ** 2)  # a large error is a manoeuvre, not a bias
-    memory[i, RATE_SUM + axis] = _clamp(summed + fading * k_i * error * STEP_S, -RATE_SUM_LIMIT, RATE_SUM_LIMIT)
+    fading = max(0.0, 1 - (error * (1 / math.radians(400))) ** 2)  # a large error is a manoeuvre, not a bias
+    memory[i, RATE_SUM + axis] = clamp(summed + fading * k_i * error * STEP_S, -RATE_SUM_LIMIT, RATE_SUM_LIMIT)
     return float(p * error + summed - d * memory[i, RATE_CHANGE + axis])
 
 
-@njit(cache=True, inline="always")
-def _allocate(i: int, torque: Vector, thrust: float, motors: Array) -> None:
+@inlined
+def _allocate(memory: Array, motors: Array) -> None:
     """When the motors saturate, thrust gives way first, though never upwards, then tilt. Yaw takes what is left."""
-    for rotor in range(4):
-        motors[i, rotor] = MIXER[rotor, 0] * torque[0] + MIXER[rotor, 1] * torque[1] + MIXER[rotor, 3] * thrust
-    _desaturate(i, 3, 1.0, True, motors)
-    _desaturate(i, 0, 1.0, False, motors)
-    _desaturate(i, 1, 1.0, False, motors)
-    for rotor in range(4):
-        motors[i, rotor] += MIXER[rotor, 2] * torque[2]
-    _desaturate(i, 2, 1 + YAW_MARGIN, False, motors)
-    _desaturate(i, 3, 1.0, True, motors)
-    for rotor in range(4):
-        motors[i, rotor] = _clamp(motors[i, rotor], 0.0, 1.0)
+    saturated = False
+    for i in range(len(motors)):
+        for rotor in range(4):
+            motors[i, rotor] = level = _without_yaw(i, rotor, memory)
+            motors[i, rotor] += MIXER[rotor, 2] * memory[i, HANDED_ON + 2]
+            saturated |= (abs(level - 0.5) > 0.5) | (abs(motors[i, rotor] - 0.5) > 0.5)
+    if saturated:
+        _share_out(memory, motors)
 
 
-@njit(cache=True, inline="always")
-def _desaturate(i: int, axis: int, top: float, only_down: bool, motors: Array) -> None:
+@inlined
+def _without_yaw(i: int, rotor: int, memory: Array) -> float:
+    roll, pitch, _ = _handed(i, memory)
+    return float(MIXER[rotor, 0] * roll + MIXER[rotor, 1] * pitch + MIXER[rotor, 3] * memory[i, THRUST])
+
+
+@inlined
+def _share_out(memory: Array, motors: Array) -> None:
+    for i in range(len(motors)):
+        for rotor in range(4):
+            motors[i, rotor] = _without_yaw(i, rotor, memory)
+    for axis in (3, 0, 1):
+        _desaturate(axis, 1.0, motors)
+    for i in range(len(motors)):
+        for rotor in range(4):
+            motors[i, rotor] += MIXER[rotor, 2] * memory[i, HANDED_ON + 2]
+    for axis, top in ((2, 1 + YAW_MARGIN), (3, 1.0)):
+        _desaturate(axis, top, motors)
+    for i in range(len(motors)):
+        for rotor in range(4):
+            motors[i, rotor] = clamp(motors[i, rotor], 0.0, 1.0)
+
+
+@inlined
+def _desaturate(axis: int, top: float, motors: Array) -> None:
     """Shift the motors along one column of the mixer until the worst two excesses balance."""
-    for share in (1.0, 0.5):
-        least = most = 0.0
+    for i in range(len(motors)):
+        shift = _balancing_shift(i, axis, top, 0.0, motors)
+        raises_thrust = (axis == 3) & (shift > 0)
+        shift += _balancing_shift(i, axis, top, shift, motors) / 2
         for rotor in range(4):
-            excess = motors[i, rotor] - _clamp(motors[i, rotor], 0.0, top)
-            if excess:
-                least, most = min(least, -excess / MIXER[rotor, axis]), max(most, -excess / MIXER[rotor, axis])
-        if least == most or (only_down and share == 1 and least + most > 0):
-            return
-        for rotor in range(4):
-            motors[i, rotor] += share * (least + most) * MIXER[rotor, axis]
+            motors[i, rotor] += (0.0 if raises_thrust else shift) * MIXER[rotor, axis]
+
+
+@inlined
+def _balancing_shift(i: int, axis: int, top: float, shifted: float, motors: Array) -> float:
+    least = most = 0.0
+    for rotor in range(4):
+        command = motors[i, rotor] + shifted * MIXER[rotor, axis]
+        shift = (clamp(command, 0.0, top) - command) * PER_MIXER[rotor, axis]
+        least, most = min(least, shift), max(most, shift)
+    return least + most

@@ -8,7 +8,8 @@ from testbed.autopilot import cascade
 from testbed.autopilot.cascade import WANTED_ACCELERATION, WANTED_POSITION, WANTED_VELOCITY, WANTED_YAW, WANTED_YAW_RATE
 from testbed.autopilot.parameters import DEFAULTS
 from testbed.controllers.geometry import Array, to_euler
-from testbed.controllers.types import Setpoint
+from testbed.controllers.types import Setpoint, Vector
+from testbed.flight.compiled import inlined
 from testbed.flight.drone import Drone
 from testbed.flight.rotors import STEP_S
 
@@ -20,6 +21,15 @@ BRAKING_DELAY_S = 0.6
 ARRIVED_M = 0.1
 LANDED_M = 0.15
 DISARM_AFTER_LANDING_S = 2.0
+
+
+@inlined
+def smoothed(position: float, velocity: float, acceleration: float, wanted_mps: float, most_mps2: float) -> Vector:
+    """One axis of an automatic mode's setpoint, a step later."""
+    gap = wanted_mps - velocity
+    ideal = math.copysign(min(most_mps2, math.sqrt(1.6 * JERK_MPS3 * abs(gap)), 5 * abs(gap)), gap)
+    acceleration += min(max(ideal - acceleration, -JERK_MPS3 * STEP_S), JERK_MPS3 * STEP_S)
+    return position + velocity * STEP_S, velocity + acceleration * STEP_S, acceleration
 
 
 class Commander:
@@ -70,9 +80,11 @@ class Commander:
     def set_offboard(self, setpoint: Setpoint) -> None:
         row, (x, y, z) = self._offboard, setpoint.velocity
         row[:] = np.nan
-        if setpoint.frame == "body":  # turned by the heading alone, once, on arrival
-            cos, sin = math.cos(self._yaw), math.sin(self._yaw)
-            x, y, row[WANTED_YAW_RATE] = x * cos - y * sin, x * sin + y * cos, setpoint.yaw_rate
+        if setpoint.frame == "body":
+            x, y = cascade.from_heading(x, y, self._drone.history[-1].attitude)
+            row[WANTED_YAW_RATE] = setpoint.yaw_rate
+        elif setpoint.frame == "rates":
+            row[cascade.WANTED_RATES :] = (*setpoint.rates, setpoint.thrust)
         else:
             row[WANTED_ACCELERATION : WANTED_YAW + 1] = (*setpoint.acceleration, setpoint.yaw)
             row[WANTED_POSITION + 2] = math.nan if setpoint.down_m is None else setpoint.down_m
@@ -84,7 +96,8 @@ class Commander:
     def _enter(self, mode: str) -> None:
         self.mode, self._landed_s = mode, 0.0
         state = self._drone.body.state[0] + self.error[0]
-        self._row[0] = (*state[:6], 0, 0, 0, self._yaw, np.nan)
+        self._row[0] = np.nan
+        self._row[0, :WANTED_YAW_RATE] = (*state[:6], 0, 0, 0, self._yaw)
         north, east, down = state[:3].tolist()
         home_north, home_east, ground = self._home.tolist()
         return_down = min(down, ground - self.parameters["RTL_RETURN_ALT"])
@@ -137,10 +150,7 @@ class Commander:
                     self.mode = self._intended = "hold"
         for axis in range(3):
             position, velocity, acceleration = row[axis::3]
-            gap = wanted[axis] - velocity
-            ideal = math.copysign(min(values["MPC_ACC_HOR"], math.sqrt(1.6 * JERK_MPS3 * abs(gap)), 5 * abs(gap)), gap)
-            acceleration += min(max(ideal - acceleration, -JERK_MPS3 * STEP_S), JERK_MPS3 * STEP_S)
-            row[axis::3] = position + velocity * STEP_S, velocity + acceleration * STEP_S, acceleration
+            row[axis::3] = smoothed(position, velocity, acceleration, wanted[axis], values["MPC_ACC_HOR"])
         self._row[0, :9] = row
         if self.mode in ("land", "return") and not self.in_air:
             self._landed_s += STEP_S

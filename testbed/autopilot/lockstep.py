@@ -15,14 +15,14 @@ from pymavlink.dialects.v20 import common as mav
 from testbed.autopilot.embedded import EmbeddedAutopilot
 from testbed.autopilot.port import Port, codec
 from testbed.autopilot.vehicle_port import VehiclePort
-from testbed.autopilot.wire import on_the_wire, read_gimbal, read_setpoint
+from testbed.autopilot.wire import MOTIONS, on_the_wire, read_gimbal, read_setpoint
 from testbed.controllers.link import PATIENCE_S, SLICE_S, MavsdkLink, patience
 from testbed.controllers.types import Setpoint, VehicleState
 from testbed.flight.drone import Drone
 from testbed.scenario.schema import Scenario
 from testbed.tracker.errors import CouldNotFinishError
 
-MOTION, POINTING = mav.MAVLINK_MSG_ID_SET_POSITION_TARGET_LOCAL_NED, mav.MAVLINK_MSG_ID_GIMBAL_MANAGER_SET_ATTITUDE
+POINTING = mav.MAVLINK_MSG_ID_GIMBAL_MANAGER_SET_ATTITUDE
 MESSAGE_ID = slice(7, 10)  # in a MAVLink 2 packet
 LINK_NAME = f"mavsdk {version('mavsdk')}"
 
@@ -38,7 +38,7 @@ class Lockstep:
         """All that MAVSDK sends, setpoints aside, goes to the port."""
 
         def route(packet: bytes) -> None:
-            held = int.from_bytes(packet[MESSAGE_ID], "little") in (MOTION, POINTING)
+            held = int.from_bytes(packet[MESSAGE_ID], "little") in (*MOTIONS, POINTING)
             (self._held.put if held else port.receive)(packet)
 
         self.link.sdk.subscribe_raw_bytes_to_be_sent(route)

@@ -70,6 +70,8 @@ class VehiclePort(Port):
         if setpoint := read_setpoint(message):
             self._on_setpoint(setpoint)
 
+    _on_set_attitude_target = _on_set_position_target_local_ned
+
     def _on_gimbal_manager_set_attitude(self, message: Any) -> None:
         self.gimbal = read_gimbal(message) or self.gimbal
 

@@ -3,26 +3,38 @@
 import math
 
 from testbed.controllers.geometry import Quaternion, from_euler, wrap
+from testbed.flight.compiled import clamp, inlined
 from testbed.flight.rotors import STEP_S
 from testbed.scenario.schema import CameraSettings
 
 LAG_S = 0.05
+Pointing = tuple[float, float]  # pitch, and yaw from north
+Limits = tuple[float, float, float, float]  # lowest and highest pitch, reach either side of the nose, and most a step
+
+
+def gimbal_limits(settings: CameraSettings) -> Limits:
+    lowest, highest = map(math.radians, settings.gimbal_pitch_deg)
+    return lowest, highest, math.radians(settings.gimbal_yaw_deg), math.radians(settings.gimbal_rate_dps) * STEP_S
+
+
+@inlined
+def slewed(now: Pointing, wanted: Pointing, body_yaw: float, limits: Limits) -> Pointing:
+    """One step later."""
+    (pitch, yaw), (lowest, highest, reach, most) = now, limits
+    pitch += clamp((clamp(wanted[0], lowest, highest) - pitch) * (STEP_S / LAG_S), -most, most)
+    yaw += clamp(wrap(wanted[1] - yaw) * (STEP_S / LAG_S), -most, most)
+    return pitch, body_yaw + clamp(wrap(yaw - body_yaw), -reach, reach)
 
 
 class Gimbal:
     def __init__(self, settings: CameraSettings, pitch: float, yaw: float) -> None:
-        self._lowest, self._highest = map(math.radians, settings.gimbal_pitch_deg)
-        self._reach, self._most = math.radians(settings.gimbal_yaw_deg), math.radians(settings.gimbal_rate_dps) * STEP_S
-        self._pitch, self._yaw = min(max(pitch, self._lowest), self._highest), yaw
-        self.wanted = pitch, yaw  # yaw from north
+        self._limits = gimbal_limits(settings)
+        self._pointing = clamp(pitch, *self._limits[:2]), yaw
+        self.wanted = pitch, yaw
 
     def step(self, body_yaw: float) -> None:
-        pitch, yaw = self.wanted
-        pitch_step = (min(max(pitch, self._lowest), self._highest) - self._pitch) * STEP_S / LAG_S
-        self._pitch += min(max(pitch_step, -self._most), self._most)
-        self._yaw += min(max(wrap(yaw - self._yaw) * STEP_S / LAG_S, -self._most), self._most)
-        self._yaw = body_yaw + min(max(wrap(self._yaw - body_yaw), -self._reach), self._reach)
+        self._pointing = slewed(self._pointing, self.wanted, body_yaw, self._limits)
 
     @property
     def attitude(self) -> Quaternion:
-        return from_euler(0.0, self._pitch, self._yaw)
+        return from_euler(0.0, *self._pointing)

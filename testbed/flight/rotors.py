@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from numba import njit
 
-from testbed.controllers.geometry import Array
+from testbed.controllers.geometry import Array, multiply
+from testbed.flight.compiled import batched, inlined
 from testbed.scenario.schema import PHYSICS_HZ, AirframeSettings
 
 GRAVITY = 9.80665
@@ -25,13 +25,13 @@ def airframe_row(settings: AirframeSettings) -> Array:
     return np.array((settings.mass_kg, full_thrust, blend, settings.drag_per_s))
 
 
-@njit(cache=True, inline="always")
+@inlined
 def down_axis(w: float, x: float, y: float, z: float) -> Vector:
     """The body's down axis, in the world."""
     return 2 * (x * z + w * y), 2 * (y * z - w * x), 1 - 2 * (x * x + y * y)
 
 
-@njit(cache=True)
+@batched
 def step_rotors(state: Array, commands: Array, wind: Array, airframes: Array, spin: Array, wrench: Array) -> None:
     """Move `spin`, each rotor's share of full thrust, towards its command for one step.
 
@@ -51,3 +51,27 @@ def step_rotors(state: Array, commands: Array, wind: Array, airframes: Array, sp
         for axis in range(3):
             wrench[i, axis] = drag * (wind[i, axis] - state[i, VELOCITY + axis]) - total * down[axis]
         wrench[i, 3], wrench[i, 4], wrench[i, 5] = roll, pitch, yaw
+
+
+@batched
+def step_bodies(state: Array, wrench: Array, airframes: Array, inertia: Array) -> None:
+    """One step of free flight, by the semi-implicit Euler rule that Bullet uses."""
+    for i in range(len(state)):
+        per_kg = STEP_S / airframes[i, MASS]
+        for axis in range(3):
+            state[i, VELOCITY + axis] += wrench[i, axis] * per_kg + (GRAVITY * STEP_S if axis == 2 else 0.0)
+            state[i, POSITION + axis] += state[i, VELOCITY + axis] * STEP_S
+        p, q, r = state[i, RATES], state[i, RATES + 1], state[i, RATES + 2]
+        about_x, about_y, about_z = inertia[i, 0], inertia[i, 1], inertia[i, 2]
+        p, q, r = (
+            p + (wrench[i, 3] + (about_y - about_z) * q * r) * STEP_S / about_x,
+            q + (wrench[i, 4] + (about_z - about_x) * r * p) * STEP_S / about_y,
+            r + (wrench[i, 5] + (about_x - about_y) * p * q) * STEP_S / about_z,
+        )
+        state[i, RATES], state[i, RATES + 1], state[i, RATES + 2] = p, q, r
+        half = STEP_S / 2 + (p * p + q * q + r * r) * (STEP_S**3 / 24)  # the tangent of half the turn, over its rate
+        before = state[i, ATTITUDE], state[i, ATTITUDE + 1], state[i, ATTITUDE + 2], state[i, ATTITUDE + 3]
+        w, x, y, z = multiply(before, (1.0, p * half, q * half, r * half))
+        scale = 1 / math.sqrt(w * w + x * x + y * y + z * z)
+        state[i, ATTITUDE], state[i, ATTITUDE + 1] = w * scale, x * scale
+        state[i, ATTITUDE + 2], state[i, ATTITUDE + 3] = y * scale, z * scale

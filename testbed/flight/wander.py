@@ -35,5 +35,11 @@ class Wander:
     def at(self, t_s: float) -> Array:
         return np.asarray((self._amplitude * np.sin(self._rate * t_s + self._phase)).sum(1))
 
+    def sampled(self, times_s: Array) -> Array:
+        """A row for each time, in single precision, whose sines are several times quicker."""
+        angle = self._rate * times_s[:, None, None] + self._phase
+        angle -= math.tau * np.floor(angle / math.tau)
+        return np.asarray(np.einsum("trw,rw->tr", np.sin(angle, dtype=np.float32), self._amplitude.astype(np.float32)))
+
     def rate(self, t_s: float) -> Array:
         return np.asarray((self._amplitude * self._rate * np.cos(self._rate * t_s + self._phase)).sum(1))

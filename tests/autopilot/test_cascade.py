@@ -10,7 +10,7 @@ def step(state, setpoints):
     n = len(state)
     memory, motors = np.zeros((n, cascade.MEMORY_SIZE)), np.zeros((n, 4))
     for _ in range(3):
-        cascade.step_cascade(state, setpoints, cascade.gains_row(DEFAULTS).repeat(n), memory, motors)
+        cascade.step_cascade(state, setpoints, cascade.gains_row(DEFAULTS).repeat(n, 0), memory, motors)
     return motors
 
 
@@ -20,7 +20,8 @@ def test_any_batch_gives_each_vehicle_its_own_motors_within_range(seed):
     rng = np.random.default_rng(seed)
     state, setpoints = rng.normal(0, 5, (16, 13)), rng.normal(0, 30, (16, cascade.SETPOINT_SIZE))
     state[:, 6:10] /= np.linalg.norm(state[:, 6:10], axis=1, keepdims=True)
-    setpoints[rng.random(setpoints.shape) < 0.4] = np.nan
+    setpoints[:, : cascade.WANTED_RATES][rng.random((16, cascade.WANTED_RATES)) < 0.4] = np.nan
+    setpoints[:, cascade.WANTED_THRUST] = np.where(rng.random(16) < 0.7, np.nan, rng.random(16))
     motors = step(state, setpoints)
     assert ((motors >= 0) & (motors <= 1)).all()
     assert np.array_equal(motors[5:6], step(state[5:6], setpoints[5:6]))
@@ -28,6 +29,6 @@ def test_any_batch_gives_each_vehicle_its_own_motors_within_range(seed):
 
 def test_a_level_vehicle_at_rest_gets_hover_thrust_and_no_torque():
     state, setpoints = np.zeros((1, 13)), np.zeros((1, cascade.SETPOINT_SIZE))
-    state[0, 6] = 1
+    state[0, 6], setpoints[0, cascade.WANTED_THRUST] = 1, np.nan
     motors = step(state, setpoints)[0]
     np.testing.assert_allclose((motors.mean(), *cascade.ARMS @ motors), (0.5, 0, 0, 0), atol=1e-6)
