@@ -16,8 +16,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from testbed.envs.task import reward_terms
 from testbed.loop.run import run_scenario
+from testbed.reports.following import in_place
 from testbed.reports.metrics import score
 from testbed.reports.record import load_run
 from testbed.scenario.loading import load_scenario, shipped
@@ -46,7 +46,8 @@ def give_up_once_failed():
 
     def watch(simulation):
         nonlocal missed
-        missed += not reward_terms(simulation.tick, simulation.mission, False)["following"]
+        tick, mission = simulation.tick, simulation.mission
+        missed += not (tick.in_view and in_place(tick.range_m, mission.distance_m, tick.height_m, mission.height_m))
         if missed > 0.11 * simulation.scenario.duration_s * simulation.scenario.controller.rate_hz:
             raise KeyboardInterrupt
 

@@ -2,9 +2,11 @@
 
 import inspect
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from testbed.controllers.ibvs import Ibvs
+from testbed.controllers.learned import Policy
 from testbed.controllers.predictive import Predictive
 from testbed.controllers.types import Controller, Mission
 from testbed.tracker.errors import BadInputError, CouldNotFinishError
@@ -15,7 +17,11 @@ ENTRY_POINTS = "testbed.controllers"
 
 
 def make_controller(spec: str, mission: Mission, options: Mapping[str, Any] | None = None) -> Controller:
-    """`spec` is a built-in name, an installed entry point, `module:Class` or `file.py:Class`."""
+    """`spec` is a built-in name, an installed entry point, `module:Class`, `file.py:Class` or `policy.onnx`."""
+    if spec.endswith(".onnx"):
+        if options:
+            raise BadInputError(f"The policy '{spec}' takes no options.")
+        return Policy(mission, Path(spec).expanduser())
     kind: Any = BUILT_IN.get(spec) or load_class(spec, ENTRY_POINTS, BUILT_IN)
     if not callable(getattr(kind, "step", None)):
         raise BadInputError(f"The controller '{spec}' has no step method.")
@@ -28,6 +34,14 @@ def make_controller(spec: str, mission: Mission, options: Mapping[str, Any] | No
             raise BadInputError(f"The option '{name}' of the controller '{spec}' should be a number from 0 to 1000.")
     try:
         controller: Controller = kind(mission, **(options or {}))
+    except (BadInputError, CouldNotFinishError):
+        raise
     except Exception as error:
         raise CouldNotFinishError(f"The controller '{spec}' did not start: {type(error).__name__}: {error}") from error
     return controller
+
+
+def describe_controller(controller: Controller | None) -> dict[str, str]:
+    """What the record should say of it beyond its name, if it has a `describe` method."""
+    described = controller.describe() if controller and hasattr(controller, "describe") else {}
+    return {str(key): str(value) for key, value in described.items()}

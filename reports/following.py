@@ -1,6 +1,7 @@
 """How well the drone kept its place behind the target, tick by tick over the planned duration."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -22,14 +23,19 @@ class Station:
     following: Mask
 
 
+def in_place(range_m: Any, wanted_range_m: Any, height_m: Any, wanted_height_m: Any) -> Any:
+    """Following is this while the target is in view. For numbers or arrays."""
+    ranged = abs(range_m - wanted_range_m) <= wanted_range_m / 2
+    return ranged & (abs(height_m - wanted_height_m) <= abs(wanted_height_m) / 2)
+
+
 def station_of(run: Run) -> Station:
     info, flight, rows = run.info, run.flight, run.planned_ticks
     range_m = np.hypot(flight["target_north_m"] - flight["north_m"], flight["target_east_m"] - flight["east_m"])
-    range_error_m = padded(range_m, rows, np.nan) - info.distance_m
-    height_error_m = padded(flight["target_down_m"] - flight["down_m"], rows, np.nan) - info.height_m
+    range_m, height_m = padded(range_m, rows, np.nan), padded(flight["target_down_m"] - flight["down_m"], rows, np.nan)
     in_view = padded(flight["in_view"], rows, False)
-    in_place = (np.abs(range_error_m) <= info.distance_m / 2) & (np.abs(height_error_m) <= abs(info.height_m) / 2)
-    return Station(range_error_m, height_error_m, in_view, in_view & in_place)
+    following = in_view & in_place(range_m, info.distance_m, height_m, info.height_m)
+    return Station(range_m - info.distance_m, height_m - info.height_m, in_view, following)
 
 
 def follow_scores(run: Run, station: Station) -> dict[str, float]:

@@ -1,7 +1,6 @@
 """`testbed/Chase-v0`: the whole simulator, with the agent in the follower's place."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -9,27 +8,30 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from testbed.controllers.geometry import Array, into_body
+from testbed.controllers.learned import Translator
 from testbed.controllers.types import Setpoint, Situation
-from testbed.envs import task
+from testbed.envs.rewards import Truth
+from testbed.envs.task import Scenarios, Task, privileged
 from testbed.loop.pipeline import Answer
 from testbed.loop.run import tracker_for
 from testbed.loop.simulation import Exposure, Simulation
 from testbed.loop.tick import Tick
-from testbed.reports.following import LONGEST_GAP_S
 from testbed.reports.video import draw_boxes
-from testbed.scenario.loading import load_scenario
 from testbed.tracker.errors import BadInputError
 from testbed.tracker.plugins import nearest
 from testbed.tracker.types import Image, Tracker
 
+OBSERVATIONS = ("track", "pixels", "both")
+
 
 class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
-    """Follow the target. One step is one period of `controller.rate_hz`.
+    """Follow the target. One step is one period of `control_hz`. docs/environments.md has the details.
 
     Spaces
-        The action is forward, right and down speed and yaw rate, each from -1 to 1. The observation is `track` (the
-        newest box that has arrived, and the telemetry), `pixels` (the newest frame that the tracker has reached) or
-        `both`, as a dict. docs/environments.md lists the entries.
+        The action is a body velocity and a yaw rate, or body rates and a thrust, each from -1 to 1. The observation is
+        `track` (the newest box that has arrived, the telemetry, and what follows from them), `pixels` (the newest
+        frame that has arrived) or `both`, as a dict.
     Reward
         The sum of `info["reward_terms"]`.
     Start
@@ -37,69 +39,79 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
     End
         `info["ending"]` is `collision` or `lost` (terminated), or `completed` (truncated).
     Arguments
-        `scenario`, a file or shipped name; `observation`; `settings`, like `--set`; `tracker`, a name as for
-        `--tracker` or a ready object; `render_mode`.
+        `scenario`, a file or shipped name, or several; `observation`; `size`, the picture's width and height;
+        `settings`, like `--set`; `tracker`, a name as for `--tracker` or a ready object; `render_mode`; and those of
+        `Task`: `action`, `gimbal`, `control_hz`, `reward`, `randomise` and `lost_after_s`.
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 50}  # noqa: RUF012
 
     def __init__(
         self,
-        scenario: str | Path = "day_chase",
+        scenario: Scenarios = "day_chase",
         observation: str = "track",
         settings: Mapping[str, Any] | None = None,
         tracker: str | Tracker | None = None,
         render_mode: str | None = None,
+        size: tuple[int, int] | None = None,
+        **task: Any,
     ) -> None:
-        name = tracker if isinstance(tracker, str) else None
-        self._tracker = None if isinstance(tracker, str) else tracker
-        self.scenario = load_scenario(scenario, tracker=name, settings={"autopilot.link": "direct", **(settings or {})})
-        camera = self.scenario.camera
-        track = spaces.Box(-task.TRACK_BOUND, task.TRACK_BOUND, (task.TRACK_SIZE,), np.float32)
-        pixels = spaces.Box(0, 255, (camera.height, camera.width, 3), np.uint8)
-        choices: dict[str, spaces.Space[Any]] = {"track": track, "pixels": pixels}
-        choices["both"] = spaces.Dict(dict(choices))
-        if observation not in choices:
-            raise BadInputError(f"There is no observation '{observation}'. {nearest(observation, choices)}")
-        self.observation_space, self.action_space = choices[observation], spaces.Box(-1, 1, (task.ACTION_SIZE,))
-        self.metadata = self.metadata | {"render_fps": self.scenario.controller.rate_hz}
+        if observation not in OBSERVATIONS:
+            raise BadInputError(f"There is no observation '{observation}'. {nearest(str(observation), OBSERVATIONS)}")
+        if render_mode not in (None, "rgb_array"):
+            raise BadInputError(f"The only render_mode is 'rgb_array', and this is '{render_mode}'.")
+        settings = dict(settings or {})
+        if size is not None:
+            if np.shape(size) != (2,):
+                raise BadInputError(f"size is (width, height) in pixels, and this is {size!r}.")
+            settings |= {"camera.width": size[0], "camera.height": size[1]}
+        if observation == "pixels" and tracker is None and task.setdefault("gimbal", "locked") != "auto":
+            tracker, settings = "truth", {"tracker.latency_ms": 0} | settings  # nothing looks at its boxes
+        self._task = Task(scenario, settings, tracker if isinstance(tracker, str) else None, **task)
+        self._given = None if isinstance(tracker, str) else tracker
+        self._trackers: dict[str, Tracker | None] = {}
+        self.scenario, self.interface = self._task.scenarios[0], self._task.interface
+        shapes = {(each.camera.height, each.camera.width, 3) for each in self._task.scenarios}
+        if len(shapes) > 1 and observation != "track":
+            raise BadInputError("The scenarios' pictures differ in size. Give one with size=(width, height).")
+        track, pixels = self._task.track_space, spaces.Box(0, 255, shapes.pop(), np.uint8)
+        choices = track, pixels, spaces.Dict(track=track, pixels=pixels)
+        self.observation_space, self.action_space = choices[OBSERVATIONS.index(observation)], self._task.action_space
+        self.metadata = self.metadata | {"render_fps": self.interface.control_hz}
         self._observation, self.render_mode = observation, render_mode
         self._simulation: Simulation | None = None
-        self._ending: str | None = None
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         self.close()
-        scenario = self.scenario.model_copy(
-            update={"seed": int(self.np_random.integers(2**31)) if seed is None else seed}
-        )
-        self._tracker = self._tracker or tracker_for(scenario)
-        pictures = bool(self._tracker or self.render_mode or self._observation != "track")
-        self._simulation = simulation = Simulation(scenario, self._tracker, pictures)
+        self._over = True  # until it has started
+        self.scenario = self._task.scenario_for(int(self.np_random.integers(2**31)) if seed is None else seed)
+        if (key := self.scenario.tracker.name + repr(self.scenario.tracker.options)) not in self._trackers:
+            self._trackers[key] = self._given or tracker_for(self.scenario)
+        pictures = bool(self._trackers[key] or self.render_mode or self._observation != "track")
+        self._simulation = simulation = Simulation(self.scenario, self._trackers[key], pictures)
         simulation.start(self)
-        self._image, self._following_s, self._ending = simulation.newest.frame.image, 0.0, None
-        return self._observe(simulation), self._info(simulation)
+        self._translator, self._image = Translator(simulation.mission, self.interface), simulation.newest.frame.image
+        lens = simulation.camera.lens.real
+        self._half_view = np.arctan2((lens.width / 2, lens.height / 2), lens.focal_px)
+        self._action, self._followed_s, self._over = np.zeros(self.interface.action_size), 0.0, False
+        return self._observe(simulation), privileged(self._truth(simulation, self._action))
 
     def step(self, action: NDArray[np.float32]) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         simulation = self._simulation
-        if simulation is None or self._ending:
+        if simulation is None or self._over:
             raise gymnasium.error.ResetNeeded("Call reset() first.")
-        if np.shape(action) != (task.ACTION_SIZE,) or not np.isfinite(action).all():
-            raise BadInputError(f"An action is {task.ACTION_SIZE} finite numbers, and this is {action!r}.")
-        simulation.step(task.to_setpoint(action, simulation.situation, simulation.mission))
-        tick = simulation.tick
-        terms = task.reward_terms(tick, simulation.mission, simulation.ended == "collision")
-        if terms["following"]:
-            self._following_s = tick.t_s
-        self._ending = ending = simulation.ended or ("lost" if tick.t_s - self._following_s > LONGEST_GAP_S else None)
-        info = self._info(simulation) | {"reward_terms": terms} | ({"ending": ending} if ending else {})
-        return (
-            self._observe(simulation),
-            sum(terms.values()),
-            ending in ("collision", "lost"),
-            ending == "completed",
-            info,
-        )
+        numbers = self._task.checked(action)
+        setpoint = self._translator.setpoint(numbers.tolist())
+        for _ in range(self._task.ticks_a_step):
+            self._translator.hear(simulation.situation)
+            simulation.step(setpoint)
+            if simulation.ended:
+                break
+        verdict = self._task.judge(self._truth(simulation, numbers), self._followed_s, simulation.ended == "completed")
+        terminated, truncated = bool(verdict.terminated), bool(verdict.truncated)
+        self._action, self._followed_s, self._over = numbers, verdict.followed_s, terminated or truncated
+        return self._observe(simulation), float(verdict.reward), terminated, truncated, verdict.info
 
     def on_frame(self, exposure: Exposure, answer: Answer | None) -> None:
         if answer:
@@ -109,21 +121,23 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
         pass
 
     def _observe(self, simulation: Simulation) -> Any:
-        if self._observation == "pixels":
-            return np.array(self._image)
-        track = task.track_vector(simulation.situation, simulation.mission)
-        return track if self._observation == "track" else {"track": track, "pixels": np.array(self._image)}
+        track = self._translator.observe(simulation.situation)
+        if self._observation == "track":
+            return track
+        pixels = np.array(self._image)
+        return pixels if self._observation == "pixels" else {"track": track, "pixels": pixels}
 
-    def _info(self, simulation: Simulation) -> dict[str, Any]:
-        """The truth, which a real drone would not have."""
-        tick = simulation.tick
-        return {
-            "t_s": tick.t_s,
-            "position": tick.drone.position.copy(),
-            "target_position": tick.target.position.copy(),
-            "range_m": tick.range_m,
-            "in_view": tick.in_view,
-        }
+    def _truth(self, simulation: Simulation, action: Array) -> Truth:
+        tick, mission = simulation.tick, simulation.mission
+        drone, target = tick.drone, tick.target
+        seen = into_body(tick.camera, (target.centre - drone.position).tolist())
+        vectors = drone.position, drone.velocity, drone.attitude, target.position, target.velocity, seen
+        position, velocity, attitude, target_position, target_velocity, in_camera = map(np.array, vectors)
+        return Truth(
+            *(tick.t_s, position, velocity, attitude, target_position, target_velocity, in_camera, self._half_view),
+            *(mission.distance_m, mission.height_m, tick.in_view, simulation.ended == "collision"),
+            *(action, self._action),
+        )
 
     def render(self) -> Image | None:
         if self._simulation is None or self.render_mode is None:

@@ -1,55 +1,106 @@
-"""What an agent sees, what its actions mean, and what it is rewarded for."""
+"""What the two environments have in common: their arguments, spaces, rewards and endings."""
 
-import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from gymnasium import spaces
 
-from testbed.controllers.geometry import to_euler, wrap
-from testbed.controllers.types import Mission, Setpoint, Situation
-from testbed.loop.tick import Tick
+from testbed.autopilot.parameters import DEFAULTS
+from testbed.controllers.geometry import Array
+from testbed.controllers.spaces import TRACK, TRACK_BOUND, Interface
+from testbed.envs.randomising import Ranges, checked_ranges, draw
+from testbed.envs.rewards import Reward, Truth, Values, find_reward
+from testbed.reports.following import LONGEST_GAP_S
+from testbed.scenario.loading import load_scenario
+from testbed.scenario.schema import PHYSICS_HZ, Scenario
+from testbed.tracker.errors import BadInputError
 
-TRACK_SIZE, ACTION_SIZE = 15, 4
-TRACK_BOUND = 5.0
-MAX_CLIMB_MPS, MAX_YAW_RATE = 3.0, math.radians(120)
-COLLISION_REWARD = -100.0
-
-
-def track_vector(now: Situation, mission: Mission) -> NDArray[np.float32]:
-    sighting, vehicle, camera = now.sighting, now.vehicle, mission.camera
-    box = [0.0] * 6
-    if sighting.box:
-        x, y = sighting.box.center
-        confidence = 1.0 if math.isnan(sighting.confidence) else sighting.confidence
-        size = sighting.box.width / camera.width, sighting.box.height / camera.height
-        box = [1.0, 2 * x / camera.width - 1, 2 * y / camera.height - 1, *size, confidence]
-    roll, pitch, yaw = to_euler(vehicle.attitude)
-    _, camera_pitch, camera_yaw = to_euler(vehicle.camera(mission).attitude)
-    north, east, down = vehicle.velocity / mission.max_speed_mps
-    velocity = north * math.cos(yaw) + east * math.sin(yaw), east * math.cos(yaw) - north * math.sin(yaw), down
-    height = -vehicle.position[2] / mission.height_m - 1
-    values = (*box, now.t_s - sighting.t_s, *velocity, height, roll, pitch, camera_pitch, wrap(camera_yaw - yaw))
-    return np.clip(np.array(values, np.float32), -TRACK_BOUND, TRACK_BOUND)
+Scenarios = str | Path | Sequence[str | Path]
+ENDINGS = np.array(("", "completed", "lost", "collision"), object)
+SHOWN = "t_s", "position", "velocity", "target_position", "target_velocity", "range_m", "height_m", "in_view"
 
 
-def to_setpoint(action: NDArray[np.floating], now: Situation, mission: Mission) -> Setpoint:
-    """A gimbal points itself at the onboard estimate of the target."""
-    forward, right, down, turn = np.clip(action, -1, 1).tolist()
-    north, east, below = (now.target.position - now.vehicle.position).tolist()
-    return Setpoint(
-        (forward * mission.max_speed_mps, right * mission.max_speed_mps, down * MAX_CLIMB_MPS),
-        yaw_rate=turn * MAX_YAW_RATE,
-        gimbal=(-math.atan2(below, math.hypot(north, east)), math.atan2(east, north)),
-    )
+class Verdict(NamedTuple):
+    reward: Values
+    terminated: Values
+    truncated: Values
+    followed_s: Values  # when it was last following
+    info: dict[str, Any]
 
 
-def reward_terms(tick: Tick, mission: Mission, collided: bool) -> dict[str, float]:
-    range_error = min(1.0, abs(tick.range_m / mission.distance_m - 1))
-    height_error = min(1.0, abs(tick.height_m / mission.height_m - 1))
-    return {
-        "following": float(tick.in_view and max(range_error, height_error) <= 0.5),
-        "range": -0.5 * range_error,
-        "height": -0.25 * height_error,
-        "centring": -0.25 * min(1.0, tick.centring_error),
-        "collision": COLLISION_REWARD * collided,
-    }
+class Task:
+    def __init__(
+        self,
+        scenario: Scenarios,
+        settings: Mapping[str, Any] | None,
+        tracker: str | None,
+        *,
+        action: str = "velocity",
+        gimbal: str = "auto",
+        control_hz: float | None = None,
+        reward: str | Reward = "follow",
+        randomise: Ranges | bool = False,
+        lost_after_s: float = LONGEST_GAP_S,
+    ) -> None:
+        names = [scenario] if isinstance(scenario, str | Path) else list(scenario)
+        if not names:
+            raise BadInputError("Give at least one scenario.")
+        settings = {"autopilot.link": "direct", **(settings or {})}
+        scenarios = [load_scenario(name, tracker=tracker, settings=settings) for name in names]
+        rate_hz = scenarios[0].controller.rate_hz
+        speed_mps = max((DEFAULTS | each.autopilot.parameters)["MPC_XY_VEL_MAX"] for each in scenarios)
+        self.interface = Interface(action, gimbal, rate_hz if control_hz is None else control_hz, speed_mps)
+        if not self.interface.ticks_a_step(PHYSICS_HZ) or self.interface.control_hz < 2:
+            raise BadInputError(f"control_hz should be at least 2 and divide {PHYSICS_HZ}, as 10, 25, 50 and 125 do.")
+        if not self.interface.ticks_a_step(rate_hz):
+            rate_hz = self.interface.control_hz
+        self.ticks_a_step = round(rate_hz / self.interface.control_hz)
+        self.scenarios = [
+            each.model_copy(update={"controller": each.controller.model_copy(update={"rate_hz": rate_hz})})
+            for each in scenarios
+        ]
+        self._ranges, self._reward = checked_ranges(randomise, self.scenarios), find_reward(reward)
+        mounts = [each.camera.mount for each in scenarios] + list(self._ranges.get("camera.mount", ()))
+        if gimbal == "agent" and "fixed" in mounts:
+            raise BadInputError("gimbal='agent' needs camera.mount: gimbal, and this camera is fixed.")
+        if not (isinstance(lost_after_s, int | float) and lost_after_s >= 0):
+            raise BadInputError("lost_after_s should be a number of seconds, or math.inf for never.")
+        self._lost_after_s = lost_after_s
+        self.action_space = spaces.Box(-1, 1, (self.interface.action_size,), np.float32)
+        self.track_space = spaces.Box(-TRACK_BOUND, TRACK_BOUND, (len(TRACK),), np.float32)
+
+    def scenario_for(self, seed: int) -> Scenario:
+        return draw(self.scenarios, self._ranges, seed)
+
+    def checked(self, action: Any, batch: tuple[int, ...] = ()) -> Array:
+        """A copy within the bounds."""
+        shape = (*batch, self.interface.action_size)
+        try:
+            numbers = np.array(action, float, order="C")
+        except (TypeError, ValueError):
+            numbers = np.array(np.nan)
+        if numbers.shape != shape or not np.isfinite(numbers).all():
+            raise BadInputError(f"An action is an array of finite numbers of shape {shape}, and this is {action!r}.")
+        return np.clip(numbers, -1, 1, out=numbers)
+
+    def judge(self, truth: Truth, followed_s: Values, out_of_time: Values) -> Verdict:
+        terms = self._reward(truth)
+        if not (isinstance(terms, Mapping) and terms):
+            raise BadInputError(f"A reward returns a dict of named terms, and this one returned {terms!r}.")
+        zero = 0 * truth.t_s  # a constant term counts for each environment
+        terms = {name: zero + term for name, term in terms.items()}
+        reward = sum(terms.values())
+        if np.shape(reward) != np.shape(truth.t_s) or not np.isfinite(reward).all():
+            raise BadInputError(f"A reward's terms are one finite number for each environment, and these are {terms}.")
+        followed_s = np.where(truth.following, truth.t_s, followed_s)
+        lost = truth.t_s - followed_s > self._lost_after_s + 1e-6
+        terminated = lost | truth.collided
+        ending = ENDINGS[np.maximum(np.maximum(out_of_time, 2 * lost), 3 * truth.collided)]
+        info = privileged(truth) | {"reward_terms": terms, "ending": ending}
+        return Verdict(reward, terminated, ~terminated & out_of_time, followed_s, info)
+
+
+def privileged(truth: Truth) -> dict[str, Any]:
+    return {name: getattr(truth, name) for name in (*SHOWN, "following")}
