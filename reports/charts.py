@@ -1,5 +1,6 @@
 """Line charts as SVG that needs no script, in a page or as a file of its own."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -14,12 +15,21 @@ from testbed.reports.pages import render
 # Told apart with any common colour blindness, on light and dark. Dashes take over when the colours run out.
 PALETTE = ("#e08a00", "#2f86e0", "#14a075", "#cc66a8", "#d6503c", "#8672d9", "#7f8b99", "#56b4e9")
 DASHES = ("none", "7 4", "2 3")
+WIDTH, HEIGHT = 300, 190  # of the plotting area
 
 
 @dataclass(frozen=True)
 class Line:
     label: str
     values: Sequence[float | None]  # shares, 0 to 1
+    colour: str
+    dashes: str = "none"
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    points: Sequence[tuple[float, float, float | None, float | None]]  # x, a share, and the ends of its interval
     colour: str
     dashes: str = "none"
 
@@ -54,8 +64,24 @@ def svg_points(x: ArrayLike, y: ArrayLike) -> str:
 
 def line_chart(kind: str, lines: Sequence[Line]) -> Markup:
     axes = AXES[kind]
-    width, height = 300, 190  # of the plotting area
-    x = axes.x / axes.x[-1] * width
-    points = [svg_points(x, (1 - np.array(line.values, float)) * height) for line in lines]
-    drawn = list(zip(lines, points, strict=True))
-    return Markup(render("chart.html", axes=axes, lines=drawn, width=width, height=height))
+    return _draw(axes, [(line, _scaled(axes, axes.x, line.values), []) for line in lines])
+
+
+def point_chart(title: str, x_label: str, series: Sequence[Series]) -> Markup:
+    """Points with their intervals, joined within each series."""
+    furthest = max(max(point[0] for each in series for point in each.points), 1.0)
+    unit = 10 ** math.floor(math.log10(furthest)) / 2  # the axis has five steps, which stay round numbers
+    axes = Axes(title, np.array([0, unit * (furthest // unit + 1)]), x_label, "Mean and 95% interval")
+    drawn = []
+    for each in series:
+        marks = [(_scaled(axes, [x], [y]), _scaled(axes, [x, x], ends)) for x, y, *ends in each.points]
+        drawn.append((each, " ".join(point for point, _ in marks), marks))
+    return _draw(axes, drawn)
+
+
+def _scaled(axes: Axes, x: ArrayLike, shares: Sequence[float | None]) -> str:
+    return svg_points(np.asarray(x) / axes.x[-1] * WIDTH, (1 - np.array(shares, float)) * HEIGHT)
+
+
+def _draw(axes: Axes, lines: Sequence[tuple[Line | Series, str, Sequence[tuple[str, str]]]]) -> Markup:
+    return Markup(render("chart.html", axes=axes, lines=lines, width=WIDTH, height=HEIGHT))

@@ -83,8 +83,11 @@ def look_up(metrics: Mapping[str, Any], name: str) -> float | None:
 
 
 def check(metrics: Mapping[str, Any], name: str, bounds: Mapping[str, float]) -> dict[str, Any]:
+    return check_value(look_up(metrics, name), name, bounds)
+
+
+def check_value(value: float | None, name: str, bounds: Mapping[str, float]) -> dict[str, Any]:
     """The margin is the distance to the nearer bound, below 0 outside it. With no value or no bound, it fails."""
-    value = look_up(metrics, name)
     low, high = bounds.get("min"), bounds.get("max")
     margins = []
     if value is not None and low is not None:

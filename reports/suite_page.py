@@ -1,0 +1,78 @@
+"""A suite's `report.html`."""
+
+from collections import defaultdict
+from typing import Any
+
+from markupsafe import Markup
+
+from testbed.reports.aggregates import HEADLINE, Summary
+from testbed.reports.charts import Series, point_chart, styles
+from testbed.reports.intervals import estimate
+from testbed.reports.measures import describe_check
+from testbed.reports.pages import render
+from testbed.reports.rows import ATTRIBUTES
+from testbed.reports.suite_record import SUITE_MEASURES, Case, Result
+
+DELAY = "timing.end_to_end_ms_median"
+AGAINST_DELAY = ("follow.following", "latency_aware.auc", "compensated.auc")
+MOST_RUNS, MOST_CHECKS, MOST_SERIES = 50, 40, 24
+
+
+def suite_page(summary: Summary) -> str:
+    record, runs = summary.record, summary.record.by_case()
+    grid: dict[str, dict[str, str]] = defaultdict(dict)  # row, then system, to the case's name
+    by_system: dict[str, list[Result]] = defaultdict(list)
+    for case in record.cases:
+        grid[", ".join([case.scenario, *_settings(case.varied)])][case.system] = case.name
+        by_system[case.system] += runs[case.name]
+    worst = summary.worst_first()[:MOST_RUNS]
+    checks = sorted(summary.checks, key=lambda result: result["passed"])
+    asked = (name for bound in record.bounds if (name := bound.measure) != "follow.collisions")
+    return render(
+        "suite.html",
+        summary=summary,
+        record=record,
+        scales=SUITE_MEASURES,
+        tabled=list(dict.fromkeys([*HEADLINE, *asked])),
+        grid=grid,
+        broken={case: sum(run.broken for run in each) for case, each in runs.items()},
+        colours={system: style[0] for system, style in styles(by_system).items()},
+        overall={system: {name: estimate(each, name) for name in SUITE_MEASURES} for system, each in by_system.items()},
+        attributes=_by_attribute(by_system),
+        charts=_against_delay(record.cases, runs),
+        checks=[result | describe_check(result) for result in checks[:MOST_CHECKS]],
+        worst=list(zip(worst, summary.commands(worst), strict=True)),
+    )
+
+
+def _settings(varied: dict[str, str]) -> list[str]:
+    return [f"{name}={value}" for name, value in varied.items()]
+
+
+def _by_attribute(by_system: dict[str, list[Result]]) -> dict[str, dict[str, Any]]:
+    """The AUC over all frames with the attribute, and their number."""
+    table: dict[str, dict[str, Any]] = defaultdict(dict)
+    for name in ATTRIBUTES:
+        for system, runs in by_system.items():
+            parts = [run.attributes[name] for run in runs if name in run.attributes]
+            if frames := sum(count for count, _ in parts):
+                table[name][system] = sum(count * auc for count, auc in parts) / frames, frames
+    return table
+
+
+def _against_delay(cases: list[Case], runs: dict[str, list[Result]]) -> list[Markup]:
+    """A series for each system, with a point for each latency that the matrix sets, over all scenarios."""
+    points: dict[str, dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
+    for case in cases:
+        others = {name: value for name, value in case.varied.items() if not name.endswith("latency_ms")}
+        points[", ".join([case.system, *_settings(others)])][str(case.varied)] += runs[case.name]
+    charts, shown = [], styles(list(points)[:MOST_SERIES])
+    for measure in AGAINST_DELAY:
+        series = []
+        for label, style in shown.items():
+            pairs = [(estimate(each, DELAY), estimate(each, measure)) for each in points[label].values()]
+            if marks := [(x.mean, y.mean, y.low, y.high) for x, y in pairs if x and y]:
+                series.append(Series(label, sorted(marks, key=lambda mark: mark[0]), *style))
+        if series:
+            charts.append(point_chart(SUITE_MEASURES[measure].title, "Exposure to controller (ms)", series))
+    return charts

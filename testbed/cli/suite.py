@@ -1,0 +1,200 @@
+"""`testbed suite`, `limit` and `compare`."""
+
+import signal
+from collections.abc import Callable, Iterable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from testbed.cli.hil import ClockOption, Jpeg, Key, MaxLag, PlacementOption, make_bench
+from testbed.cli.options import Settings
+from testbed.tracker.errors import BadInputError
+
+if TYPE_CHECKING:
+    from testbed.reports.aggregates import Summary
+    from testbed.reports.tables import Block
+    from testbed.suite.plan import Plan
+    from testbed.suite.running import Options
+
+Names = list[str] | None
+Out = Annotated[Path, typer.Option(help="A new or empty folder, or an earlier one to resume.")]
+Seeds = Annotated[str | None, typer.Option(help="A count, a range such as 11-20, or a list such as 3,8.")]
+Trackers = Annotated[Names, typer.Option("--tracker", help="Replaces the tracker and its latency, as in `run`.")]
+Controllers = Annotated[Names, typer.Option("--controller", help="Replaces the controller, as in `run`.")]
+Jobs = Annotated[int | None, typer.Option(min=1, max=1024, help="Runs at a time. Default: one a core, or one a board.")]
+Boards = Annotated[Names, typer.Option("--hil", metavar="HOST:PORT", help="A board's agent. Repeat it for several.")]
+Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Fly on this Ray cluster, or on a `local` one.")]
+Send = Annotated[list[Path] | None, typer.Option(help="Another file or folder that runs on the cluster need.")]
+Timeout = Annotated[float, typer.Option(min=0.1, max=86_400, help="A run hangs if it makes no step for this long.")]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Reuse no stored run.")]
+SameRig = Annotated[bool, typer.Option("--same-rig", help="Resume: the boards, AirSim and your PX4 are unchanged.")]
+Executable = Annotated[bool, typer.Option("--allow-executable", help="Run the program in autopilot.executable.")]
+
+
+def suite(
+    name: Annotated[str, typer.Argument(help="A suite file, or smoke, preflight, latency_sweep or leaderboard.")],
+    out: Out,
+    seeds: Seeds = None,
+    trackers: Trackers = None,
+    controllers: Controllers = None,
+    settings: Settings = None,
+    jobs: Jobs = None,
+    ray: Ray = None,
+    send: Send = None,
+    video: Annotated[bool, typer.Option(help="Write each run's chase.mp4.")] = False,
+    timeout_s: Timeout = 120,
+    fresh: Fresh = False,
+    same_rig: SameRig = False,
+    allow_executable: Executable = False,
+    boards: Boards = None,
+    key: Key = None,
+    placement: PlacementOption = None,
+    clock: ClockOption = None,
+    jpeg: Jpeg = None,
+    max_lag_ms: MaxLag = None,
+) -> None:
+    """Fly a matrix of scenarios, seeds and settings, and check the aggregates."""
+    _prepare(ray)
+    from testbed.suite.plan import Changes, load_plan
+    from testbed.suite.running import Options
+
+    benches = _benches(boards, key, placement, clock, jpeg, max_lag_ms)
+    changes = Changes(trackers or (), controllers or (), settings or (), seeds, allow_executable, bool(benches))
+    options = Options(jobs, benches, ray, send or (), video, timeout_s, fresh, same_rig)
+    _conclude(_fly(load_plan(name, changes), out, options), out)
+
+
+def limit(
+    scenario: Annotated[str, typer.Argument(help="A scenario file or a shipped name.")],
+    vary: Annotated[str, typer.Option(help="delay, speed, darkness, or the dotted name of any numeric setting.")],
+    out: Out,
+    start: Annotated[float | None, typer.Option("--from", help="The easiest value.")] = None,
+    end: Annotated[float | None, typer.Option("--to", help="The hardest value.")] = None,
+    step: Annotated[float | None, typer.Option(help="How finely to search.")] = None,
+    share: Annotated[float, typer.Option(min=0.01, max=1, help="The share of the seeds that has to pass.")] = 1,
+    seeds: Seeds = None,
+    trackers: Trackers = None,
+    controllers: Controllers = None,
+    settings: Settings = None,
+    jobs: Jobs = None,
+    ray: Ray = None,
+    send: Send = None,
+    timeout_s: Timeout = 120,
+    fresh: Fresh = False,
+    same_rig: SameRig = False,
+    allow_executable: Executable = False,
+    boards: Boards = None,
+    key: Key = None,
+    placement: PlacementOption = None,
+) -> None:
+    """Find the most delay, speed or darkness at which a scenario still passes."""
+    _prepare(ray)
+    from testbed.reports.tables import Block
+    from testbed.suite.limit import find_limit
+    from testbed.suite.plan import Changes
+    from testbed.suite.running import Options
+
+    benches = _benches(boards, key, placement)
+    changes = Changes(trackers or (), controllers or (), settings or (), seeds, allow_executable, bool(benches))
+    options = Options(jobs, benches, ray, send or (), False, timeout_s, fresh, same_rig)
+    found = find_limit(scenario, vary, (start, end, step), share, changes, out, lambda *at: _fly(*at, options))
+    rows = [(t.rung, t.met, f"{t.runs_passed}/{t.runs}", "pass" if t.passed else "fail") for t in found.trials]
+    table = Block("Tried", ("at", "what the runs met", "runs that pass", ""), rows)
+    _show([table], "LIMIT" if found.passes else "FAIL", found.sentence(), bool(found.passes))
+    raise typer.Exit(0 if found.passes else 1)
+
+
+def compare(
+    baseline: Annotated[Path, typer.Argument(help="A suite's folder, or the baseline.json from one.")],
+    candidate: Annotated[Path, typer.Argument(help="The same suite, flown after the change.")],
+    margin: Annotated[
+        Names, typer.Option(metavar="SCORE=MARGIN", help="Replaces or adds a margin. `none` leaves the score out.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="Also write comparison.json, .md and .xml in this folder.")] = None,
+) -> None:
+    """Say whether a change made anything worse. Only "unchanged" and "improved" exit 0."""
+    from testbed.reports import comparison
+    from testbed.reports.comparison_text import blocks, conclusion, write_comparison
+    from testbed.reports.suite_record import load_record
+
+    changes = {}
+    for text in margin or ():
+        name, _, value = (part.strip() for part in text.partition("="))
+        try:
+            changes[name] = None if value.lower() in ("none", "null") else float(value)
+            comparison.check_margin(name, changes[name])
+        except ValueError as error:
+            raise BadInputError(f"--margin {text}: {error if name in changes else 'give SCORE=NUMBER'}") from error
+    before = load_record(baseline)
+    found = comparison.compare(before, load_record(candidate), comparison.with_margins(before.margins, changes))
+    if out:
+        write_comparison(out, found)
+    _show(blocks(found), found.verdict.upper(), conclusion(found), found.passed)
+    raise typer.Exit(0 if found.passed else 1)
+
+
+def also_for_suites(report: Callable[..., None]) -> Callable[..., None]:
+    """`testbed report`, taking a suite's folder as well as a run's."""
+
+    @wraps(report)
+    def either(run_dir: Path, **options: Any) -> None:
+        if not (run_dir / "suite.json").is_file():
+            return report(run_dir, **options)
+        if any(options.values()):
+            raise BadInputError(f"{run_dir} is a suite's folder, and those options are for a single run.")
+        from testbed.reports.suite_files import publish_suite
+        from testbed.reports.suite_record import load_record
+
+        return _conclude(publish_suite(run_dir, load_record(run_dir)), run_dir)
+
+    either.__doc__ = "Score and draw a stored run or suite again."
+    return either
+
+
+def _prepare(ray: str | None) -> None:
+    if ray == "local":
+        from testbed.suite.own_network import enter_own_network
+
+        enter_own_network()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # how a CI server cancels a job
+
+
+def _benches(boards: Names, *how: Any) -> list[Any]:
+    return [bench for address in boards or [None] if (bench := make_bench(address, *how))]
+
+
+def _fly(plan: "Plan", out: Path, options: "Options") -> "Summary":
+    from testbed.cli.suite_progress import SuiteProgress
+    from testbed.suite.running import run_suite
+
+    with SuiteProgress(str(out)) as progress:
+        return run_suite(plan, out, options, progress)
+
+
+def _conclude(summary: "Summary", out: Path) -> None:
+    from testbed.reports.suite_files import blocks
+
+    _show(blocks(summary), summary.verdict, summary.reason, summary.exit_status == 0)
+    typer.echo(f"Report: {out / 'report.html'}")
+    raise typer.Exit(summary.exit_status)
+
+
+def _show(blocks: Iterable["Block"], word: str, reason: str, good: bool) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 200  # a log has no edge to fold at
+    for block in (block for block in blocks if block.rows):
+        console.print(f"\n{block.title}", style="bold")
+        table = Table(*(Column(each, overflow="fold") for each in block.headings), box=box.SIMPLE_HEAD, show_edge=False)
+        for row in block.shown():
+            table.add_row(*row) if block.headings else console.print(f" {row[0]}", soft_wrap=True)
+        if block.headings:
+            console.print(table)
+    console.print(Text.assemble("\n", (word, "bold green" if good else "bold red"), f"  {reason}"), soft_wrap=True)

@@ -1,0 +1,57 @@
+import json
+
+import pytest
+
+from testbed.reports.aggregates import summarise
+from testbed.reports.suite_record import Result
+from testbed.suite.limit import find_limit
+from testbed.suite.plan import Changes
+from testbed.suite.running import Options, run_suite
+from testbed.tracker.errors import BadInputError, CouldNotFinishError
+
+WHOLE = (None, None, None)
+
+
+def judged_by(passes, status="completed"):
+    """Stands in for flying, so that the search itself can be checked against a known limit."""
+
+    def fly(plan, _):
+        ((case, scenario),) = plan.scenarios.items()
+        assert "scene.mean_brightness" not in scenario.checks
+        plan.record.fill([Result(case=case, seed=1, status=status, passed=passes(scenario))])
+        return summarise(plan.record)
+
+    return fly
+
+
+@pytest.mark.parametrize(
+    ("most_ms", "passes", "fails"), [(-1, None, 0), (0, 0, 25), (437, 425, 450), (9e9, 1500, None)]
+)
+def test_bisection_finds_the_last_step_that_passes(tmp_path, most_ms, passes, fails):
+    fly = judged_by(lambda scenario: scenario.camera.latency_ms <= most_ms)
+    limit = find_limit("night_chase", "delay", WHOLE, 1, Changes(seeds="1"), tmp_path, fly)
+    stored = json.loads((tmp_path / "limit.json").read_text())
+    assert [stored[end] and stored[end]["camera.latency_ms"] for end in ("passes", "fails")] == [passes, fails]
+    assert len(limit.trials) <= 7
+
+
+def test_darkness_and_a_setting_that_gets_harder_downwards(tmp_path):
+    def search(vary, span, fly):
+        return find_limit("night_chase", vary, span, 1, Changes(seeds="1"), tmp_path / vary, fly)
+
+    assert search("darkness", WHOLE, judged_by(lambda s: s.camera.max_exposure_ms > 3)).passes.rung.endswith(" 4 ms")
+    assert search("camera.fps", (30, 1, 2), judged_by(lambda s: s.camera.fps > 1)).fails.rung == "camera.fps=1"
+    with pytest.raises(CouldNotFinishError, match="crashed"):
+        search("delay", WHOLE, judged_by(lambda _: False, "crashed"))
+    for vary, span in (("dealy", WHOLE), ("speed", (2, 99, None)), ("delay", (5, 5, 1)), ("darkness", (1, 2, 1))):
+        with pytest.raises(BadInputError):
+            search(vary, span, None)
+
+
+def test_a_real_search_says_what_speed_the_target_reached(suite_file, tmp_path):
+    settings = [f"{key}={value}" for key, value in json.loads(suite_file().read_text())["settings"].items()]
+    changes = Changes(["truth"], settings=settings, seeds="1")
+    limit = find_limit(
+        "day_chase", "speed", (20, 40, 20), 1, changes, tmp_path / "out", lambda *at: run_suite(*at, Options(1))
+    )
+    assert limit.passes.rung == "target.speed_mps=40" and float(limit.passes.met.split()[-2]) < 3

@@ -1,0 +1,174 @@
+"""Real runs in real worker processes, each a fraction of a second long."""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from testbed.cli import app
+from testbed.loop.bench import Bench
+from testbed.reports.comparison import compare
+from testbed.reports.suite_record import load_record
+from testbed.suite.plan import Changes, load_plan
+from testbed.suite.running import Options, Watcher, run_suite
+from testbed.tracker.errors import BadInputError
+
+PARTS = Path(__file__).with_name("parts.py")
+TESTBED = [sys.executable, "-m", "testbed"]
+
+
+class Counter(Watcher):
+    def begun(self, runs, reused):
+        self.reused = reused
+
+
+@pytest.fixture
+def fly(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(path, out="out", tracker=None, settings=(), **options):
+        settings = [*["tracker.latency_ms=30"] * bool(tracker), *settings]
+        changes = Changes([tracker] if tracker else [], [], settings, on_board="benches" in options)
+        summary = run_suite(load_plan(path, changes), Path(out), Options(**{"jobs": 1} | options), counter := Counter())
+        return summary, counter.reused
+
+    return run
+
+
+def scores(record):
+    return [{k: v for k, v in run.scores.items() if k != "timing.real_time_factor"} for run in record.runs]
+
+
+def until(condition):
+    deadline = time.monotonic() + 240
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return found
+
+
+def test_two_jobs_give_the_results_of_one_and_so_does_a_runs_command(fly, suite_file, tmp_path):
+    path = suite_file(seeds=3)
+    (one, _), (two, _) = fly(path, "one"), fly(path, "two", jobs=2)
+    assert one.verdict == "PASS" and scores(one.record) == scores(two.record)
+    assert scores(one.record)[0] != scores(one.record)[1]
+    assert (tmp_path / "one/baseline.json").read_text() == (tmp_path / "two/baseline.json").read_text()
+    last = one.record.runs[-1]
+    assert CliRunner().invoke(app, [*shlex.split(one.commands([last])[0])[1:], "--out=again"]).exit_code == 0
+    assert (tmp_path / "again/flight.csv").read_text() == (tmp_path / "one" / last.folder / "flight.csv").read_text()
+
+    assert fly(path, "one")[1] == 3
+    with pytest.raises(BadInputError, match="not an earlier suite"):
+        fly(path, "again")
+
+
+def test_a_result_is_reused_only_while_its_settings_code_and_weights_stand(fly, suite_file, tmp_path):
+    path, code, weights = suite_file(seeds=1), tmp_path / "mine.py", tmp_path / "offset.txt"
+    code.write_text(PARTS.read_text())
+    weights.write_text("0")
+
+    def again(*settings):
+        summary, reused = fly(path, tracker="mine.py:Weighted", settings=settings)
+        return reused, summary.record.runs[0].scores["tracking.auc"]
+
+    _, auc = again()
+    assert again() == (1, auc)
+    weights.write_text("9")
+    assert (heavier := again())[0] == 0 and heavier[1] < auc
+    code.write_text(PARTS.read_text().replace("left + self.offset", "left"))
+    assert again() == (0, auc)
+    assert again("camera.latency_ms=70")[0] == 0
+
+
+def test_a_broken_tracker_is_named_and_spoils_no_other_run(fly, suite_file):
+    kinds = ["raises", "hangs", "segfaults", "meddles", "is_killed_once"]
+    path = suite_file(seeds=1, matrix={"tracker.options.kind": kinds})
+    summary, _ = fly(path, tracker=f"{PARTS}:Trouble", timeout_s=8)
+    raised, hung, crashed, meddled, killed = summary.record.runs
+    assert [run.status for run in summary.record.runs] == ["failed", "hung", "crashed", "crashed", "completed"]
+    assert all("Trouble" in run.cause and run.has_report for run in (raised, hung, crashed, meddled))
+    assert "out of ideas" in raised.cause and "in hangs" in hung.cause and "Segmentation" in crashed.cause
+    assert "killed" in killed.setbacks[0] and summary.exit_status == 3
+
+
+def test_two_boards_share_the_runs_and_resuming_needs_the_users_word(fly, suite_file):
+    with ExitStack() as stack:
+        benches, environment = [], os.environ | {"TESTBED_HIL_KEY": ""}
+        for _ in range(2):
+            command = [*TESTBED, "hil", "serve", "--port=0"]
+            agent = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment))
+            stack.callback(agent.terminate)
+            benches.append(Bench(agent.stdout.readline().split()[2]))
+        summary, _ = fly(path := suite_file(trackers="kcf"), benches=benches, jobs=None)
+        assert {run.board[1] for run in summary.record.runs} == {bench.address for bench in benches}
+        assert summary.record.conditions["tracker.latency_ms"] == "measured"
+        assert "ran.board.name" in summary.record.conditions
+        with pytest.raises(BadInputError, match="--same-rig"):
+            fly(path, benches=benches)
+        assert fly(path, benches=benches, same_rig=True)[1] == 2
+
+
+@pytest.fixture
+def held(suite_file, tmp_path):
+    """The command for a suite whose first run ends, and whose others wait for as long as the file `hold` is there."""
+    (tmp_path / "hold").touch()
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/mine.py").write_text(PARTS.read_text())
+    settings = ["--set=tracker.latency_ms=30", f"--set=tracker.options.folder=at {tmp_path}"]
+    yield ["suite", str(suite_file(seeds=3)), "--tracker=code/mine.py:Held", *settings]
+    (tmp_path / "hold").unlink(missing_ok=True)
+
+
+def test_kill_9_loses_only_the_run_in_flight(held, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    command = [*held, "--out=out", "--jobs=1"]
+    with subprocess.Popen([*TESTBED, *command]) as suite:
+        try:
+            until(lambda: list(tmp_path.glob("held-*")))
+            assert "Another suite" in str(CliRunner().invoke(app, command).exception)
+        finally:
+            suite.kill()
+    killed = load_record(tmp_path / "out")
+    assert [run.status for run in killed.runs] == ["completed", "missing", "missing"]
+    assert compare(killed, killed).verdict == "failed"
+    assert CliRunner().invoke(app, ["report", "out"]).exit_code == 3
+
+    (tmp_path / "hold").unlink()
+    assert "2 runs to fly, 1 reused" in CliRunner().invoke(app, command).output
+    assert [run.status for run in load_record(tmp_path / "out").runs] == ["completed"] * 3
+
+
+def test_ray_gives_the_same_results_though_a_worker_is_killed(held, tmp_path, monkeypatch):
+    pytest.importorskip("ray")
+    if subprocess.run(["sh", "-c", "unshare --map-root-user --net true"]).returncode:
+        pytest.skip("no network namespaces here")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+
+    def parent(pid):
+        return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
+
+    with subprocess.Popen([*TESTBED, *held, "--out=ray", "--ray=local", "--jobs=2"]) as suite:
+        try:
+            flying = until(lambda: list(tmp_path.glob("held-*")))[0].name.removeprefix("held-")
+            assert Path(f"/proc/{flying}/ns/net").readlink() != Path("/proc/self/ns/net").readlink()
+            assert Path(f"/proc/{flying}/cwd").resolve() != tmp_path.resolve()  # it has only what was sent
+            os.kill(parent(parent(flying)), signal.SIGKILL)  # Ray's process, above the fork server
+            (tmp_path / "hold").unlink()
+            suite.wait(280)
+        finally:
+            suite.kill()
+    CliRunner().invoke(app, [*held, "--out=here", "--jobs=1"])
+    there = load_record(tmp_path / "ray")
+    assert scores(there) == scores(load_record(tmp_path / "here")) and all(scores(there))
+    assert any("Ray worker died" in note for note in there.notes)
+    assert json.loads((tmp_path / "ray" / there.runs[0].folder / "run.json").read_text())["status"] == "completed"
