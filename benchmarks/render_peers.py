@@ -63,6 +63,7 @@ def time_mujoco(scene, width, height, culled):
 
 
 def time_pyflyt(width, height):
+    """Yields the time a frame, a batch at a time."""
     from PyFlyt.core import Aviary
 
     options = {"use_camera": True, "camera_resolution": (height, width), "camera_fps": 30}
@@ -70,17 +71,22 @@ def time_pyflyt(width, height):
     world.set_mode(7)
     for _ in range(4):  # compiles its physics
         world.step()
-    drone, frames, began = world.drones[0], 0, time.process_time()
-    while frames < 10:
-        before = drone.rgbaImg
-        world.step()
-        frames += drone.rgbaImg is not before
-    return (time.process_time() - began) / frames
+    drone, batch = world.drones[0], max(10, 1_000_000 // (width * height))
+    while True:
+        frames, began = 0, time.process_time()
+        while frames < batch:
+            before = drone.rgbaImg
+            world.step()
+            frames += drone.rgbaImg is not before
+        yield (time.process_time() - began) / frames
 
 
 if __name__ == "__main__":
     peer, size = sys.argv[1], (int(sys.argv[3]), int(sys.argv[4]))
-    seconds = (
-        time_pyflyt(*size) if peer == "pyflyt" else time_mujoco(dict(np.load(sys.argv[2])), *size, "culled" in peer)
-    )
-    print(f"\n{seconds * 1000:.2f}")
+    if peer == "pyflyt-in-turns":  # a batch for each line of input
+        for _, seconds in zip(sys.stdin, time_pyflyt(*size), strict=False):
+            print(f"\nms {seconds * 1000:.3f}", flush=True)
+    elif peer == "pyflyt":
+        print(f"\n{next(time_pyflyt(*size)) * 1000:.2f}")
+    else:
+        print(f"\n{time_mujoco(dict(np.load(sys.argv[2])), *size, 'culled' in peer) * 1000:.2f}")

@@ -1,4 +1,7 @@
-"""The rigid body and its collisions, in PyBullet. Bullet's world axes are ours: north, east and down."""
+"""The rigid body and its collisions, in PyBullet. Bullet's world axes are ours: north, east and down.
+
+Clear of everything, Bullet's own rule is applied by `step_bodies`, which costs a tenth as much as a call of Bullet.
+"""
 
 import math
 import os
@@ -7,9 +10,10 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from numba import njit
 
-from testbed.controllers.geometry import Array, from_euler
-from testbed.flight.rotors import GRAVITY, STATE_SIZE, STEP_S
+from testbed.controllers.geometry import Array, from_euler, to_matrix
+from testbed.flight.rotors import GRAVITY, STATE_SIZE, STEP_S, airframe_row, step_bodies
 from testbed.scenario.schema import AirframeSettings
 from testbed.tracker.errors import CouldNotFinishError
 from testbed.world.actors import Actor
@@ -17,6 +21,11 @@ from testbed.world.actors import Actor
 HALF_SIZE_M = (0.28, 0.35, 0.1)  # to the rotors' tips
 SENSED_M = 10.0  # clearance is measured up to this
 RESTOCK_M = 3.0
+_CLOSED = -1
+RADIUS_M = math.hypot(*HALF_SIZE_M)
+CLEAR_M = RADIUS_M + 0.1  # with nothing this near its centre, the airframe touches nothing
+CALM_MPS, CALM_RAD_PER_S = 90.0, 10.0  # beyond these, Bullet's limits and its exact rotation begin to tell
+_spare_clients: list[int] = []  # connecting takes ten times as long as clearing one
 
 
 @cache
@@ -33,12 +42,31 @@ def _bullet() -> Any:
     return pybullet
 
 
+def _empty_client() -> int:
+    try:
+        return _spare_clients.pop()
+    except IndexError:
+        return int(_bullet().connect(_bullet().DIRECT))
+
+
+@njit(cache=True)
+def _ranges_m(boxes: Array, north: float, east: float, down: float) -> Array:
+    """From a point to each box, a row of centre, half sizes and yaw."""
+    ranges = np.empty(len(boxes))
+    for i in range(len(boxes)):
+        x, y, cos, sin = north - boxes[i, 0], east - boxes[i, 1], math.cos(boxes[i, 6]), math.sin(boxes[i, 6])
+        ahead, aside = abs(x * cos + y * sin) - boxes[i, 3], abs(y * cos - x * sin) - boxes[i, 4]
+        above = abs(down - boxes[i, 2]) - boxes[i, 5]
+        ranges[i] = math.sqrt(max(ahead, 0.0) ** 2 + max(aside, 0.0) ** 2 + max(above, 0.0) ** 2)
+    return ranges
+
+
 class Body:
-    """Only the obstacles near the drone are in Bullet's world, so that a step costs the same in a world of any size."""
+    """Only what the drone may touch, or be nearest to, is in Bullet's world. So any size of world costs the same."""
 
     def __init__(self, airframe: AirframeSettings, north_east: Array, yaw: float, obstacles: Array) -> None:
         self._p = p = _bullet()
-        self._id = {"physicsClientId": p.connect(p.DIRECT)}
+        self._id = {"physicsClientId": _empty_client()}
         p.setGravity(0, 0, GRAVITY, **self._id)
         p.setPhysicsEngineParameter(fixedTimeStep=STEP_S, deterministicOverlappingPairs=1, **self._id)
         ground = p.createCollisionShape(p.GEOM_PLANE, planeNormal=(0, 0, -1), **self._id)
@@ -46,10 +74,15 @@ class Body:
         self._drone = self._box(airframe.mass_kg, (*north_east, -HALF_SIZE_M[2]), HALF_SIZE_M, yaw)
         p.changeDynamics(self._drone, -1, mass=airframe.mass_kg, localInertiaDiagonal=airframe.inertia_kgm2, **self._id)
         p.changeDynamics(self._drone, -1, linearDamping=0, angularDamping=0, **self._id)
-        self._obstacles, self._reach_m = obstacles, np.linalg.norm(obstacles[:, 3:6], axis=1) + SENSED_M + RESTOCK_M
+        self._obstacles = obstacles
         self._present: dict[Hashable, int] = {}
         self._nearby: list[int] = []
-        self._stocked_at = np.full(3, np.inf)
+        self._nearby_boxes = obstacles[:0]
+        self._actors: list[Actor] = []  # those that are near
+        self._stocked_at = [math.inf] * 3
+        self._airframe, self._inertia = airframe_row(airframe)[None], np.array([airframe.inertia_kgm2], float)
+        self._clear_m, self._clear_at = math.inf, [0.0, 0.0, 0.0]  # a ball that holds no obstacle
+        self._gap_m = SENSED_M
         self.state = np.zeros((1, STATE_SIZE))
         self._read()
 
@@ -67,51 +100,95 @@ class Body:
         # The world's turn rate, turned into body axes by the inverse attitude.
         u, v, t = 2 * (z * b - y * c), 2 * (x * c - z * a), 2 * (y * a - x * b)
         rates = a + w * u + z * v - y * t, b + w * v + x * t - z * u, c + w * t + y * u - x * v
-        if not math.isfinite(position[2]):
-            raise CouldNotFinishError("The flight model diverged. Check the airframe and the autopilot's gains.")
-        self._position = position
-        self.state[0] = (*position, *velocity, w, x, y, z, *rates)
+        self.state[0], self._in_bullet = (*position, *velocity, w, x, y, z, *rates), True
+        self._note_state()
 
-    def step(self, wrench: list[float]) -> None:
-        """A force in world axes and a torque in body axes, for one step."""
-        p = self._p
-        p.applyExternalForce(self._drone, -1, wrench[:3], self._position, p.WORLD_FRAME, **self._id)
-        p.applyExternalTorque(self._drone, -1, wrench[3:], p.LINK_FRAME, **self._id)
+    def _note_state(self) -> None:
+        self.values: list[float] = self.state[0].tolist()  # the same, for quick arithmetic
+        if not math.isfinite(self.values[2]):
+            raise CouldNotFinishError("The flight model diverged. Check the airframe and the autopilot's gains.")
+
+    def _show_bullet(self) -> None:
+        """Where the drone is, which is all that distances need."""
+        if not self._in_bullet:
+            w, x, y, z = self.values[6:10]
+            self._p.resetBasePositionAndOrientation(self._drone, self.values[:3], (x, y, z, w), **self._id)
+
+    def _hand_to_bullet(self) -> None:
+        if not self._in_bullet:
+            self._show_bullet()
+            w, x, y, z = self.values[6:10]
+            turn_rate = (to_matrix((w, x, y, z)) @ self.values[10:]).tolist()
+            self._p.resetBaseVelocity(self._drone, self.values[3:6], turn_rate, **self._id)
+
+    def _flies_free(self) -> bool:
+        north, east, down, v_north, v_east, v_down, _, _, _, _, p, q, r = self.values
+        return (
+            -down > CLEAR_M < self._clear_m - math.dist((north, east, down), self._clear_at)
+            and math.hypot(v_north, v_east, v_down) < CALM_MPS
+            and math.hypot(p, q, r) < CALM_RAD_PER_S
+        )
+
+    def step(self, wrench: Array) -> None:
+        """A force in world axes and a torque in body axes, shape (1, 6), for one step."""
+        if self._flies_free():
+            step_bodies(self.state, wrench, self._airframe, self._inertia)
+            self._in_bullet = False
+            self._note_state()
+            return
+        p, push = self._p, wrench[0].tolist()
+        if self._clear_m < math.inf:  # before the first `surround` there is only the ground
+            self._survey()
+        self._hand_to_bullet()
+        p.applyExternalForce(self._drone, -1, push[:3], self.values[:3], p.WORLD_FRAME, **self._id)
+        p.applyExternalTorque(self._drone, -1, push[3:], p.LINK_FRAME, **self._id)
         p.stepSimulation(**self._id)
         self._read()
 
     def surround(self, actors: list[Actor]) -> None:
-        """Bring in the obstacles and actors that are near, and take out those that no longer are."""
-        p, position = self._p, self.state[0, :3]
+        """Note where the actors now are, and measure the clearance."""
+        position = self.values[:3]
+        self._actors = [actor for actor in actors if math.dist(actor.position.tolist(), position) < SENSED_M + 5]
+        self._gap_m, bodies = SENSED_M, self._survey()
+        if bodies:
+            self._show_bullet()
+        for other in bodies:
+            for point in self._p.getClosestPoints(self._drone, other, max(self._gap_m, 0.0), **self._id):
+                self._gap_m = min(self._gap_m, point[8])
+
+    def _survey(self) -> list[int]:
+        """Find how far the air is clear. Returns Bullet's bodies, which are then those that may be the nearest."""
+        p, position = self._p, self.values[:3]
         if math.dist(position, self._stocked_at) > RESTOCK_M:
-            self._stocked_at = position.copy()
-            distance = np.linalg.norm(self._obstacles[:, :3] - position, axis=1)
-            self._nearby = np.flatnonzero(distance < self._reach_m).tolist()
-        close = [actor for actor in actors if math.dist(actor.position, self._position) < SENSED_M + 5]
-        moving = {(slot, id(actor.model)): actor for slot, actor in enumerate(close)}
-        wanted = {*self._nearby, *moving}
+            nearby = np.flatnonzero(_ranges_m(self._obstacles, *position) < SENSED_M + RESTOCK_M + CLEAR_M)
+            self._stocked_at, self._nearby, self._nearby_boxes = position, nearby.tolist(), self._obstacles[nearby]
+        moving = [(*each.centre.tolist(), *(each.model.size_m / 2).tolist(), each.yaw) for each in self._actors]
+        boxes = np.concatenate((self._nearby_boxes, moving)) if moving else self._nearby_boxes
+        keys = [*self._nearby, *((slot, id(actor.model)) for slot, actor in enumerate(self._actors))]
+        ranges_m = _ranges_m(boxes, *position).tolist()
+        self._clear_m, self._clear_at = min([*ranges_m, SENSED_M]), position
+        wanted = {keys[i]: boxes[i].tolist() for i, each in enumerate(ranges_m) if each < self._clear_m + CLEAR_M}
         for key in [key for key in self._present if key not in wanted]:
             p.removeBody(self._present.pop(key), **self._id)
-        for index in self._nearby:
-            if index not in self._present:
-                row = self._obstacles[index].tolist()
-                self._present[index] = self._box(0, row[:3], row[3:6], row[6])
-        for key, actor in moving.items():
+        for key, box in wanted.items():
             if key not in self._present:
-                self._present[key] = self._box(0, actor.centre, actor.model.size_m / 2, actor.yaw)
-            w, x, y, z = from_euler(0, 0, actor.yaw)
-            p.resetBasePositionAndOrientation(self._present[key], actor.centre, (x, y, z, w), **self._id)
+                self._present[key] = self._box(0, box[:3], box[3:6], box[6])
+            elif isinstance(key, tuple):
+                w, x, y, z = from_euler(0, 0, box[6])
+                p.resetBasePositionAndOrientation(self._present[key], box[:3], (x, y, z, w), **self._id)
+        return list(self._present.values())
 
     def clearance_m(self) -> float:
-        """To the ground or the nearest obstacle, from the airframe's surface."""
-        gaps = [min(SENSED_M, -self._position[2] - HALF_SIZE_M[2])]
-        for other in self._present.values():
-            gaps += [point[8] for point in self._p.getClosestPoints(self._drone, other, min(gaps), **self._id)]
-        return float(max(min(gaps), 0.0))
+        """From the airframe's surface to the ground, or to the nearest obstacle as of the last `surround`."""
+        return max(min(SENSED_M, self._gap_m, -self.values[2] - HALF_SIZE_M[2]), 0.0)
 
     def touching(self) -> bool:
         """Whether anything pushed on the airframe in the last step."""
-        return any(point[9] > 0 or point[8] <= 0 for point in self._p.getContactPoints(self._drone, **self._id))
+        points = self._p.getContactPoints(self._drone, **self._id) if self._in_bullet else ()
+        return any(point[9] > 0 or point[8] <= 0 for point in points)
 
     def close(self) -> None:
-        self._p.disconnect(**self._id)
+        client, self._id = self._id["physicsClientId"], {"physicsClientId": _CLOSED}
+        if client != _CLOSED:
+            self._p.resetSimulation(physicsClientId=client)
+            _spare_clients.append(client)

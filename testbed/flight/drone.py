@@ -44,6 +44,7 @@ class Drone:
         source = math.radians(wind.from_deg)
         self._steady_wind = -wind.speed_mps * np.array((math.cos(source), math.sin(source), 0))
         self._gusts = Wander(wind.gust_mps * np.array((1, 1, 0.4)), GUST_PERIODS_S, stream(scenario.seed, "gusts"))
+        self._first_gust = self._gusts.at(0.0)
         self._airframe, self._wind = airframe_row(scenario.airframe)[None], np.zeros((1, 3))
         self._spin, self._wrench = np.zeros((1, 4)), np.zeros((1, 6))
         self.commands: Array = np.zeros((1, 4))
@@ -61,17 +62,18 @@ class Drone:
     def step(self, commands: Array) -> None:
         """`commands` has shape (1, 4), each from 0 to 1."""
         if self.t_us % WIND_EVERY_US == 0:
-            strength = min(1.0, -self.body.state[0, 2] / WIND_FULL_ABOVE_M)
-            self._wind[0] = strength * (self._steady_wind + self._gusts.at(max(self.chase_s, 0.0)))
+            strength = min(1.0, -self.body.values[2] / WIND_FULL_ABOVE_M)
+            gust = self._gusts.at(self.chase_s) if self.chase_s > 0 else self._first_gust
+            self._wind[0] = strength * (self._steady_wind + gust)
         self.commands = commands
         step_rotors(self.body.state, commands, self._wind, self._airframe, self._spin, self._wrench)
-        self.body.step(self._wrench[0].tolist())
+        self.body.step(self._wrench)
         self.t_us += STEP_US
         self._remember()
 
     def _remember(self) -> None:
         state = self.body.state[0].copy()
-        w, x, y, z = state[6:10].tolist()
+        w, x, y, z = self.body.values[6:10]
         if self.gimbal:
             self.gimbal.step(math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z)))
         gimbal = self.gimbal.attitude if self.gimbal else None

@@ -82,6 +82,10 @@ class Pipeline(Generic[Item]):
         self._answers.append((frame, answer))
         self._settle(frame, answer)
 
+    def close(self) -> None:
+        """Lets go of the callbacks."""
+        vars(self).clear()
+
     def abandon(self) -> None:
         """The run is over: the frames still on their way count as skipped."""
         self._running = None

@@ -198,3 +198,4 @@ class Simulation:
 
     def close(self) -> None:
         self._parts.close()
+        self._pipeline.close()  # it refers back to us, which would keep a whole world alive until Python's rare sweep

@@ -12,6 +12,8 @@ from testbed.world.scenery import COUNT, FAR, FIRST, LAYER, NEAR, RADIUS, Layer
 
 LAYERS = len(Layer)
 SLACK_PX = 0.02  # more than OpenGL moves a corner when it snaps it to its grid
+MOST_TRIED = 6  # pixels around a triangle; one with more is taken to cover some
+Point = tuple[float, float, float]
 SLACK_M = 0.01  # more than 32-bit floats lose across a world
 
 
@@ -61,7 +63,7 @@ def choose(
 
 
 @njit(cache=True, inline="always")
-def _pixel(mesh: Mesh, quad: int, corner: int, m: Array, half_x: float, half_y: float) -> tuple[float, float, float]:
+def _pixel(mesh: Mesh, quad: int, corner: int, m: Array, half_x: float, half_y: float) -> Point:
     """Where a corner is drawn, with pixel centres at whole numbers, and how far ahead it is."""
     north, east, down = mesh[quad, corner, 0], mesh[quad, corner, 1], mesh[quad, corner, 2]
     ahead = m[3, 0] * north + m[3, 1] * east + m[3, 2] * down + m[3, 3]
@@ -72,8 +74,32 @@ def _pixel(mesh: Mesh, quad: int, corner: int, m: Array, half_x: float, half_y: 
 
 
 @njit(cache=True, inline="always")
-def _spans_a_sample(a: float, b: float, c: float, samples: float, slack_px: float) -> bool:
-    return np.ceil(max(min(a, b, c) - slack_px, 0.0)) <= min(max(a, b, c) + slack_px, samples - 1)
+def _covers_a_sample(a: Point, b: Point, c: Point, size: tuple[int, int], slack_px: float) -> bool:
+    """False only if the triangle, whose corners run clockwise, surely misses every pixel's centre."""
+    left, right = np.ceil(max(min(a[0], b[0], c[0]) - slack_px, 0)), min(max(a[0], b[0], c[0]) + slack_px, size[0] - 1)
+    top, bottom = np.ceil(max(min(a[1], b[1], c[1]) - slack_px, 0)), min(max(a[1], b[1], c[1]) + slack_px, size[1] - 1)
+    if left > right or top > bottom:
+        return False
+    if (right - left + 1) * (bottom - top + 1) > MOST_TRIED:
+        return True
+    for y in range(int(top), int(bottom) + 1):
+        for x in range(int(left), int(right) + 1):
+            if _within(a, b, x, y, slack_px) & _within(b, c, x, y, slack_px) & _within(c, a, x, y, slack_px):
+                return True
+    return False
+
+
+@njit(cache=True, inline="always")
+def _within(start: Point, end: Point, x: int, y: int, slack_px: float) -> bool:
+    across, down = end[0] - start[0], end[1] - start[1]
+    return across * (y - start[1]) - down * (x - start[0]) <= slack_px * (abs(across) + abs(down))
+
+
+@njit(cache=True, inline="always")
+def _is_uncut(point: Point, size: tuple[int, int]) -> bool:
+    return (
+        (point[2] > 0) & (point[0] > -0.5) & (point[0] < size[0] - 0.5) & (point[1] > -0.5) & (point[1] < size[1] - 0.5)
+    )
 
 
 @njit(cache=True, error_model="numpy")
@@ -87,26 +113,33 @@ def triangles(
     both_sides: bool,
     indices: NDArray[np.uint32],
 ) -> NDArray[np.int64]:
-    """Write the chosen pieces' triangles into `indices`. Returns where each layer starts and ends.
+    """Write the chosen pieces' triangles into the first row of `indices`. Returns where each layer starts and ends.
 
-    Those that face away or fall between the pixels are left out: a driver on a CPU would light their corners first.
+    This is for a driver on a CPU. Triangles that face away or fall between the pixels are left out, since it would
+    light their corners first. Those that the picture's edge cuts go first, since each slows its whole batch.
     """
-    bounds, end, (width, height) = np.zeros(LAYERS + 1, np.int64), 0, size
-    for i in chosen:
+    bounds, ends, half_x, half_y = np.zeros(LAYERS + 1, np.int64), np.zeros(2, np.int64), size[0] / 2, size[1] / 2
+    for place, i in enumerate(chosen):
+        layer = int(pieces[i, LAYER])
         for quad in range(int(pieces[i, FIRST]), int(pieces[i, FIRST] + pieces[i, COUNT])):
-            ax, ay, a_ahead = _pixel(mesh, quad, 0, to_clip, width / 2, height / 2)
-            cx, cy, c_ahead = _pixel(mesh, quad, 1, to_clip, width / 2, height / 2)
-            for last in (2, 3):
-                bx, by, b_ahead = cx, cy, c_ahead
-                cx, cy, c_ahead = _pixel(mesh, quad, last, to_clip, width / 2, height / 2)
-                if min(a_ahead, b_ahead, c_ahead) > 0:
-                    shows = both_sides | ((bx - ax) * (cy - ay) < (by - ay) * (cx - ax))
-                    shows &= _spans_a_sample(ax, bx, cx, width, slack_px)
-                    shows &= _spans_a_sample(ay, by, cy, height, slack_px)
+            a, c = _pixel(mesh, quad, 0, to_clip, half_x, half_y), _pixel(mesh, quad, 1, to_clip, half_x, half_y)
+            for last in range(2, 4):
+                b, c = c, _pixel(mesh, quad, last, to_clip, half_x, half_y)
+                if min(a[2], b[2], c[2]) <= 0:
+                    shows = max(a[2], b[2], c[2]) > 0
+                elif (b[0] - a[0]) * (c[1] - a[1]) < (b[1] - a[1]) * (c[0] - a[0]):
+                    shows = _covers_a_sample(a, b, c, size, slack_px)
                 else:
-                    shows = max(a_ahead, b_ahead, c_ahead) > 0
-                indices[end], indices[end + 1], indices[end + 2] = 4 * quad, 4 * quad + last - 1, 4 * quad + last
-                end += 3 * shows
-        for layer in range(int(pieces[i, LAYER]) + 1, LAYERS + 1):
-            bounds[layer] = end
+                    shows = both_sides and _covers_a_sample(a, c, b, size, slack_px)
+                if shows:  # the order of flat things settles which lies on top
+                    row = int((layer < Layer.ROAD.value) & _is_uncut(a, size) & _is_uncut(b, size) & _is_uncut(c, size))
+                    for corner in (0, last - 1, last):
+                        indices[row, ends[row]] = 4 * quad + corner
+                        ends[row] += 1
+        if place + 1 == len(chosen) or pieces[chosen[place + 1], LAYER] != layer:
+            for held in range(ends[1]):
+                indices[0, ends[0] + held] = indices[1, held]
+            ends[0], ends[1] = ends[0] + ends[1], 0
+            for later in range(layer + 1, LAYERS + 1):
+                bounds[later] = ends[0]
     return bounds

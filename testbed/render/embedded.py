@@ -144,7 +144,8 @@ class EmbeddedRenderer:
         far_m = math.dist(target.position.tolist(), eye.tolist()) + target.model.radius_m + 1
         to_clip = clip_matrix(shot.pose, self._camera, window, far_m)
         scenery = self._stage.select(to_clip, (TRUTH_SAMPLES, TRUTH_SAMPLES), eye, layers=Layer.ROAD)
-        return to_clip, scenery, seen(shot.actors[1:], frustum(to_clip))
+        planes = frustum(to_clip)
+        return to_clip, scenery, [each for each in seen(shot.actors[1:], planes) if _reaches_into(planes, each)]
 
     def in_the_open(self, shot: Shot, window: Window) -> bool:
         """True only if `silhouette` would find nothing in front of the target. It draws nothing."""
@@ -171,6 +172,11 @@ class EmbeddedRenderer:
             stage.draw(cut_out, Layer.FOLIAGE)
             self._truth.read_into(marks, components=4)
         return Silhouette(marks[..., 0] > 0, marks[..., 0] > marks[..., 1])
+
+
+def _reaches_into(planes: Array, actor: Actor) -> bool:
+    """False if its whole cuboid lies outside one of the planes."""
+    return bool((actor.to_world(actor.model.corners) @ planes[:, :3].T + planes[:, 3] >= 0).any(0).all())
 
 
 def _exposure(shot: Shot) -> float:

@@ -6,20 +6,23 @@ import numpy as np
 from testbed.controllers.geometry import Array, to_matrix
 from testbed.render import sprites
 from testbed.render.context import set_uniforms
+from testbed.render.culling import frustum
 from testbed.render.shots import Shot
 from testbed.render.stage import Stage, as_uniform
 from testbed.render.studio import LIGHT_MAP_UNIT, Studio
 from testbed.world.scenery import Layer
 
 TALLEST_M = 32.0
+POOL_TEXELS, POOL_SPARE_TEXELS = 256, 64
+_UPRIGHT = np.zeros(2)
 FINE_SHADOWS_ABOVE_PX = 150  # of focal length. Below it, texels of twice the size are still smaller in the picture.
 
 
 def _top_down(corner: Array, side_m: float, slant: Array) -> Array:
     """To clip space, with heights slid along the sun's rays onto the ground, and the highest surface nearest."""
-    matrix = np.diag((2 / side_m, 2 / side_m, 0.5 / TALLEST_M, 1))
-    matrix[:2, 2], matrix[:2, 3] = -slant * 2 / side_m, -corner * 2 / side_m - 1
-    return matrix
+    (north, east), (lean_north, lean_east), scale = corner.tolist(), slant.tolist(), 2 / side_m
+    rows = (scale, 0, -lean_north * scale, -north * scale - 1), (0, scale, -lean_east * scale, -east * scale - 1)
+    return np.array((*rows, (0, 0, 0.5 / TALLEST_M, 0), (0, 0, 0, 1)))
 
 
 class SpritePainter:
@@ -52,11 +55,9 @@ class _RollingMap:
         middle = shot.pose.position[:2] + self._ahead_m * to_matrix(shot.pose.attitude)[:2, 0]
         return np.rint((middle - self.side_m / 2) / self._snap_m) * self._snap_m
 
-    def _begin(self, framebuffer: moderngl.Framebuffer) -> None:
+    def _use(self, framebuffer: moderngl.Framebuffer) -> None:
         framebuffer.use()
         side = self.texture.width
-        framebuffer.scissor = (0, 0, side, side)
-        framebuffer.clear()
         framebuffer.scissor = (1, 1, side - 2, side - 2)  # the empty border is all that lies beyond
 
     @property
@@ -80,7 +81,9 @@ class ShadowMap(_RollingMap):
         if np.abs(corner - self.corner).max() < 40:
             return
         self.corner = corner
-        self._begin(self._framebuffer)
+        self._framebuffer.scissor = (0, 0, self.texture.width, self.texture.height)
+        self._framebuffer.clear()
+        self._use(self._framebuffer)
         self.context.enable_only(moderngl.DEPTH_TEST)
         to_clip = _top_down(corner, self.side_m, self._slant)
         self._stage.select(to_clip, self.texture.size, None, layers=Layer.ROAD)
@@ -90,17 +93,40 @@ class ShadowMap(_RollingMap):
 
 
 class PoolMap(_RollingMap):
-    """The square root of the light that lamps and vehicles cast on the ground. Redrawn every frame."""
+    """The square root of the light that lamps and vehicles cast on the ground.
+
+    The lamps are drawn on a larger square every 50 m. Each frame takes its part of that, and adds the vehicles.
+    """
 
     def __init__(self, studio: Studio, painter: SpritePainter, lamps: Array) -> None:
-        super().__init__(studio, 256, 200, 70)
+        super().__init__(studio, POOL_TEXELS, 200, 70)
         self._painter, self._lamps = painter, lamps
         self._framebuffer = studio.own(self.context.framebuffer(self.texture))
+        side = POOL_TEXELS + 2 * POOL_SPARE_TEXELS
+        self._lamplight, self._lamplight_corner = np.zeros((side, side), np.uint32), np.full(2, np.inf)
+        self._lamplight_framebuffer = studio.framebuffer((side, side))
+        self._part = np.zeros((POOL_TEXELS, POOL_TEXELS), np.uint32)
 
     def update(self, shot: Shot, planes: Array) -> None:
         self.corner = self._wanted_corner(shot)
-        self._begin(self._framebuffer)
         self.context.enable_only(moderngl.BLEND)
         self.context.blend_func = moderngl.ONE, moderngl.ONE_MINUS_SRC_COLOR  # close to adding the squares
-        patches = sprites.pools(self._lamps, sprites.vehicle_rows(shot.actors), planes)
-        self._painter.paint(patches, _top_down(self.corner, self.side_m, np.zeros(2)))
+        if not all(0 <= each <= 2 * POOL_SPARE_TEXELS for each in self._offset()):
+            self._draw_lamps()
+        column, row = map(int, self._offset())
+        self._part[1:-1, 1:-1] = self._lamplight[row + 1 : row + POOL_TEXELS - 1, column + 1 : column + POOL_TEXELS - 1]
+        self.texture.write(self._part)
+        self._use(self._framebuffer)
+        patches = sprites.pools(self._lamps[:0], sprites.vehicle_rows(shot.actors), planes)
+        self._painter.paint(patches, _top_down(self.corner, self.side_m, _UPRIGHT))
+
+    def _offset(self) -> list[float]:
+        return list(np.rint((self.corner - self._lamplight_corner) / self._snap_m).tolist())
+
+    def _draw_lamps(self) -> None:
+        self._lamplight_corner = self.corner - POOL_SPARE_TEXELS * self._snap_m
+        to_clip = _top_down(self._lamplight_corner, len(self._lamplight) * self._snap_m, _UPRIGHT)
+        self._lamplight_framebuffer.use()
+        self._lamplight_framebuffer.clear()
+        self._painter.paint(sprites.pools(self._lamps, sprites.vehicle_rows([]), frustum(to_clip)), to_clip)
+        self._lamplight_framebuffer.read_into(self._lamplight, components=4)

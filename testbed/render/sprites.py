@@ -24,7 +24,9 @@ RAIN_DROPS, RAIN_BOX_M, RAIN_FALL_MPS = 2600, 12.0, (0.8, 0.5, 8.0)
 
 
 def vehicle_rows(actors: list[Actor]) -> Array:
-    rows = [(*each.position.tolist(), each.yaw, *each.model.size_m[:2]) for each in actors if each.model.has_lights]
+    rows = [
+        (*each.position.tolist(), each.yaw, *each.model.size_m.tolist()[:2]) for each in actors if each.model.has_lights
+    ]
     return np.array(rows).reshape(-1, 6)
 
 

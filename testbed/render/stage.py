@@ -63,9 +63,9 @@ class Stage:
     def __init__(self, studio: Studio, scenery: Scenery) -> None:
         self._studio, self._scenery = studio, scenery
         self._balls = np.ascontiguousarray(scenery.pieces[:, : RADIUS + 1].T, np.float32)
-        self._indices = np.empty(6 * len(scenery.mesh), np.uint32)
-        self._index_buffer = studio.own(studio.context.buffer(reserve=self._indices.nbytes, dynamic=True))
-        self._vertices = studio.own(studio.context.buffer(scenery.mesh))
+        self._indices = np.empty((2, 6 * len(scenery.mesh)), np.uint32)
+        self._index_buffer = studio.own(studio.context.buffer(reserve=self._indices[0].nbytes, dynamic=True))
+        self._vertices = studio.vertices(scenery.mesh)
         self._bounds, self._uploaded = [0] * (len(Layer) + 1), False
         self._buffers: dict[tuple[Model, int], tuple[moderngl.Buffer, moderngl.Buffer]] = {}
         self._arrays: dict[tuple[int, tuple[Model, int] | None], moderngl.VertexArray] = {}
@@ -118,7 +118,7 @@ class Stage:
         first, end = self._bounds[layer : layer + 2]
         if end > first:
             if not self._uploaded:
-                self._index_buffer.write(self._indices[: self._bounds[-1]])
+                self._index_buffer.write(self._indices[0, : self._bounds[-1]])
                 self._uploaded = True
             _place(shader, _IN_PLACE)
             self._array(shader, None).render(vertices=end - first, first=first)

@@ -8,6 +8,7 @@ import moderngl
 
 from testbed.render.context import open_context, program
 from testbed.world import textures
+from testbed.world.mesh import Mesh
 
 SURFACES_UNIT, LIGHT_MAP_UNIT, SCRATCH_UNIT = range(3)
 
@@ -26,6 +27,7 @@ class Studio:
         self.context = context = open_context()
         self.program = cache(partial(program, context))
         self._owned: list[_Resource] = []
+        self._vertices = context.buffer(reserve=1)
         context.front_face = "cw"  # the picture is drawn upside down
         context.default_texture_unit = SCRATCH_UNIT
         layers = textures.paint_all()
@@ -38,6 +40,13 @@ class Studio:
         """It is released when the studio is given back."""
         self._owned.append(resource)
         return resource
+
+    def vertices(self, mesh: Mesh) -> moderngl.Buffer:
+        """The one buffer for scenery, filled. Fresh memory of this size costs several times the copy."""
+        if mesh.nbytes > self._vertices.size:
+            self._vertices.orphan(mesh.nbytes * 5 // 4)
+        self._vertices.write(mesh)
+        return self._vertices
 
     def framebuffer(
         self, size: tuple[int, int], samples: int = 0, components: int = 4, dtype: str = "f1"

@@ -64,10 +64,13 @@ class Cast:
         """Everyone present at that time, the target first. `slots=1` gives the target alone."""
         sample, share = divmod(max(t_s, 0) / SAMPLE_S, 1)
         before, after = self.journeys[int(sample) : int(sample) + 2, :slots]
-        now, rate = before + share * (after - before), (after - before) / SAMPLE_S
+        change = after - before
+        now, rate = before + share * change, change / SAMPLE_S
         return [
-            Actor(self.models[int(row[MODEL])], now[i, :3], row[YAW], row[TRAVELLED], rate[i, :3], rate[i, YAW])
-            for i, row in enumerate(now.tolist())
+            Actor(self.models[int(row[MODEL])], position, row[YAW], row[TRAVELLED], velocity, yaw_rate)
+            for row, position, velocity, yaw_rate in zip(
+                now.tolist(), now[:, :3], rate[:, :3], rate[:, YAW].tolist(), strict=True
+            )
             if not math.isnan(row[MODEL])
         ]
 

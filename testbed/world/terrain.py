@@ -48,7 +48,9 @@ def lay_ground(site: Site, texture: Texture) -> None:
 def lay_patch(site: Site, outline: Array, texture: Texture) -> None:
     """A field, yard or square with four corners."""
     count = math.ceil(math.dist(outline[0], outline[2]) / CELL_M / 1.4) + 1
-    grid = np.linspace(np.linspace(outline[0], outline[1], count), np.linspace(outline[3], outline[2], count), count)
+    share = np.arange(count)[:, None] / (count - 1)
+    near, far = outline[0] + share * (outline[1] - outline[0]), outline[3] + share * (outline[2] - outline[3])
+    grid = near + share[:, None] * (far - near)
     site.built.lay(flat(site, skin(grid), texture, -0.04), Layer.ROAD)
 
 

@@ -84,6 +84,25 @@ def test_a_lorry_hits_a_drone_that_hovers_below_its_roof(drone, height_m, hit):
     assert fly(drone(height_m), 2, actors=lorry) == (pytest.approx(1.29, abs=0.03) if hit else None)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_free_flight_and_the_crash_after_it_are_bullets_own(drone, monkeypatch, seed):
+    def flown():
+        it, rng, states = (
+            drone(velocity=(6, 0, 0), obstacles=[(6, 0, -10, 0.5, 9, 10, 0.3)]),
+            np.random.default_rng(seed),
+            [],
+        )
+        while (touched_s := fly(it, 0.1, rng.uniform(0.42, 0.58, (1, 4)))) is None:
+            states.append(it.body.state[0].copy())
+        return touched_s, np.array([*states, it.body.state[0]])
+
+    ours = flown()
+    monkeypatch.setattr("testbed.flight.body.CALM_MPS", 0)  # every step is then left to Bullet
+    bullets = flown()
+    assert ours[0] == bullets[0] > 0.5
+    assert ours[1] == pytest.approx(bullets[1], abs=1e-6)
+
+
 def test_clearance_is_from_the_airframes_surface(drone):
     it = drone(obstacles=[(5, 0, -10, 1, 1, 10, 0)])
     it.body.surround([])
