@@ -6,7 +6,7 @@ import csv
 import io
 import json
 import math
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -40,10 +40,9 @@ class _TableWriter:
         self._values = attrgetter(*names)
         self._spellings = [_SPELLINGS[column.type] for column in fields(row_type)]
         try:
-            self._file = path.open("x", encoding="utf-8", errors="replace", newline="")
+            self._file = path.open("x", buffering=1, encoding="utf-8", errors="replace", newline="")
             self._csv = csv.writer(self._file, lineterminator="\n")
             self._csv.writerow(names)
-            self._file.flush()
         except OSError as error:
             raise cannot_write(path, error) from error
 
@@ -122,7 +121,11 @@ class Run:
     def cause(self) -> str:
         if self.status != "incomplete":
             return self.info.cause
-        why = "The run was killed, or is still going" if self.info.status == "running" else "The tables are cut short"
+        why = (
+            "The run was killed, ran out of disk, or is still going"
+            if self.info.status == "running"
+            else "The tables are cut short"
+        )
         return (
             f"{why}: {len(self.frames)} of {self.planned_frames} frames "
             f"and {len(self.flight)} of {self.planned_ticks} control ticks are stored."
@@ -137,6 +140,11 @@ def load_run(folder: Path | str) -> Run:
     info = _load_info(folder / "run.json")
     frames = _load_table(folder / "frames.csv", FrameRow, info.fps)
     return Run(folder, info, frames, _load_table(folder / "flight.csv", FlightRow, info.control_hz))
+
+
+def mark_failed(folder: Path, cause: str) -> None:
+    """For a run whose own process could not say how it ended."""
+    write_json(folder / "run.json", asdict(replace(_load_info(folder / "run.json"), status="failed", cause=cause)))
 
 
 def _load_info(path: Path) -> RunInfo:

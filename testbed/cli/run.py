@@ -1,18 +1,31 @@
 """`testbed run` and `testbed scenarios`."""
 
+import faulthandler
+import gc
 import os
-from contextlib import ExitStack
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from types import FrameType
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from testbed.cli.hil import ClockOption, Jpeg, Key, MaxLag, PlacementOption, make_bench
 from testbed.cli.options import Seed, Settings
 from testbed.cli.report import exit_status, show_scores
+from testbed.tracker.errors import BadInputError, CouldNotFinishError
+
+if TYPE_CHECKING:
+    from testbed.loop.bench import Bench
+    from testbed.scenario.schema import Scenario
 
 CODE_HELP = "a built-in name, an installed entry point, module:Class or file.py:Class."
+AFTER_HANG = "import sys; sys.path[:] = {!r}; from testbed.cli.run import after_hang; after_hang(*sys.argv[1:])"
 
 
 def run(
@@ -24,6 +37,9 @@ def run(
     out: Annotated[Path | None, typer.Option(help="A new or empty folder. Default: runs/NAME-TIME.")] = None,
     video: Annotated[bool, typer.Option(help="Write chase.mp4.")] = True,
     view: Annotated[bool, typer.Option("--view", help="Show the flight live in a browser, at real-time pace.")] = False,
+    timeout_s: Annotated[
+        float, typer.Option(min=0.1, max=86_400, help="A tracker or controller hangs if one call takes this long.")
+    ] = 120,
     allow_executable: Annotated[
         bool, typer.Option("--allow-executable", help="Run the program that the file's autopilot.executable names.")
     ] = False,
@@ -37,45 +53,107 @@ def run(
     max_lag_ms: MaxLag = None,
 ) -> None:
     """Fly a scenario, score it and write a report."""
-    from testbed.scenario.loading import load_scenario
+    with ExitStack() as stack:
+        stack.enter_context(_interruptible())
+        gc.disable()  # starting makes a million objects that all stay, and searching them takes a tenth of its time
+        stack.callback(gc.enable)
+        stack.callback(gc.unfreeze)
+        from testbed.scenario.loading import load_scenario
 
-    bench = make_bench(hil, key, placement, clock, jpeg, max_lag_ms)
-    load = partial(
-        load_scenario, scenario, seed=seed, tracker=tracker, controller=controller, allow_executable=allow_executable
-    )
-    loaded = load(settings=settings or ())
-    if bench and loaded.tracker.name != "truth":
-        loaded = load(settings=["tracker.latency_ms=measured", *(settings or ())])
+        bench = make_bench(hil, key, placement, clock, jpeg, max_lag_ms)
+        load = partial(
+            load_scenario,
+            scenario,
+            seed=seed,
+            tracker=tracker,
+            controller=controller,
+            allow_executable=allow_executable,
+        )
+        loaded = load(settings=settings or ())
+        if bench and loaded.tracker.name != "truth":
+            loaded = load(settings=["tracker.latency_ms=measured", *(settings or ())])
+        folder = _fly(loaded, out, video, view, bench, timeout_s)
+    raise typer.Exit(_conclude(folder))
 
+
+def _fly(
+    scenario: "Scenario", out: Path | None, video: bool, view: bool, bench: "Bench | None", timeout_s: float
+) -> Path:
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import Progress
 
     from testbed.loop.run import run_scenario
     from testbed.loop.simulation import Simulation
-    from testbed.reports.publish import publish
+    from testbed.loop.watchdog import Watchdog
 
     os.environ.setdefault("LP_NUM_THREADS", str(min(os.cpu_count() or 1, 4)))  # for Mesa's CPU driver
+    faulthandler.enable(2)  # a crash in a tracker's compiled code then says whose it was
     console = Console(stderr=True)
     with ExitStack() as stack:
         viewer = None
         if view:
             from testbed.live.viewer import Viewer
 
-            viewer = stack.enter_context(Viewer(loaded.name))
+            viewer = stack.enter_context(Viewer(scenario.name))
             console.print(f"Live view: {viewer.url}", highlight=False)
         progress = Progress(console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal)
-        task = stack.enter_context(progress).add_task(escape(loaded.name), total=loaded.duration_s)
+        task = stack.enter_context(progress).add_task(escape(scenario.name), total=scenario.duration_s)
 
         def watch(simulation: Simulation) -> None:
+            if not gc.isenabled():
+                gc.freeze()
+                gc.enable()
             progress.update(task, completed=simulation.t_us / 1e6)
             if viewer:
                 viewer.show(simulation)
 
-        folder = run_scenario(loaded, out, video, watch, bench=bench)
+        command = [sys.executable, "-c", AFTER_HANG.format(sys.path)]
+        watchdog = stack.enter_context(closing(Watchdog(timeout_s, command)))
+        return run_scenario(scenario, out, video, watch, bench=bench, watchdog=watchdog)
+
+
+def _conclude(folder: Path) -> int:
+    from testbed.reports.publish import publish
+
     metrics = publish(folder)
     show_scores(folder, metrics)
-    raise typer.Exit(exit_status(metrics))
+    return exit_status(metrics)
+
+
+def after_hang(cause: str, folder: str) -> None:
+    """What the watchdog puts in the place of a process that hung."""
+    from rich.console import Console
+
+    from testbed.reports.record import mark_failed
+
+    Console(stderr=True).show_cursor()  # the progress bar hid it
+    print(f"\nCould not finish: {cause}", file=sys.stderr)
+    try:
+        if folder:
+            mark_failed(Path(folder), cause)
+            _conclude(Path(folder))
+    except (BadInputError, CouldNotFinishError) as error:
+        print(error, file=sys.stderr)
+    sys.exit(3)
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Ctrl-C, and the signal with which a CI server cancels a job, both end the flight with its record."""
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        if frame is None or frame.f_globals.get("__name__") != "numba.core.serialize":
+            raise KeyboardInterrupt
+        # Compiled code calls this module to hand back an array, and does not survive an exception from it.
+        threading.Timer(0.003, signal.raise_signal, [number]).start()
+
+    before = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def scenarios() -> None:

@@ -11,6 +11,7 @@ from testbed.loop.simulation import Exposure
 from testbed.loop.tick import Tick
 from testbed.reports.record import VIDEO_NAME, RunWriter
 from testbed.reports.rows import ATTRIBUTES, FlightRow, FrameRow, RunInfo
+from testbed.tracker.errors import CouldNotFinishError
 from testbed.tracker.types import Box
 
 NO_BOX = Box(math.nan, math.nan, math.nan, math.nan)
@@ -69,5 +70,8 @@ class Recorder:
         try:
             if self._video:
                 self._video.close()
+        except CouldNotFinishError as error:
+            self._info.status, self._info.cause = "failed", str(error)
+            raise
         finally:
             self._tables.close()

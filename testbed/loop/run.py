@@ -4,8 +4,9 @@ import json
 import platform
 import re
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, nullcontext
+from dataclasses import replace
 from datetime import datetime
 from importlib.metadata import version
 from itertools import count
@@ -14,12 +15,14 @@ from pathlib import Path
 import cv2
 
 from testbed.controllers.pilot import ask
-from testbed.controllers.registry import make_controller
-from testbed.controllers.types import Controller
+from testbed.controllers.registry import describe_controller, make_controller
+from testbed.controllers.types import Controller, Situation
 from testbed.loop.bench import Bench
 from testbed.loop.latency import describe_latency
 from testbed.loop.recorder import Recorder
 from testbed.loop.simulation import Simulation
+from testbed.loop.watchdog import Watchdog
+from testbed.reports.files import make_folder, write_text
 from testbed.reports.rows import RunInfo
 from testbed.scenario.loading import dump_scenario
 from testbed.scenario.schema import Scenario
@@ -48,11 +51,34 @@ def fly(simulation: Simulation, controller: Controller | None, watch: Watcher | 
     """From a started simulation to its end. There is no `controller` here if it runs on a board."""
     name = simulation.scenario.controller.name
     while not simulation.ended:
-        with simulation.stopwatch("controller"):
-            setpoint = ask(controller, name, simulation.situation) if controller else None
+        with simulation.stopwatch("controller"), _staying(f"controller '{name}'"):
+            setpoint = ask(controller, name, _copied(simulation.situation)) if controller else None
         simulation.step(setpoint)
         if watch:
             watch(simulation)
+
+
+def _copied(now: Situation) -> Situation:
+    """The arrays are the estimator's own and go into the record, and a controller may write into what it is given."""
+    vehicle, target = now.vehicle, now.target
+    vehicle = replace(vehicle, position=vehicle.position.copy(), velocity=vehicle.velocity.copy())
+    motion = {name: getattr(target, name).copy() for name in ("position", "velocity", "acceleration")}
+    return replace(now, vehicle=vehicle, target=replace(target, **motion))
+
+
+@contextmanager
+def _staying(who: str) -> Iterator[None]:
+    """Research code often calls exit(), which would look like a pass."""
+    try:
+        yield
+    except SystemExit as error:
+        raise CouldNotFinishError(f"The {who} called exit({error.code!r}).") from error
+
+
+@contextmanager
+def _starting(who: str, watchdog: Watchdog | None) -> Iterator[None]:
+    with watchdog.starting(who) if watchdog else nullcontext(), _staying(who):
+        yield
 
 
 def run_scenario(
@@ -62,6 +88,7 @@ def run_scenario(
     watch: Watcher | None = None,
     pictures: bool = True,
     bench: Bench | None = None,
+    watchdog: Watchdog | None = None,
 ) -> Path:
     """Returns the run's folder. How the flight ended is in its record, and is not raised.
 
@@ -71,39 +98,62 @@ def run_scenario(
     if out is not None and out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise BadInputError(f"{out} is not an empty folder, and a run never overwrites anything. Choose another --out.")
     cv2.setNumThreads(1)  # more gain nothing at these sizes, and would compete with a tracker that is being timed
+    names = {part: f"{part} '{getattr(scenario, part).name}'" for part in ("tracker", "controller")}
     with ExitStack() as stack:
         if bench:
             simulation, tracker = stack.enter_context(bench.open(scenario, pictures))
+            del names["tracker"]  # the link to a board has time limits of its own
         else:
-            tracker = tracker_for(scenario)
+            with _starting(names["tracker"], watchdog):
+                tracker = tracker_for(scenario)
             simulation = stack.enter_context(closing(Simulation(scenario, tracker, pictures or tracker is not None)))
-        controller = None if bench and bench.placement == "onboard" else controller_for(simulation)
-        info = _describe(simulation, tracker)
+        if bench and bench.placement == "onboard":
+            controller = None
+            del names["controller"]
+        else:
+            with _starting(names["controller"], watchdog):
+                controller = controller_for(simulation)
+        info = _describe(simulation, tracker, controller)
         info.command += bench.arguments(scenario) if bench else []
         folder = out or _new_folder(scenario.name)
-        folder.mkdir(parents=True, exist_ok=True)
+        make_folder(folder)
+        write_text(folder / "scenario.yaml", dump_scenario(scenario))
+        if watchdog:
+            watchdog.flying(folder, names)
+            simulation.stopwatch.on_stage = watchdog.enter
         with closing(Recorder(folder, info, video)) as recorder:
-            (folder / "scenario.yaml").write_text(dump_scenario(scenario), encoding="utf-8")
-            began = time.perf_counter()
-            try:
-                simulation.start(recorder)
-                began = time.perf_counter()
-                simulation.stopwatch.seconds.clear()
-                fly(simulation, controller, watch)
-                simulation.finish()
-                info.status = "completed" if simulation.ended == "completed" else "collision"
-                if info.status == "collision":
-                    info.cause = f"The drone hit something at {simulation.t_us / 1e6:.2f} s."
-            except KeyboardInterrupt:
-                info.status, info.cause = "interrupted", "Stopped with Ctrl-C."
-            except (BadInputError, CouldNotFinishError) as error:
-                info.status, info.cause = "failed", str(error)
-                if isinstance(error, BadInputError):
-                    raise
-            finally:
-                info.wall_s, info.stage_wall_s = time.perf_counter() - began, dict(simulation.stopwatch.seconds)
-                simulation.account(info, folder)
+            _fly_and_note(simulation, controller, watch, recorder, info, folder)
     return folder
+
+
+def _fly_and_note(
+    simulation: Simulation,
+    controller: Controller | None,
+    watch: Watcher | None,
+    recorder: Recorder,
+    info: RunInfo,
+    folder: Path,
+) -> None:
+    began = time.perf_counter()
+    try:
+        simulation.start(recorder)
+        began = time.perf_counter()
+        simulation.stopwatch.seconds.clear()
+        fly(simulation, controller, watch)
+        simulation.finish()
+        info.status = "completed" if simulation.ended == "completed" else "collision"
+        if info.status == "collision":
+            info.cause = f"The drone hit something at {simulation.t_us / 1e6:.2f} s."
+    except KeyboardInterrupt:
+        info.status, info.cause = "interrupted", "Stopped with Ctrl-C, or told to end."
+    except CouldNotFinishError as error:
+        info.status, info.cause = "failed", str(error)
+    except Exception as error:
+        info.status, info.cause = "failed", str(error) if isinstance(error, BadInputError) else repr(error)
+        raise
+    finally:
+        info.wall_s, info.stage_wall_s = time.perf_counter() - began, dict(simulation.stopwatch.seconds)
+        simulation.account(info, folder)
 
 
 def _new_folder(name: str) -> Path:
@@ -118,13 +168,14 @@ def _new_folder(name: str) -> Path:
     return folder
 
 
-def _describe(simulation: Simulation, tracker: Tracker | None) -> RunInfo:
+def _describe(simulation: Simulation, tracker: Tracker | None, follower: Controller | None) -> RunInfo:
     scenario = simulation.scenario
     camera, controller = scenario.camera, scenario.controller
     parts = {
         "renderer": simulation.camera.renderer.describe(),
         "tracker": (tracker.describe() if tracker else {"name": "truth"}) | describe_latency(scenario),
-        "controller": {"name": controller.name, "compensate": str(controller.compensate).lower()},
+        "controller": describe_controller(follower)
+        | {"name": controller.name, "compensate": str(controller.compensate).lower()},
         "autopilot": simulation.autopilot.describe(),
         "machine": {
             "name": platform.platform(),

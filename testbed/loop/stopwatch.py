@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Callable
 
 
 class Stopwatch:
@@ -11,10 +12,13 @@ class Stopwatch:
         self.seconds: dict[str, float] = defaultdict(float)
         self._stages: list[str] = []
         self._since = 0.0
+        self.on_stage: Callable[[str], None] | None = None  # hears of each change; "" is between stages
 
     def __call__(self, stage: str) -> "Stopwatch":
         self._lap()
         self._stages.append(stage)
+        if self.on_stage:
+            self.on_stage(stage)
         return self
 
     def __enter__(self) -> None:
@@ -23,6 +27,8 @@ class Stopwatch:
     def __exit__(self, *_: object) -> None:
         self._lap()
         self._stages.pop()
+        if self.on_stage:
+            self.on_stage(self._stages[-1] if self._stages else "")
 
     def _lap(self) -> None:
         now = time.perf_counter()

@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 import moderngl
 
 from testbed.render.context import open_context, program
+from testbed.render.surfaces import load_surfaces
 from testbed.world import textures
 from testbed.world.mesh import Mesh
 
@@ -30,7 +31,7 @@ class Studio:
         self._vertices = context.buffer(reserve=1)
         context.front_face = "cw"  # the picture is drawn upside down
         context.default_texture_unit = SCRATCH_UNIT
-        layers = textures.paint_all()
+        layers = load_surfaces()
         surfaces = context.texture_array((textures.SIZE, textures.SIZE, len(layers)), 4, layers)
         surfaces.build_mipmaps()
         surfaces.filter = moderngl.LINEAR_MIPMAP_NEAREST, moderngl.LINEAR

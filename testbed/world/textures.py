@@ -240,7 +240,6 @@ _PAINTERS: dict[Texture, Callable[[Rng], Canvas]] = {
 }
 
 
-@cache
 def paint_all() -> NDArray[np.uint8]:
     """Shape (len(Texture), SIZE, SIZE, 4)."""
     layers = (np.maximum(_PAINTERS[texture](np.random.default_rng(texture)), 0) for texture in Texture)
