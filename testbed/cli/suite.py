@@ -2,7 +2,7 @@
 
 import signal
 from collections.abc import Callable, Iterable
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -99,7 +99,7 @@ def limit(
     benches = _benches(boards, key, placement)
     changes = Changes(trackers or (), controllers or (), settings or (), seeds, allow_executable, bool(benches))
     options = Options(jobs, benches, ray, send or (), False, timeout_s, fresh, same_rig)
-    found = find_limit(scenario, vary, (start, end, step), share, changes, out, lambda *at: _fly(*at, options))
+    found = find_limit(scenario, vary, (start, end, step), share, changes, out, partial(_fly, options=options))
     rows = [(t.rung, t.met, f"{t.runs_passed}/{t.runs}", "pass" if t.passed else "fail") for t in found.trials]
     table = Block("Tried", ("at", "what the runs met", "runs that pass", ""), rows)
     _show([table], "LIMIT" if found.passes else "FAIL", found.sentence(), bool(found.passes))
@@ -162,7 +162,9 @@ def _prepare(ray: str | None) -> None:
 
 
 def _benches(boards: Names, *how: Any) -> list[Any]:
-    return [bench for address in boards or [None] if (bench := make_bench(address, *how))]
+    if not boards:
+        make_bench(None, *how)  # refuses a board's options without a board
+    return [make_bench(address, *how) for address in boards or ()]
 
 
 def _fly(plan: "Plan", out: Path, options: "Options") -> "Summary":

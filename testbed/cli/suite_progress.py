@@ -34,7 +34,7 @@ class SuiteProgress(Watcher):
     def begun(self, runs: int, reused: int) -> None:
         self._runs, self._done = runs, reused
         self._bar.reset(self._task, total=runs, completed=reused)
-        self._console.print(f"{self._title}: {runs - reused} runs to fly, {reused} reused.", soft_wrap=True)
+        self._console.print(f"{self._title}: {runs - reused} of {runs} runs to fly, {reused} reused.", soft_wrap=True)
 
     def flown(self, job: Job, share: float) -> None:
         with self._lock:

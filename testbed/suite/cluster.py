@@ -4,8 +4,9 @@ import logging
 import os
 import socket
 import tempfile
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,28 +27,37 @@ NAMING_PATHS = ("scenario.yaml", "run.json", "report.html")
 @contextmanager
 def open_cluster(address: str, jobs: int | None, parcel: Parcel) -> Iterator[list["RemoteSeat"]]:
     """A seat for each of the cluster's cores, unless `jobs` says how many."""
-    local: dict[str, Any] = {}
-    if address == "local":
-        if not os.environ.get(INSIDE):
-            raise CouldNotFinishError("A local Ray needs a network of its own: call enter_own_network first.")
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # or Ray looks for an outward address, on Linux too
-        local = {"include_dashboard": False, "object_store_memory": OBJECT_STORE_BYTES}
-        local["num_cpus"] = jobs or len(os.sched_getaffinity(0))
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    try:
-        import ray
-    except ImportError as error:
-        raise CouldNotFinishError("--ray needs Ray: install the extra 'cluster'.") from error
-    try:
-        _knock(address)
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **local)
-    except (OSError, RuntimeError, ValueError) as error:
-        raise CouldNotFinishError(f"Cannot use Ray at {address}: {error}") from error
-    try:
+    with ExitStack() as stack:
+        local = _local_settings(stack, jobs) if address == "local" else {}
+        try:
+            import ray
+
+            _knock(address)
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **local)
+        except ImportError as error:
+            raise CouldNotFinishError(f"--ray needs the extra 'cluster': {error}") from error
+        except (OSError, RuntimeError, ValueError) as error:
+            raise CouldNotFinishError(f"Cannot use Ray at {address}: {error}") from error
+        stack.callback(ray.shutdown)
         stored = ray.put(parcel)
-        yield [RemoteSeat(stored) for _ in range(jobs or max(1, int(ray.cluster_resources().get("CPU", 0))))]
-    finally:
-        ray.shutdown()
+        seats = [RemoteSeat(stored) for _ in range(jobs or max(1, int(ray.cluster_resources().get("CPU", 0))))]
+        for seat in seats:
+            stack.callback(seat.close)
+        yield seats
+
+
+def _local_settings(stack: ExitStack, jobs: int | None) -> dict[str, Any]:
+    if not os.environ.get(INSIDE):
+        raise CouldNotFinishError("A local Ray needs a network of its own: call enter_own_network first.")
+    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # or Ray looks for an outward address, on Linux too
+    return {
+        "num_cpus": jobs or len(os.sched_getaffinity(0)),
+        "include_dashboard": False,
+        "object_store_memory": OBJECT_STORE_BYTES,
+        # Its own choice of folder, which holds sockets, is open to every user.
+        "_temp_dir": stack.enter_context(tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True)),
+    }
 
 
 def _knock(address: str) -> None:
@@ -97,23 +107,30 @@ class RemoteSeat:
     """When its process or machine is lost, it asks the cluster for another."""
 
     def __init__(self, parcel: Any) -> None:
-        self._parcel, self._closed, self._waited = parcel, False, False
+        self._parcel, self._closed, self._expected_by = parcel, False, time.monotonic() + FIRST_ANSWER_S
         self._hire()
 
     def _hire(self) -> None:
         import ray
 
+        remote: Any = ray.remote(Node)
         # A second thread lets `close` through while a run is in flight.
-        self._node: Any = ray.remote(Node).options(num_cpus=1, max_concurrency=2).remote(self._parcel)
-        self._greeting, self.machine = self._node.machine.remote(), ""
+        self._node = remote.options(num_cpus=1, max_concurrency=2).remote(self._parcel)
+        self._greeting: Any = None
+        self.machine = ""
 
     def ready(self, wait_s: float = 0.5) -> bool:
+        """It asks every time, or an idle seat on a dead machine would use up a run's attempts."""
         import ray
 
-        if not self.machine and not self._closed and ray.wait([self._greeting], timeout=wait_s)[0]:
+        if self._greeting is None:
+            self._greeting = self._node.machine.remote()
+        if ray.wait([self._greeting], timeout=wait_s)[0]:
+            greeting, self._greeting = self._greeting, None
             with suppress(LostError):
-                self.machine = self._get(self._greeting)
-        return bool(self.machine)
+                self.machine = self._get(greeting)
+                return True
+        return False
 
     def _get(self, answer: Any) -> Any:
         import ray
@@ -127,13 +144,14 @@ class RemoteSeat:
                     f"A Ray worker failed: {last_words} Every node needs the same uav-testbed as this machine."
                 ) from error
             if not self._closed:
+                ray.kill(self._node)  # it may only be out of reach, and would keep its core
                 self._hire()
             raise LostError("its Ray worker died") from error
 
     def unchanged(self, files: Stamps) -> bool:
-        waited, self._waited = self._waited, True
         with suppress(LostError):
-            return self.ready(0 if waited else FIRST_ANSWER_S) and self._get(self._node.unchanged.remote(files))
+            if self.machine or self.ready(max(0, self._expected_by - time.monotonic())):
+                return bool(self._get(self._node.unchanged.remote(files)))
         return False
 
     def fly(self, job: Job, folder: Path, flown: Callable[[float], None]) -> tuple[Result, Stamps | None]:
@@ -148,7 +166,8 @@ class RemoteSeat:
     def close(self) -> None:
         import ray
 
-        self._closed = True
-        if self.machine:
-            ray.wait([self._node.close.remote()], timeout=10)
-        ray.kill(self._node)
+        if not self._closed:
+            self._closed = True
+            if self.machine:
+                ray.wait([self._node.close.remote()], timeout=10)
+            ray.kill(self._node)

@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 import pandas  # noqa: F401 - the record's reader would import it in every worker
+from numba import njit
 
 from testbed.autopilot.px4_process import find_px4
 from testbed.evaluation.ingredients import Ingredients, Stamps, stamps
@@ -19,6 +20,7 @@ from testbed.hil.client import RemoteTracker
 from testbed.loop.run import run_scenario
 from testbed.loop.simulation import Simulation
 from testbed.reports.measures import MEASURES, look_up
+from testbed.reports.pages import compile_templates
 from testbed.reports.publish import publish
 from testbed.reports.record import load_run
 from testbed.reports.suite_record import Result
@@ -38,6 +40,10 @@ STEADY = {
     "agent": ("placement", "clock"),
     "board": ("name", "JetPack", "power mode", "clocks", "testbed"),
 }
+
+# A user's tracker gets a new worker for every run, and these two would cost each of them over a second.
+njit(lambda: 0)()
+compile_templates()
 
 
 def serve(connection: Connection) -> None:
@@ -135,7 +141,7 @@ def _check_board(job: Job) -> None:
 
 
 def _files(job: Job, ingredients: Ingredients) -> Stamps | None:
-    scenario, files = job.scenario, {}
+    scenario, files = job.scenario, Stamps()
     for part in (scenario.tracker, scenario.controller):
         if (found := ingredients.stamps(part.name, part.options)) is None:
             return None

@@ -98,6 +98,8 @@ def run_suite(plan: Plan, out: Path, options: Options, watcher: Watcher | None =
         record.notes += dict.fromkeys(dispatcher.retired)
         record.fill(list(results.values()) if options.ray else _without_stale(list(results.values()), store))
         record.notes += [f"{run.title}: {text}" for run in record.runs for text in run.setbacks][:MOST_SETBACKS_NOTED]
+        if unsure := sum(not (run.broken or run.ingredients) for run in record.runs):
+            record.notes.append(f"{unsure} runs read a file that changed while they flew, so they will not be reused.")
         record.settle_conditions()
         return publish_suite(out, record)
 
@@ -119,10 +121,11 @@ def _on_rig(job: Job) -> bool:
 
 def _key(job: Job, options: Options, sent: str) -> str:
     """All that a result depends on, besides its seed and the files that it turns out to read."""
-    boards = sorted(map(repr, options.benches))
-    # Relative paths and a user's modules are found from the working folder, and a time belongs to its machine.
-    place = [Path.cwd(), options.ray or platform.node(), *map(os.environ.get, VARIABLES)]
-    facts = [job.scenario.model_dump_json(), job.code, job.video, job.pictures, boards, sent, place]
+    scenario, bench = job.scenario, job.bench and replace(job.bench, address="", key=None)
+    place = [options.ray or platform.node(), *map(os.environ.get, VARIABLES)]
+    if job.foreign or any(isinstance(value, str) for value in scenario.tracker.options.values()):
+        place.append(str(Path.cwd()))  # where relative paths and a user's modules are found
+    facts = [scenario.model_dump_json(), job.code, job.video, job.pictures, bench, sent, place]
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 class Still:
     def init(self, image, box):
-        self.box = box
+        assert "MEDDLED" not in os.environ, "an earlier run was in this process"
+        self.box, os.environ["MEDDLED"] = box, "yes"
 
     def update(self, image):
         return self.box
@@ -39,12 +40,6 @@ class Trouble(Still):
             mark.touch()
             os.kill(os.getpid(), signal.SIGKILL)
 
-    def meddles(self):
-        """Would spoil every later run in its process."""
-        import cv2
-
-        cv2.mean = None
-
 
 class Weighted(Still):
     def __init__(self):
@@ -60,8 +55,9 @@ class Held(Still):
 
     def __init__(self, folder):
         folder = Path(folder.removeprefix("at "))  # so that it is not taken for a folder to send to a cluster
-        if (folder / "first").exists():
+        try:
+            (folder / "first").mkdir()
+        except FileExistsError:
             (folder / f"held-{os.getpid()}").touch()
             while (folder / "hold").exists():
                 time.sleep(0.05)
-        (folder / "first").touch()

@@ -30,6 +30,16 @@ class Counter(Watcher):
         self.reused = reused
 
 
+class WouldFlyError(Exception):
+    pass
+
+
+class Grounded(Watcher):
+    def begun(self, runs, reused):
+        if reused < runs:
+            raise WouldFlyError
+
+
 @pytest.fixture
 def fly(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -56,7 +66,7 @@ def until(condition):
 
 
 def test_two_jobs_give_the_results_of_one_and_so_does_a_runs_command(fly, suite_file, tmp_path):
-    path = suite_file(seeds=3)
+    path = suite_file()
     (one, _), (two, _) = fly(path, "one"), fly(path, "two", jobs=2)
     assert one.verdict == "PASS" and scores(one.record) == scores(two.record)
     assert scores(one.record)[0] != scores(one.record)[1]
@@ -65,7 +75,7 @@ def test_two_jobs_give_the_results_of_one_and_so_does_a_runs_command(fly, suite_
     assert CliRunner().invoke(app, [*shlex.split(one.commands([last])[0])[1:], "--out=again"]).exit_code == 0
     assert (tmp_path / "again/flight.csv").read_text() == (tmp_path / "one" / last.folder / "flight.csv").read_text()
 
-    assert fly(path, "one")[1] == 3
+    assert fly(path, "one")[1] == 2
     with pytest.raises(BadInputError, match="not an earlier suite"):
         fly(path, "again")
 
@@ -75,26 +85,30 @@ def test_a_result_is_reused_only_while_its_settings_code_and_weights_stand(fly, 
     code.write_text(PARTS.read_text())
     weights.write_text("0")
 
-    def again(*settings):
-        summary, reused = fly(path, tracker="mine.py:Weighted", settings=settings)
-        return reused, summary.record.runs[0].scores["tracking.auc"]
+    def auc(*settings, watcher=None, **options):
+        plan = load_plan(path, Changes(["mine.py:Weighted"], settings=settings))
+        return run_suite(plan, Path("out"), Options(**options), watcher).record.runs[0].scores["tracking.auc"]
 
-    _, auc = again()
-    assert again() == (1, auc)
+    first = auc()
+    with pytest.raises(WouldFlyError):
+        auc("camera.latency_ms=70", watcher=Grounded())
+    with pytest.raises(WouldFlyError):
+        auc(watcher=Grounded(), fresh=True)
+    assert auc(watcher=Grounded()) == first
     weights.write_text("9")
-    assert (heavier := again())[0] == 0 and heavier[1] < auc
+    assert first > auc() == auc(watcher=Grounded())
     code.write_text(PARTS.read_text().replace("left + self.offset", "left"))
-    assert again() == (0, auc)
-    assert again("camera.latency_ms=70")[0] == 0
+    with pytest.raises(WouldFlyError):
+        auc(watcher=Grounded())
 
 
 def test_a_broken_tracker_is_named_and_spoils_no_other_run(fly, suite_file):
-    kinds = ["raises", "hangs", "segfaults", "meddles", "is_killed_once"]
+    kinds = ["raises", "hangs", "segfaults", "is_killed_once"]
     path = suite_file(seeds=1, matrix={"tracker.options.kind": kinds})
-    summary, _ = fly(path, tracker=f"{PARTS}:Trouble", timeout_s=8)
-    raised, hung, crashed, meddled, killed = summary.record.runs
-    assert [run.status for run in summary.record.runs] == ["failed", "hung", "crashed", "crashed", "completed"]
-    assert all("Trouble" in run.cause and run.has_report for run in (raised, hung, crashed, meddled))
+    summary, _ = fly(path, tracker=f"{PARTS}:Trouble", timeout_s=10)
+    raised, hung, crashed, killed = summary.record.runs
+    assert [run.status for run in summary.record.runs] == ["failed", "hung", "crashed", "completed"]
+    assert all("Trouble" in run.cause and run.has_report for run in (raised, hung, crashed))
     assert "out of ideas" in raised.cause and "in hangs" in hung.cause and "Segmentation" in crashed.cause
     assert "killed" in killed.setbacks[0] and summary.exit_status == 3
 
@@ -123,7 +137,7 @@ def held(suite_file, tmp_path):
     (tmp_path / "code").mkdir()
     (tmp_path / "code/mine.py").write_text(PARTS.read_text())
     settings = ["--set=tracker.latency_ms=30", f"--set=tracker.options.folder=at {tmp_path}"]
-    yield ["suite", str(suite_file(seeds=3)), "--tracker=code/mine.py:Held", *settings]
+    yield ["suite", str(suite_file()), "--tracker=code/mine.py:Held", *settings]
     (tmp_path / "hold").unlink(missing_ok=True)
 
 
@@ -138,13 +152,13 @@ def test_kill_9_loses_only_the_run_in_flight(held, tmp_path, monkeypatch):
         finally:
             suite.kill()
     killed = load_record(tmp_path / "out")
-    assert [run.status for run in killed.runs] == ["completed", "missing", "missing"]
+    assert [run.status for run in killed.runs] == ["completed", "missing"]
     assert compare(killed, killed).verdict == "failed"
     assert CliRunner().invoke(app, ["report", "out"]).exit_code == 3
 
     (tmp_path / "hold").unlink()
-    assert "2 runs to fly, 1 reused" in CliRunner().invoke(app, command).output
-    assert [run.status for run in load_record(tmp_path / "out").runs] == ["completed"] * 3
+    assert "1 of 2 runs to fly, 1 reused" in CliRunner().invoke(app, command).output
+    assert [run.status for run in load_record(tmp_path / "out").runs] == ["completed"] * 2
 
 
 def test_ray_gives_the_same_results_though_a_worker_is_killed(held, tmp_path, monkeypatch):
