@@ -37,8 +37,6 @@ class Translator:
     def observe(self, now: Situation) -> NDArray[np.float32]:
         self.hear(now)
         rig, memory, vehicle, sighting = self._rig, self._memory, now.vehicle, now.sighting
-        if self._sighting is None:  # on a real flight there may be no box just now, but there is an estimate
-            memory[spaces.TARGET : spaces.OWN : 3] = now.target.position.tolist()
         if sighting is not self._sighting:
             self._sighting = sighting
             if sighting.box:
@@ -51,6 +49,10 @@ class Translator:
         position, velocity = vehicle.position.tolist(), vehicle.velocity.tolist()
         spaces.observe(rig, memory, now.t_s, vehicle.t_s, position, velocity, vehicle.attitude, camera, track)
         return np.array(track, np.float32)
+
+    def blind(self, now_s: float) -> bool:
+        """Whether the observation has given up predicting a target that is not seen."""
+        return now_s - self._memory[spaces.FIX] > spaces.COAST_S
 
     def setpoint(self, action: Sequence[float]) -> Setpoint:
         """For an action within -1 to 1."""
@@ -110,7 +112,11 @@ class Policy:
             self._translator.hear(now)
             return self._setpoint
         self._due_s = max(self._due_s, now.t_s - half_tick_s) + 1 / self.interface.control_hz
-        (action,) = self._session.run(None, {self._input: self._translator.observe(now)[None]})
+        track = self._translator.observe(now)
+        if self._translator.blind(now.t_s):  # episodes end before this, so nothing says what the network would do
+            self._setpoint = Setpoint(phase="hold")
+            return self._setpoint
+        (action,) = self._session.run(None, {self._input: track[None]})
         if not np.isfinite(action).all():
             raise CouldNotFinishError(f"its action is {action[0].tolist()}")
         self._setpoint = self._translator.setpoint(action[0].clip(-1, 1).tolist())

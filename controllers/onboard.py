@@ -8,14 +8,16 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from testbed.controllers.authority import Authority
 from testbed.controllers.feed import Feed, Picture
+from testbed.controllers.learned import Policy
 from testbed.controllers.link import WATCHDOG_S, MavsdkLink
 from testbed.controllers.pilot import Guard, Senses, ask
 from testbed.controllers.registry import make_controller
 from testbed.controllers.types import Mission, Setpoint, Sighting, Situation
-from testbed.tracker.errors import CouldNotFinishError
+from testbed.tracker.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.types import Tracker
 
 PERIOD_S = 0.02
@@ -23,6 +25,7 @@ FIND_WITHIN_S = 5.0
 LINK_LOST_S = 3.0
 FROZEN_S = 2.0
 CLOCK_SAMPLES = 500
+NO_RATES = "A real vehicle is flown by velocities only, since body rates and thrust pass by its speed and tilt limits."
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,14 @@ class Plan:
     controller: str
     options: dict[str, bool | int | float | str]
     camera_latency_s: float
+
+    def __post_init__(self) -> None:
+        """A policy that does not suit is refused here, before anything is armed."""
+        if self.controller.endswith(".onnx"):
+            policy = Policy(self.mission, Path(self.controller).expanduser())
+            policy.check_rate(1 / PERIOD_S)
+            if policy.interface.action == "rates":
+                raise BadInputError(NO_RATES)
 
 
 @dataclass(frozen=True)
@@ -130,6 +141,8 @@ class Follower:
 
     def _within_speed(self, setpoint: Setpoint) -> Setpoint:
         """The built-in followers keep to the limit by themselves; another may not."""
+        if setpoint.frame == "rates":
+            raise CouldNotFinishError(NO_RATES)
         x, y, z = setpoint.velocity
         share = self._plan.mission.max_speed_mps / max(math.hypot(x, y), 1e-9)
         if share > 0.999:

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from testbed.controllers.ibvs import Ibvs
-from testbed.controllers.learned import Policy
+from testbed.controllers.learned import Policy, ShippedPolicy
 from testbed.controllers.predictive import Predictive
 from testbed.controllers.types import Controller, Mission
 from testbed.tracker.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.plugins import load_class, nearest
 
-BUILT_IN = {"predictive": Predictive, "ibvs": Ibvs}
+BUILT_IN = {"predictive": Predictive, "ibvs": Ibvs, "ppo": ShippedPolicy}
 ENTRY_POINTS = "testbed.controllers"
 
 

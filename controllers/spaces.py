@@ -22,10 +22,10 @@ TRACK = (
     *("seen", "box_x", "box_y", "box_width", "box_height", "confidence", "age"),
     *("speed_forward", "speed_right", "speed_down", "height", "roll", "pitch", "camera_pitch", "camera_yaw"),
     *("range_error", "bearing", "height_error", "relative_forward", "relative_right", "relative_down"),
-    *("accel_forward", "accel_right", "unseen", "gimbal", "distance"),
+    *("accel_forward", "accel_right", "unseen", "gimbal", "distance", "top_speed"),
     *("last_0", "last_1", "last_2", "last_3"),
 )
-TRACK_BOUND = 5.0
+TRACK_SIZE, TRACK_BOUND = len(TRACK), 5.0
 CLIMB_MPS, CHANGE_MPS = 3.0, 5.0
 YAW_RATE, TILT_RATE, GIMBAL_RATE = math.radians(120), math.radians(180), math.radians(90)
 
@@ -80,6 +80,7 @@ class Rig(NamedTuple):
     target_height_m: float
     target_size_m: float
     target_flies: float
+    max_speed_mps: float
     action: float
     gimbal: float
     period_s: float
@@ -92,16 +93,21 @@ def make_rig(mission: Mission, interface: Interface) -> Rig:
     camera = mission.camera
     return Rig(
         *(mission.distance_m, mission.height_m, camera.width, camera.height, camera.focal_px, camera.k1),
-        *(mission.gimbal, mission.target_height_m, mission.target_size_m, mission.target_flies),
+        *(mission.gimbal, mission.target_height_m, mission.target_size_m, mission.target_flies, mission.max_speed_mps),
         *(ACTIONS.index(interface.action), GIMBALS.index(interface.gimbal), 1 / interface.control_hz),
         interface.speed_mps,
     )
 
 
+def angle(y: float, x: float) -> float:
+    """`Follow-v0` compiles a quicker form of this one."""
+    return math.atan2(y, x)
+
+
 def forget(rig: Rig, memory: Numbers) -> None:
     for index in range(MEMORY_SIZE):
         memory[index] = 0.0
-    memory[FIX], memory[TURNED] = -math.inf, -math.atan2(rig.height_m, rig.distance_m)
+    memory[FIX], memory[TURNED] = -math.inf, -angle(rig.height_m, rig.distance_m)
 
 
 def miss(memory: Numbers, stamp_s: float) -> None:
@@ -171,7 +177,7 @@ def observe(
     east = memory[TARGET + 3] + memory[TARGET + 4] * unseen_s - position[1] - velocity[1] * late_s
     down = memory[TARGET + 6] + memory[TARGET + 7] * unseen_s - position[2] - velocity[2] * late_s
     apart = memory[TARGET + 1] - velocity[0], memory[TARGET + 4] - velocity[1], memory[TARGET + 7] - velocity[2]
-    range_m, bearing = math.sqrt(north * north + east * east), math.atan2(east, north)
+    range_m, bearing = math.sqrt(north * north + east * east), angle(east, north)
     yaw, cos, sin = _heading(attitude)
     camera_north, camera_east = nose_direction(camera)
     vertical = into_body(attitude, (0.0, 0.0, 1.0))
@@ -180,7 +186,7 @@ def observe(
     memory[OWN + 2], memory[HEADING] = velocity[2], yaw
     if rig.has_gimbal and rig.gimbal == AUTO:  # it aims at the middle of the time for which it will be left alone
         turn_rate = (north * apart[1] - east * apart[0]) / max(range_m * range_m, 1.0)
-        memory[AIM] = -math.atan2(down, range_m)
+        memory[AIM] = -angle(down, range_m)
         memory[AIM + 1] = bearing + turn_rate * (rig.period_s / 2 + GIMBAL_LEAD_S)
 
     for index in range(6):
@@ -188,8 +194,8 @@ def observe(
     track[6] = now_s - memory[STAMP]
     track[7], track[8], track[9] = memory[OWN] / 10, memory[OWN + 1] / 10, velocity[2] / CLIMB_MPS
     track[10] = -position[2] / rig.height_m - 1
-    track[11], track[12] = math.atan2(vertical[1], vertical[2]), _pitch(attitude)
-    track[13], track[14] = _pitch(camera), wrap(math.atan2(camera_east, camera_north) - yaw)
+    track[11], track[12] = angle(vertical[1], vertical[2]), _pitch(attitude)
+    track[13], track[14] = _pitch(camera), wrap(angle(camera_east, camera_north) - yaw)
     track[15], track[16] = (range_m - rig.distance_m) / 4, wrap(bearing - yaw) * 2
     track[17] = (down + rig.target_height_m / 2 - rig.height_m) / 4
     track[18], track[19] = (apart[0] * cos + apart[1] * sin) / 4, (apart[1] * cos - apart[0] * sin) / 4
@@ -197,9 +203,10 @@ def observe(
     track[21] = (memory[TARGET + 2] * cos + memory[TARGET + 5] * sin) / 4
     track[22] = (memory[TARGET + 5] * cos - memory[TARGET + 2] * sin) / 4
     track[23], track[24], track[25] = unseen_s, rig.has_gimbal, rig.distance_m / 20 - 1
+    track[26] = rig.max_speed_mps / 10 - 1
     for index in range(4):
-        track[26 + index] = memory[LAST + index]
-    for index in range(30):
+        track[27 + index] = memory[LAST + index]
+    for index in range(TRACK_SIZE):
         track[index] = min(max(track[index], -TRACK_BOUND), TRACK_BOUND)
 
 
@@ -207,11 +214,12 @@ def _heading(q: Quaternion) -> Vector:
     """The yaw, its cosine and its sine."""
     north, east = nose_direction(q)
     scale = 1 / (math.sqrt(north * north + east * east) + 1e-300)
-    return math.atan2(east, north), north * scale, east * scale
+    return angle(east, north), north * scale, east * scale
 
 
 def _pitch(q: Quaternion) -> float:
-    return math.asin(min(max(2 * (q[0] * q[2] - q[3] * q[1]), -1.0), 1.0))
+    sine = 2 * (q[0] * q[2] - q[3] * q[1])
+    return angle(sine, math.sqrt(max(1 - sine * sine, 0.0)))
 
 
 def command(rig: Rig, memory: Numbers, action: Sequence[float]) -> Command:
@@ -235,6 +243,12 @@ def command(rig: Rig, memory: Numbers, action: Sequence[float]) -> Command:
     if rig.action == VELOCITY_CHANGE:
         forward, right = memory[OWN] + action[0] * CHANGE_MPS, memory[OWN + 1] + action[1] * CHANGE_MPS
     return forward, right, action[2] * CLIMB_MPS, action[3] * YAW_RATE, pitch, yaw
+
+
+def action_for(interface: Interface, velocity: Vector, yaw_rate: float) -> list[float]:
+    """The way back from `command`, for the action `velocity`. It may lie outside the bounds."""
+    forward, right, down = velocity
+    return [forward / interface.speed_mps, right / interface.speed_mps, down / CLIMB_MPS, yaw_rate / YAW_RATE]
 
 
 COMPILED = forget, miss, sight, _correct, observe, _heading, _pitch, command

@@ -1,6 +1,7 @@
 """`testbed/Chase-v0`: the whole simulator, with the agent in the follower's place."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import gymnasium
@@ -10,7 +11,8 @@ from numpy.typing import NDArray
 
 from testbed.controllers.geometry import Array, into_body
 from testbed.controllers.learned import Translator
-from testbed.controllers.types import Setpoint, Situation
+from testbed.controllers.spaces import action_for
+from testbed.controllers.types import Mission, Setpoint, Situation
 from testbed.envs.rewards import Truth
 from testbed.envs.task import Scenarios, Task, privileged
 from testbed.loop.pipeline import Answer
@@ -98,9 +100,9 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
         return self._observe(simulation), privileged(self._truth(simulation, self._action))
 
     def step(self, action: NDArray[np.float32]) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        simulation = self._simulation
-        if simulation is None or self._over:
-            raise gymnasium.error.ResetNeeded("Call reset() first.")
+        simulation = self._running()
+        if self._over:
+            raise gymnasium.error.ResetNeeded("The episode is over. Call reset().")
         numbers = self._task.checked(action)
         setpoint = self._translator.setpoint(numbers.tolist())
         for _ in range(self._task.ticks_a_step):
@@ -112,6 +114,25 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
         terminated, truncated = bool(verdict.terminated), bool(verdict.truncated)
         self._action, self._followed_s, self._over = numbers, verdict.followed_s, terminated or truncated
         return self._observe(simulation), float(verdict.reward), terminated, truncated, verdict.info
+
+    @property
+    def mission(self) -> Mission:
+        """This episode's. With `situation` and `action_for`, it lets a controller give demonstrations."""
+        return self._running().mission
+
+    @property
+    def situation(self) -> Situation:
+        return replace(self._running().situation, dt_s=1 / self.interface.control_hz, rate_hz=self.interface.control_hz)
+
+    def action_for(self, setpoint: Setpoint) -> NDArray[np.float32]:
+        if setpoint.frame != "body" or self.interface.action != "velocity" or self.interface.gimbal == "agent":
+            raise BadInputError("Only a setpoint in the body frame has an action, with the default action and gimbal.")
+        return np.array(action_for(self.interface, setpoint.velocity, setpoint.yaw_rate), np.float32).clip(-1, 1)
+
+    def _running(self) -> Simulation:
+        if self._simulation is None:
+            raise gymnasium.error.ResetNeeded("Call reset() first.")
+        return self._simulation
 
     def on_frame(self, exposure: Exposure, answer: Answer | None) -> None:
         if answer:

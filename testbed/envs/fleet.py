@@ -8,7 +8,6 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from testbed.autopilot import cascade
 from testbed.autopilot.base import SETTLE_S, SETTLED_M, SLOWEST_CLIMB_MPS, SPARE_S
@@ -17,7 +16,7 @@ from testbed.autopilot.commander import ARRIVED_M, smoothed
 from testbed.autopilot.parameters import DEFAULTS
 from testbed.controllers.geometry import Array, from_euler, nose_direction
 from testbed.flight.body import HALF_SIZE_M
-from testbed.flight.compiled import arctan2, clamp, cos_sin, inlined
+from testbed.flight.compiled import arctan2, clamp, cos_sin, inlined, kernel
 from testbed.flight.drone import WIND_FULL_ABOVE_M
 from testbed.flight.gimbal import gimbal_limits, slewed
 from testbed.flight.rotors import ATTITUDE, STATE_SIZE, STEP_S, VELOCITY, airframe_row, step_bodies, step_rotors
@@ -58,7 +57,7 @@ def on_the_ground(scenario: Scenario, home: Array, yaw: float) -> Array:
     return drone.view(float)
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def fly(block: Any, past: Any) -> None:
     """One physics step of a block, which is then written to `past`."""
     state, airframes, motors, wrench = block.state.T, block.airframes.T, block.motors.T, block.wrench.T
@@ -102,19 +101,22 @@ def take_off(grounded: Array, heights_m: Array, winds: Array) -> Array:
     blocks = np.zeros(len(order) // LANES, BLOCK)
     rows, hovering = as_rows(blocks), np.full((len(order), grounded.shape[1]), np.nan)
     rows[:] = grounded[order].reshape(len(blocks), LANES, -1).transpose(0, 2, 1)
-    _climb(blocks, rows, np.zeros(1, PAST), heights_m[order], winds[order].astype(float), hovering)
+    settled_at = np.full(len(order), math.inf)  # the step from which each may start its chase
+    _climb(blocks, rows, np.zeros(1, PAST), heights_m[order], winds[order].astype(float), settled_at, hovering)
     if np.isnan(hovering[:, 0]).any():
         raise CouldNotFinishError("The drone cannot hold its take-off height. Check the airframe, gains and wind.")
     return hovering[: len(grounded)]
 
 
-@njit(cache=True, error_model="numpy")
-def _climb(blocks: Any, rows: Array, past: Any, heights_m: Array, winds: Array, hovering: Array) -> None:
-    settled_at = np.full(len(heights_m), math.inf)
+@kernel
+def _climb(
+    blocks: Any, rows: Array, past: Any, heights_m: Array, winds: Array, settled_at: Array, hovering: Array
+) -> None:
+    most_steps = int((max(heights_m) / SLOWEST_CLIMB_MPS + SPARE_S) / STEP_S)
     for b in range(len(blocks)):
         block, climbing = blocks[b], LANES
         state, wanted, gains = block.state, block.setpoints, block.gains
-        for step in range(int((heights_m.max() / SLOWEST_CLIMB_MPS + SPARE_S) / STEP_S)):
+        for step in range(most_steps):
             for i in range(LANES):
                 n = b * LANES + i
                 ready = step >= settled_at[n] and abs(state[2, i] + heights_m[n]) <= SETTLED_M

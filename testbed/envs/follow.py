@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from testbed.controllers.geometry import Array
+from testbed.controllers.spaces import TRACK_SIZE
 from testbed.envs import fleet, stepping
 from testbed.envs.courses import SAMPLE_SIZE, Courses, make_courses, past_steps
 from testbed.envs.rewards import Truth
@@ -22,6 +24,7 @@ from testbed.tracker.errors import BadInputError
 from testbed.world.routes import SAMPLE_S
 
 MAX_ENVS, MAX_COURSES, MAX_BYTES = 262_144, 4096, 2_000_000_000
+PADDING = 8  # rows that lie a power of two apart would push each other out of the processor's cache
 Info = dict[str, Any]
 Indices = NDArray[np.int64]
 Track = NDArray[np.float32]
@@ -93,7 +96,7 @@ class FollowVectorEnv(VectorEnv[Track, Track, Any]):
         else:
             self._restart(self._all if mask is None else np.flatnonzero(mask))
         self._sense(self._all if mask is None else np.flatnonzero(mask))
-        return self._episodes["track"].copy(), self._with_masks(privileged(self._truth(self._actions)))
+        return self._tracks, self._with_masks(privileged(self._truth(self._actions)))
 
     def _prepare(self, seed: int) -> None:
         courses = self._courses
@@ -107,7 +110,8 @@ class FollowVectorEnv(VectorEnv[Track, Track, Any]):
         self._rows = fleet.as_rows(self._blocks)
         self._rows[:] = courses.starts[0][:, None]  # the lanes that are left over just hover
         self._episodes = np.zeros(self.num_envs, stepping.EPISODE)
-        self._measured, self._followed_s = np.zeros((stepping.TRUTH_SIZE, self.num_envs)), np.zeros(self.num_envs)
+        self._measured = np.zeros((stepping.TRUTH_SIZE, self.num_envs + PADDING))
+        self._tracks, self._followed_s = np.zeros((self.num_envs, TRACK_SIZE), np.float32), np.zeros(self.num_envs)
         self._actions, self._over = np.zeros(self.action_space.shape or ()), np.zeros(self.num_envs, bool)
 
     @property
@@ -129,23 +133,23 @@ class FollowVectorEnv(VectorEnv[Track, Track, Any]):
             self._restart(fresh)
             numbers[fresh] = 0
         self._sense(self._all)
-        out_of_time = self._measured[stepping.OUT_OF_TIME] > 0
+        out_of_time = self._measured[stepping.OUT_OF_TIME, :-PADDING] > 0
         reward, terminated, truncated, self._followed_s, info = self._task.judge(
             self._truth(numbers), self._followed_s, out_of_time
         )
         if len(fresh):
-            reward[fresh], restarted = 0, np.isin(self._all, fresh)
-            info["reward_terms"] = {name: np.where(restarted, 0.0, term) for name, term in info["reward_terms"].items()}
+            for values in (reward, *info["reward_terms"].values()):
+                values[fresh] = 0
         self._actions, self._over = numbers, terminated | truncated
         info = self._with_masks(info)
         if self._mode == AutoresetMode.SAME_STEP and self._over.any():
             info = self._restart_now(info)
-        return self._episodes["track"].copy(), reward, terminated, truncated, info
+        return self._tracks, reward, terminated, truncated, info
 
     def _restart_now(self, info: Info) -> Info:
         ended, over, last = np.flatnonzero(self._over), self._over.copy(), np.full(self.num_envs, None, object)
         for index in ended.tolist():
-            last[index] = self._episodes["track"][index].copy()
+            last[index] = self._tracks[index]
         self._restart(ended)
         self._sense(ended)
         final = {"final_obs": last, "_final_obs": over, "final_info": info, "_final_info": over.copy()}
@@ -159,14 +163,14 @@ class FollowVectorEnv(VectorEnv[Track, Track, Any]):
 
     def _sense(self, which: Indices) -> None:
         assert self._courses
-        # A new array, since the last one's rows were handed out.
-        self._measured = np.empty_like(self._measured) if which is self._all else self._measured.copy()
-        past = self._past, self._clock, self._episodes, which
-        stepping.sense(*past, *self._courses[:3], self._tracker, self.np_random, self._measured)
+        fresh = np.empty_like if which is self._all else np.copy  # since the last ones were handed out
+        self._tracks, self._measured = fresh(self._tracks), fresh(self._measured)
+        past, tracks = (self._past, self._clock, self._episodes, which), self._tracks.view(stepping.TRACK)[:, 0]
+        stepping.sense(*past, *self._courses[:3], self._tracker, self.np_random, tracks, self._measured)
 
     def _truth(self, actions: Array) -> Truth:
-        rows = self._measured
-        vectors = np.split(rows[: stepping.TIME].T, (3, 6, 10, 13, 16, 19), axis=1)
+        rows = self._measured[:, :-PADDING]
+        vectors = (rows[first:last].T for first, last in pairwise(stepping.VECTORS))
         t_s, range_m, height_m, in_view, collided, _ = rows[stepping.TIME :]
         return Truth(t_s, *vectors, range_m, height_m, in_view > 0, collided > 0, actions, self._actions)
 

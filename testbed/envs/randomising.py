@@ -30,7 +30,7 @@ USUAL: Ranges = {
     "telemetry.focal_error": (-0.02, 0.02),
 }
 FIXED = ("seed", "camera.width", "camera.height", "controller.rate_hz", "tracker.name", "tracker.options", "renderer")
-FIXED += ("autopilot.backend", "autopilot.executable", "autopilot.start")
+FIXED += ("autopilot.backend", "autopilot.executable", "autopilot.start", "faults")
 
 
 def checked_ranges(randomise: Ranges | bool, scenarios: list[Scenario]) -> Ranges:

@@ -17,13 +17,14 @@ from testbed.envs.courses import OUTLINE_POINTS, POSITION_ERROR, TILT_ERROR, VEL
 from testbed.envs.fleet import LANES, PAST_GIMBAL, attitude_of, blow, fly, remember
 from testbed.envs.tracker_model import QUANTILES, TrackerModel
 from testbed.flight.body import HALF_SIZE_M
-from testbed.flight.compiled import clamp, cos_sin, inlined
+from testbed.flight.compiled import arctan2, clamp, compile_as, cos_sin, inlined, kernel
 from testbed.flight.drone import STEP_US, WIND_EVERY_US
 from testbed.flight.rotors import ATTITUDE, POSITION, STEP_S, VELOCITY
 from testbed.world.routes import NORTH, SAMPLE_S, YAW
 
 for _function in spaces.COMPILED:
     inlined(_function)
+compile_as(spaces.angle, arctan2)
 
 ON_TARGET, DROPOUT, LOSS = range(3)
 EPISODE = np.dtype(
@@ -34,9 +35,9 @@ EPISODE = np.dtype(
         ("action", float, 6),
         ("command", float, 4),
         ("memory", float, spaces.MEMORY_SIZE),
-        ("track", np.float32, len(spaces.TRACK)),
     ]
 )
+TRACK = np.dtype([("values", np.float32, spaces.TRACK_SIZE)])
 TRACKER = np.dtype(
     [
         *((name, float, 4) for name in ("bias", "jitter", "drift")),
@@ -49,6 +50,7 @@ TRACKER = np.dtype(
 # The rows of the truth, which has a column for each environment. The first ten are as in a state.
 TARGET, TARGET_VELOCITY, IN_CAMERA, HALF_VIEW = 10, 13, 16, 19
 TIME, WANTED_RANGE, WANTED_HEIGHT, IN_VIEW, COLLIDED, OUT_OF_TIME, TRUTH_SIZE = range(21, 28)
+VECTORS = POSITION, VELOCITY, ATTITUDE, TARGET, TARGET_VELOCITY, IN_CAMERA, HALF_VIEW, TIME  # where each starts
 WIND_EVERY = WIND_EVERY_US // STEP_US
 Edges = tuple[float, float, float, float]  # left, top, right, bottom
 
@@ -59,7 +61,7 @@ def tracker_row(model: TrackerModel) -> Any:
     return np.array([(*errors, [each.per_s for each in spells], [each.lasts_s for each in spells])], TRACKER)
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def advance(
     blocks: Any,
     past: Any,
@@ -107,7 +109,7 @@ def _send(block: Any, i: int, command: Array, rates: bool) -> None:
         row[WANTED_VELOCITY + 2, i], row[WANTED_YAW_RATE, i] = command[2], command[3]
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def restart(blocks: Any, rows: Array, past: Any, episodes: Any, starts: Array, which: Any, courses: Any) -> None:
     """Nothing of the last episode stays, in the drone or in its past."""
     for k in range(len(which)):
@@ -121,7 +123,7 @@ def restart(blocks: Any, rows: Array, past: Any, episodes: Any, starts: Array, w
             remember(blocks[b], i, past[b, step])
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def sense(
     past: Any,
     clock: int,
@@ -132,9 +134,10 @@ def sense(
     ages_s: Array,
     tracker: Any,
     rng: np.random.Generator,
+    tracks: Any,
     truth: Array,
 ) -> None:
-    """Fill the `track` of each of those episodes, and its column of `truth`."""
+    """Fill the row of `tracks` and the column of `truth` of each of those episodes."""
     newest = clock % past.shape[1]
     for n in which:
         episode, b, i = episodes[n], n // LANES, n % LANES
@@ -161,7 +164,7 @@ def sense(
         sent, state_s = newest - course.telemetry_steps, now_s - course.telemetry_steps * STEP_S
         rows, lagging = past[b, sent].rows, past[b, sent - ATTITUDE_LAG_STEPS].rows
         position, velocity, attitude, camera = _reported(course, rows, lagging, i, samples, episode.course, state_s)
-        spaces.observe(rig, episode.memory, now_s, state_s, position, velocity, attitude, camera, episode.track)
+        spaces.observe(rig, episode.memory, now_s, state_s, position, velocity, attitude, camera, tracks[n].values)
         _measure(course, past[b, newest].rows, i, samples, episode.course, now_s, truth, n)
         truth[OUT_OF_TIME, n] = episode.step >= course.steps
 
@@ -271,7 +274,7 @@ def _edges(course: Any, rows: Array, i: int, samples: Array, number: int, t_s: f
     )
 
 
-@njit(error_model="numpy", fastmath=True)  # which lets the compiler take several points at once
+@njit(error_model="numpy", fastmath=True, _nrt=False)  # which lets the compiler take several points at once
 def _bounds(points: Array, at: Vector, u: Vector, v: Vector, w: Vector, k1: float) -> Edges:
     left, top, right, bottom = 1e9, 1e9, -1e9, -1e9
     for k in range(OUTLINE_POINTS):

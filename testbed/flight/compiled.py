@@ -5,8 +5,10 @@ its own trigonometry, which is exact to 1e-10.
 """
 
 import math
+import zlib
 from collections.abc import Callable
-from typing import Any, TypeVar
+from importlib.resources import files
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
@@ -15,7 +17,15 @@ from numba.extending import overload, register_jitable
 from testbed.controllers.geometry import into_body, inverse, multiply, nose_direction, wrap
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_OPTIONS = {"error_model": "numpy", "forceinline": True}
+# Nothing here allocates, and counting the references to arrays would cost more than the arithmetic.
+_LEAN = {"error_model": "numpy", "_nrt": False}
+_OPTIONS = _LEAN | {"forceinline": True}
+_TAKEN_IN = {
+    "autopilot": ("base", "cascade", "commander", "embedded", "parameters", "wire"),
+    "controllers": ("geometry", "spaces"),
+    "envs": ("courses", "fleet"),
+    "flight": ("body", "compiled", "drone", "gimbal", "rotors"),
+}
 _TAN_22_5_DEG = math.sqrt(2) - 1
 
 
@@ -27,16 +37,31 @@ def inlined(function: Function) -> Function:
 
 def batched(function: Function) -> Function:
     """Compiled for Python's calls too."""
-    return njit(cache=True, **_OPTIONS)(function)  # type: ignore[call-overload, no-any-return]
+    return njit(cache=True, **_OPTIONS)(function)
+
+
+def kernel(function: Function) -> Function:
+    """Compiled once, and called from Python or from other kernels.
+
+    Numba's cache watches only the function's own file, and would go on running what it took in from an older other.
+    """
+    compiled: Any = njit(cache=True, **_LEAN)(function)
+    index = compiled._cache._cache_file
+    sources = (files(f"testbed.{part}") / f"{name}.py" for part, names in _TAKEN_IN.items() for name in names)
+    index._source_stamp = index._source_stamp, [zlib.crc32(source.read_bytes()) for source in sources]
+    return cast(Function, compiled)
 
 
 for _shared in (into_body, inverse, multiply, nose_direction):
     inlined(_shared)
 
 
-@overload(wrap, jit_options=_OPTIONS)
-def _wrap(angle_rad):  # type: ignore[no-untyped-def]
-    return lambda angle_rad: angle_rad - math.tau * np.floor(angle_rad * (1 / math.tau) + 0.5)
+def compile_as(function: Callable[..., Any], quicker: Callable[..., Any]) -> None:
+    """Compiled callers of `function` get `quicker`, which must give the same."""
+    overload(function, jit_options=_OPTIONS, strict=False)(lambda *_: quicker)
+
+
+compile_as(wrap, lambda angle_rad: angle_rad - math.tau * np.floor(angle_rad * (1 / math.tau) + 0.5))
 
 
 @inlined

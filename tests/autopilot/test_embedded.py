@@ -90,3 +90,12 @@ def test_telemetry_is_as_late_as_asked(flight):
     track = it.fly(2, FORWARD)
     assert track[-1][2].t_s == pytest.approx(track[-6][0].t_us / 1e6)
     assert track[-1][2].position == pytest.approx(track[-6][0].position, abs=1e-5)
+
+
+def test_body_rates_and_thrust_are_flown_and_a_velocity_takes_over_again(flight):
+    flown = flight(autopilot={"link": "direct"}).launch(10)
+    flown.fly(1, Setpoint(frame="rates", rates=(0.3, 0.0, 0.0), thrust=0.6))
+    assert flown.drone.body.state[0, 10:] == pytest.approx((0.3, 0, 0), abs=0.03)
+    assert flown.true.velocity[2] < -1 < 1 < flown.true.velocity[1]
+    flown.fly(4, Setpoint())
+    assert flown.true.velocity == pytest.approx((0, 0, 0), abs=0.25)

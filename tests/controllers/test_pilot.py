@@ -36,6 +36,14 @@ def test_the_fence_takes_off_only_the_outward_part():
     assert guard.check(Setpoint(frame="ned", down_m=-50), at(), False).down_m == -30
 
 
+def test_body_rates_give_way_to_a_stop_at_the_fence():
+    guard, tilting = Guard(MISSION), Setpoint(frame="rates", rates=(0, -1, 0), thrust=0.6)
+    assert guard.check(tilting, at(), False) == tilting
+    stopped = guard.check(tilting, at(position=(0, 0, -32)), False)
+    assert (stopped.frame, stopped.limited, stopped.velocity[2] > 0) == ("body", True, True)
+    assert not Setpoint(frame="rates", thrust=1.2).is_finite()
+
+
 def test_a_lost_target_is_coasted_after_then_searched_for_then_waited_for():
     follower = Predictive(MISSION)
     setpoints = [follower.step(at(unseen_s=unseen_s)) for unseen_s in (0, 1, 8, 20)]

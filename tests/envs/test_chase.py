@@ -1,79 +1,157 @@
+import gc
 import subprocess
 import sys
+import weakref
 
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from stable_baselines3.common.env_checker import check_env as check_for_sb3
 
-import testbed  # noqa: F401
+from testbed.controllers.spaces import TRACK
 from testbed.tracker.errors import BadInputError
 
-SMALL = {"camera.width": 128, "camera.height": 96, "world.size_m": 250, "world.traffic": 2, "duration_s": 10}
+STILL = np.zeros(4, np.float32)
 
 
-def make(**arguments):
-    return gymnasium.make("testbed/Chase-v0", scenario="night_chase", settings=SMALL, **arguments).unwrapped
-
-
-def test_gymnasiums_checker_passes():
-    with make(observation="both", render_mode="rgb_array") as env:
+def test_both_checkers_pass(chase):
+    with chase(scenario="night_chase", observation="both", render_mode="rgb_array") as env:
         check_env(env)
+        check_for_sb3(env, skip_render_check=False)
 
 
-def test_hovering_loses_the_target_and_a_reset_forgets_it():
-    with make(tracker="truth") as env:
-        first, _ = env.reset(seed=3)
-        ended, rewards = False, []
+def test_hovering_loses_the_target(chase):
+    with chase(tracker="truth", control_hz=10) as env:
+        env.reset(seed=3)
+        ended, rewards, following = False, [], []
         while not ended:
-            _, reward, ended, truncated, info = env.step(np.zeros(4, np.float32))
+            _, reward, ended, truncated, info = env.step(STILL)
             assert not truncated
             assert reward == sum(info["reward_terms"].values())
             rewards.append(reward)
+            following.append(info["following"])
         assert info["ending"] == "lost"
         assert rewards[0] > 0.9 > 0 > rewards[-1]
-        assert (env.reset(seed=3)[0] == first).all()
+        assert following[-32:] == [True] + [False] * 31
+        with pytest.raises(gymnasium.error.ResetNeeded):
+            env.step(STILL)
 
 
-def test_diving_ends_in_a_collision():
-    settings = SMALL | {"follow.height_m": 2, "target.speed_mps": 0.5}
-    with gymnasium.make("testbed/Chase-v0", settings=settings, tracker="truth") as env:
-        env.reset(seed=1)
-        while not (result := env.step(np.float32([0, 0, 1, 0])))[2]:
+def test_a_seeded_reset_after_a_crash_equals_a_fresh_environment(chase):
+    """With a long delay, so that frames of the crash are still on their way."""
+    settings = {"follow.height_m": 2, "target.speed_mps": 0.5, "camera.latency_ms": 300, "tracker.latency_ms": 30}
+    arguments = {"settings": settings, "observation": "both", "tracker": "ossl", "action": "rates", "control_hz": 10}
+
+    def episode(env):
+        return [env.reset(seed=2), *(env.step(np.float32([0, 0.05, 0.1, 0.1])) for _ in range(6))]
+
+    with chase(**arguments) as used, chase(**arguments) as fresh:
+        used.reset(seed=1)
+        while not (result := used.step(np.float32([0, 0, 0, -1])))[2]:
             pass
-        assert result[4]["ending"] == "collision"
-        assert result[1] < -50
+        assert (result[4]["ending"], result[1] < -50) == ("collision", True)
+        np.testing.assert_equal(episode(used), episode(fresh))
 
 
-def test_pixels_are_as_late_as_the_camera():
-    with make(observation="pixels", tracker="truth") as env:
+def test_pixels_are_as_late_as_the_camera_and_need_no_tracker(chase, monkeypatch):
+    monkeypatch.setattr("testbed.loop.run.make_tracker", None)
+    with chase(observation="pixels", size=(40, 32)) as env:
         first, _ = env.reset(seed=1)
-        same = [(env.step(np.zeros(4, np.float32))[0] == first).all() for _ in range(6)]
+        same = [(env.step(STILL)[0] == first).all() for _ in range(6)]
+        assert (first.shape, env.interface.gimbal) == ((32, 40, 3), "locked")  # `auto` would point by the truth
     assert same == [True] * 4 + [False] * 2  # frame 1 is exposed at 33 ms and arrives at 93
 
 
-def test_two_environments_do_not_disturb_each_other():
-    with make(observation="pixels", tracker="truth") as one, make(observation="pixels", tracker="truth") as other:
+def test_the_agent_can_turn_the_gimbal(chase):
+    with chase(tracker="truth", gimbal="agent", control_hz=10) as env:
+        first, _ = env.reset(seed=1)
+        for step in range(8):
+            last, *_ = env.step(np.float32([0, 0, 0, 0, 0.2, -0.4]) * (step < 5))
+    turned = (last - first)[[TRACK.index("camera_pitch"), TRACK.index("camera_yaw")]]
+    np.testing.assert_allclose(np.degrees(turned), (9, -18), atol=0.7)
+
+
+def test_two_environments_do_not_disturb_each_other(chase):
+    with chase(observation="pixels") as one, chase(observation="pixels", scenario="night_chase") as other:
         one.reset(seed=1)
         alone = [one.step(np.float32([0.2, 0, 0, 0]))[0] for _ in range(10)]
         one.reset(seed=1)
         other.reset(seed=2)
-        for expected in alone:
-            other.step(np.float32([0, 0.5, 0, 1]))
+        for step, expected in enumerate(alone):
+            other.step(np.float32([0, 0.5, 0, 1])) if step != 5 else other.reset(seed=3)
             assert (one.step(np.float32([0.2, 0, 0, 0]))[0] == expected).all()
 
 
-def test_bad_arguments_and_actions_are_refused():
-    with pytest.raises(BadInputError, match="pixels"):
-        make(observation="pixel")
-    with make(tracker="truth") as env:
+def test_a_reset_lets_go_of_the_last_world(chase):
+    with chase(observation="pixels") as env:
         env.reset(seed=1)
-        with pytest.raises(BadInputError, match="finite"):
-            env.step(np.float32([np.nan, 0, 0, 0]))
+        last = weakref.ref(env._simulation)
+        env.reset(seed=2)
+        gc.collect()
+        assert last() is None
+
+
+VECTORS = """
+import gymnasium, numpy as np, testbed
+
+def pictures(mode, **how):
+    settings = {"world.kind": "field", "world.size_m": 250, "world.traffic": 0, "duration_s": 1}
+    options = {"observation": "pixels", "size": (32, 32), "control_hz": 5, "settings": settings}
+    envs = gymnasium.make_vec("testbed/Chase-v0", 1 + (mode == "sync"), mode, how, **options)
+    seen = [envs.reset(seed=1)[0][0], *(envs.step(np.full(envs.action_space.shape, 0.2))[0][0] for _ in range(7))]
+    return envs, np.array(seen)
+
+parent, expected = pictures("sync")
+assert expected.std() > 5 and (expected[0] != expected[4]).any()
+for context in ("fork", "spawn"):
+    envs, seen = pictures("async", context=context)
+    envs.close()
+    assert (seen == expected).all(), context
+assert (parent.reset(seed=1)[0][0] == expected[0]).all()
+"""
+
+
+def test_vector_environments_work_after_the_parent_has_rendered():
+    subprocess.run([sys.executable, "-c", VECTORS], check=True, timeout=600)
+
+
+def test_a_constructor_opens_nothing(chase, monkeypatch):
+    for name in ("moderngl.create_context", "socket.socket", "testbed.envs.chase.Simulation"):
+        monkeypatch.setattr(name, None)
+    assert chase(observation="both", render_mode="rgb_array").render() is None
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ({"observation": "pixel"}, "pixels"),
+        ({"action": "rate"}, "rates"),
+        ({"reward": "dvat"}, "d-vat"),
+        ({"size": 64}, "width, height"),
+        ({"size": (8, 8)}, "camera.width"),
+        ({"control_hz": 30}, "divide 250"),
+        ({"control_hz": 0}, "above 0"),
+        ({"gimbal": "agent", "scenario": "fast_motion"}, "fixed"),
+        ({"scenario": []}, "at least one"),
+    ],
+)
+def test_bad_arguments_are_refused(chase, arguments, said):
+    with pytest.raises(BadInputError, match=said):
+        chase(**arguments)
+
+
+def test_bad_actions_are_refused(chase):
+    with chase(tracker="truth") as env:
+        env.reset(seed=1)
+        for action in ([np.nan, 0, 0, 0], [0, 0, 0], "left", None):
+            with pytest.raises(BadInputError, match="finite"):
+                env.step(action)
 
 
 @pytest.mark.parametrize(
     "imports", ["gymnasium, testbed", "testbed; assert 'numpy' not in sys.modules; import gymnasium"]
 )
-def test_it_is_registered_in_either_order_of_imports(imports):
-    subprocess.run([sys.executable, "-c", f"import sys, {imports}; gymnasium.spec('testbed/Chase-v0')"], check=True)
+def test_they_are_registered_in_either_order_of_imports(imports):
+    specs = "gymnasium.spec('testbed/Chase-v0'), gymnasium.spec('testbed/Follow-v0')"
+    subprocess.run([sys.executable, "-c", f"import sys, {imports}; {specs}"], check=True)

@@ -1,0 +1,44 @@
+"""Each example, briefly. The one that trains on Follow-v0 is in test_follow.py."""
+
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from stable_baselines3 import PPO
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+
+
+@pytest.fixture
+def example(monkeypatch):
+    def run(name, *words):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, words)])
+        runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+
+    return run
+
+
+def test_learning_from_pixels(example, tmp_path):
+    example("learn_from_pixels.py", "--out", tmp_path, "--steps", 64)
+    model = PPO.load(tmp_path / "model.zip")
+    assert (model.num_timesteps, model.observation_space.shape) == (64, (6, 48, 64))
+
+
+def test_tuning_the_gain_of_a_users_controller(example, capsys):
+    controller = f"{EXAMPLES / 'my_controller.py'}:Simple"
+    example(
+        "tune_gains.py", "--controller", controller, "--option", "gain", "--seconds", 2, "--seeds", 1, "--trials", 2
+    )
+    *trials, best = capsys.readouterr().out.splitlines()
+    errors_m = {line.split()[1].rstrip(":"): float(line.split()[-2]) for line in trials}
+    assert len(set(errors_m.values())) == 2
+    assert best.endswith(f"gain={min(errors_m, key=errors_m.get)}")
+
+
+def test_recording_demonstrations(example, tmp_path):
+    example("record_demonstrations.py", "--out", tmp_path, "--episodes", 1, "--seconds", 2)
+    episode = np.load(tmp_path / "10000.npz")
+    assert (episode["ending"], episode["pixels"].shape) == ("completed", (50, 96, 128, 3))
+    assert episode["action"][-1, 0] > 0.15 and episode["reward"].min() > 0.5

@@ -1,0 +1,209 @@
+"""Follow-v0, and what trains on it. These share a file so that one process compiles it."""
+
+import math
+import runpy
+import sys
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from gymnasium.utils.env_checker import check_env
+from gymnasium.vector import AutoresetMode
+from stable_baselines3 import PPO
+from stable_baselines3.common.env_checker import check_env as check_for_sb3
+from stable_baselines3.common.vec_env import VecNormalize
+
+from testbed.controllers.learned import Policy
+from testbed.controllers.spaces import TRACK
+from testbed.envs import stepping
+from testbed.envs.export import save_policy
+from testbed.envs.sb3 import Actor, FollowVecEnv
+from testbed.envs.tracker_model import QUANTILES, Spells, TrackerModel, as_text
+from testbed.loop.briefing import brief
+from testbed.scenario.loading import load_scenario
+from testbed.tracker.errors import BadInputError
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+MISSION = brief(load_scenario("day_chase"), (0, 0))
+AGE, SEEN = TRACK.index("age"), TRACK.index("seen")
+DIVE = np.float32([[0, 0, 0, -1], [0, 0, 0, 0], [0, 0, 0, 0]])  # the first cuts its thrust
+
+
+def test_both_checkers_pass():
+    env = gymnasium.make("testbed/Follow-v0", settings={"duration_s": 2}, randomise=True).unwrapped
+    check_env(env)
+    check_for_sb3(env)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"control_hz": 25, "settings": {"duration_s": 10}},
+        {"scenario": "fast_motion", "action": "rates", "control_hz": 125, "settings": {"duration_s": 2}},
+        {"scenario": "drone_chase", "gimbal": "agent", "randomise": True, "settings": {"duration_s": 3}},
+    ],
+)
+def test_the_same_actions_fly_the_same_path_in_chase(chase, follow, arguments):
+    arguments |= {"tracker": "truth", "lost_after_s": math.inf}
+    with chase(**arguments) as one:
+        batch, rng, over = follow(**arguments), np.random.default_rng(0), False
+        one.reset(seed=6)
+        batch.reset(seed=5)
+        while not over:
+            action = (
+                rng.uniform(-0.2, 0.2, one.action_space.shape) + (0.3, 0, -0.1, 0, 0, 0)[: len(one.action_space.low)]
+            )
+            for _ in range(5):
+                *_, over, info = one.step(action)
+                *_, overs, infos = batch.step([action] * 3)
+            assert overs[1] == over
+            for name in ("position", "velocity", "target_position"):
+                np.testing.assert_allclose(infos[name][1], info[name], atol=0.01)
+    assert math.hypot(*info["velocity"]) > 2
+
+
+@pytest.mark.parametrize("scenario", ["day_chase", "cheap_camera"])
+def test_a_policy_sees_and_earns_the_same_in_chase(chase, follow, gains, scenario):
+    settings = {"duration_s": 4, "camera.drop_share": 0.3, "tracker.latency_ms": 45, "camera.vibration_deg": 0}
+    settings |= {"camera.readout_ms": 0}
+    arguments = {"scenario": scenario, "tracker": "truth", "action": "velocity_change", "control_hz": 10}
+    with chase(settings, **arguments) as one:
+        batch = follow(1, settings, 1, **arguments)
+        (track, _), (tracks, _), apart = one.reset(seed=2), batch.reset(seed=2), []
+        for _ in range(40):
+            action = track @ gains
+            (track, reward, *_), (tracks, rewards, *_) = one.step(action), batch.step(action[None])
+            assert rewards[0] == pytest.approx(reward, abs=0.01)
+            apart.append(abs(tracks[0] - track))
+    apart = np.array(apart)
+    assert apart[:, [SEEN, AGE]].max() < 1e-5  # so the same frames arrive at the same steps
+    assert apart[:, :15].max() < 0.02  # the box and the telemetry
+    assert apart.mean(0).max() < 0.08
+
+
+def test_a_seeded_reset_after_a_crash_equals_a_fresh_environment(follow):
+    used, fresh = (follow(action="rates", control_hz=10, settings={"camera.latency_ms": 400}) for _ in range(2))
+    used.reset(seed=1)
+    while not (result := used.step(DIVE))[2].any():
+        pass
+    assert result[4]["ending"].tolist() == ["collision", "", ""]
+    episodes = [[envs.reset(seed=1), *(envs.step(DIVE / 9) for _ in range(9))] for envs in (used, fresh)]
+    np.testing.assert_equal(*episodes)
+
+
+@pytest.mark.parametrize("mode", list(AutoresetMode))
+def test_an_automatic_reset_leaves_nothing_behind_and_the_others_alone(follow, mode):
+    arguments = {"action": "rates", "control_hz": 10, "tracker": "truth", "courses": 1, "autoreset_mode": mode}
+    envs = follow(settings={"camera.latency_ms": 400, "camera.vibration_deg": 0}, **arguments)
+    start, _ = envs.reset(seed=1)
+    first = [envs.step(DIVE)[0] for _ in range(8)]
+    while not (result := envs.step(DIVE))[2].any():
+        pass
+    if mode == AutoresetMode.SAME_STEP:
+        tracks, *_, info = result
+        assert info["final_obs"][0][TRACK.index("height")] < -0.9
+        assert (info["final_info"]["ending"][0], info["_final_obs"].tolist()) == ("collision", [True, False, False])
+    elif mode == AutoresetMode.NEXT_STEP:
+        tracks, rewards, terminated, _, info = envs.step(DIVE)
+        assert (rewards[0], terminated[0]) == (0, False)
+    else:
+        with pytest.raises(gymnasium.error.ResetNeeded):
+            envs.step(DIVE)
+        tracks, info = envs.reset(options={"reset_mask": result[2]})
+    assert info["t_s"][0] == 0 < info["t_s"][1]
+    np.testing.assert_equal(
+        [tracks[0], *(envs.step(DIVE)[0][0] for _ in range(8))], [each[0] for each in (start, *first)]
+    )
+
+
+def test_an_environment_does_not_depend_on_its_place_in_the_batch(follow):
+    envs = follow(20, {"camera.vibration_deg": 0}, tracker="truth", control_hz=10)
+    envs.reset(seed=7)
+    for _ in range(20):
+        tracks, *_ = envs.step(np.full((20, 4), 0.2))
+    assert envs.seeds[[1, 19]].tolist() == [8, 8]
+    assert (tracks[1] == tracks[19]).all() and (tracks[1] != tracks[2]).any()
+
+
+def test_boxes_have_the_errors_of_the_model(follow, tmp_path):
+    """The drone hovers behind a target that hardly moves, so all that the box does is the model's."""
+    lengths = tuple(np.linspace(0.2, 0.8, QUANTILES))
+    errors = {"bias": (0.1, 0, 0, 0), "jitter": (0.03, 0, 0, 0), "drift": (0.04, 0, 0, 0), "drift_s": 0.5}
+    (path := tmp_path / "m.json").write_text(
+        as_text(TrackerModel(dropouts=Spells(per_s=0.5, lasts_s=lengths), **errors))
+    )
+    settings = {"target.speed_mps": 0.01, "camera.vibration_deg": 0}
+    boxes = []
+    for tracker in (path, "truth"):
+        envs = follow(200, settings, 1, tracker=tracker, gimbal="locked", control_hz=10)
+        envs.reset(seed=1)
+        boxes.append(np.array([envs.step(np.zeros((200, 4)))[0][:, :5] for _ in range(90)])[20:])
+    (seen, x, *_), (_, true_x, _, width, height) = (each.transpose(2, 0, 1) for each in boxes)
+    error = np.where(seen, (x - true_x) * 64 / np.sqrt(width * 128 * height * 96), np.nan) - 0.1
+    assert 1 - seen.mean() == pytest.approx(0.5 / 2.5, abs=0.03)
+    assert (np.nanmean(error), np.nanstd(error)) == pytest.approx((0, 0.05), abs=0.004)
+    assert np.nanmean(error[5:] * error[:-5]) == pytest.approx(0.04**2 / math.e, rel=0.25)
+
+
+def test_a_lost_tracker_stays_behind(follow, tmp_path):
+    (path := tmp_path / "m.json").write_text(as_text(TrackerModel(losses=Spells(per_s=100, lasts_s=(60,) * QUANTILES))))
+    range_errors = []
+    for tracker in (path, "truth"):
+        envs = follow(1, tracker=tracker, control_hz=10)
+        envs.reset(seed=1)
+        range_errors.append([envs.step(np.zeros((1, 4))) for _ in range(25)][-1][0][0, TRACK.index("range_error")] * 4)
+    assert abs(range_errors[0]) < 1 < 4 < range_errors[1]
+
+
+def test_a_reward_can_be_replaced(follow):
+    envs = follow(reward=lambda truth: {"far": truth.range_m, "alive": 1})
+    envs.reset(seed=1)
+    _, rewards, *_, info = envs.step(np.zeros((3, 4)))
+    np.testing.assert_allclose(rewards, info["range_m"] + 1)
+    envs = follow(reward=lambda truth: {"bad": truth.range_m * np.nan})
+    envs.reset(seed=1)
+    with pytest.raises(BadInputError, match="finite"):
+        envs.step(np.zeros((3, 4)))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ({"count": 0}, "num_envs"),
+        ({"courses": 4096, "settings": {"duration_s": 3600}}, "GB"),
+        ({"observation": "pixels"}, "Chase-v0"),
+        ({"tracker": "csrt"}, "testbed fit"),
+        ({"tracker": __file__}, "no tracker model"),
+        ({"settings": {"faults": [{"kind": "link_lost", "at_s": 1}]}}, "faults"),
+        ({"randomise": {"faults": [[{"kind": "link_lost", "at_s": 1}]]}}, "faults"),
+    ],
+)
+def test_what_it_cannot_do_is_refused(follow, arguments, said):
+    with pytest.raises(BadInputError, match=said):
+        follow(**arguments).reset(seed=1)
+
+
+def test_compiled_code_is_not_kept_when_a_shared_file_changes():
+    assert len(stepping.sense._cache._cache_file._source_stamp[1]) > 10
+
+
+def test_an_exported_policy_acts_as_the_model_does(tmp_path):
+    envs = FollowVecEnv(4, courses=1, control_hz=10, settings={"duration_s": 1})
+    model = PPO("MlpPolicy", scaled := VecNormalize(envs), n_steps=16, batch_size=32, n_epochs=1, seed=0).learn(64)
+    model.policy.action_net.weight.data *= 30
+    save_policy(Actor(model), envs.interface, tmp_path / "p.onnx")
+    track = scaled.get_original_obs()[:1]
+    (action,) = Policy(MISSION, tmp_path / "p.onnx")._session.run(None, {"track": track})
+    np.testing.assert_allclose(action, model.predict(scaled.normalize_obs(track), deterministic=True)[0], atol=1e-5)
+    with pytest.raises(BadInputError, match="only the `track`"):
+        save_policy(torch.nn.Conv2d(3, 4, 3), envs.interface, tmp_path / "p.onnx")
+
+
+def test_the_ppo_example_writes_a_policy_and_its_curve(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["", "--out", str(tmp_path), "--steps", "1280", "--envs", "8"])
+    runpy.run_path(str(EXAMPLES / "train_ppo.py"), run_name="__main__")
+    assert Policy(MISSION, tmp_path / "policy.onnx").interface.control_hz == 10
+    assert pd.read_csv(tmp_path / "progress.csv")["time/total_timesteps"].iloc[-1] == 1280
