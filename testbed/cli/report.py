@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from testbed.reports.measures import MEASURES, describe_check, look_up
+from testbed.tracker.errors import CouldNotFinishError
 
 HEADLINE = (
     "follow.following",
@@ -24,10 +25,7 @@ def report(
     mcap: Annotated[Path | None, typer.Option(help="Also write the run as an MCAP file, for Foxglove.")] = None,
 ) -> None:
     """Score and draw a stored run again."""
-    from testbed.reports.publish import publish
-
-    metrics = publish(run_dir)
-    show_scores(run_dir, metrics)
+    metrics = publish_and_show(run_dir)
     if mcap is not None:
         from testbed.reports.record import load_run
         from testbed.reports.viewer import export_mcap
@@ -35,6 +33,21 @@ def report(
         export_mcap(load_run(run_dir), metrics, mcap)
         typer.echo(f"MCAP: {mcap}")
     raise typer.Exit(exit_status(metrics))
+
+
+def publish_and_show(folder: Path) -> dict[str, Any]:
+    from testbed.reports.metrics import score
+    from testbed.reports.publish import publish
+    from testbed.reports.record import load_run
+    from testbed.reports.verdict import verdict
+
+    try:
+        metrics = publish(folder)
+    except CouldNotFinishError:  # the disk is still full, or read-only
+        typer.echo("  ".join(verdict(score(load_run(folder)))))
+        raise
+    show_scores(folder, metrics)
+    return metrics
 
 
 def exit_status(metrics: dict[str, Any]) -> int:

@@ -17,7 +17,7 @@ import typer
 
 from testbed.cli.hil import ClockOption, Jpeg, Key, MaxLag, PlacementOption, make_bench
 from testbed.cli.options import Seed, Settings
-from testbed.cli.report import exit_status, show_scores
+from testbed.cli.report import exit_status, publish_and_show
 from testbed.tracker.errors import BadInputError, CouldNotFinishError
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def run(
         if bench and loaded.tracker.name != "truth":
             loaded = load(settings=["tracker.latency_ms=measured", *(settings or ())])
         folder = _fly(loaded, out, video, view, bench, timeout_s)
-    raise typer.Exit(_conclude(folder))
+    raise typer.Exit(exit_status(publish_and_show(folder)))
 
 
 def _fly(
@@ -113,14 +113,6 @@ def _fly(
         return run_scenario(scenario, out, video, watch, bench=bench, watchdog=watchdog)
 
 
-def _conclude(folder: Path) -> int:
-    from testbed.reports.publish import publish
-
-    metrics = publish(folder)
-    show_scores(folder, metrics)
-    return exit_status(metrics)
-
-
 def after_hang(cause: str, folder: str) -> None:
     """What the watchdog puts in the place of a process that hung."""
     from rich.console import Console
@@ -132,7 +124,7 @@ def after_hang(cause: str, folder: str) -> None:
     try:
         if folder:
             mark_failed(Path(folder), cause)
-            _conclude(Path(folder))
+            publish_and_show(Path(folder))
     except (BadInputError, CouldNotFinishError) as error:
         print(error, file=sys.stderr)
     sys.exit(3)

@@ -1,0 +1,59 @@
+"""Whatever ends `testbed run` early leaves a record that opens, says so, and cannot pass."""
+
+import subprocess
+import sys
+
+import pytest
+
+from testbed.reports.publish import publish
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's signals and limits")
+
+TROUBLE = """
+import ctypes, os, resource, signal
+from testbed.controllers.predictive import Predictive
+
+class Troubled(Predictive):
+    def step(self, now):
+        if round(now.t_s, 3) == 1:
+            {}
+        return super().step(now)
+
+class Frozen:
+    calls = 0
+
+    def init(self, image, box):
+        self.box = box
+
+    def update(self, image):
+        self.calls += 1
+        while self.calls > 20:
+            ctypes.PyDLL(None).sleep(1000)  # holds Python's lock, as compiled trackers do
+        return self.box
+"""
+SMALL = ["duration_s=20", "camera.width=128", "camera.height=96", "world.size_m=250", "world.traffic=0"]
+CONTROLLER = ["--tracker=truth", "--controller=mine.py:Troubled"]
+
+
+@pytest.mark.parametrize(
+    ("trouble", "options", "exits", "status", "cause"),
+    [
+        ("signal.raise_signal(signal.SIGINT)", CONTROLLER, 3, "interrupted", "Ctrl-C"),
+        ("os.kill(os.getpid(), signal.SIGKILL)", CONTROLLER, -9, "incomplete", "killed"),
+        ("resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))", CONTROLLER, 3, "incomplete", "out of disk"),
+        ("pass", ["--tracker=mine.py:Frozen", "--timeout-s=3"], 3, "failed", "tracker 'mine.py:Frozen' hung"),
+    ],
+    ids=["ctrl-c", "kill", "full disk", "hang"],
+)
+def test_a_run_that_is_cut_short(tmp_path, trouble, options, exits, status, cause):
+    (tmp_path / "mine.py").write_text(TROUBLE.format(trouble))
+    command = [sys.executable, "-m", "testbed", "run", "day_chase", "--out=out", *options]
+    command += [f"--set={setting}" for setting in (*SMALL, "autopilot.link=direct")]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=280)
+    assert result.returncode == exits, result.stderr
+    assert "Traceback" not in result.stderr
+    metrics = publish(tmp_path / "out")
+    assert (metrics["status"], metrics["passed"]) == (status, False)
+    assert cause in metrics["cause"]
+    assert metrics["follow"]["following"] > 0.02  # what was flown is kept
+    assert "INCOMPLETE" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")

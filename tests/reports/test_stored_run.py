@@ -1,0 +1,28 @@
+"""A run that format 1 wrote. Its files are never written again: every later version has to open them."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from testbed.reports.measures import MEASURES, look_up
+from testbed.reports.publish import publish
+from testbed.scenario.loading import load_scenario
+
+STORED = Path(__file__).with_name("format_1_run")
+
+
+def test_it_opens_and_scores_as_it_did(tmp_path):
+    folder = shutil.copytree(STORED, tmp_path / "run", ignore=shutil.ignore_patterns("metrics.json"))
+    then, now = json.loads((STORED / "metrics.json").read_text()), publish(folder)
+    scores = {name: value for name in MEASURES if (value := look_up(then, name)) is not None}
+    assert len(scores) > 20
+    assert {name: look_up(now, name) for name in scores} == pytest.approx(scores)
+    assert (now["status"], now["passed"]) == ("completed", True)
+    assert "PASS" in (folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_its_scenario_still_loads():
+    scenario = load_scenario(STORED / "scenario.yaml")
+    assert (scenario.name, scenario.duration_s, scenario.camera.width) == ("night_chase", 2, 320)
