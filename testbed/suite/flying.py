@@ -25,7 +25,7 @@ from testbed.reports.publish import publish
 from testbed.reports.record import load_run
 from testbed.reports.suite_record import Result
 from testbed.reports.verdict import verdict
-from testbed.suite.job import OUR_XML, Job, UnfitError, code_digest
+from testbed.suite.job import OUR_XML, POLICY, Job, UnfitError, code_digest
 from testbed.tracker.errors import BadInputError, CouldNotFinishError
 
 LOADED_CODE = code_digest()
@@ -146,6 +146,8 @@ def _files(job: Job, ingredients: Ingredients) -> Stamps | None:
         if (found := ingredients.stamps(part.name, part.options)) is None:
             return None
         files |= {path: stamp for path, stamp in found.items() if not path.endswith(OUR_XML)}
+    if scenario.controller.name.endswith(POLICY):
+        files |= stamps([Path(scenario.controller.name).expanduser().absolute()])
     if scenario.autopilot.backend == "px4" and scenario.autopilot.start != "external":
         program, data = find_px4(scenario.autopilot.executable)
         files |= stamps([program, *(path for path in data.rglob("*") if path.is_file())])

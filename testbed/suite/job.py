@@ -15,6 +15,7 @@ from testbed.tracker.registry import BUILT_IN as BUILT_IN_TRACKERS
 
 START_S = 180.0  # on top of the time-out until the first step: a first run compiles, and a tracker loads its weights
 OUR_XML = ("junit.xml", "comparison.xml")  # named like OpenVINO's models, and often written beside a user's tracker
+POLICY = ".onnx"  # a controller may be named by its file
 CODE_SUFFIXES = {".py", ".glsl", ".onnx", ".npz", ".safetensors", ".json"}
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from testbed.evaluation.ingredients import MODEL_SUFFIXES
 from testbed.scenario.schema import Scenario
-from testbed.suite.job import OUR_XML
+from testbed.suite.job import OUR_XML, POLICY
 from testbed.tracker.errors import BadInputError
 from testbed.tracker.opencv import MODEL_FILES
 
@@ -69,6 +69,7 @@ def pack(scenarios: Iterable[Scenario], extra: Iterable[Path]) -> Parcel:
             named |= {value for value in part.options.values() if isinstance(value, str) and value}
             code.add(part.name.rpartition(":")[0])
         named.add(scenario.target.model or "")
+        named.add(scenario.controller.name if scenario.controller.name.endswith(POLICY) else "")
         if scenario.tracker.name in MODEL_FILES and os.environ.get(MODELS):
             named.add(models := _absolute(os.environ[MODELS]))
     paths = [path for name in named if name for path in _files_at(_absolute(name))]

@@ -21,6 +21,7 @@ from testbed.scenario.documents import Key, parse, read_document
 from testbed.scenario.loading import COMMAND_LINE, FILE_SETTINGS, find_scenario, load_scenario, shipped
 from testbed.scenario.problems import describe
 from testbed.scenario.schema import Scenario
+from testbed.suite.job import POLICY
 from testbed.suite.schema import MAX_CASES, Entry, Suite
 from testbed.tracker import registry as trackers
 from testbed.tracker.errors import BadInputError
@@ -138,7 +139,8 @@ class _Matrix:
         for index, entry in enumerate(entries):
             label = entry.label or (Path(entry.name).stem if axis == "scenarios" else entry.name)
             settings = self._settings(entry.settings, (axis, index, "settings"))
-            choices.append(Choice(label, entry.name, self._place((axis, index)), settings))
+            name = str(self._path.parent / Path(entry.name).expanduser()) if entry.name.endswith(POLICY) else entry.name
+            choices.append(Choice(label, name, self._place((axis, index)), settings))
         return choices or [Choice("")]
 
     def _settings(self, given: Mapping[str, Any], at: Key) -> list[Setting]:
@@ -207,6 +209,7 @@ class _Matrix:
             name, known = getattr(scenario, part).name, {*registry.BUILT_IN, *extra}
             if (
                 ":" not in name
+                and not (part == "controller" and name.endswith(POLICY))
                 and name not in known
                 and name not in (known := known | installed(registry.ENTRY_POINTS))
             ):

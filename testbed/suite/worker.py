@@ -120,7 +120,9 @@ def _keep_evidence(result: Result, folder: Path, log: Path) -> None:
         log.replace(folder / LOG_NAME)
     if not (folder / "report.html").exists() and (folder / "run.json").exists():
         from testbed.reports.publish import publish
+        from testbed.reports.record import mark_failed
 
         with suppress(BadInputError, CouldNotFinishError):
+            mark_failed(folder, result.cause)
             publish(folder)
     result.has_report = (folder / "report.html").exists()
