@@ -17,6 +17,8 @@ AUTOPILOT_DAMPING = 0.2  # PX4 takes this share of the measured acceleration off
 MOST_BELIEVED_MPS2 = 5.0  # a harder manoeuvre is more likely a box that clings to the edge of an occluder
 MOST_SLIP_MPS = 2.5  # between the planned and the real velocity
 FAR_GAIN = 0.3  # per second, on a range error beyond a fifth of the distance
+USUAL_OVER_S = 20.0  # the target's usual speed is its mean over this long
+BRISKER = 2.0  # a drone that keeps headway can afford this much more gain on the range
 YAW_LAG_S = 0.35  # of PX4's heading, so the heading that is asked for leads by this much
 GIMBAL_LAG_S = 0.06
 COAST_AFTER_S, SEARCH_AFTER_S, HOLD_AFTER_S = 0.3, 4.0, 14.0
@@ -38,10 +40,13 @@ class Predictive:
         catch_up_mps: float = 1.3,
         max_accel_mps2: float = 8.0,
         drag_per_s: float = 0.15,
-        view_margin_deg: float = 7.2,
+        view_margin_deg: float = 6.0,
+        headway_s: float = 0.25,
     ) -> None:
         self._mission, self._range_gain, self._speed_gain = mission, range_gain, speed_gain
         self._catch_up = catch_up_mps
+        self._headway_s, self._brisker = (0.0, 1.0) if mission.gimbal else (headway_s, BRISKER)
+        self._usual_mps = self._watched_s = 0.0
         self._feed_forward, self._max_accel, self._drag_per_s = feed_forward, max_accel_mps2, drag_per_s
         self._sidestep, self._margin = min(sidestep, 1.0), math.radians(view_margin_deg)
         # The autopilot is sent the velocity that the accelerations asked for should have produced by now. Its own
@@ -77,10 +82,10 @@ class Predictive:
 
         opening, crossing = float(velocity @ ahead), float(velocity @ aside)
         bearing_rate = (crossing - float(own @ aside)) / max(range_m, mission.distance_m / 2)
-        error_m = range_m - mission.distance_m
+        error_m = range_m - mission.distance_m - self._headway_m(opening, now.dt_s)
         # Speed gained to catch up has to be shed again if the target brakes, so it is spent sparingly.
         beyond_m = math.copysign(max(0.0, abs(error_m) - mission.distance_m / 5), error_m)
-        closing = min(self._range_gain * error_m, self._catch_up) + FAR_GAIN * beyond_m
+        closing = self._brisker * min(self._range_gain * error_m, self._catch_up) + FAR_GAIN * beyond_m
         speed = opening + closing
         sidestep = self._sidestep * crossing
         wanted = _at_most(speed * ahead + sidestep * aside, mission.max_speed_mps)
@@ -108,6 +113,12 @@ class Predictive:
             phase="search" if searched_s else "coast" if target.unseen_s > COAST_AFTER_S else "follow",
             limited=bool(abs(speed) > mission.max_speed_mps or math.hypot(*(allowed - asked)) > 1e-6),
         )
+
+    def _headway_m(self, speed_mps: float, dt_s: float) -> float:
+        """A fixed camera limits braking, and a target that is faster than usual is the likelier to brake."""
+        self._watched_s = min(self._watched_s + dt_s, USUAL_OVER_S)
+        self._usual_mps += (speed_mps - self._usual_mps) * dt_s / self._watched_s
+        return self._headway_s * (speed_mps - self._usual_mps)
 
     def _plan(self, acceleration: Array, velocity: Array, dt_s: float) -> Array:
         """Advance the plan by one step, and return the acceleration to feed forward."""
