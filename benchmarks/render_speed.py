@@ -67,19 +67,23 @@ def loop_ms(size):
 
 
 def save_scene(path):
-    """For each view, the very quads that our renderer chose, so that the peer is not charged for our culling."""
+    """For each view, the very pieces that our renderer chose, so that the peer is not charged for our culling."""
     from testbed.render import culling
     from testbed.render.stage import clip_matrix
 
     world, views = build_world(scenario_at(SIZES[1])), {}
-    indices = np.empty(6 * len(world.scenery.mesh), np.uint32)
+    pieces = world.scenery.pieces
+    balls = np.ascontiguousarray(pieces[:, : scenery.RADIUS + 1].T, np.float32)
+
+    def quads_of(rows):
+        return np.concatenate([world.scenery.mesh[first : first + count] for first, count in rows[:, 4:6].astype(int)])
+
     with closing(Camera(scenario_at(SIZES[1]), world)) as camera:
         for number, shot in enumerate(list(shots_in(world))[::6]):
             planes = culling.frustum(clip_matrix(shot.pose, camera.lens.ideal, (0, 0, 640, 480), 630))
-            end = culling.select(world.scenery.pieces, planes, shot.pose.position, scenery.VIEW_M, 4, indices)[-1]
-            views[f"chosen{number}"] = world.scenery.mesh[indices[:end:6] // 4]
-    near = world.scenery.pieces[world.scenery.pieces[:, scenery.NEAR] == 0].astype(int)
-    whole = np.concatenate([world.scenery.mesh[first : first + count] for first, count in near[:, 4:6]])
+            chosen, _ = culling.choose(pieces, balls, planes, shot.pose.position, scenery.VIEW_M, 4)
+            views[f"chosen{number}"] = quads_of(pieces[chosen])
+    whole = quads_of(pieces[pieces[:, scenery.NEAR] == 0])
     poses = [(*shot.pose.position, *to_matrix(shot.pose.attitude).ravel()) for shot in shots_in(world)][::6]
     np.savez(path, whole=whole, poses=poses, textures=textures.paint_all(), lamps=world.scenery.lamps, **views)
 

@@ -63,9 +63,11 @@ from testbed.reports.rows import FlightRow
 run = load_run({str(source.folder)!r})
 resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
 writer = RunWriter(Path({str(tmp_path)!r}), run.info)
-for row in run.flight[:70].itertuples(index=False):
-    writer.flight(FlightRow(*row))
-writer.close()
+try:
+    for row in run.flight[:70].itertuples(index=False):
+        writer.flight(FlightRow(*row))
+finally:
+    writer.close()
 """
     assert b"Cannot write" in subprocess.run([sys.executable, "-B", "-c", script], capture_output=True).stderr
     run = load_run(tmp_path)
