@@ -10,6 +10,7 @@ import argparse
 import os
 import subprocess
 import sys
+import tempfile
 import time
 
 import gymnasium
@@ -24,6 +25,7 @@ def make(who, count, control_hz):
         import testbed  # noqa: F401
 
         return gymnasium.make_vec("testbed/Follow-v0", count, control_hz=control_hz), np.asarray, len
+    os.chdir(tempfile.gettempdir())  # MuJoCo leaves a log where it runs
     import crazyflow  # noqa: F401
     import jax
 

@@ -92,7 +92,7 @@ class Policy:
             ("output", self._session.get_outputs(), self.interface.action_size),
         ):
             found = [(end.type, end.shape) for end in ends]
-            kind, shape = found[0] if len(found) == 1 else ("", ())
+            kind, shape = found[0] if len(found) == 1 else ("", [])
             if kind != "tensor(float)" or shape[1:] != [size] or (isinstance(shape[0], int) and shape[0] != 1):
                 raise BadInputError(f"{self._path} should have one float {what} of shape [1, {size}], and has {found}.")
 

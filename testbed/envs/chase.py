@@ -67,7 +67,8 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
             if np.shape(size) != (2,):
                 raise BadInputError(f"size is (width, height) in pixels, and this is {size!r}.")
             settings |= {"camera.width": size[0], "camera.height": size[1]}
-        if observation == "pixels" and tracker is None and task.setdefault("gimbal", "locked") != "auto":
+        unasked = tracker is None and "tracker.name" not in settings
+        if observation == "pixels" and unasked and task.setdefault("gimbal", "locked") != "auto":
             tracker, settings = "truth", {"tracker.latency_ms": 0} | settings  # nothing looks at its boxes
         self._task = Task(scenario, settings, tracker if isinstance(tracker, str) else None, **task)
         self._given = None if isinstance(tracker, str) else tracker
@@ -96,7 +97,8 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
         self._translator, self._image = Translator(simulation.mission, self.interface), simulation.newest.frame.image
         lens = simulation.camera.lens.real
         self._half_view = np.arctan2((lens.width / 2, lens.height / 2), lens.focal_px)
-        self._action, self._followed_s, self._over = np.zeros(self.interface.action_size), 0.0, False
+        self._action: Array = np.zeros(self.interface.action_size)
+        self._followed_s, self._over = 0.0, False
         return self._observe(simulation), privileged(self._truth(simulation, self._action))
 
     def step(self, action: NDArray[np.float32]) -> tuple[Any, float, bool, bool, dict[str, Any]]:

@@ -63,6 +63,8 @@ class FollowVectorEnv(VectorEnv[Track, Track, Any]):
         for name, count, most in (("num_envs", num_envs, MAX_ENVS), ("courses", courses, MAX_COURSES)):
             if not (isinstance(count, int | np.integer) and 1 <= count <= most):
                 raise BadInputError(f"{name} should be a whole number from 1 to {most:,}, and is {count!r}.")
+        if tracker not in (None, "truth"):  # as with --tracker, a slow one never inherits the scenario's latency
+            settings = {"tracker.latency_ms": "measured", **(settings or {})}
         self._task = Task(scenario, settings, None, **task)
         scenarios, self.interface = self._task.scenarios, self._task.interface
         if tracker is None and len({each.tracker.name for each in scenarios}) > 1:
@@ -112,7 +114,8 @@ class FollowVectorEnv(VectorEnv[Track, Track, Any]):
         self._episodes = np.zeros(self.num_envs, stepping.EPISODE)
         self._measured = np.zeros((stepping.TRUTH_SIZE, self.num_envs + PADDING))
         self._tracks, self._followed_s = np.zeros((self.num_envs, TRACK_SIZE), np.float32), np.zeros(self.num_envs)
-        self._actions, self._over = np.zeros(self.action_space.shape or ()), np.zeros(self.num_envs, bool)
+        self._actions: Array = np.zeros((self.num_envs, self.interface.action_size))
+        self._over = np.zeros(self.num_envs, bool)
 
     @property
     def seeds(self) -> Indices:
@@ -172,7 +175,7 @@ class FollowVectorEnv(VectorEnv[Track, Track, Any]):
         rows = self._measured[:, :-PADDING]
         vectors = (rows[first:last].T for first, last in pairwise(stepping.VECTORS))
         t_s, range_m, height_m, in_view, collided, _ = rows[stepping.TIME :]
-        return Truth(t_s, *vectors, range_m, height_m, in_view > 0, collided > 0, actions, self._actions)
+        return Truth(*(t_s, *vectors, range_m, height_m, in_view > 0, collided > 0, actions, self._actions))
 
     def _with_masks(self, info: Info) -> Info:
         """Gymnasium marks which environments have each entry. All do."""

@@ -29,8 +29,10 @@ USUAL: Ranges = {
     "telemetry.mount_error_deg": (-0.5, 0.5),
     "telemetry.focal_error": (-0.02, 0.02),
 }
-FIXED = ("seed", "camera.width", "camera.height", "controller.rate_hz", "tracker.name", "tracker.options", "renderer")
-FIXED += ("autopilot.backend", "autopilot.executable", "autopilot.start", "faults")
+FIXED = (
+    *("seed", "camera.width", "camera.height", "controller.rate_hz", "tracker.name", "tracker.options", "faults"),
+    *("renderer", "autopilot.backend", "autopilot.executable", "autopilot.start"),
+)
 
 
 def checked_ranges(randomise: Ranges | bool, scenarios: list[Scenario]) -> Ranges:

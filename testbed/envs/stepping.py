@@ -17,7 +17,7 @@ from testbed.envs.courses import OUTLINE_POINTS, POSITION_ERROR, TILT_ERROR, VEL
 from testbed.envs.fleet import LANES, PAST_GIMBAL, attitude_of, blow, fly, remember
 from testbed.envs.tracker_model import QUANTILES, TrackerModel
 from testbed.flight.body import HALF_SIZE_M
-from testbed.flight.compiled import arctan2, clamp, compile_as, cos_sin, inlined, kernel
+from testbed.flight.compiled import LEAN, arctan2, clamp, compile_as, cos_sin, inlined, kernel
 from testbed.flight.drone import STEP_US, WIND_EVERY_US
 from testbed.flight.rotors import ATTITUDE, POSITION, STEP_S, VELOCITY
 from testbed.world.routes import NORTH, SAMPLE_S, YAW
@@ -274,7 +274,7 @@ def _edges(course: Any, rows: Array, i: int, samples: Array, number: int, t_s: f
     )
 
 
-@njit(error_model="numpy", fastmath=True, _nrt=False)  # which lets the compiler take several points at once
+@njit(fastmath=True, **LEAN)  # which lets the compiler take several points at once
 def _bounds(points: Array, at: Vector, u: Vector, v: Vector, w: Vector, k1: float) -> Edges:
     left, top, right, bottom = 1e9, 1e9, -1e9, -1e9
     for k in range(OUTLINE_POINTS):

@@ -18,8 +18,8 @@ from testbed.controllers.geometry import into_body, inverse, multiply, nose_dire
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Nothing here allocates, and counting the references to arrays would cost more than the arithmetic.
-_LEAN = {"error_model": "numpy", "_nrt": False}
-_OPTIONS = _LEAN | {"forceinline": True}
+LEAN: Any = {"error_model": "numpy", "_nrt": False}
+_OPTIONS: Any = LEAN | {"forceinline": True}
 _TAKEN_IN = {
     "autopilot": ("base", "cascade", "commander", "embedded", "parameters", "wire"),
     "controllers": ("geometry", "spaces"),
@@ -37,7 +37,7 @@ def inlined(function: Function) -> Function:
 
 def batched(function: Function) -> Function:
     """Compiled for Python's calls too."""
-    return njit(cache=True, **_OPTIONS)(function)
+    return cast(Function, njit(cache=True, **_OPTIONS)(function))
 
 
 def kernel(function: Function) -> Function:
@@ -45,7 +45,7 @@ def kernel(function: Function) -> Function:
 
     Numba's cache watches only the function's own file, and would go on running what it took in from an older other.
     """
-    compiled: Any = njit(cache=True, **_LEAN)(function)
+    compiled: Any = njit(cache=True, **LEAN)(function)
     index = compiled._cache._cache_file
     sources = (files(f"testbed.{part}") / f"{name}.py" for part, names in _TAKEN_IN.items() for name in names)
     index._source_stamp = index._source_stamp, [zlib.crc32(source.read_bytes()) for source in sources]

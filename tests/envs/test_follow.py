@@ -135,7 +135,7 @@ def test_boxes_have_the_errors_of_the_model(follow, tmp_path):
     (path := tmp_path / "m.json").write_text(
         as_text(TrackerModel(dropouts=Spells(per_s=0.5, lasts_s=lengths), **errors))
     )
-    settings = {"target.speed_mps": 0.01, "camera.vibration_deg": 0}
+    settings = {"tracker.latency_ms": 30, "target.speed_mps": 0.01, "camera.vibration_deg": 0}
     boxes = []
     for tracker in (path, "truth"):
         envs = follow(200, settings, 1, tracker=tracker, gimbal="locked", control_hz=10)
@@ -146,6 +146,13 @@ def test_boxes_have_the_errors_of_the_model(follow, tmp_path):
     assert 1 - seen.mean() == pytest.approx(0.5 / 2.5, abs=0.03)
     assert (np.nanmean(error), np.nanstd(error)) == pytest.approx((0, 0.05), abs=0.004)
     assert np.nanmean(error[5:] * error[:-5]) == pytest.approx(0.04**2 / math.e, rel=0.25)
+
+
+def test_a_named_model_brings_its_own_latency(follow, tmp_path):
+    (path := tmp_path / "m.json").write_text(as_text(TrackerModel(latency_ms=400)))
+    envs = follow(1, tracker=path, control_hz=10)
+    envs.reset(seed=1)
+    assert min([envs.step(np.zeros((1, 4)))[0][0, AGE] for _ in range(20)][10:]) >= 0.47
 
 
 def test_a_lost_tracker_stays_behind(follow, tmp_path):

@@ -1,9 +1,11 @@
 """A policy file as a controller."""
 
+import hashlib
 import json
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 
 from testbed.controllers.learned import METADATA_KEY, metadata_for
@@ -36,6 +38,7 @@ def test_a_run_through_mavsdk_is_the_flight_of_the_environment(chase, write_poli
         for row in run.flight[["north_m", "east_m", "down_m"]].to_numpy()[::5]:
             np.testing.assert_allclose(info["position"], row, atol=1e-4)
             track, *_, info = env.step(track @ gains)
+    assert run.info.parts["controller"]["sha256"] == hashlib.sha256(write_policy().read_bytes()).hexdigest()
     assert "mavsdk" in run.info.parts["autopilot"]["link"]
     assert np.linalg.norm(info["velocity"]) > 2
 
@@ -70,7 +73,7 @@ def test_it_keeps_its_rate_on_a_jittery_clock_and_holds_when_blind(chase, write_
     assert (setpoints[195].phase, setpoints[210].phase, setpoints[210].velocity) == ("follow", "hold", (0, 0, 0))
 
 
-def test_files_that_do_not_suit_are_refused(write_policy, gains, tmp_path):
+def test_files_that_do_not_suit_are_refused(write_policy, gains, tmp_path, monkeypatch):
     def refused(path, said, mission=MISSION, options=None):
         with pytest.raises(BadInputError, match=said):
             make_controller(str(path), mission, options)
@@ -84,6 +87,9 @@ def test_files_that_do_not_suit_are_refused(write_policy, gains, tmp_path):
     refused(write_policy(metadata={METADATA_KEY: "[]"}), "save_policy")
     refused(write_policy(metadata={METADATA_KEY: json.dumps(stored | {"observation": TRACK[::-1]})}), "observation")
     refused(write_policy(metadata={METADATA_KEY: json.dumps(stored | {"control_hz": "fast"})}), "control_hz")
+    monkeypatch.chdir(tmp_path)
+    onnx.save(onnx.load(write_policy()), "split.onnx", save_as_external_data=True, size_threshold=0)
+    refused("split.onnx", "in one file")  # the hash would not cover the weights
     (path := write_policy()).write_bytes(path.read_bytes()[:100])
     refused(path, "not a whole ONNX model")
 
