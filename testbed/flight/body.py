@@ -124,7 +124,7 @@ class Body:
     def _flies_free(self) -> bool:
         north, east, down, v_north, v_east, v_down, _, _, _, _, p, q, r = self.values
         return (
-            -down > CLEAR_M < self._clear_m - math.dist((north, east, down), self._clear_at)
+            min(-down, self._clear_m - math.dist((north, east, down), self._clear_at)) > CLEAR_M
             and math.hypot(v_north, v_east, v_down) < CALM_MPS
             and math.hypot(p, q, r) < CALM_RAD_PER_S
         )

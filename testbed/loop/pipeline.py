@@ -83,7 +83,7 @@ class Pipeline(Generic[Item]):
         self._settle(frame, answer)
 
     def close(self) -> None:
-        """Lets go of the callbacks."""
+        """Lets go of the callbacks and the frames. Nothing else may be called afterwards."""
         vars(self).clear()
 
     def abandon(self) -> None:
