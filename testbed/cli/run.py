@@ -79,6 +79,7 @@ def run(
 def _fly(
     scenario: "Scenario", out: Path | None, video: bool, view: bool, bench: "Bench | None", timeout_s: float
 ) -> Path:
+    from numba.core import event
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import Progress
@@ -98,13 +99,23 @@ def _fly(
             viewer = stack.enter_context(Viewer(scenario.name))
             console.print(f"Live view: {viewer.url}", highlight=False)
         progress = Progress(console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal)
-        task = stack.enter_context(progress).add_task(escape(scenario.name), total=scenario.duration_s)
+        title = escape(scenario.name)
+        task = stack.enter_context(progress).add_task(title, total=scenario.duration_s)
+
+        class Compiling(event.Listener):
+            def on_start(self, _: event.Event) -> None:
+                progress.update(task, description="Compiling, for the first run only")
+
+            def on_end(self, _: event.Event) -> None:
+                pass
+
+        stack.enter_context(event.install_listener("numba:compile", Compiling()))
 
         def watch(simulation: Simulation) -> None:
             if not gc.isenabled():
                 gc.freeze()
                 gc.enable()
-            progress.update(task, completed=simulation.t_us / 1e6)
+            progress.update(task, description=title, completed=simulation.t_us / 1e6)
             if viewer:
                 viewer.show(simulation)
 
