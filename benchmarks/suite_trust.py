@@ -1,10 +1,10 @@
 """How often `testbed compare` errs: on a system against itself under latency jitter, and on planted faults.
 
-    python benchmarks/suite_trust.py FOLDER [--pool 20] [--seeds 8] [--draws 1000]
+    python benchmarks/suite_trust.py FOLDER [--pool 16] [--seeds 8 16 24] [--draws 400]
 
 It flies one pool of short chases, which resumes. Each system and each repeat of the unchanged one has its own latency
-profile, drawn from one distribution as a board's would be. A comparison then takes some of the pool's seeds at random,
-and for each run of an unchanged side one of the repeats, never the same on both sides.
+profile, drawn from one distribution as a board's would be. A comparison then draws seeds from the pool with
+replacement, and for each run of an unchanged side one of the repeats, never the same on both sides.
 """
 
 import argparse
@@ -52,21 +52,21 @@ def fly_pool(folder, size, jobs):
 
 def draw(pool, fault, seeds, rng):
     first = pool[REPEATS[0]]
-    chosen, sides = set(rng.choice(first.seeds, seeds, replace=False)), ([], [])
-    for index, run in enumerate(first.runs):
-        if run.seed in chosen:
+    sides = [], []
+    for number, seed in enumerate(rng.choice(first.seeds, seeds)):
+        for index in (index for index, run in enumerate(first.runs) if run.seed == seed):
             one, other = rng.choice(REPEATS, 2, replace=False)
-            sides[0].append(pool[one].runs[index])
-            sides[1].append(pool[fault or other].runs[index])
+            for side, name in zip(sides, (one, fault or other), strict=True):
+                side.append(pool[name].runs[index].model_copy(update={"seed": number}))
     return [first.model_copy(update={"runs": runs}) for runs in sides]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--pool", type=int, default=20, help="Seeds to fly. 0 takes the pool as it is stored.")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[8], help="Seeds in a comparison.")
-    parser.add_argument("--draws", type=int, default=1000)
+    parser.add_argument("--pool", type=int, default=16, help="Seeds to fly. 0 takes the pool as it is stored.")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[8, 16, 24], help="Seeds in a comparison.")
+    parser.add_argument("--draws", type=int, default=400)
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
     if arguments.pool:
@@ -83,7 +83,7 @@ def main():
             print(f"{title:34}", *shares, sep="  ")
     print("\nThe whole pool: each score's change, and its interval")
     for name in (REPEATS[1], *FAULTS):
-        for change in compare(pool[REPEATS[0]], pool[name]).changes:
+        for change in compare(pool[REPEATS[0]], pool[name], MARGINS).changes:
             found = f"{change.difference:+.4f} ({change.low:+.4f} to {change.high:+.4f})"
             print(f"{name:20}{change.measure:30}{change.case or '':14}{found:34}{change.verdict}")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 from typing import Literal
 
-from testbed.reports.intervals import half_width, seed_means, student
+from testbed.reports.intervals import LEVEL, half_width, seed_means, student
 from testbed.reports.measures import MEASURES
 from testbed.reports.suite_record import DECIMALS, Result, SuiteRecord
 from testbed.tracker.errors import BadInputError
@@ -15,9 +15,9 @@ from testbed.tracker.plugins import nearest
 Verdict = Literal["regressed", "too few seeds", "improved", "unchanged"]
 WORST_FIRST: tuple[Verdict, ...] = ("regressed", "too few seeds", "improved", "unchanged")
 
-# With no true change, the chance of any "regressed" is at most the sum of these.
+# With no true change, the chance of any "regressed" is at most the sum of these, which are shared out among the tests.
+# Passing needs no such correction, since every score has to pass.
 SUITE_ALARMS, CASE_ALARMS = 0.04, 0.01
-LEAST_LEVEL = 0.99
 # Fewer seeds can agree by luck, and then the interval is far too narrow. Passing has to be the harder of the two.
 SEEDS_TO_FAIL, SEEDS_TO_PASS = 3, 5
 MOST_SEEDS_ADVISED = 1000
@@ -31,7 +31,6 @@ class Change:
     case: str | None  # None for the whole suite
     verdict: Verdict
     margin: float
-    level: float
     seeds: int = 0
     baseline: float | None = None
     candidate: float | None = None
@@ -135,7 +134,7 @@ def _paired(pairs: list[tuple[Result, Result]], measure: str) -> tuple[dict[str,
 
 
 def _judge_measure(measure: str, margin: float, cases: dict[str, list[Pair]], measures: int) -> list[Change]:
-    level = max(LEAST_LEVEL, 1 - 2 * SUITE_ALARMS / measures)
+    level = 1 - 2 * SUITE_ALARMS / measures
     changes = [_judge(measure, None, [pair for pairs in cases.values() for pair in pairs], margin, level)]
     if len(cases) < 2:
         return changes
@@ -153,13 +152,14 @@ def _gain(measure: str, difference: float) -> float:
 
 
 def _judge(measure: str, case: str | None, pairs: list[Pair], margin: float, level: float) -> Change:
+    """`level` is the confidence that it takes to claim a change."""
     if not pairs:
-        return Change(measure, case, "unchanged", margin, level)
+        return Change(measure, case, "unchanged", margin)
     differences = seed_means((seed, now - was) for seed, was, now in pairs)
-    found = student(differences, level)
+    found = student(differences, LEVEL)
     old = fmean(seed_means((seed, was) for seed, was, _ in pairs))
     change = Change(
-        measure, case, "unchanged", margin, level, found.seeds, old, old + found.mean, found.mean, found.low, found.high
+        measure, case, "unchanged", margin, found.seeds, old, old + found.mean, found.mean, found.low, found.high
     )
     if all(was == now for _, was, now in pairs):
         return replace(change, low=0.0, high=0.0)
@@ -174,12 +174,12 @@ def _judge(measure: str, case: str | None, pairs: list[Pair], margin: float, lev
 def _decide(gain: float, spread: float, seeds: int, margin: float, level: float) -> Verdict | None:
     if seeds < SEEDS_TO_FAIL:
         return None
-    half = half_width(spread, seeds, level)
-    if gain <= -margin and gain + half < 0:
+    clear = abs(gain) >= margin and abs(gain) > half_width(spread, seeds, level)
+    if clear and gain < 0:
         return "regressed"
-    if seeds < SEEDS_TO_PASS or gain - half <= -margin:
+    if seeds < SEEDS_TO_PASS or gain - half_width(spread, seeds, LEVEL) <= -margin:
         return None
-    return "improved" if gain >= margin and gain - half > 0 else "unchanged"
+    return "improved" if clear else "unchanged"
 
 
 def _differences(baseline: SuiteRecord, candidate: SuiteRecord) -> list[Difference]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from testbed.reports.comparison import MOST_SEEDS_ADVISED, Change, Comparison
 from testbed.reports.files import make_folder, write_json, write_text
+from testbed.reports.intervals import LEVEL
 from testbed.reports.junit import Outcome, junit
 from testbed.reports.measures import MEASURES
 from testbed.reports.rows import FORMAT
@@ -29,14 +30,13 @@ def conclusion(comparison: Comparison) -> str:
 
 
 def blocks(comparison: Comparison) -> list[Block]:
-    level = comparison.changes[0].level
-    headings = ("measure", "baseline", "candidate", "change", f"{level * 100:.3g}% interval", "margin", "verdict")
+    headings = ("measure", "baseline", "candidate", "change", f"{LEVEL:.0%} interval", "margin", "verdict")
     differences = [(each.name, each.baseline, each.candidate, str(each.cases)) for each in comparison.differences]
     rows = {alone: [_cells(each) for each in comparison.changes if bool(each.case) == alone] for alone in (False, True)}
     return [
         Block("The two sides ran under different conditions", ("what", "baseline", "candidate", "cases"), differences),
         Block(f"{comparison.pairs} pairs of runs", headings, rows[False] if comparison.pairs else []),
-        Block("Cases that got worse", (*headings[:4], "interval", *headings[5:]), rows[True]),
+        Block("Cases that got worse", headings, rows[True]),
         listed("Runs that no longer pass their own checks", comparison.newly_failing),
         listed("Failures", comparison.failures),
     ]

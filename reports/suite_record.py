@@ -20,13 +20,13 @@ MAX_BYTES = 300_000_000
 DECIMALS = 5  # of a score in a baseline, and so in every comparison
 
 SUITE_MEASURES = {"passed": Measure("Runs that pass their own checks"), **MEASURES}
-# What `testbed compare` judges, and the largest worsening that counts as no change.
+# What `testbed compare` judges, and the largest worsening that counts as no change. `latency_aware.auc` is left
+# out: with a fixed camera it follows every wobble of the body, and is by far the noisiest.
 MARGINS = {
     "follow.following": 0.02,
     "follow.range_rmse_m": 0.2,
     "tracking.on_target": 0.02,
     "tracking.auc": 0.02,
-    "latency_aware.auc": 0.02,
     "compensated.auc": 0.02,
     "timing.end_to_end_ms_median": 10.0,
 }

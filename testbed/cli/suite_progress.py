@@ -4,7 +4,7 @@ from threading import Lock
 
 from rich.console import Console
 from rich.markup import escape
-from rich.progress import MofNCompleteColumn, Progress
+from rich.progress import Progress
 
 from testbed.reports.suite_record import Result
 from testbed.suite.job import Job
@@ -14,11 +14,11 @@ from testbed.suite.running import Watcher
 class SuiteProgress(Watcher):
     def __init__(self, title: str) -> None:
         self._title, self._console = title, Console(stderr=True, markup=False, emoji=False, highlight=False)
-        columns = *Progress.get_default_columns(), MofNCompleteColumn()
+        columns = *Progress.get_default_columns(), "{task.fields[done]} runs done"
         self._bar = Progress(
             *columns, console=self._console, transient=True, refresh_per_second=2, disable=not self._console.is_terminal
         )
-        self._task = self._bar.add_task(escape(title), total=None)
+        self._task = self._bar.add_task(escape(title), total=None, done=0)
         self._runs = self._done = 0
         self._shares: dict[tuple[str, int], float] = {}
         self._lock = Lock()
@@ -33,19 +33,22 @@ class SuiteProgress(Watcher):
 
     def begun(self, runs: int, reused: int) -> None:
         self._runs, self._done = runs, reused
-        self._bar.reset(self._task, total=runs, completed=reused)
+        self._bar.reset(self._task, total=runs, completed=reused, done=reused)
         self._console.print(f"{self._title}: {runs - reused} of {runs} runs to fly, {reused} reused.", soft_wrap=True)
 
     def flown(self, job: Job, share: float) -> None:
         with self._lock:
             self._shares[job.case, job.seed] = min(share, 0.99)
-            self._bar.update(self._task, completed=self._done + sum(self._shares.values()))
+            self._show()
+
+    def _show(self) -> None:
+        self._bar.update(self._task, completed=self._done + sum(self._shares.values()), done=self._done)
 
     def finished(self, result: Result) -> None:
         with self._lock:
             self._done += 1
             self._shares.pop((result.case, result.seed), None)
-            self._bar.update(self._task, completed=self._done + sum(self._shares.values()))
+            self._show()
             if not (result.passed and self._console.is_terminal):
                 outcome = "pass" if result.passed else "fail" if result.status == "completed" else result.status
                 line = f"[{self._done}/{self._runs}] {result.title}: {outcome}. {result.cause}"

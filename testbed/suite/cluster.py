@@ -51,6 +51,7 @@ def _local_settings(stack: ExitStack, jobs: int | None) -> dict[str, Any]:
     if not os.environ.get(INSIDE):
         raise CouldNotFinishError("A local Ray needs a network of its own: call enter_own_network first.")
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # or Ray looks for an outward address, on Linux too
+    os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112 - Ray's 15 starves a run beside any other busy process
     return {
         "num_cpus": jobs or len(os.sched_getaffinity(0)),
         "include_dashboard": False,

@@ -8,7 +8,7 @@ from testbed.suite.plan import Changes, load_plan
 
 TINY = {"duration_s": 0.6, "camera.width": 96, "camera.height": 72, "camera.fps": 10, "camera.fov_deg": 50}
 TINY |= {"world.kind": "field", "world.traffic": 0, "world.size_m": 250, "autopilot.link": "direct"}
-USUAL = dict(zip(MARGINS, (0.97, 1.5, 0.95, 0.7, 0.6, 0.65, 100.0), strict=True))
+USUAL = dict(zip(MARGINS, (0.97, 1.5, 0.95, 0.7, 0.65, 100.0), strict=True))
 
 
 @pytest.fixture

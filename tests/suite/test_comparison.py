@@ -42,13 +42,14 @@ def test_the_interval_is_the_paired_t_interval_over_seeds(made_up):
     before, after = made_up(), made_up(noise=1)
     change = next(each for each in compare(before, after).changes if each.measure == AUC)
     old, new = (np.reshape([run.scores[AUC] for run in side.runs], (2, -1)).mean(axis=0) for side in (before, after))
-    assert (change.low, change.high) == pytest.approx(stats.ttest_rel(new, old).confidence_interval(0.99), abs=1e-4)
+    assert (change.low, change.high) == pytest.approx(stats.ttest_rel(new, old).confidence_interval(), abs=1e-4)
 
 
 def test_noise_far_above_the_margin_seldom_reads_as_a_regression_and_a_true_one_seldom_passes(made_up):
+    """At most 5 and 2.5 in 100 are expected. The bounds leave room for the chance of 100 draws."""
     rng, before = np.random.default_rng(1), made_up()
-    assert sum(compare(before, made_up(noise=50, rng=rng)).verdict == "regressed" for _ in range(100)) <= 6
-    assert sum(compare(before, made_up(noise=0.3, shift={AUC: -0.02}, rng=rng)).passed for _ in range(100)) <= 2
+    assert sum(compare(before, made_up(noise=50, rng=rng)).verdict == "regressed" for _ in range(100)) <= 10
+    assert sum(compare(before, made_up(noise=0.3, shift={AUC: -0.02}, rng=rng)).passed for _ in range(100)) <= 5
 
 
 def test_one_lost_target_in_one_case_is_not_averaged_away(made_up):

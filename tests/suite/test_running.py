@@ -102,6 +102,20 @@ def test_a_result_is_reused_only_while_its_settings_code_and_weights_stand(fly, 
         auc(watcher=Grounded())
 
 
+def test_an_edit_in_mid_suite_voids_the_runs_before_it_and_ctrl_c_leaves_the_rest_missing(suite_file, tmp_path):
+    (weights := tmp_path / "weights.bin").write_text("0")
+
+    class Meddler(Watcher):
+        def finished(self, result):
+            weights.write_text("1")
+            raise KeyboardInterrupt
+
+    (tmp_path / "parts.py").write_text(PARTS.read_text())
+    changes = Changes([f"{tmp_path}/parts.py:Still"])
+    summary = run_suite(load_plan(suite_file(), changes), tmp_path / "out", Options(1), Meddler())
+    assert [run.status for run in summary.record.runs] == ["stale", "missing"] and summary.exit_status == 3
+
+
 def test_a_broken_tracker_is_named_and_spoils_no_other_run(fly, suite_file):
     kinds = ["raises", "hangs", "segfaults", "is_killed_once"]
     path = suite_file(seeds=1, matrix={"tracker.options.kind": kinds})
