@@ -258,6 +258,9 @@ class MavsdkLink:
             if setpoint.frame == "body":
                 body = offboard.VelocityBodyYawspeed(*setpoint.velocity, math.degrees(setpoint.yaw_rate))
                 self._offboard.set_velocity_body(body)
+            elif setpoint.frame == "rates":
+                rates = offboard.AttitudeRate(*map(math.degrees, setpoint.rates), setpoint.thrust)
+                self._offboard.set_attitude_rate(rates)
             else:
                 yaw_deg = math.degrees(setpoint.yaw)
                 down_m = math.nan if setpoint.down_m is None else setpoint.down_m - self.origin[2]

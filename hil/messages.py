@@ -92,6 +92,7 @@ class Brief:
 @dataclass(frozen=True)
 class Briefed:
     mavsdk: str  # its version
+    controller: dict[str, str] = field(default_factory=dict)  # what it says of itself, such as a policy's hash
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 import cv2
 import zmq
 
-from testbed.controllers.registry import make_controller
+from testbed.controllers.registry import describe_controller, make_controller
 from testbed.hil.board import Board, Monitor
 from testbed.hil.messages import Brief, Briefed, Hello, Look, Pump, Refusal, Reply, Seen, Steer, Welcome
 from testbed.hil.policy import Policy
@@ -74,8 +74,9 @@ class Session:
                 from testbed.hil.onboard import Onboard
 
                 spec, options = self._policy.grant("controller", request.controller, request.options)
-                self._onboard = Onboard(request, make_controller(spec, request.mission, options))
-                return Briefed(self._onboard.mavsdk_version)
+                controller = make_controller(spec, request.mission, options)
+                self._onboard = Onboard(request, controller)
+                return Briefed(self._onboard.mavsdk_version, describe_controller(controller))
             case Pump() if onboard:
                 return onboard.pump(request)
             case Steer() if onboard:

@@ -32,7 +32,7 @@ def run(
     scenario: Annotated[str, typer.Argument(help="A scenario file or a shipped name.")],
     seed: Seed = None,
     tracker: Annotated[str | None, typer.Option(help=f"Replaces the whole tracker section: {CODE_HELP}")] = None,
-    controller: Annotated[str | None, typer.Option(help=f"Replaces the controller: {CODE_HELP}")] = None,
+    controller: Annotated[str | None, typer.Option(help=f"Replaces the controller: policy.onnx, {CODE_HELP}")] = None,
     settings: Settings = None,
     out: Annotated[Path | None, typer.Option(help="A new or empty folder. Default: runs/NAME-TIME.")] = None,
     video: Annotated[bool, typer.Option(help="Write chase.mp4.")] = True,

@@ -56,7 +56,7 @@ class OnboardSimulation(HilSimulation):
         brief = Brief(self.mission, settings.name, settings.options, self._period_us / 1e6, settings.compensate)
         with ExitStack() as undo:
             undo.callback(self.close)
-            self._mavsdk = remote.channel.wait(remote.channel.send(brief, Briefed, timeout_s=INIT_S)).mavsdk
+            self._briefed = remote.channel.wait(remote.channel.send(brief, Briefed, timeout_s=INIT_S))
             undo.pop_all()
 
     def _connect(self) -> Relay:
@@ -127,8 +127,8 @@ class OnboardSimulation(HilSimulation):
     def account(self, info: RunInfo, folder: Path) -> None:
         super().account(info, folder)
         relayed = "" if isinstance(self.autopilot, EmbeddedAutopilot) else ", relayed by this machine's"
-        info.parts["autopilot"]["link"] = f"mavsdk {self._mavsdk} on the board{relayed}"
-        info.parts["controller"]["runs on"] = "the board"
+        info.parts["autopilot"]["link"] = f"mavsdk {self._briefed.mavsdk} on the board{relayed}"
+        info.parts["controller"] |= self._briefed.controller | {"runs on": "the board"}
         if self._steering_ms:
             charged = "charged" if self._charges_steering() else "not charged"
             info.parts["agent"][f"controller on the board, {charged}"] = summarise(self._steering_ms)

@@ -50,7 +50,7 @@ class Recorder:
     def on_tick(self, tick: Tick, now: Situation, setpoint: Setpoint) -> None:
         drone, target = tick.drone, tick.target
         roll, pitch, yaw = to_euler(drone.attitude)
-        x, y, z = setpoint.velocity
+        x, y, z = (math.nan,) * 3 if setpoint.frame == "rates" else setpoint.velocity
         if setpoint.frame == "body":
             x, y = x * math.cos(yaw) - y * math.sin(yaw), x * math.sin(yaw) + y * math.cos(yaw)
         angles = map(math.degrees, (roll, pitch, yaw, *to_euler(tick.camera)[1:]))

@@ -76,6 +76,8 @@ def _numbers(setpoint: Setpoint) -> list[float]:
     numbers = list(setpoint.velocity)
     if setpoint.frame == "body":
         numbers.append(setpoint.yaw_rate)
+    elif setpoint.frame == "rates":
+        numbers += [*setpoint.rates, setpoint.thrust]
     else:
         numbers += [*setpoint.acceleration, math.cos(setpoint.yaw), math.sin(setpoint.yaw)]
         numbers += [] if setpoint.down_m is None else [setpoint.down_m]

@@ -197,18 +197,20 @@ def _describe(simulation: Simulation, tracker: Tracker | None, follower: Control
         camera_latency_ms=camera.latency_ms,
         link_latency_ms=controller.latency_ms,
         checks={name: check.model_dump(exclude_none=True) for name, check in scenario.checks.items()},
-        command=_repeating_command(scenario),
+        command=_repeating_command(scenario, parts["controller"].get("policy")),
         parts=parts,
         events=[{"t_s": fault.at_s, "text": f"fault: {fault.kind}"} for fault in scenario.faults],
         map=simulation.world.outlines(),
     )
 
 
-def _repeating_command(scenario: Scenario) -> list[str]:
+def _repeating_command(scenario: Scenario, policy: str | None) -> list[str]:
     """A scenario file may not name code, so the command names it again. Setting the same name keeps the section."""
     command = ["testbed", "run", "scenario.yaml"]
     for part, spec in (("tracker", scenario.tracker.name), ("controller", scenario.controller.name)):
-        if ":" in spec:
+        if part == "controller" and policy and spec.endswith(".onnx"):  # by its whole path, for any working folder
+            command += ["--set", f"{part}.name={json.dumps(policy)}"]
+        elif ":" in spec:
             command += ["--set", f"{part}.name={json.dumps(spec)}"]
     if scenario.autopilot.model_dump().get("executable"):
         command.append("--allow-executable")

@@ -14,8 +14,8 @@ FAULTS = [{"kind": "link_lost", "at_s": 1, "lasts_s": 1.4}, {"kind": "gps_degrad
 number = st.floats(-9000, 9000)
 vector = st.tuples(number, number, number)
 setpoints = st.builds(
-    Setpoint, vector, st.sampled_from(("ned", "body")), number, number, vector, st.none() | number,
-    st.none() | st.tuples(number, number),
+    Setpoint, vector, st.sampled_from(("ned", "body", "rates")), number, number, vector, st.none() | number,
+    st.none() | st.tuples(number, number), rates=vector, thrust=st.floats(0, 1),
 )  # fmt: skip
 
 
