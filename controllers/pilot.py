@@ -89,14 +89,22 @@ def _approach_mps(room_m: float) -> float:
     return min(room_m / (2 * FENCE_LAG_S), math.sqrt(2 * FENCE_BRAKING_MPS2 * max(room_m, 0)))
 
 
+def _copied(now: Situation) -> Situation:
+    """The arrays are the estimator's own and go into the record, and a controller may write into what it is given."""
+    vehicle, target = now.vehicle, now.target
+    vehicle = replace(vehicle, position=vehicle.position.copy(), velocity=vehicle.velocity.copy())
+    motion = {name: getattr(target, name).copy() for name in ("position", "velocity", "acceleration")}
+    return replace(now, vehicle=vehicle, target=replace(target, **motion))
+
+
 def ask(controller: Controller, name: str, now: Situation) -> Setpoint | None:
     """One step of a controller, which is named if it misbehaves. PX4 itself would accept a NaN without a word."""
     try:
-        setpoint = controller.step(now)
+        setpoint = controller.step(_copied(now))
         valid = setpoint is None or (isinstance(setpoint, Setpoint) and setpoint.is_finite())
     except BadInputError:  # it has found that it does not suit this flight, and says so itself
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # exit() would look like success
         raise CouldNotFinishError(f"The controller '{name}' raised {type(error).__name__}: {error}") from error
     if not valid:
         raise CouldNotFinishError(f"The controller '{name}' returned {setpoint!r}, which is not a finite Setpoint.")

@@ -6,7 +6,6 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
-from dataclasses import replace
 from datetime import datetime
 from importlib.metadata import version
 from itertools import count
@@ -16,7 +15,7 @@ import cv2
 
 from testbed.controllers.pilot import ask
 from testbed.controllers.registry import describe_controller, make_controller
-from testbed.controllers.types import Controller, Situation
+from testbed.controllers.types import Controller
 from testbed.loop.bench import Bench
 from testbed.loop.latency import describe_latency
 from testbed.loop.recorder import Recorder
@@ -51,19 +50,11 @@ def fly(simulation: Simulation, controller: Controller | None, watch: Watcher | 
     """From a started simulation to its end. There is no `controller` here if it runs on a board."""
     name = simulation.scenario.controller.name
     while not simulation.ended:
-        with simulation.stopwatch("controller"), _staying(f"controller '{name}'"):
-            setpoint = ask(controller, name, _copied(simulation.situation)) if controller else None
+        with simulation.stopwatch("controller"):
+            setpoint = ask(controller, name, simulation.situation) if controller else None
         simulation.step(setpoint)
         if watch:
             watch(simulation)
-
-
-def _copied(now: Situation) -> Situation:
-    """The arrays are the estimator's own and go into the record, and a controller may write into what it is given."""
-    vehicle, target = now.vehicle, now.target
-    vehicle = replace(vehicle, position=vehicle.position.copy(), velocity=vehicle.velocity.copy())
-    motion = {name: getattr(target, name).copy() for name in ("position", "velocity", "acceleration")}
-    return replace(now, vehicle=vehicle, target=replace(target, **motion))
 
 
 @contextmanager

@@ -47,7 +47,7 @@ def flown(folder, **lines):
         ("tracker", "sys.exit(0)", "SystemExit"),
         ("controller", "1 / 0", "ZeroDivisionError"),
         ("controller", "return Setpoint((math.nan, 0, 0))", "nan"),
-        ("controller", "sys.exit(0)", "exit(0)"),
+        ("controller", "sys.exit(0)", "SystemExit"),
     ],
 )
 def test_it_is_named_and_the_run_cannot_pass(tmp_path, part, line, said):
