@@ -19,8 +19,13 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: setup .venv/peers/ready
+bench: setup .venv/peers/ready .venv/crazyflow/ready
 	$(BIN)/python benchmarks/render_speed.py --peers .venv/peers/bin/python
+	$(BIN)/python benchmarks/render_env.py frames --peers .venv/peers/bin/python
+	$(BIN)/python benchmarks/follow_speed.py --peers .venv/crazyflow/bin/python
+	$(if $(CLIPS),$(BIN)/python benchmarks/tracker_footage.py $(CLIPS),@echo "For NanoTrack, give CLIPS and TESTBED_MODELS.")
+	$(if $(RESULTS),$(BIN)/pip install -q --no-deps got10k && $(BIN)/pip install -q matplotlib shapely six wget fire)
+	$(if $(RESULTS),$(BIN)/python benchmarks/eval_scoring.py $(LABELS) $(RESULTS),@echo "For got10k, give LABELS and RESULTS.")
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -33,10 +38,15 @@ $(BIN)/python:
 	$(BIN)/pip install -q -e ".[dev]" "torch==2.13.0"
 	touch .venv/core $@
 
-# The peers have an environment of their own, since PyFlyt holds numpy back.
+# The peers have environments of their own, since PyFlyt holds numpy back and JAX needs a new one.
 .venv/peers/ready: | $(BIN)/python
 	$(PYTHON) -m venv .venv/peers
 	.venv/peers/bin/pip install -q PyFlyt mujoco
+	touch $@
+
+.venv/crazyflow/ready: | $(BIN)/python
+	$(PYTHON) -m venv .venv/crazyflow
+	.venv/crazyflow/bin/pip install -q crazyflow
 	touch $@
 
 opengl: .venv/core
