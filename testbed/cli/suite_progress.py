@@ -14,9 +14,13 @@ from testbed.suite.running import Watcher
 class SuiteProgress(Watcher):
     def __init__(self, title: str) -> None:
         self._title, self._console = title, Console(stderr=True, markup=False, emoji=False, highlight=False)
-        columns = *Progress.get_default_columns(), "{task.fields[done]} runs done"
         self._bar = Progress(
-            *columns, console=self._console, transient=True, refresh_per_second=2, disable=not self._console.is_terminal
+            *Progress.get_default_columns(),
+            "{task.fields[done]} runs done",
+            console=self._console,
+            transient=True,
+            refresh_per_second=2,
+            disable=not self._console.is_terminal,
         )
         self._task = self._bar.add_task(escape(title), total=None, done=0)
         self._runs = self._done = 0

@@ -35,6 +35,7 @@ LIBRARIES = ("numpy", "numba", "opencv-contrib-python-headless", "onnxruntime", 
 STEADY = {
     "renderer": ("name", "device", "dialect", "level"),
     "tracker": ("runtime", "frames"),
+    "controller": ("sha256",),
     "autopilot": ("name", "version", "link"),
     "machine": ("name", "python", "testbed"),
     "agent": ("placement", "clock"),
