@@ -128,8 +128,7 @@ class Estimator:
 
         if self._hidden and self._coasting and on_ground and self._too_far_to_be_it(pose.position + ray * range_m, t_s):
             return False
-        if not self._fixes or t_s - self._rejected_since_s > GIVE_IN_S:
-            self._fixes.clear()
+        if afresh := not self._fixes or t_s - self._rejected_since_s > GIVE_IN_S:
             prior = start(t_s, pose.position + ray * range_m, mission.target_flies)
         else:
             prior = advance(self._fixes[-1].belief, t_s, self._jerk)
@@ -157,6 +156,8 @@ class Estimator:
         seen = pose.to_local(belief.position)
         if seen[0] < 0.5:
             return False
+        if afresh:  # only now, since a box that is refused must not leave the estimator with nothing
+            self._fixes.clear()
         extent_m = np.array((box.width, box.height)) * seen[0] / camera.focal_px
         if self._fixes:
             extent_m += (1 - SMOOTHING) * (self._fixes[-1].extent_m - extent_m)

@@ -80,3 +80,9 @@ def test_a_brief_jump_is_rejected_and_a_lasting_one_believed():
 
     assert math.dist(watch(straight, 4.3, jumps).target(4.3).position, straight(4.3)) < 0.1
     assert watch(straight, 7, jumps).target(7).position[1] > 8
+
+
+def test_a_box_that_cannot_start_it_again_leaves_the_old_estimate():
+    """So large a box puts a flying target inside the camera."""
+    estimator = watch(straight, 6, lambda t_s, box: box if t_s < 4 else Box.around(320, 240, 5000, 5000), flies=True)
+    assert math.dist(estimator.target(6).position, straight(6)) < 3
