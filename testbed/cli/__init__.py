@@ -13,7 +13,7 @@ from testbed.cli.fit import fit
 from testbed.cli.fly import fly
 from testbed.cli.report import report
 from testbed.cli.run import run, scenarios
-from testbed.cli.suite import also_for_suites, compare, limit, suite
+from testbed.cli.suite import compare, limit, suite
 from testbed.cli.track import track
 from testbed.cli.train import train
 from testbed.tracker.errors import BadInputError, CouldNotFinishError
@@ -25,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-flying = run, also_for_suites(report), scenarios, suite, compare, limit
+flying = run, report, scenarios, suite, compare, limit
 for command in (*flying, export, track, evaluate, train, fit, fly, doctor):
     app.command("eval" if command is evaluate else None)(command)
 app.add_typer(hil.app, name="hil")

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
+from testbed.cli.suite import report_suite
 from testbed.reports.measures import MEASURES, describe_check, look_up
-from testbed.tracker.errors import CouldNotFinishError
+from testbed.tracker.errors import BadInputError, CouldNotFinishError
 
 HEADLINE = (
     "follow.following",
@@ -21,10 +22,14 @@ HEADLINE = (
 
 
 def report(
-    run_dir: Annotated[Path, typer.Argument(help="A folder that `testbed run` wrote.")],
+    run_dir: Annotated[Path, typer.Argument(help="A folder that `testbed run` or `testbed suite` wrote.")],
     mcap: Annotated[Path | None, typer.Option(help="Also write the run as an MCAP file, for Foxglove.")] = None,
 ) -> None:
-    """Score and draw a stored run again."""
+    """Score and draw a stored run or suite again."""
+    if (run_dir / "suite.json").is_file():
+        if mcap is not None:
+            raise BadInputError(f"{run_dir} is a suite's folder, and --mcap is for a single run.")
+        return report_suite(run_dir)
     metrics = publish_and_show(run_dir)
     if mcap is not None:
         from testbed.reports.record import load_run

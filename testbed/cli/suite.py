@@ -1,8 +1,8 @@
 """`testbed suite`, `limit` and `compare`."""
 
 import signal
-from collections.abc import Callable, Iterable
-from functools import partial, wraps
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -135,22 +135,11 @@ def compare(
     raise typer.Exit(0 if found.passed else 1)
 
 
-def also_for_suites(report: Callable[..., None]) -> Callable[..., None]:
-    """`testbed report`, taking a suite's folder as well as a run's."""
+def report_suite(folder: Path) -> None:
+    from testbed.reports.suite_files import publish_suite
+    from testbed.reports.suite_record import load_record
 
-    @wraps(report)
-    def either(run_dir: Path, **options: Any) -> None:
-        if not (run_dir / "suite.json").is_file():
-            return report(run_dir, **options)
-        if any(options.values()):
-            raise BadInputError(f"{run_dir} is a suite's folder, and those options are for a single run.")
-        from testbed.reports.suite_files import publish_suite
-        from testbed.reports.suite_record import load_record
-
-        return _conclude(publish_suite(run_dir, load_record(run_dir)), run_dir)
-
-    either.__doc__ = "Score and draw a stored run or suite again."
-    return either
+    _conclude(publish_suite(folder, load_record(folder)), folder)
 
 
 def _prepare(ray: str | None) -> None:
