@@ -83,6 +83,6 @@ def test_a_brief_jump_is_rejected_and_a_lasting_one_believed():
 
 
 def test_a_box_that_cannot_start_it_again_leaves_the_old_estimate():
-    """So large a box puts a flying target inside the camera."""
-    estimator = watch(straight, 6, lambda t_s, box: box if t_s < 4 else Box.around(320, 240, 5000, 5000), flies=True)
-    assert math.dist(estimator.target(6).position, straight(6)) < 3
+    """This one lies above the horizon, where no car can be."""
+    estimator = watch(straight, 5.1, lambda t_s, box: box if t_s < 4 else Box.around(320, 10, 40, 40))
+    assert math.dist(estimator.target(5.1).position, straight(5.1)) < 0.5
