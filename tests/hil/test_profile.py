@@ -1,10 +1,11 @@
 import json
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from testbed.hil.profile import LatencyProfile
+from testbed.hil.profile import LatencyProfile, read_profile
 from testbed.scenario.loading import dump_scenario, load_scenario
 from testbed.tracker.errors import BadInputError
 
@@ -19,6 +20,11 @@ def test_replay_is_seeded_and_keeps_the_rhythm():
     for calls in runs:
         assert calls[0] == 200
         assert set(np.diff(np.flatnonzero(np.array(calls) == 50.5))) == {4}
+
+
+def test_a_stored_profile_of_format_1_opens():
+    profile = read_profile(Path(__file__).with_name("format_1_profile.json"))
+    assert (profile.tracker, profile.init_ms, len(profile.track_ms), max(profile.track_ms)) == ("ossl", 7.3, 29, 7.88)
 
 
 def test_the_stored_scenario_outlives_the_file(tmp_path):
