@@ -35,6 +35,7 @@ GROUPS = {
     "delay": [
         *(("fast_motion", "truth", "ibvs", delay_ms) for delay_ms in (0, 200, 300)),
         *(("fast_motion", "truth", "predictive", delay_ms) for delay_ms in (200, 600)),
+        ("fast_motion", "ossl", "ibvs", 0),
         *(("fast_motion", "ossl", controller, 200) for controller in ("predictive", "ibvs")),
     ],
 }
