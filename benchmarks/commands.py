@@ -1,12 +1,13 @@
-"""`testbed run` and `testbed report`: time and memory, cold and warm, at the usual size and at ten times it.
+"""The commands and environments: time and memory, cold and warm, at the usual size and at ten times it.
 
-    python benchmarks/render_commands.py start sizes memory
+    python benchmarks/commands.py start sizes memory others environments
 
 Cold means that nothing is compiled yet: no numba cache, no shader cache and no painted textures.
 """
 
 import argparse
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -23,6 +24,39 @@ SIZES = {
     "6 s, ten times the pixels": ["--set=camera.width=2024", "--set=camera.height=1518"],
     "6 s, 100 road users for 12": ["--set=world.traffic=100"],
 }
+TINY = "--tracker truth --set duration_s=2 --set camera.width=128 --set camera.height=96"
+# In order, since some read what others wrote. N is 1, and then 10.
+OTHERS = (
+    "--help",
+    "scenarios",
+    "doctor",
+    "export day_chase --set duration_s=N --out longN",
+    "export --random N --frames 30 --out manyN",
+    "track longN/day_chase-1 --box 290,200,60,80 --out boxesN.txt",
+    "eval manyN --tracker ossl --out scoresN",
+    f"suite smoke {TINY} --seeds N --out suiteN",
+    "report suiteN",
+    "compare suiteN suiteN",
+    "fit suiteN --out modelN.json",
+)
+ENVIRONMENTS = {
+    "Chase-v0, 128x128": 'make("testbed/Chase-v0", observation="pixels", size=(128, 128))',
+    "Chase-v0, 405x405": 'make("testbed/Chase-v0", observation="pixels", size=(405, 405))',
+    "Follow-v0, 256": 'make_vec("testbed/Follow-v0", 256)',
+    "Follow-v0, 2560": 'make_vec("testbed/Follow-v0", 2560)',
+}
+STEPPING = """
+import time
+began = time.perf_counter()
+import gymnasium, testbed
+env = gymnasium.{}
+env.reset(seed=1)
+env.step(action := 0 * env.action_space.sample())
+first = time.perf_counter()
+for _ in range(100):
+    env.step(action)
+print(f"first step at {{first - began:.1f}} s, then {{10 * (time.perf_counter() - first):.2f}} ms a step")
+"""
 
 
 def timed(words, folder, environment=None):
@@ -55,9 +89,13 @@ def run_and_report(title, options, scratch, environment=None):
     return peak_mb
 
 
-def start(scratch):
+def fresh_copy(scratch):
     shutil.copytree(testbed.__path__[0], scratch / "testbed", ignore=shutil.ignore_patterns("__pycache__"))
-    environment = {"PYTHONPATH": str(scratch), "MESA_SHADER_CACHE_DIR": str(scratch), "PYTHONDONTWRITEBYTECODE": ""}
+    return {"PYTHONPATH": str(scratch), "MESA_SHADER_CACHE_DIR": str(scratch), "PYTHONDONTWRITEBYTECODE": ""}
+
+
+def start(scratch):
+    environment = fresh_copy(scratch)
     for title in ("cold, 1 s", "warm, 1 s", "warm, 1 s"):
         run_and_report(title, ["--set=duration_s=1"], scratch, environment)
 
@@ -72,8 +110,24 @@ def memory(scratch):
     print(f"Ten minutes need {long / short:.2f} times the memory of one.")
 
 
+def others(scratch):
+    for command in OTHERS:
+        times = [timed(shlex.split(command.replace("N", n)), scratch / "out")[1:] for n in ("1", "10")]
+        print(
+            f"{command}:", "; ".join("{:.2f} s, {:.2f} s of CPU, {:.0f} MB".format(*each) for each in times), flush=True
+        )
+
+
+def environments(scratch):
+    environment = os.environ | fresh_copy(scratch) | {"OPENBLAS_NUM_THREADS": "1"}
+    for number, (title, making) in enumerate(ENVIRONMENTS.items()):
+        for state in ("cold", "warm")[number % 2 :]:
+            print(f"{title}, {state}: ", end="", flush=True)
+            subprocess.run([sys.executable, "-c", STEPPING.format(making)], env=environment, cwd=scratch, check=True)
+
+
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (start, sizes, memory)}
+    jobs = {job.__name__: job for job in (start, sizes, memory, others, environments)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("what", nargs="+", choices=jobs)
     for name in parser.parse_args().what:
