@@ -24,7 +24,7 @@ SIZES = {
     "6 s, ten times the pixels": ["--set=camera.width=2024", "--set=camera.height=1518"],
     "6 s, 100 road users for 12": ["--set=world.traffic=100"],
 }
-TINY = "--tracker truth --set duration_s=2 --set camera.width=128 --set camera.height=96"
+TINY = "--tracker truth --set duration_s=3 --set camera.width=128 --set camera.height=96"
 # In order, since some read what others wrote. N is 1, and then 10.
 OTHERS = (
     "--help",
