@@ -8,3 +8,6 @@ Seed = Annotated[int | None, typer.Option(min=0, help="Replaces the scenario's s
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Changes one setting, as in camera.fps=20.")
 ]
+Executable = Annotated[
+    bool, typer.Option("--allow-executable", help="Run the program that the file's autopilot.executable names.")
+]

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from testbed.cli.hil import ClockOption, Jpeg, Key, MaxLag, PlacementOption, make_bench
-from testbed.cli.options import Seed, Settings
+from testbed.cli.options import Executable, Seed, Settings
 from testbed.cli.report import exit_status, publish_and_show
 from testbed.tracker.errors import BadInputError, CouldNotFinishError
 
@@ -40,9 +40,7 @@ def run(
     timeout_s: Annotated[
         float, typer.Option(min=0.1, max=86_400, help="A tracker or controller hangs if one call takes this long.")
     ] = 120,
-    allow_executable: Annotated[
-        bool, typer.Option("--allow-executable", help="Run the program that the file's autopilot.executable names.")
-    ] = False,
+    allow_executable: Executable = False,
     hil: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="Run the tracker on `testbed hil serve` there.")
     ] = None,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from testbed.cli.hil import ClockOption, Jpeg, Key, MaxLag, PlacementOption, make_bench
-from testbed.cli.options import Settings
+from testbed.cli.options import Executable, Settings
 from testbed.tracker.errors import BadInputError
 
 if TYPE_CHECKING:
@@ -30,7 +30,6 @@ Send = Annotated[list[Path] | None, typer.Option(help="Another file or folder th
 Timeout = Annotated[float, typer.Option(min=0.1, max=86_400, help="A run hangs if it makes no step for this long.")]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Reuse no stored run.")]
 SameRig = Annotated[bool, typer.Option("--same-rig", help="Resume: the boards, AirSim and your PX4 are unchanged.")]
-Executable = Annotated[bool, typer.Option("--allow-executable", help="Run the program in autopilot.executable.")]
 
 
 def suite(
