@@ -19,7 +19,7 @@ import matplotlib
 import numpy as np
 from got10k.experiments import ExperimentUAV123
 
-from testbed.evaluation.benchmark import Request, evaluate
+from testbed.batch.evaluation.benchmark import Request, evaluate
 from testbed.reports.boxes import Curves, sequence_curves
 from testbed.tracker.labels import read_boxes
 

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from testbed.camera.capture import Camera
 from testbed.export.flown import film
 from testbed.loop.simulation import Simulation
 from testbed.reports.video import draw_boxes
 from testbed.scenario.loading import load_scenario, shipped
+from testbed.sensors.capture import Camera
 
 STILL_AT_S = {"night_chase": 10, "occlusion": 14.6, "viewpoint": 15, "fog": 5.5}
 CLIPS = (("night_chase", 8.5), ("occlusion", 5), ("illumination", 12), ("person", 12))

@@ -14,10 +14,10 @@ import numpy as np
 from scipy import stats
 from tracker_footage import Tally, load, play
 
+from testbed.batch.suite.plan import load_plan
 from testbed.reports.boxes import Curves
 from testbed.reports.intervals import estimate
 from testbed.reports.suite_record import load_record
-from testbed.suite.plan import load_plan
 from testbed.tracker.registry import make_tracker
 
 

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from testbed.autopilot.seam import make_autopilot
-from testbed.controllers.geometry import to_euler
 from testbed.controllers.types import Setpoint
+from testbed.core.geometry import to_euler
 from testbed.flight.drone import Drone
 from testbed.scenario.schema import Scenario
 

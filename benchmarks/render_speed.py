@@ -17,10 +17,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from testbed.camera.capture import Camera
-from testbed.controllers.geometry import Pose, from_euler, to_matrix
+from testbed.core.geometry import Pose, from_euler, to_matrix
 from testbed.render.shots import Shot
 from testbed.scenario.loading import load_scenario
+from testbed.sensors.capture import Camera
 from testbed.world import scenery, textures
 from testbed.world.build import build_world
 

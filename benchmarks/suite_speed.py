@@ -58,10 +58,10 @@ def make_up(folder, runs):
     """As a killed suite leaves them, which is the slow way in: a file for each run."""
     import numpy as np
 
+    from testbed.batch.suite.plan import Changes, load_plan
     from testbed.reports.measures import MEASURES
     from testbed.reports.rows import ATTRIBUTES
     from testbed.reports.suite_record import RECORD_NAME, RESULT_NAME, write_record
-    from testbed.suite.plan import Changes, load_plan
 
     rng, record = np.random.default_rng(0), load_plan("leaderboard", Changes(seeds=str(-(-runs // 56)))).record
     record.sitting = "made up"

@@ -14,10 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
+from testbed.batch.suite.plan import Changes, load_plan
+from testbed.batch.suite.running import Options, run_suite
 from testbed.reports.comparison import WORST_FIRST, compare
 from testbed.reports.suite_record import MARGINS, load_record
-from testbed.suite.plan import Changes, load_plan
-from testbed.suite.running import Options, run_suite
 
 SUITE = {
     "scenarios": ["fast_motion", "night_chase"],

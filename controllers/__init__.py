@@ -1,1 +1,1 @@
-"""What turns boxes into setpoints: camera geometry, the estimator, followers and the MAVSDK link."""
+"""The onboard stack after the tracker: the estimator, the followers, the envelope and the link to the vehicle."""

@@ -3,9 +3,9 @@
 import math
 from dataclasses import replace
 
-from testbed.controllers.estimator import Estimator
+from testbed.controllers.estimation.estimator import Estimator
 from testbed.controllers.types import Controller, Mission, Setpoint, Sighting, Situation, VehicleState
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
+from testbed.core.errors import BadInputError, CouldNotFinishError
 
 CONTROLLER_SILENT_S = 0.5
 TRACKER_SILENT_S = 1.5

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from testbed.controllers.ibvs import Ibvs
-from testbed.controllers.learned import Policy, ShippedPolicy
-from testbed.controllers.predictive import Predictive
+from testbed.controllers.followers.ibvs import Ibvs
+from testbed.controllers.followers.learned import Policy, ShippedPolicy
+from testbed.controllers.followers.predictive import Predictive
 from testbed.controllers.types import Controller, Mission
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
-from testbed.tracker.plugins import load_class, nearest
+from testbed.core.errors import BadInputError, CouldNotFinishError
+from testbed.core.plugins import load_class, nearest
 
 BUILT_IN = {"predictive": Predictive, "ibvs": Ibvs, "ppo": ShippedPolicy}
 ENTRY_POINTS = "testbed.controllers"

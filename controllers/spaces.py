@@ -9,10 +9,10 @@ from collections.abc import MutableSequence, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from testbed.controllers.geometry import Quaternion, into_body, inverse, nose_direction, wrap
 from testbed.controllers.types import Mission, Vector
-from testbed.tracker.errors import BadInputError
-from testbed.tracker.plugins import nearest
+from testbed.core.errors import BadInputError
+from testbed.core.geometry import Quaternion, into_body, inverse, nose_direction, wrap
+from testbed.core.plugins import nearest
 
 ACTIONS = ("velocity", "velocity_change", "rates")
 GIMBALS = ("auto", "agent", "locked")

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from testbed.controllers.geometry import Array, Intrinsics, Pose, Quaternion, multiply, to_euler
+from testbed.core.geometry import Array, Intrinsics, Pose, Quaternion, multiply, to_euler
 from testbed.tracker.types import Box
 
 Vector = tuple[float, float, float]

@@ -14,12 +14,12 @@ from pathlib import Path
 import zmq
 from zmq.auth.thread import ThreadAuthenticator
 
+from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.hil.keys import read_key
 from testbed.hil.messages import MAX_SIDE_PX, Alive, Refusal
 from testbed.hil.policy import Policy
 from testbed.hil.sockets import QUEUED_MESSAGES, locate, open_socket
 from testbed.hil.wire import encode, open_envelope
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
 
 CHECK_EVERY_S = 0.5
 IDLE_S = 900.0  # after this, a host that is connected but asks for nothing gives way to another

@@ -12,11 +12,11 @@ import numpy as np
 import zmq
 from zmq.utils.monitor import recv_monitor_message
 
+from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.hil.keys import read_key
 from testbed.hil.messages import Alive, Bye, Refusal, Request
 from testbed.hil.sockets import DEFAULT_PORT, SILENCE_S, locate, open_socket
 from testbed.hil.wire import encode, open_envelope, read_body
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
 
 Answer = TypeVar("Answer")
 BYE_S = 2.0

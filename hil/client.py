@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from testbed.core.errors import BadInputError
 from testbed.hil.channel import Channel, Ticket
 from testbed.hil.messages import Hello, Look, Reading, Seen, Welcome
 from testbed.hil.sockets import SILENCE_S
 from testbed.hil.wire import pack_picture
-from testbed.tracker.errors import BadInputError
 from testbed.tracker.types import Box, Hint, Image, Track
 
 START_S = 900.0  # the first start on a board builds a TensorRT engine

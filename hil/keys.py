@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import zmq
 from zmq.utils import z85
 
-from testbed.tracker.errors import BadInputError
+from testbed.core.errors import BadInputError
 
 SECRET_BYTES = 32
 HOW_TO = "Make one with `testbed hil key FILE`, copy it to both machines"

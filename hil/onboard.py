@@ -9,12 +9,12 @@ from queue import Empty, SimpleQueue
 
 from mavsdk.plugins.mavlink_direct import MavlinkDirect, MavlinkMessage
 
-from testbed.controllers.link import MavsdkLink
 from testbed.controllers.pilot import Guard, Senses, ask
 from testbed.controllers.types import Controller
+from testbed.controllers.vehicle.link import MavsdkLink
+from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.hil.messages import MARKER, Brief, Heard, News, Pump, Pumped, Steer, Steered
 from testbed.hil.sockets import SILENCE_S
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
 
 PUMP_S = 0.01
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, get_origin, get_type_hints
 
 from testbed.controllers import registry as controllers
+from testbed.core.errors import BadInputError
+from testbed.core.plugins import nearest
 from testbed.tracker import registry as trackers
-from testbed.tracker.errors import BadInputError
-from testbed.tracker.plugins import nearest
 from testbed.tracker.settings import Settings
 
 Part = Literal["tracker", "controller"]

@@ -17,12 +17,12 @@ import cv2
 import zmq
 
 from testbed.controllers.registry import describe_controller, make_controller
+from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.hil.board import Board, Monitor
 from testbed.hil.messages import Brief, Briefed, Hello, Look, Pump, Refusal, Reply, Seen, Steer, Welcome
 from testbed.hil.policy import Policy
 from testbed.hil.sockets import QUEUED_MESSAGES
 from testbed.hil.wire import encode, open_envelope, read_body, unpack_picture
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.registry import make_tracker
 from testbed.tracker.types import Hint, Track, Tracker
 

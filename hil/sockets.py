@@ -6,9 +6,9 @@ from pathlib import Path
 
 import zmq
 
+from testbed.core.errors import BadInputError
 from testbed.hil.keys import HOW_TO
 from testbed.hil.wire import MAX_PICTURE_BYTES
-from testbed.tracker.errors import BadInputError
 
 DEFAULT_PORT = 5599
 SILENCE_S = 8.0  # a peer that says nothing for this long is gone; above the longest latency that a scenario may set

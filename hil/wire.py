@@ -8,8 +8,8 @@ import msgpack
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
+from testbed.core.errors import BadInputError
 from testbed.hil.messages import MAX_SIDE_PX, Look, Reply, Request
-from testbed.tracker.errors import BadInputError
 from testbed.tracker.types import Image
 
 PROTOCOL = 1

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 from typing import Literal
 
+from testbed.core.errors import BadInputError
+from testbed.core.plugins import nearest
 from testbed.reports.intervals import LEVEL, half_width, seed_means, student
 from testbed.reports.measures import MEASURES
 from testbed.reports.suite_record import DECIMALS, Result, SuiteRecord
-from testbed.tracker.errors import BadInputError
-from testbed.tracker.plugins import nearest
 
 Verdict = Literal["regressed", "too few seeds", "improved", "unchanged"]
 WORST_FIRST: tuple[Verdict, ...] = ("regressed", "too few seeds", "improved", "unchanged")

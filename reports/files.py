@@ -1,14 +1,17 @@
 """Writing result files so that a reader never meets half of one, and a spreadsheet never runs one."""
 
 import contextlib
+import fcntl
 import json
 import math
+import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from testbed.tracker.errors import CouldNotFinishError
+from testbed.core.errors import BadInputError, CouldNotFinishError
 
 
 def plain(value: Any) -> Any:
@@ -43,6 +46,26 @@ def make_folder(folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise cannot_write(folder, error) from error
+
+
+@contextlib.contextmanager
+def sole_use(folder: Path) -> Iterator[None]:
+    """Makes `folder` and keeps every other command out of it. Look at what it holds only once inside."""
+    if folder.exists() and not folder.is_dir():
+        raise BadInputError(f"{folder} is not a folder. Choose another --out.")
+    make_folder(folder)
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise BadInputError(f"Another command is writing in {folder}. Choose another --out.") from error
+        try:
+            yield
+        finally:
+            fcntl.flock(handle, fcntl.LOCK_UN)  # closing would not do, if a forked child still holds a copy
+    finally:
+        os.close(handle)
 
 
 def cannot_write(path: Path, error: OSError) -> CouldNotFinishError:

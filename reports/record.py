@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.reports.files import as_cell, cannot_write, write_json
 from testbed.reports.rows import FORMAT, FlightRow, FrameRow, RunInfo
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.labels import read_text
 
 if TYPE_CHECKING:

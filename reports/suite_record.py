@@ -9,10 +9,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from testbed.core.errors import BadInputError
 from testbed.reports.files import write_text
 from testbed.reports.measures import MEASURES, Measure
 from testbed.reports.rows import FORMAT
-from testbed.tracker.errors import BadInputError
 
 RECORD_NAME, BASELINE_NAME, RESULT_NAME = "suite.json", "baseline.json", "result.json"
 MAX_RUNS = 50_000

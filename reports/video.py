@@ -9,7 +9,7 @@ import av
 import cv2
 import numpy as np
 
-from testbed.tracker.errors import CouldNotFinishError
+from testbed.core.errors import CouldNotFinishError
 from testbed.tracker.types import Box, Image
 
 # RGB. The report's key uses the same three.

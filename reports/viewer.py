@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 import pandas as pd
 
+from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.reports.files import cannot_write, make_folder, plain
 from testbed.reports.record import VIDEO_NAME, Run
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.footage import Footage
 
 try:

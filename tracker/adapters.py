@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
+from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.options import refuse_unknown
 from testbed.tracker.types import Box, Hint, Image, Track, Tracker
 

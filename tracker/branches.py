@@ -8,6 +8,8 @@ import cv2
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from testbed.core.errors import BadInputError
+from testbed.core.plugins import nearest
 from testbed.tracker.crops import (
     CHANNELS,
     TEMPLATE_GRID,
@@ -18,8 +20,6 @@ from testbed.tracker.crops import (
     sample_grid,
     size_code,
 )
-from testbed.tracker.errors import BadInputError
-from testbed.tracker.plugins import nearest
 from testbed.tracker.response import Response, Sighting
 from testbed.tracker.runtimes import CARD, RUNTIMES, SHIPPED, Maps
 from testbed.tracker.settings import Settings

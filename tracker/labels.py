@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.tracker.errors import BadInputError
+from testbed.core.errors import BadInputError
 from testbed.tracker.types import Box
 
 Boxes = NDArray[np.float64]  # frames x (left, top, width, height); a row of NaN where there is no box

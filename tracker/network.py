@@ -7,8 +7,8 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.crops import CELLS, CHANNELS, EMBEDDING, STRIDE_PX, TEMPLATE_GRID
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
 
 
 def _conv(inputs: int, outputs: int, kernel: int = 1, stride: int = 1, groups: int = 1, relu: bool = True) -> nn.Module:

@@ -10,7 +10,7 @@ from typing import Any
 
 import cv2
 
-from testbed.tracker.errors import BadInputError
+from testbed.core.errors import BadInputError
 from testbed.tracker.options import apply_options, refuse_unknown
 from testbed.tracker.types import Box, Hint, Image, Track
 

@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
-from testbed.tracker.errors import BadInputError
-from testbed.tracker.plugins import nearest
+from testbed.core.errors import BadInputError
+from testbed.core.plugins import nearest
 
 Settings = TypeVar("Settings")
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from testbed.core.plugins import load_class
 from testbed.tracker.adapters import Guarded, adapt
-from testbed.tracker.plugins import load_class
 from testbed.tracker.types import Tracker
 
 BUILT_IN = ("ossl", "csrt", "kcf", "nanotrack", "vit", "dasiamrpn")

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
+from testbed.core.errors import BadInputError, CouldNotFinishError
 
 SHIPPED = Path(__file__).parent / "weights"
 FLOAT_MODEL, INT8_MODEL, TORCH_WEIGHTS, CARD = "ossl.onnx", "ossl.int8.onnx", "ossl.safetensors", "ossl.json"

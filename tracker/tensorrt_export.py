@@ -13,7 +13,7 @@ from onnx.reference import ReferenceEvaluator
 from onnxruntime.transformers.float16 import convert_float_to_float16
 from onnxruntime.transformers.onnx_model import OnnxModel
 
-from testbed.tracker.errors import BadInputError
+from testbed.core.errors import BadInputError
 from testbed.tracker.tensorrt_reference import Reference, Tensors, half_path, write_reference
 
 # The work is in these. The rest stays in 32 bits, where a sum over a whole picture cannot overflow.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
+from testbed.core.errors import BadInputError, CouldNotFinishError
 
 Tensors = Mapping[str, np.ndarray]
 # The RMS error of an output, over that output's standard deviation. A GPU may use TF32 in a 32-bit engine.

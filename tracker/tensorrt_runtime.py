@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from testbed.tracker.errors import CouldNotFinishError
+from testbed.core.errors import CouldNotFinishError
 from testbed.tracker.runtimes import FLOAT_MODEL, INPUTS, OUTPUTS, Maps
 from testbed.tracker.tensorrt_engine import build_engine, cache_path, logger, store_engine
 from testbed.tracker.tensorrt_reference import Tensors, half_path, read_reference

@@ -8,7 +8,7 @@ import msgpack
 import numpy as np
 
 from testbed.airsim.wire import DIALECTS, DOUBLE, FLOATS, REQUEST, Dialect, Kind, Struct, array_header, pack
-from testbed.controllers.geometry import Pose
+from testbed.core.geometry import Pose
 
 VERSIONS: dict[Dialect, int] = {"airsim": 1, "colosseum": 1, "cosys": 4}
 SETTINGS_VERSIONS: dict[Dialect, float] = {"airsim": 1.2, "colosseum": 1.2, "cosys": 2.0}

@@ -7,12 +7,12 @@ import numpy as np
 
 from testbed.airsim.level import OUR_OBJECTS, connect
 from testbed.airsim.renderer import AirSimRenderer, Report, chase_view
-from testbed.camera.lens import Lens
-from testbed.camera.truth import find_truth
+from testbed.core.errors import CouldNotFinishError
 from testbed.render.lighting import make_lighting
 from testbed.render.shots import Shot
 from testbed.scenario.schema import Scenario
-from testbed.tracker.errors import CouldNotFinishError
+from testbed.sensors.lens import Lens
+from testbed.sensors.truth import find_truth
 from testbed.world.build import World, build_world
 
 FRAMES = 20

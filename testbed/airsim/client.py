@@ -10,7 +10,7 @@ import msgpack
 
 from testbed.airsim.calls import CALLS, request
 from testbed.airsim.wire import REPLY, BadCastError, Dialect, unpack
-from testbed.tracker.errors import CouldNotFinishError
+from testbed.core.errors import CouldNotFinishError
 
 MAX_REPLY_BYTES = 2**28  # three pictures at the largest camera size
 FIRST_COSYS_VERSION = 3

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from testbed.airsim.masks import TargetPixels
-from testbed.controllers.geometry import Array, Intrinsics, to_matrix
+from testbed.core.geometry import Array, Intrinsics, to_matrix
 from testbed.render.blur import blur, step_size_px, tap_offsets
 from testbed.render.shots import Shot
 from testbed.tracker.types import Image

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from testbed.controllers.geometry import Array, Pose, Quaternion, from_euler, inverse, multiply, to_matrix
+from testbed.core.geometry import Array, Pose, Quaternion, from_euler, inverse, multiply, to_matrix
 
 LEVEL: Quaternion = (1.0, 0.0, 0.0, 0.0)
 

@@ -21,9 +21,9 @@ from testbed.airsim.calls import RED_FIRST, ImageType
 from testbed.airsim.client import Client, RefusedError, Request
 from testbed.airsim.frames import LEVEL, compose, invert, shifted, to_world
 from testbed.airsim.settings import OUR_KEY, WRITE_SETTINGS, fov_deg
-from testbed.controllers.geometry import Array, Intrinsics, Pose, turn_between
+from testbed.core.errors import BadInputError, CouldNotFinishError
+from testbed.core.geometry import Array, Intrinsics, Pose, turn_between
 from testbed.scenario.renderer import AirSimSettings
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
 
 TRIES = 5
 POSE_WITHIN_M, POSE_WITHIN_PX = 0.01, 0.25

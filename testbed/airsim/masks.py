@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from testbed.airsim.frames import compose, invert, to_world
-from testbed.controllers.geometry import Array, Intrinsics, Pose
+from testbed.core.geometry import Array, Intrinsics, Pose
 from testbed.render.shots import Silhouette, Window
 from testbed.tracker.types import Image
 

@@ -15,11 +15,11 @@ from testbed.airsim.settings import OUR_KEY, fov_deg, level_name, world_key
 from testbed.airsim.sky import set_sky
 from testbed.airsim.staging import Staging
 from testbed.airsim.survey import DEPTH, SEGMENTATION, surface_below
-from testbed.controllers.geometry import Array, Intrinsics, Pose, from_euler
+from testbed.core.errors import BadInputError, CouldNotFinishError
+from testbed.core.geometry import Array, Intrinsics, Pose, from_euler
 from testbed.render.lighting import Lighting
 from testbed.render.shots import Shot, Silhouette, Window
 from testbed.scenario.schema import Scenario
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.types import Image
 from testbed.world.build import World
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from testbed.airsim.calls import SETTINGS_VERSIONS, ImageType
 from testbed.airsim.wire import Dialect
-from testbed.camera.lens import Lens
-from testbed.controllers.geometry import Intrinsics
+from testbed.core.geometry import Intrinsics
 from testbed.scenario.schema import Scenario
+from testbed.sensors.lens import Lens
 from testbed.world.models import Model
 
 OUR_KEY = "Testbed"

@@ -6,9 +6,9 @@ import numpy as np
 from testbed.airsim.calls import DEFAULT_ORIGIN, ImageType
 from testbed.airsim.daylight import WEATHERS, clock_time
 from testbed.airsim.level import Level
-from testbed.controllers.geometry import Pose
+from testbed.core.errors import CouldNotFinishError
+from testbed.core.geometry import Pose
 from testbed.scenario.schema import Scenario
-from testbed.tracker.errors import CouldNotFinishError
 
 NIGHT_BELOW = 55.0  # mean brightness out of 255; a street with lamps is under 40, and day above 70
 DIMMED_TO = 22.0  # about that of the embedded night

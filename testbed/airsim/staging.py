@@ -10,12 +10,12 @@ from testbed.airsim.frames import to_world
 from testbed.airsim.level import PARKED, Level
 from testbed.airsim.settings import CUBE, asset_name
 from testbed.airsim.survey import Shape, survey_object
-from testbed.controllers.geometry import Array, Pose, from_euler, to_matrix
+from testbed.core.errors import BadInputError
+from testbed.core.geometry import Array, Pose, from_euler, to_matrix
+from testbed.core.plugins import nearest
 from testbed.render.shots import Shot
 from testbed.scenario.renderer import AirSimPiece
 from testbed.scenario.schema import Scenario
-from testbed.tracker.errors import BadInputError
-from testbed.tracker.plugins import nearest
 from testbed.world.actors import MODEL
 from testbed.world.build import World
 from testbed.world.models import Model

@@ -9,8 +9,8 @@ import numpy as np
 from testbed.airsim.calls import ImageType
 from testbed.airsim.frames import LEVEL, looking
 from testbed.airsim.level import PARKED, Level
-from testbed.controllers.geometry import Array, Pose
-from testbed.tracker.errors import BadInputError
+from testbed.core.errors import BadInputError
+from testbed.core.geometry import Array, Pose
 
 ALOFT = np.array((0.0, 0.0, -400.0))  # where nothing else is near
 REACHES_M = (1.5, 4, 10, 30)  # from the object's pivot; tried in turn

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgpack
 import numpy as np
 
-from testbed.controllers.geometry import Pose
+from testbed.core.geometry import Pose
 
 Dialect = Literal["airsim", "colosseum", "cosys"]
 DIALECTS: tuple[Dialect, ...] = ("airsim", "colosseum", "cosys")

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from testbed.autopilot.faults import Faults, GpsError
-from testbed.controllers.geometry import Array, Quaternion, from_rotation_vector, multiply
 from testbed.controllers.types import Setpoint, VehicleState
+from testbed.core.errors import CouldNotFinishError
+from testbed.core.geometry import Array, Quaternion, from_rotation_vector, multiply
+from testbed.core.seeds import stream
 from testbed.flight.drone import STEP_US, Drone, Snapshot
 from testbed.flight.wander import Wander
 from testbed.scenario.schema import Scenario
-from testbed.seeds import stream
-from testbed.tracker.errors import CouldNotFinishError
 
 SETTLE_S = 1.5
 SETTLED_M = 0.3

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from testbed.autopilot.parameters import PARAMETERS
-from testbed.controllers.geometry import Array, Quaternion, into_body, nose_direction
+from testbed.core.geometry import Array, Quaternion, into_body, nose_direction
 from testbed.flight.compiled import arctan2, batched, clamp, cos_sin, inlined
 from testbed.flight.rotors import ARMS, ATTITUDE, GRAVITY, POSITION, RATES, STEP_S, VELOCITY, Vector, down_axis
 

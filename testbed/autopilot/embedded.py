@@ -5,8 +5,8 @@ import numpy as np
 from testbed.autopilot.base import BaseAutopilot
 from testbed.autopilot.commander import Commander
 from testbed.autopilot.wire import on_the_wire
-from testbed.controllers.geometry import Array
 from testbed.controllers.types import Setpoint, VehicleState
+from testbed.core.geometry import Array
 from testbed.flight.drone import Drone
 from testbed.scenario.schema import Scenario
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from testbed.controllers.geometry import Array
+from testbed.core.geometry import Array
+from testbed.core.seeds import stream
 from testbed.flight.wander import Wander
 from testbed.scenario.schema import Scenario
-from testbed.seeds import stream
 
 GPS_ERROR_M = 2.0
 GPS_PERIODS_S = (15.0, 60.0)

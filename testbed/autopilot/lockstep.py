@@ -16,11 +16,11 @@ from testbed.autopilot.embedded import EmbeddedAutopilot
 from testbed.autopilot.port import Port, codec
 from testbed.autopilot.vehicle_port import VehiclePort
 from testbed.autopilot.wire import MOTIONS, on_the_wire, read_gimbal, read_setpoint
-from testbed.controllers.link import PATIENCE_S, SLICE_S, MavsdkLink, patience
 from testbed.controllers.types import Setpoint, VehicleState
+from testbed.controllers.vehicle.link import PATIENCE_S, SLICE_S, MavsdkLink, patience
+from testbed.core.errors import CouldNotFinishError
 from testbed.flight.drone import Drone
 from testbed.scenario.schema import Scenario
-from testbed.tracker.errors import CouldNotFinishError
 
 POINTING = mav.MAVLINK_MSG_ID_GIMBAL_MANAGER_SET_ATTITUDE
 MESSAGE_ID = slice(7, 10)  # in a MAVLink 2 packet

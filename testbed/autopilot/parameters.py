@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from testbed.tracker.plugins import nearest
+from testbed.core.plugins import nearest
 
 
 class Parameter(NamedTuple):

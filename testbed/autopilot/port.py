@@ -10,8 +10,8 @@ from typing import Any
 
 from pymavlink.dialects.v20 import common as mav
 
-from testbed.controllers.geometry import Quaternion
-from testbed.controllers.link import GIMBAL_ID
+from testbed.controllers.vehicle.link import GIMBAL_ID
+from testbed.core.geometry import Quaternion
 
 STATUS_EVERY_S = 0.5  # of wall time, like all of MAVSDK's time-outs
 # PX4's main and sub mode.

@@ -16,13 +16,13 @@ from testbed.autopilot.px4_port import Offboard, Px4Port
 from testbed.autopilot.px4_process import AIRFRAME, Px4Process
 from testbed.autopilot.px4_simulator import SimulatorSocket
 from testbed.autopilot.sensors import Sensors
-from testbed.controllers.geometry import Array
-from testbed.controllers.link import SLICE_S, patience
 from testbed.controllers.types import Setpoint, VehicleState
+from testbed.controllers.vehicle.link import SLICE_S, patience
+from testbed.core.errors import CouldNotFinishError
+from testbed.core.geometry import Array
 from testbed.flight.drone import STEP_US, Drone
 from testbed.flight.rotors import ATTITUDE, down_axis
 from testbed.scenario.schema import PHYSICS_HZ, Scenario
-from testbed.tracker.errors import CouldNotFinishError
 
 BOOT_S = 20.0  # of wall time
 ARMABLE_WITHIN_S = 15.0  # of simulated time; it takes 4 to 6

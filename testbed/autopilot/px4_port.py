@@ -11,9 +11,9 @@ from pymavlink.dialects.v20 import common as mav
 
 from testbed.autopilot.port import MODES, Port, codec, gimbal_status
 from testbed.autopilot.px4_simulator import SILENCE_S
-from testbed.controllers.geometry import Quaternion
-from testbed.controllers.link import SLICE_S, patience
-from testbed.tracker.errors import CouldNotFinishError
+from testbed.controllers.vehicle.link import SLICE_S, patience
+from testbed.core.errors import CouldNotFinishError
+from testbed.core.geometry import Quaternion
 
 MODE_NAMES = {numbers: name for name, numbers in MODES.items()}
 OUR_SYSTEM = 254  # an id of our own, so that PX4's answers to us are told from those to MAVSDK

@@ -13,8 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from testbed.autopilot import px4_keeper
+from testbed.core.errors import CouldNotFinishError
 from testbed.scenario.autopilot import AutopilotSettings
-from testbed.tracker.errors import CouldNotFinishError
 
 AIRFRAME = "10016"  # the Iris, flown by an outside simulator
 CONSOLE = "px4.log"

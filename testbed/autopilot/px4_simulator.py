@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from testbed.autopilot.port import codec
-from testbed.controllers.geometry import Array
-from testbed.controllers.link import SLICE_S, patience
+from testbed.controllers.vehicle.link import SLICE_S, patience
+from testbed.core.errors import CouldNotFinishError
+from testbed.core.geometry import Array
 from testbed.flight.rotors import STEP_S
-from testbed.tracker.errors import CouldNotFinishError
 
 SILENCE_S = 10.0
 

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Protocol
 
 from testbed.autopilot.embedded import EmbeddedAutopilot
-from testbed.controllers.geometry import Array
 from testbed.controllers.types import Setpoint, VehicleState
+from testbed.core.geometry import Array
 from testbed.flight.drone import Drone
 from testbed.scenario.schema import Scenario
 

@@ -8,10 +8,10 @@ import numpy as np
 from pymavlink.dialects.v20 import common as mav
 
 from testbed.autopilot.faults import GpsError
-from testbed.controllers.geometry import to_matrix
+from testbed.core.geometry import to_matrix
+from testbed.core.seeds import stream
 from testbed.flight.drone import Drone
 from testbed.flight.rotors import GRAVITY, RATES, STEP_S
-from testbed.seeds import stream
 
 HOME_DEG, HOME_M = (47.397742, 8.545594), 488.0  # PX4 SITL's own; the drone starts there
 EARTH_RADIUS_M = 6_371_000.0  # as in PX4's map projection

@@ -5,8 +5,8 @@ from typing import Any
 
 from pymavlink.dialects.v20 import common as mav
 
-from testbed.controllers.geometry import to_euler, wrap
 from testbed.controllers.types import Setpoint
+from testbed.core.geometry import to_euler, wrap
 from testbed.flight.compiled import inlined
 
 STEEPEST_GIMBAL = math.radians(89)  # straight down, a quaternion no longer tells yaw from roll

@@ -16,7 +16,7 @@ from testbed.cli.run import run, scenarios
 from testbed.cli.suite import compare, limit, suite
 from testbed.cli.track import track
 from testbed.cli.train import train
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
+from testbed.core.errors import BadInputError, CouldNotFinishError
 
 app = typer.Typer(
     help="A simulation-in-the-loop testbed for drones that follow a target by camera.",

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from testbed.cli.track import TRACKER_HELP, parse_options
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
+from testbed.core.errors import BadInputError, CouldNotFinishError
 
 
 class ProtocolName(str, Enum):
@@ -42,7 +42,7 @@ def evaluate(
     from rich.markup import escape
     from rich.progress import Progress
 
-    from testbed.evaluation import benchmark
+    from testbed.batch.evaluation import benchmark
 
     if option and not tracker:
         raise BadInputError("--option needs --tracker.")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from testbed.cli.options import Seed, Settings
-from testbed.tracker.errors import BadInputError
+from testbed.core.errors import BadInputError
 
 
 def export(

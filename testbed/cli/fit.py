@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from testbed.tracker.errors import BadInputError
+from testbed.core.errors import BadInputError
 
 
 def fit(
@@ -13,8 +13,8 @@ def fit(
     out: Annotated[Path, typer.Option(help="A new JSON file, for Follow-v0's `tracker` argument.")],
 ) -> None:
     """Fit a model of a tracker's noise, dropouts and losses to stored runs."""
-    from testbed.envs.fitting import fit_tracker_model
-    from testbed.envs.tracker_model import as_text
+    from testbed.envs.surrogate.fitting import fit_tracker_model
+    from testbed.envs.surrogate.tracker_model import as_text
 
     if out.exists():
         raise BadInputError(f"{out} exists, and a fit never overwrites anything. Choose another --out.")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from testbed.cli.track import TRACKER_HELP, parse_options
-from testbed.tracker.errors import BadInputError
+from testbed.core.errors import BadInputError
 
 
 def _number(low: float, high: float, text: str) -> Any:
@@ -55,13 +55,13 @@ def fly(
 
     import cv2
 
-    from testbed.controllers.authority import Consent
-    from testbed.controllers.feed import Feed
-    from testbed.controllers.geometry import Intrinsics, from_euler
-    from testbed.controllers.onboard import Plan
     from testbed.controllers.registry import make_controller
-    from testbed.controllers.sortie import fly_sortie, newest_picture
     from testbed.controllers.types import Mission
+    from testbed.controllers.vehicle.authority import Consent
+    from testbed.controllers.vehicle.feed import Feed
+    from testbed.controllers.vehicle.onboard import Plan
+    from testbed.controllers.vehicle.sortie import fly_sortie, newest_picture
+    from testbed.core.geometry import Intrinsics, from_euler
     from testbed.tracker.labels import parse_box
     from testbed.tracker.registry import make_tracker
     from testbed.tracker.types import Box, Image

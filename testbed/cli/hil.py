@@ -9,7 +9,7 @@ import typer
 
 from testbed.cli.options import Seed, Settings
 from testbed.cli.track import TRACKER_HELP, parse_options
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
+from testbed.core.errors import BadInputError, CouldNotFinishError
 
 if TYPE_CHECKING:
     from testbed.loop.bench import Bench
@@ -164,7 +164,7 @@ def check(
     """Run on the board: show its state, build and verify the TensorRT engine, and time the tracker."""
     import cv2
 
-    from testbed.controllers.link import MavsdkLink
+    from testbed.controllers.vehicle.link import MavsdkLink
     from testbed.hil.board import Board
     from testbed.hil.check import LEAST_IOU, try_tracker
     from testbed.hil.profile import summarise

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from testbed.cli.suite import report_suite
+from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.reports.measures import MEASURES, describe_check, look_up
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
 
 HEADLINE = (
     "follow.following",

@@ -18,7 +18,7 @@ import typer
 from testbed.cli.hil import ClockOption, Jpeg, Key, MaxLag, PlacementOption, make_bench
 from testbed.cli.options import Executable, Seed, Settings
 from testbed.cli.report import exit_status, publish_and_show
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
+from testbed.core.errors import BadInputError, CouldNotFinishError
 
 if TYPE_CHECKING:
     from testbed.loop.bench import Bench

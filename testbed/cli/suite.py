@@ -10,13 +10,13 @@ import typer
 
 from testbed.cli.hil import ClockOption, Jpeg, Key, MaxLag, PlacementOption, make_bench
 from testbed.cli.options import Executable, Settings
-from testbed.tracker.errors import BadInputError
+from testbed.core.errors import BadInputError
 
 if TYPE_CHECKING:
+    from testbed.batch.suite.plan import Plan
+    from testbed.batch.suite.running import Options
     from testbed.reports.aggregates import Summary
     from testbed.reports.tables import Block
-    from testbed.suite.plan import Plan
-    from testbed.suite.running import Options
 
 Names = list[str] | None
 Out = Annotated[Path, typer.Option(help="A new or empty folder, or an earlier one to resume.")]
@@ -56,8 +56,8 @@ def suite(
 ) -> None:
     """Fly a matrix of scenarios, seeds and settings, and check the aggregates."""
     _prepare(ray)
-    from testbed.suite.plan import Changes, load_plan
-    from testbed.suite.running import Options
+    from testbed.batch.suite.plan import Changes, load_plan
+    from testbed.batch.suite.running import Options
 
     benches = _benches(boards, key, placement, clock, jpeg, max_lag_ms)
     changes = Changes(trackers or (), controllers or (), settings or (), seeds, allow_executable, bool(benches))
@@ -90,10 +90,10 @@ def limit(
 ) -> None:
     """Find the most delay, speed or darkness at which a scenario still passes."""
     _prepare(ray)
+    from testbed.batch.suite.limit import find_limit
+    from testbed.batch.suite.plan import Changes
+    from testbed.batch.suite.running import Options
     from testbed.reports.tables import Block
-    from testbed.suite.limit import find_limit
-    from testbed.suite.plan import Changes
-    from testbed.suite.running import Options
 
     benches = _benches(boards, key, placement)
     changes = Changes(trackers or (), controllers or (), settings or (), seeds, allow_executable, bool(benches))
@@ -143,7 +143,7 @@ def report_suite(folder: Path) -> None:
 
 def _prepare(ray: str | None) -> None:
     if ray == "local":
-        from testbed.suite.own_network import enter_own_network
+        from testbed.batch.suite.own_network import enter_own_network
 
         enter_own_network()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # how a CI server cancels a job
@@ -156,8 +156,8 @@ def _benches(boards: Names, *how: Any) -> list[Any]:
 
 
 def _fly(plan: "Plan", out: Path, options: "Options") -> "Summary":
+    from testbed.batch.suite.running import run_suite
     from testbed.cli.suite_progress import SuiteProgress
-    from testbed.suite.running import run_suite
 
     with SuiteProgress(str(out)) as progress:
         return run_suite(plan, out, options, progress)

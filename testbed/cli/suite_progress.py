@@ -6,9 +6,9 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import Progress
 
+from testbed.batch.suite.job import Job
+from testbed.batch.suite.running import Watcher
 from testbed.reports.suite_record import Result
-from testbed.suite.job import Job
-from testbed.suite.running import Watcher
 
 
 class SuiteProgress(Watcher):

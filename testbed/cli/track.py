@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from testbed.tracker.errors import BadInputError
+from testbed.core.errors import BadInputError
 
 TRACKER_HELP = "A built-in name, an installed entry point, module:Class or file.py:Class."
 
@@ -27,7 +27,7 @@ def track(
     from rich.console import Console
     from rich.progress import Progress
 
-    from testbed.evaluation.single import check_outputs, track_footage
+    from testbed.batch.evaluation.single import check_outputs, track_footage
     from testbed.reports.files import make_folder
     from testbed.tracker.footage import open_footage
     from testbed.tracker.labels import has_box, parse_box

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from testbed.tracker.errors import CouldNotFinishError
+from testbed.core.errors import CouldNotFinishError
 
 
 def train(

@@ -13,7 +13,9 @@ from typing import Any
 def _register(gymnasium: ModuleType) -> None:
     gymnasium.register("testbed/Chase-v0", "testbed.envs.chase:ChaseEnv")
     gymnasium.register(
-        "testbed/Follow-v0", "testbed.envs.follow:FollowEnv", vector_entry_point="testbed.envs.follow:FollowVectorEnv"
+        "testbed/Follow-v0",
+        "testbed.envs.surrogate.follow:FollowEnv",
+        vector_entry_point="testbed.envs.surrogate.follow:FollowVectorEnv",
     )
 
 

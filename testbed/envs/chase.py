@@ -9,10 +9,12 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from testbed.controllers.geometry import Array, into_body
-from testbed.controllers.learned import Translator
+from testbed.controllers.followers.learned import Translator
 from testbed.controllers.spaces import action_for
 from testbed.controllers.types import Mission, Setpoint, Situation
+from testbed.core.errors import BadInputError
+from testbed.core.geometry import Array, into_body
+from testbed.core.plugins import nearest
 from testbed.envs.rewards import Truth
 from testbed.envs.task import Scenarios, Task, privileged
 from testbed.loop.pipeline import Answer
@@ -20,8 +22,6 @@ from testbed.loop.run import tracker_for
 from testbed.loop.simulation import Exposure, Simulation
 from testbed.loop.tick import Tick
 from testbed.reports.video import draw_boxes
-from testbed.tracker.errors import BadInputError
-from testbed.tracker.plugins import nearest
 from testbed.tracker.types import Image, Tracker
 
 OBSERVATIONS = ("track", "pixels", "both")

@@ -7,9 +7,9 @@ from pathlib import Path
 import onnx
 import torch
 
-from testbed.controllers.learned import metadata_for
+from testbed.controllers.followers.learned import metadata_for
 from testbed.controllers.spaces import TRACK, Interface
-from testbed.tracker.errors import BadInputError
+from testbed.core.errors import BadInputError
 
 
 def save_policy(network: torch.nn.Module, interface: Interface, path: str | Path) -> None:

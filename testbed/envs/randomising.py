@@ -5,10 +5,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from testbed.core.errors import BadInputError
+from testbed.core.seeds import stream
 from testbed.scenario.problems import describe
 from testbed.scenario.schema import Scenario
-from testbed.seeds import stream
-from testbed.tracker.errors import BadInputError
 
 Ranges = Mapping[str, tuple[float, float] | list[Any]]  # a pair is an even spread, and a list is a choice
 USUAL: Ranges = {

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from testbed.core.errors import BadInputError
+from testbed.core.plugins import nearest
 from testbed.reports.following import in_place
-from testbed.tracker.errors import BadInputError
-from testbed.tracker.plugins import nearest
 
 Values = Any  # a number, or an array with one for each environment
 COLLISION_REWARD = -100.0

@@ -8,7 +8,7 @@ from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
-from testbed.envs.follow import FollowVectorEnv
+from testbed.envs.surrogate.follow import FollowVectorEnv
 
 
 class FollowVecEnv(VecEnv):

@@ -8,14 +8,14 @@ import numpy as np
 from gymnasium import spaces
 
 from testbed.autopilot.parameters import DEFAULTS
-from testbed.controllers.geometry import Array
 from testbed.controllers.spaces import TRACK, TRACK_BOUND, Interface
+from testbed.core.errors import BadInputError
+from testbed.core.geometry import Array
 from testbed.envs.randomising import Ranges, checked_ranges, draw
 from testbed.envs.rewards import Reward, Truth, Values, find_reward
 from testbed.reports.following import LONGEST_GAP_S
 from testbed.scenario.loading import load_scenario
 from testbed.scenario.schema import PHYSICS_HZ, Scenario
-from testbed.tracker.errors import BadInputError
 
 Scenarios = str | Path | Sequence[str | Path]
 ENDINGS = np.array(("", "completed", "lost", "collision"), object)

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from testbed.camera.capture import Frame
 from testbed.controllers.pilot import ask
 from testbed.controllers.types import Setpoint, Situation
+from testbed.core.errors import CouldNotFinishError
 from testbed.export.folder import claim, open_split, write_sequence
 from testbed.loop.pipeline import Answer
 from testbed.loop.run import controller_for
 from testbed.loop.simulation import Exposure, Simulation
 from testbed.loop.tick import Tick
 from testbed.scenario.schema import Scenario
-from testbed.tracker.errors import CouldNotFinishError
+from testbed.sensors.capture import Frame
 
 
 class _Collector:

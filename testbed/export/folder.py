@@ -6,9 +6,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from testbed.camera.capture import Frame
+from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.reports.rows import ATTRIBUTES
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
+from testbed.sensors.capture import Frame
 
 JPEG_QUALITY = 95
 COVER_EDGES = (0, 0.15, 0.3, 0.45, 0.6, 0.75, 0.9, 0.9999)  # GOT-10k's levels 0 to 8 of the visible share

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from testbed.camera.capture import Camera, Frame
-from testbed.controllers.geometry import Pose, from_euler, turn_between
+from testbed.core.geometry import Pose, from_euler, turn_between
+from testbed.core.seeds import stream
 from testbed.export.folder import claim, write_sequence
 from testbed.scenario.schema import Scenario
-from testbed.seeds import stream
+from testbed.sensors.capture import Camera, Frame
 from testbed.world.build import World, build_world
 from testbed.world.models import PAINTS
 

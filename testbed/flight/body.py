@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from testbed.controllers.geometry import Array, from_euler, to_matrix
+from testbed.core.errors import CouldNotFinishError
+from testbed.core.geometry import Array, from_euler, to_matrix
 from testbed.flight.rotors import GRAVITY, STATE_SIZE, STEP_S, airframe_row, step_bodies
 from testbed.scenario.schema import AirframeSettings
-from testbed.tracker.errors import CouldNotFinishError
 from testbed.world.actors import Actor
 
 HALF_SIZE_M = (0.28, 0.35, 0.1)  # to the rotors' tips

@@ -14,7 +14,7 @@ import numpy as np
 from numba import njit
 from numba.extending import overload, register_jitable
 
-from testbed.controllers.geometry import into_body, inverse, multiply, nose_direction, wrap
+from testbed.core.geometry import into_body, inverse, multiply, nose_direction, wrap
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Nothing here allocates, and counting the references to arrays would cost more than the arithmetic.
@@ -22,8 +22,9 @@ LEAN: Any = {"error_model": "numpy", "_nrt": False}
 _OPTIONS: Any = LEAN | {"forceinline": True}
 _TAKEN_IN = {
     "autopilot": ("base", "cascade", "commander", "embedded", "parameters", "wire"),
-    "controllers": ("geometry", "spaces"),
-    "envs": ("courses", "fleet"),
+    "controllers": ("spaces",),
+    "core": ("geometry",),
+    "envs.surrogate": ("courses", "fleet"),
     "flight": ("body", "compiled", "drone", "gimbal", "rotors"),
 }
 _TAN_22_5_DEG = math.sqrt(2) - 1

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from testbed.controllers.geometry import Array, Quaternion, from_euler, multiply, slerp, turn_between
+from testbed.core.geometry import Array, Quaternion, from_euler, multiply, slerp, turn_between
+from testbed.core.seeds import stream
 from testbed.flight.body import Body
 from testbed.flight.gimbal import Gimbal
 from testbed.flight.rotors import STEP_S, airframe_row, step_rotors
 from testbed.flight.wander import Wander
 from testbed.scenario.schema import PHYSICS_HZ, Scenario
-from testbed.seeds import stream
 
 STEP_US = 1_000_000 // PHYSICS_HZ
 GUST_PERIODS_S = (1.0, 20.0)

@@ -2,7 +2,7 @@
 
 import math
 
-from testbed.controllers.geometry import Quaternion, from_euler, wrap
+from testbed.core.geometry import Quaternion, from_euler, wrap
 from testbed.flight.compiled import clamp, inlined
 from testbed.flight.rotors import STEP_S
 from testbed.scenario.schema import CameraSettings

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from testbed.controllers.geometry import Array, multiply
+from testbed.core.geometry import Array, multiply
 from testbed.flight.compiled import batched, inlined
 from testbed.scenario.schema import PHYSICS_HZ, AirframeSettings
 

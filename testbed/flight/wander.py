@@ -6,7 +6,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from testbed.controllers.geometry import Array
+from testbed.core.geometry import Array
 
 WAVES = 12
 

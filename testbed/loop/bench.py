@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from testbed.core.errors import BadInputError
 from testbed.scenario.schema import Scenario
-from testbed.tracker.errors import BadInputError
 from testbed.tracker.types import Tracker
 
 if TYPE_CHECKING:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from testbed.controllers.types import Setpoint
+from testbed.core.errors import CouldNotFinishError
 from testbed.hil.channel import Ticket
 from testbed.hil.client import RemoteTracker
 from testbed.hil.messages import Seen
@@ -19,7 +20,6 @@ from testbed.loop.simulation import Exposure, Observer, Simulation
 from testbed.reports.files import write_text
 from testbed.reports.rows import RunInfo
 from testbed.scenario.schema import Scenario
-from testbed.tracker.errors import CouldNotFinishError
 from testbed.tracker.types import Track
 
 HOLDING_MPS = 0.5

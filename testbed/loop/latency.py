@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from testbed.core.seeds import stream
 from testbed.hil.profile import LatencyProfile, summarise
 from testbed.scenario.schema import Scenario
-from testbed.seeds import stream
 
 
 def make_charge(scenario: Scenario) -> Callable[[int], int]:

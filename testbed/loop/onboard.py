@@ -12,8 +12,9 @@ from typing import Any
 
 from testbed.autopilot.commander import Commander
 from testbed.autopilot.embedded import EmbeddedAutopilot
-from testbed.controllers.geometry import Array
 from testbed.controllers.types import Setpoint, Sighting, VehicleState
+from testbed.core.errors import CouldNotFinishError
+from testbed.core.geometry import Array
 from testbed.flight.drone import STEP_US
 from testbed.hil.channel import Ticket
 from testbed.hil.client import INIT_S, RemoteTracker
@@ -25,7 +26,6 @@ from testbed.loop.relay import Relay
 from testbed.loop.simulation import Exposure
 from testbed.reports.rows import RunInfo
 from testbed.scenario.schema import Scenario
-from testbed.tracker.errors import CouldNotFinishError
 
 AGREES_M = 0.01
 

@@ -3,12 +3,12 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.hil.profile import MAX_CALLS, LatencyProfile
 from testbed.loop.bench import Bench
 from testbed.loop.run import run_scenario
 from testbed.reports.record import load_run, planned_rows
 from testbed.scenario.schema import Scenario
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
 
 
 def record_profile(scenario: Scenario, bench: Bench) -> LatencyProfile:

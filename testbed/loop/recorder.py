@@ -4,14 +4,14 @@ import math
 from pathlib import Path
 from typing import Any
 
-from testbed.controllers.geometry import to_euler
 from testbed.controllers.types import Setpoint, Situation
+from testbed.core.errors import CouldNotFinishError
+from testbed.core.geometry import to_euler
 from testbed.loop.pipeline import Answer
 from testbed.loop.simulation import Exposure
 from testbed.loop.tick import Tick
 from testbed.reports.record import VIDEO_NAME, RunWriter
 from testbed.reports.rows import ATTRIBUTES, FlightRow, FrameRow, RunInfo
-from testbed.tracker.errors import CouldNotFinishError
 from testbed.tracker.types import Box
 
 NO_BOX = Box(math.nan, math.nan, math.nan, math.nan)

@@ -10,10 +10,10 @@ import numpy as np
 from testbed.autopilot.commander import Commander
 from testbed.autopilot.vehicle_port import VehiclePort
 from testbed.controllers.types import Setpoint, VehicleState
+from testbed.core.errors import CouldNotFinishError
 from testbed.hil.channel import Channel
 from testbed.hil.messages import Pump, Pumped, Steered
 from testbed.hil.sockets import SILENCE_S
-from testbed.tracker.errors import CouldNotFinishError
 
 MOST_PUMPS = 3000  # each takes the board at least 10 ms
 ROUNDING = 1e-3  # 32-bit floats and degrees lose less; a gimbal that looks straight down loses most

@@ -16,6 +16,7 @@ import cv2
 from testbed.controllers.pilot import ask
 from testbed.controllers.registry import describe_controller, make_controller
 from testbed.controllers.types import Controller
+from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.loop.bench import Bench
 from testbed.loop.latency import describe_latency
 from testbed.loop.recorder import Recorder
@@ -25,7 +26,6 @@ from testbed.reports.files import make_folder, write_text
 from testbed.reports.rows import RunInfo
 from testbed.scenario.loading import dump_scenario
 from testbed.scenario.schema import Scenario
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.registry import make_tracker
 from testbed.tracker.types import Tracker
 

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Protocol
 
 from testbed.autopilot.seam import make_autopilot
-from testbed.camera.capture import Camera, Frame
-from testbed.controllers.geometry import Pose
 from testbed.controllers.pilot import Guard, Senses
 from testbed.controllers.types import Setpoint, Sighting, Situation, VehicleState
+from testbed.core.errors import BadInputError
+from testbed.core.geometry import Pose
 from testbed.flight.drone import STEP_US, Drone
 from testbed.loop.briefing import brief
 from testbed.loop.latency import make_charge
@@ -25,7 +25,7 @@ from testbed.loop.tick import Tick, measure_tick
 from testbed.reports.record import planned_rows
 from testbed.reports.rows import RunInfo
 from testbed.scenario.schema import Scenario
-from testbed.tracker.errors import BadInputError
+from testbed.sensors.capture import Camera, Frame
 from testbed.tracker.types import Box, Track, Tracker
 from testbed.world.build import build_world
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from testbed.autopilot.seam import Autopilot
-from testbed.controllers.geometry import Intrinsics, Pose, Quaternion
+from testbed.core.geometry import Intrinsics, Pose, Quaternion
 from testbed.flight.drone import Drone, Snapshot
 from testbed.world.actors import Actor, Cast
 

@@ -6,7 +6,7 @@ from importlib.resources import files
 
 import moderngl
 
-from testbed.tracker.errors import CouldNotFinishError
+from testbed.core.errors import CouldNotFinishError
 
 INSTALL_OPENGL = "sudo apt-get install -y libegl1 libgl1 libgl1-mesa-dri libegl-mesa0"
 

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from testbed.controllers.geometry import Array
+from testbed.core.geometry import Array
 from testbed.world.mesh import Mesh
 from testbed.world.scenery import COUNT, FAR, FIRST, LAYER, NEAR, RADIUS, Layer
 

@@ -7,7 +7,7 @@ import cv2
 import moderngl
 import numpy as np
 
-from testbed.controllers.geometry import Array, Intrinsics, to_matrix
+from testbed.core.geometry import Array, Intrinsics, to_matrix
 from testbed.render import sprites
 from testbed.render.blur import blur, step_size_px, tap_offsets
 from testbed.render.context import set_uniforms

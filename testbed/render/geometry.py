@@ -8,7 +8,7 @@ import moderngl
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.controllers.geometry import Intrinsics
+from testbed.core.geometry import Intrinsics
 from testbed.render.context import set_uniforms
 from testbed.render.culling import frustum
 from testbed.render.embedded import EmbeddedRenderer

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from testbed.controllers.geometry import Array
+from testbed.core.geometry import Array
 from testbed.scenario.schema import WorldSettings
 
 LAMP_IRRADIANCE = 6e-4  # at the brightest that the night's light map can hold

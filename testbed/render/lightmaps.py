@@ -3,7 +3,7 @@
 import moderngl
 import numpy as np
 
-from testbed.controllers.geometry import Array, to_matrix
+from testbed.core.geometry import Array, to_matrix
 from testbed.render import sprites
 from testbed.render.context import set_uniforms
 from testbed.render.culling import frustum

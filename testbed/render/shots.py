@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.controllers.geometry import Array, Pose, from_rotation_vector, multiply
+from testbed.core.geometry import Array, Pose, from_rotation_vector, multiply
 from testbed.tracker.types import Image
 from testbed.world.actors import Actor
 

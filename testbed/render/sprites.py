@@ -9,7 +9,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from testbed.controllers.geometry import Array
+from testbed.core.geometry import Array
 from testbed.render.culling import in_view
 from testbed.world.actors import Actor
 from testbed.world.landscapes import LAMP_POOL_M

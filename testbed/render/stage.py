@@ -8,7 +8,7 @@ import moderngl
 import numpy as np
 from numba import njit
 
-from testbed.controllers.geometry import Array, Intrinsics, Pose, to_matrix
+from testbed.core.geometry import Array, Intrinsics, Pose, to_matrix
 from testbed.render import culling
 from testbed.render.shots import Window
 from testbed.render.studio import Studio

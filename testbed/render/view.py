@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from testbed.controllers.geometry import Array, Intrinsics
+from testbed.core.geometry import Array, Intrinsics
 from testbed.render.lighting import LAMP_IRRADIANCE, Lighting
 from testbed.render.studio import Studio
 

@@ -6,7 +6,7 @@ from typing import Any
 from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from testbed.tracker.errors import BadInputError
+from testbed.core.errors import BadInputError
 from testbed.tracker.labels import read_text
 
 MAX_BYTES, MAX_DEPTH, MAX_VALUES = 1_000_000, 20, 50_000  # the last counts a value again for each alias of it

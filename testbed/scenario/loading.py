@@ -10,12 +10,12 @@ from typing import Any
 from pydantic import ValidationError
 from ruamel.yaml import YAML
 
+from testbed.core.errors import BadInputError
+from testbed.core.plugins import nearest
 from testbed.scenario.documents import Key, parse, read_document
 from testbed.scenario.problems import describe
 from testbed.scenario.schema import Scenario
 from testbed.scenario.waypoints import read_waypoints
-from testbed.tracker.errors import BadInputError
-from testbed.tracker.plugins import nearest
 
 MAX_EXTENDS = 20
 COMMAND_LINE = "The command line"

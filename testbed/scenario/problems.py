@@ -5,10 +5,10 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from testbed.core.plugins import nearest
 from testbed.scenario.documents import Key
 from testbed.scenario.fields import KeyedError
 from testbed.scenario.schema import Scenario
-from testbed.tracker.plugins import nearest
 
 UNITS = {"ms": "milliseconds", "s": "seconds", "m": "metres", "mps": "metres a second", "mps2": "m/s²", "hz": "hertz"}
 UNITS |= {"deg": "degrees", "dps": "degrees a second", "kg": "kilograms"}

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from testbed.core.plugins import nearest
 from testbed.reports.measures import MEASURES
 from testbed.scenario.autopilot import AutopilotSettings, Fault
 from testbed.scenario.fields import (
@@ -22,7 +23,6 @@ from testbed.scenario.fields import (
 )
 from testbed.scenario.renderer import RendererSettings
 from testbed.scenario.tracker import TrackerSettings
-from testbed.tracker.plugins import nearest
 
 PHYSICS_HZ = 250
 

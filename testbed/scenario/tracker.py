@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 
+from testbed.core.errors import BadInputError
 from testbed.hil.profile import LatencyProfile, check_profile, read_profile
 from testbed.scenario.fields import Delay, Option, Section
-from testbed.tracker.errors import BadInputError
 
 
 def _read(value: Any) -> Any:

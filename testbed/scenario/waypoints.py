@@ -5,7 +5,7 @@ import math
 import re
 from pathlib import Path
 
-from testbed.tracker.errors import BadInputError
+from testbed.core.errors import BadInputError
 from testbed.tracker.labels import read_text
 
 COLUMNS = ("north_m", "east_m")

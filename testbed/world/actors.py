@@ -10,9 +10,9 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from testbed.controllers.geometry import Array
+from testbed.core.geometry import Array
+from testbed.core.seeds import stream
 from testbed.scenario.schema import Scenario, TargetSettings
-from testbed.seeds import stream
 from testbed.world import models
 from testbed.world.models import Model
 from testbed.world.roads import Roads, Step

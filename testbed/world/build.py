@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from testbed.controllers.geometry import Array
+from testbed.core.geometry import Array
+from testbed.core.seeds import stream
 from testbed.scenario.schema import Scenario
-from testbed.seeds import stream
 from testbed.world.actors import Cast, make_cast
 from testbed.world.covers import place_covers
 from testbed.world.landscapes import LANDSCAPES

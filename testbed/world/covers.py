@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from testbed.core.errors import BadInputError
 from testbed.scenario.schema import Scenario
-from testbed.tracker.errors import BadInputError
 from testbed.world import props
 from testbed.world.actors import Cast
 from testbed.world.routes import SAMPLE_S, TRAVELLED, YAW

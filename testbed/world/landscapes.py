@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.controllers.geometry import Array
+from testbed.core.geometry import Array
 from testbed.world import props
 from testbed.world.models import CARS, PAINT_SHARES, PAINTS
 from testbed.world.roads import counted_off

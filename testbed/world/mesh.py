@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
-from testbed.controllers.geometry import Array
+from testbed.core.geometry import Array
 from testbed.world.textures import Texture
 
 Mesh = NDArray[np.float32]  # quads x 4 corners x FIELDS; a triangle repeats its last corner

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from testbed.controllers.geometry import Array
-from testbed.tracker.errors import BadInputError
+from testbed.core.errors import BadInputError
+from testbed.core.geometry import Array
 from testbed.world import figures
 from testbed.world.mesh import BOX_CORNERS, POSITION, Mesh, quads
 from testbed.world.vehicles import SHAPES, vehicle

@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from testbed.controllers.geometry import Array
+from testbed.core.geometry import Array
 
 PATH_STEP_M = 0.25
 SAMPLE_S = 0.05

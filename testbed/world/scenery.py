@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from testbed.controllers.geometry import Array
+from testbed.core.geometry import Array
 from testbed.world.mesh import FIELDS, POSITION, Mesh, place
 
 VIEW_M = 420.0  # haze closes in completely here

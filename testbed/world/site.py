@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from testbed.controllers.geometry import Array
+from testbed.core.geometry import Array
 from testbed.scenario.schema import WorldSettings
 from testbed.world.roads import Roads
 from testbed.world.scenery import Prop, SceneryBuilder

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from testbed.controllers.geometry import Array
+from testbed.core.geometry import Array
 from testbed.world.mesh import LAYER, Mesh, join, quads, skin
 from testbed.world.roads import counted_off
 from testbed.world.scenery import VIEW_M, Layer

@@ -11,11 +11,11 @@ from typer.testing import CliRunner
 
 from testbed.airsim.frames import LEVEL
 from testbed.cli import app
-from testbed.controllers.geometry import Pose
+from testbed.core.errors import BadInputError
+from testbed.core.geometry import Pose
 from testbed.loop.run import run_scenario
 from testbed.reports.publish import publish
 from testbed.scenario.loading import load_scenario
-from testbed.tracker.errors import BadInputError
 
 
 def as_options(settings):

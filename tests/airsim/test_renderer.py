@@ -14,11 +14,11 @@ from testbed.airsim.daylight import clock_time
 from testbed.airsim.frames import LEVEL
 from testbed.airsim.renderer import chase_view
 from testbed.airsim.wire import DIALECTS
-from testbed.camera.capture import Camera
-from testbed.controllers.geometry import Pose
+from testbed.core.errors import BadInputError, CouldNotFinishError
+from testbed.core.geometry import Pose
 from testbed.loop.run import run_scenario
 from testbed.reports.publish import publish
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
+from testbed.sensors.capture import Camera
 from testbed.world.build import build_world
 
 EMBEDDED = {"renderer.backend": "embedded"}

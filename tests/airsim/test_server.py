@@ -12,7 +12,7 @@ from testbed.airsim.client import RefusedError
 from testbed.airsim.daylight import clock_time
 from testbed.airsim.frames import LEVEL
 from testbed.airsim.server.cameras import colour_of
-from testbed.controllers.geometry import Pose, from_euler, to_euler
+from testbed.core.geometry import Pose, from_euler, to_euler
 
 KEEP_YAW = True, 0
 

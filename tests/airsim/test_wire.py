@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from testbed.airsim.calls import CALLS, IMAGE_RESPONSE, POSE
 from testbed.airsim.frames import compose, invert
 from testbed.airsim.wire import DIALECTS, BadCastError, pack, unpack
-from testbed.controllers.geometry import Pose, from_euler
+from testbed.core.geometry import Pose, from_euler
 
 quick = settings(max_examples=60, deadline=None, derandomize=True)
 numbers = st.floats(-1000, 1000)

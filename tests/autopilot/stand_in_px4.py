@@ -20,8 +20,8 @@ from pymavlink.dialects.v20 import common as mav
 from testbed.autopilot.commander import Commander
 from testbed.autopilot.port import codec
 from testbed.autopilot.vehicle_port import VehiclePort
-from testbed.controllers.geometry import from_euler, from_rotation_vector, multiply, to_matrix
 from testbed.controllers.types import VehicleState
+from testbed.core.geometry import from_euler, from_rotation_vector, multiply, to_matrix
 
 BEHAVIOUR = os.environ.get("STAND_IN")
 STEP_S, DECLINATION = 0.004, math.atan2(0.0125, 0.2152)

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from testbed.controllers.geometry import to_euler
 from testbed.controllers.types import Setpoint
-from testbed.tracker.errors import CouldNotFinishError
+from testbed.core.errors import CouldNotFinishError
+from testbed.core.geometry import to_euler
 
 DIRECT = {"link": "direct"}
 FORWARD = Setpoint((3.0, 0.0, 0.0))

@@ -16,13 +16,13 @@ from pymavlink.dialects.v20 import common as mav
 from typer.testing import CliRunner
 
 from testbed.cli import app
-from testbed.controllers import feed as feed_module
-from testbed.controllers.feed import Feed, Picture
-from testbed.controllers.geometry import Intrinsics, Pose, from_euler
-from testbed.controllers.onboard import Plan
-from testbed.controllers.sortie import fly_sortie
 from testbed.controllers.types import Mission, Setpoint
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
+from testbed.controllers.vehicle import feed as feed_module
+from testbed.controllers.vehicle.feed import Feed, Picture
+from testbed.controllers.vehicle.onboard import Plan
+from testbed.controllers.vehicle.sortie import fly_sortie
+from testbed.core.errors import BadInputError, CouldNotFinishError
+from testbed.core.geometry import Intrinsics, Pose, from_euler
 from testbed.tracker.types import Box, Track
 
 LENS = Intrinsics.from_fov(640, 480, 90)
@@ -126,7 +126,7 @@ def test_an_offer_waits_for_the_pilot_and_ends_for_good_when_the_pilot_leaves(ve
 def test_an_offboard_mode_that_the_vehicle_remembers_is_not_the_pilots_consent(
     vehicle, sortie, eventually, monkeypatch
 ):
-    monkeypatch.setattr("testbed.controllers.authority.RESUMES_WITHIN_S", 60)
+    monkeypatch.setattr("testbed.controllers.vehicle.authority.RESUMES_WITHIN_S", 60)
     it = vehicle(flying=4)
     it.commander.set_parameter("COM_OF_LOSS_T", 5)  # as the sortie will
     it.commander.set_offboard(Setpoint())

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 from pymavlink.dialects.v20 import common as mav
 
-from testbed.controllers import link as link_module
-from testbed.controllers.link import MavsdkLink, patience
 from testbed.controllers.types import Setpoint
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
+from testbed.controllers.vehicle import link as link_module
+from testbed.controllers.vehicle.link import MavsdkLink, patience
+from testbed.core.errors import BadInputError, CouldNotFinishError
 
 ARM, SET_MODE = mav.MAV_CMD_COMPONENT_ARM_DISARM, mav.MAV_CMD_DO_SET_MODE
 FORWARD = Setpoint((2.0, 0.0, 0.0))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from testbed.autopilot import lockstep
 from testbed.autopilot.wire import on_the_wire
 from testbed.controllers.types import Setpoint
-from testbed.tracker.errors import CouldNotFinishError
+from testbed.core.errors import CouldNotFinishError
 
 FAULTS = [{"kind": "link_lost", "at_s": 1, "lasts_s": 1.4}, {"kind": "gps_degraded", "at_s": 0.5}]
 number = st.floats(-9000, 9000)

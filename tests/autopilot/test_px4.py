@@ -15,11 +15,11 @@ import pytest
 
 from testbed.autopilot import px4 as px4_module
 from testbed.autopilot import px4_process, px4_simulator
-from testbed.controllers.geometry import to_euler
 from testbed.controllers.types import Setpoint
+from testbed.core.errors import BadInputError, CouldNotFinishError
+from testbed.core.geometry import to_euler
 from testbed.loop.run import run_scenario
 from testbed.scenario.loading import load_scenario
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds processes through /proc")
 

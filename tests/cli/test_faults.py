@@ -11,7 +11,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's s
 
 TROUBLE = """
 import ctypes, os, resource, signal
-from testbed.controllers.predictive import Predictive
+from testbed.controllers.followers.predictive import Predictive
 
 class Troubled(Predictive):
     def step(self, now):

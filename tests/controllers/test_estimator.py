@@ -4,10 +4,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from testbed.controllers.estimator import Estimator
-from testbed.controllers.geometry import Intrinsics, from_euler
-from testbed.controllers.poses import ATTITUDE_LAG_S
+from testbed.controllers.estimation.estimator import Estimator
+from testbed.controllers.estimation.poses import ATTITUDE_LAG_S
 from testbed.controllers.types import Mission, Sighting, VehicleState
+from testbed.core.geometry import Intrinsics, from_euler
 from testbed.tracker.types import Box
 
 DELAY_S = 0.2

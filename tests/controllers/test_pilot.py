@@ -3,12 +3,12 @@ import math
 import numpy as np
 import pytest
 
-from testbed.controllers.geometry import Intrinsics, from_euler
+from testbed.controllers.followers.predictive import Predictive
 from testbed.controllers.pilot import Guard, ask
-from testbed.controllers.predictive import Predictive
 from testbed.controllers.registry import make_controller
 from testbed.controllers.types import Mission, Setpoint, Sighting, Situation, TargetEstimate, VehicleState
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
+from testbed.core.errors import BadInputError, CouldNotFinishError
+from testbed.core.geometry import Intrinsics, from_euler
 
 LEVEL = from_euler(0, 0, 0)
 MISSION = Mission(15, 12, Intrinsics.from_fov(640, 480, 70), LEVEL, True, 1.5, 2.7, max_height_m=30, max_radius_m=100)

@@ -5,7 +5,7 @@ import pytest
 import torch
 from onnx import TensorProto, helper, numpy_helper
 
-from testbed.controllers.learned import metadata_for
+from testbed.controllers.followers.learned import metadata_for
 from testbed.controllers.spaces import TRACK, Interface
 
 SMALL = {"camera.width": 128, "camera.height": 96, "world.size_m": 250, "world.traffic": 2, "duration_s": 10}

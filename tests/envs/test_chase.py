@@ -10,7 +10,7 @@ from gymnasium.utils.env_checker import check_env
 from stable_baselines3.common.env_checker import check_env as check_for_sb3
 
 from testbed.controllers.spaces import TRACK
-from testbed.tracker.errors import BadInputError
+from testbed.core.errors import BadInputError
 
 STILL = np.zeros(4, np.float32)
 

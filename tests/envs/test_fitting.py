@@ -6,10 +6,10 @@ import pytest
 from scipy.signal import lfilter
 
 from testbed.cli.fit import fit
-from testbed.envs.tracker_model import load_tracker_model
+from testbed.core.errors import BadInputError
+from testbed.envs.surrogate.tracker_model import load_tracker_model
 from testbed.loop.run import run_scenario
 from testbed.scenario.loading import load_scenario
-from testbed.tracker.errors import BadInputError
 
 
 @pytest.fixture(scope="module")

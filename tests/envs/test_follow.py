@@ -16,15 +16,15 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.env_checker import check_env as check_for_sb3
 from stable_baselines3.common.vec_env import VecNormalize
 
-from testbed.controllers.learned import Policy
+from testbed.controllers.followers.learned import Policy
 from testbed.controllers.spaces import TRACK
-from testbed.envs import stepping
+from testbed.core.errors import BadInputError
 from testbed.envs.export import save_policy
 from testbed.envs.sb3 import Actor, FollowVecEnv
-from testbed.envs.tracker_model import QUANTILES, Spells, TrackerModel, as_text
+from testbed.envs.surrogate import stepping
+from testbed.envs.surrogate.tracker_model import QUANTILES, Spells, TrackerModel, as_text
 from testbed.loop.briefing import brief
 from testbed.scenario.loading import load_scenario
-from testbed.tracker.errors import BadInputError
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 MISSION = brief(load_scenario("day_chase"), (0, 0))

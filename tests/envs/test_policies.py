@@ -8,17 +8,17 @@ import numpy as np
 import onnx
 import pytest
 
-from testbed.controllers.learned import METADATA_KEY, metadata_for
-from testbed.controllers.onboard import Plan
+from testbed.controllers.followers.learned import METADATA_KEY, metadata_for
 from testbed.controllers.registry import make_controller
 from testbed.controllers.spaces import TRACK, Interface
 from testbed.controllers.types import Sighting
+from testbed.controllers.vehicle.onboard import Plan
+from testbed.core.errors import BadInputError
 from testbed.loop.briefing import brief
 from testbed.loop.run import run_scenario
 from testbed.reports.metrics import score
 from testbed.reports.record import load_run
 from testbed.scenario.loading import load_scenario
-from testbed.tracker.errors import BadInputError
 
 MISSION = brief(load_scenario("day_chase"), (0, 0))
 QUICK = {"duration_s": 2, "world.size_m": 250, "world.traffic": 0, "camera.width": 128, "camera.height": 96}

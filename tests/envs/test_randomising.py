@@ -1,8 +1,8 @@
 import pytest
 
+from testbed.core.errors import BadInputError
 from testbed.envs.randomising import USUAL, checked_ranges, draw
 from testbed.scenario.loading import load_scenario
-from testbed.tracker.errors import BadInputError
 
 SCENARIOS = [load_scenario("day_chase"), load_scenario("fast_motion")]
 

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from testbed.batch.evaluation.benchmark import Request, evaluate
 from testbed.cli.evaluate import ProtocolName
 from testbed.cli.evaluate import evaluate as command
-from testbed.evaluation.benchmark import Request, evaluate
-from testbed.tracker.errors import BadInputError
+from testbed.core.errors import BadInputError
 
 PERFECT = pytest.approx(20 / 21)
 

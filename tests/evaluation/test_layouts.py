@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from testbed.evaluation.layouts import open_benchmark
-from testbed.tracker.errors import BadInputError
+from testbed.batch.evaluation.layouts import open_benchmark
+from testbed.core.errors import BadInputError
 
 
 @pytest.mark.parametrize(

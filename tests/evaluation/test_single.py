@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from testbed.cli.track import parse_options, track
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
+from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.footage import open_footage
 
 

@@ -2,11 +2,11 @@ import cv2
 import numpy as np
 import pytest
 
+from testbed.core.errors import BadInputError
 from testbed.export.flown import export_flown
 from testbed.export.folder import open_split
 from testbed.export.randomised import export_random, random_scenario
 from testbed.scenario.loading import load_scenario
-from testbed.tracker.errors import BadInputError
 
 
 def test_day_and_night_exports_share_their_boxes(tmp_path, quick):

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from testbed.controllers.geometry import to_euler
+from testbed.core.geometry import to_euler
 from testbed.flight.drone import Drone
 from testbed.flight.wander import Wander
 from testbed.scenario.schema import Scenario

@@ -4,7 +4,7 @@ import os
 import signal
 import time
 
-from testbed.controllers.predictive import Predictive
+from testbed.controllers.followers.predictive import Predictive
 from testbed.tracker.registry import make_tracker
 from testbed.tracker.types import Box, Track
 

@@ -9,13 +9,13 @@ import pytest
 from typer.testing import CliRunner
 
 from testbed.cli import app
+from testbed.core.errors import BadInputError
 from testbed.hil.client import RemoteTracker
 from testbed.hil.profile import read_profile
 from testbed.loop.bench import Bench
 from testbed.loop.run import run_scenario
 from testbed.reports.record import load_run
 from testbed.scenario.loading import dump_scenario, load_scenario
-from testbed.tracker.errors import BadInputError
 
 
 def fly(scenario, folder, bench=None):

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from testbed.core.errors import CouldNotFinishError
 from testbed.hil.client import RemoteTracker
 from testbed.loop.bench import Bench
 from testbed.loop.run import run_scenario
 from testbed.reports.record import load_run
-from testbed.tracker.errors import CouldNotFinishError
 
 PYTHON = Path(__file__).resolve().parents[2] / ".venv/agent/bin/python"
 pytestmark = pytest.mark.skipif(not PYTHON.exists(), reason="run .ci/setup-hil.sh")

@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 import zmq
 
+from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.hil.client import RemoteTracker
 from testbed.hil.keys import write_key
 from testbed.hil.messages import Hello, Look, Seen, Steer, Steered
 from testbed.hil.wire import MAX_HEADER_BYTES, encode, open_envelope
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.types import Box, Hint
 
 IMAGE = np.random.default_rng(1).integers(0, 256, (48, 64, 3), np.uint8) // np.array((1, 2, 4), np.uint8)

@@ -1,7 +1,7 @@
 import pytest
 
+from testbed.core.errors import BadInputError
 from testbed.hil.policy import make_policy
-from testbed.tracker.errors import BadInputError
 
 POLICY = make_policy(["mine=my.py:Mine", "pkg.mod:Other"], [], {"ossl.weights": "/w", "mine.size": 1}, ["mine.size"])
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from testbed.core.errors import BadInputError
 from testbed.hil.profile import LatencyProfile, read_profile
 from testbed.scenario.loading import dump_scenario, load_scenario
-from testbed.tracker.errors import BadInputError
 
 PROFILE = {"format": 1, "tracker": "ossl", "init_ms": 200, "track_ms": [10, 11, 12, 50.5] * 5}
 

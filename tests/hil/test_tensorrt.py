@@ -12,8 +12,8 @@ import onnx
 import onnxruntime
 import pytest
 
+from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.hil.check import try_tracker
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.registry import make_tracker
 from testbed.tracker.runtimes import FLOAT_MODEL, SHIPPED
 from testbed.tracker.tensorrt_engine import build_engine, cache_path

@@ -6,9 +6,9 @@ import random
 
 import numpy as np
 
+from testbed.core.errors import BadInputError
 from testbed.hil.client import RemoteTracker
 from testbed.hil.messages import Look, Seen
-from testbed.tracker.errors import BadInputError
 from testbed.tracker.types import Box, Hint
 
 NUMBERS = (0, 1, 3, 3, 20, 20, 64, -5, 1e-30, 1e9, -1e9, 1e300, math.inf, math.nan)

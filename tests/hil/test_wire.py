@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from testbed.controllers.types import Setpoint, Sighting
+from testbed.core.errors import BadInputError
 from testbed.hil.messages import Heard, Look, Reading, Steered, Telemetry
 from testbed.hil.wire import encode, open_envelope, read_body
-from testbed.tracker.errors import BadInputError
 from testbed.tracker.types import Box, Hint
 
 numbers = st.floats(allow_nan=False)

@@ -2,17 +2,17 @@ from contextlib import closing
 
 import pytest
 
+from testbed.core.errors import BadInputError
 from testbed.loop.run import controller_for, fly, run_scenario
 from testbed.loop.simulation import Simulation
 from testbed.reports.metrics import score
 from testbed.reports.record import load_run
 from testbed.reports.sight import spans
 from testbed.scenario.loading import load_scenario, shipped
-from testbed.tracker.errors import BadInputError
 
 USERS_CODE = """
 import random, time
-from testbed.controllers.predictive import Predictive
+from testbed.controllers.followers.predictive import Predictive
 
 class Sleepy(Predictive):
     def step(self, now):

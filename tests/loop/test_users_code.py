@@ -9,7 +9,7 @@ from testbed.scenario.loading import load_scenario
 
 USERS_CODE = """
 import math, sys
-from testbed.controllers.predictive import Predictive
+from testbed.controllers.followers.predictive import Predictive
 from testbed.controllers.types import Setpoint
 
 class Tracker:

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from testbed.camera.capture import Camera
-from testbed.controllers.geometry import Pose, from_euler
+from testbed.core.geometry import Pose, from_euler
 from testbed.render import culling, surfaces
 from testbed.render.embedded import EmbeddedRenderer
 from testbed.render.shots import Shot
 from testbed.scenario.loading import load_scenario
+from testbed.sensors.capture import Camera
 from testbed.world import textures
 from testbed.world.build import build_world
 from testbed.world.scenery import COUNT, FIRST, LAYER

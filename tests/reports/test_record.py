@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
+from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.reports.metrics import score
 from testbed.reports.publish import publish
 from testbed.reports.record import RunWriter, load_run, planned_rows
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
 
 
 def edit_info(run, **changes):

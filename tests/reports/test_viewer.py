@@ -4,9 +4,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from testbed.core.errors import BadInputError
 from testbed.reports.metrics import score
 from testbed.reports.video import VideoWriter
-from testbed.tracker.errors import BadInputError
 
 pytest.importorskip("foxglove")
 make_reader = pytest.importorskip("mcap.reader").make_reader

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from testbed.core.errors import BadInputError
 from testbed.scenario.loading import dump_scenario, load_scenario, shipped
-from testbed.tracker.errors import BadInputError
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
+from testbed.batch.suite.plan import Changes, load_plan
 from testbed.reports.suite_record import MARGINS, Bound, Case, Result, SuiteRecord
-from testbed.suite.plan import Changes, load_plan
 
 TINY = {"duration_s": 0.6, "camera.width": 96, "camera.height": 72, "camera.fps": 10, "camera.fov_deg": 50}
 TINY |= {"world.kind": "field", "world.traffic": 0, "world.size_m": 250, "autopilot.link": "direct"}

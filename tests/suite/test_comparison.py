@@ -8,10 +8,10 @@ from scipy import stats
 from typer.testing import CliRunner
 
 from testbed.cli import app
+from testbed.core.errors import BadInputError
 from testbed.reports.comparison import compare
 from testbed.reports.suite_files import publish_suite
 from testbed.reports.suite_record import load_record
-from testbed.tracker.errors import BadInputError
 
 AUC, RANGE = "tracking.auc", "follow.range_rmse_m"
 

@@ -5,12 +5,12 @@ import time
 
 import pytest
 
+from testbed.batch.suite.dispatch import Dispatcher
+from testbed.batch.suite.job import Job, LostError, UnfitError
+from testbed.batch.suite.store import Store
+from testbed.core.errors import CouldNotFinishError
 from testbed.loop.bench import Bench
 from testbed.scenario.schema import Scenario
-from testbed.suite.dispatch import Dispatcher
-from testbed.suite.job import Job, LostError, UnfitError
-from testbed.suite.store import Store
-from testbed.tracker.errors import CouldNotFinishError
 
 FIXED = {"tracker": {"latency_ms": 30}}
 KINDS = {"measured": {}, "fixed": FIXED, "airsim": FIXED | {"renderer": {"backend": "airsim"}}}

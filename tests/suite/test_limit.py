@@ -2,12 +2,12 @@ import json
 
 import pytest
 
+from testbed.batch.suite.limit import find_limit
+from testbed.batch.suite.plan import Changes
+from testbed.batch.suite.running import Options, run_suite
+from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.reports.aggregates import summarise
 from testbed.reports.suite_record import Result
-from testbed.suite.limit import find_limit
-from testbed.suite.plan import Changes
-from testbed.suite.running import Options, run_suite
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
 
 WHOLE = (None, None, None)
 

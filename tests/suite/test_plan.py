@@ -1,8 +1,8 @@
 import pytest
 
+from testbed.batch.suite.plan import load_plan, shipped_suites
+from testbed.core.errors import BadInputError
 from testbed.scenario.loading import load_scenario
-from testbed.suite.plan import load_plan, shipped_suites
-from testbed.tracker.errors import BadInputError
 
 CLEAN = """scenarios: [day_chase, night_chase]
 seeds: 3

@@ -13,13 +13,13 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from testbed.batch.suite.plan import Changes, load_plan
+from testbed.batch.suite.running import Options, Watcher, run_suite
 from testbed.cli import app
+from testbed.core.errors import BadInputError
 from testbed.loop.bench import Bench
 from testbed.reports.comparison import compare
 from testbed.reports.suite_record import load_record
-from testbed.suite.plan import Changes, load_plan
-from testbed.suite.running import Options, Watcher, run_suite
-from testbed.tracker.errors import BadInputError
 
 PARTS = Path(__file__).with_name("parts.py")
 TESTBED = [sys.executable, "-m", "testbed"]

@@ -5,7 +5,7 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from testbed.tracker.errors import BadInputError
+from testbed.core.errors import BadInputError
 from testbed.tracker.footage import open_footage
 
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from testbed.tracker.errors import BadInputError
+from testbed.core.errors import BadInputError
 from testbed.tracker.labels import format_box, parse_box, read_boxes, read_numbers
 from testbed.tracker.types import Box
 

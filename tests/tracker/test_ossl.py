@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from testbed.core.errors import BadInputError
 from testbed.reports.boxes import sequence_curves
-from testbed.tracker.errors import BadInputError
 from testbed.tracker.footage import open_footage
 from testbed.tracker.labels import read_boxes
 from testbed.tracker.registry import make_tracker

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
+from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.registry import make_tracker
 from testbed.tracker.types import Box, Hint, Track
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 
+from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.reports.boxes import compare
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.registry import make_tracker
 from testbed.tracker.runtimes import CARD, INT8_MODEL, SHIPPED, TORCH_WEIGHTS
 

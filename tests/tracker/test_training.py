@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from testbed.tracker.errors import BadInputError
+from testbed.core.errors import BadInputError
 from testbed.tracker.network import load_network
 from testbed.tracker.registry import make_tracker
 from testbed.tracker.runtimes import CARD, SHIPPED, TORCH_WEIGHTS

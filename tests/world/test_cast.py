@@ -4,9 +4,9 @@ import trimesh
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from testbed.core.errors import BadInputError
+from testbed.core.seeds import stream
 from testbed.scenario.loading import load_scenario
-from testbed.seeds import stream
-from testbed.tracker.errors import BadInputError
 from testbed.world.actors import make_cast
 from testbed.world.roads import make_roads
 from testbed.world.routes import SAMPLE_S, YAW

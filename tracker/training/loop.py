@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
+from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.network import Network
 from testbed.tracker.training.clips import Clips
 from testbed.tracker.training.objective import losses, respond

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.tracker.errors import BadInputError
+from testbed.core.errors import BadInputError
 from testbed.tracker.types import Image
 
 TILE_PX = 384

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from testbed.tracker.errors import BadInputError
+from testbed.core.errors import BadInputError
 from testbed.tracker.network import Network, torch_device
 from testbed.tracker.subspace import fit_newton
 from testbed.tracker.training.clips import Clips, join

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from testbed.core.errors import BadInputError
 from testbed.tracker.crops import CROP_PX, Window, search_side
-from testbed.tracker.errors import BadInputError
 from testbed.tracker.footage import open_footage
 from testbed.tracker.labels import has_box, read_boxes, read_numbers
 from testbed.tracker.training.clips import FRAMES, Clips, framing, later

@@ -18,9 +18,9 @@ from testbed.airsim.server.simulator import Simulator
 from testbed.airsim.server.vehicle import TICK_S
 from testbed.airsim.settings import OUR_KEY, world_key
 from testbed.airsim.wire import Dialect
-from testbed.controllers.geometry import Pose
+from testbed.core.errors import CouldNotFinishError
+from testbed.core.geometry import Pose
 from testbed.scenario.schema import Scenario
-from testbed.tracker.errors import CouldNotFinishError
 
 VEHICLE_NAME = "SimpleFlight"
 

@@ -19,11 +19,11 @@ from testbed.airsim.server.sensors import geo_point
 from testbed.airsim.server.simulator import Simulator
 from testbed.airsim.settings import fov_deg
 from testbed.airsim.wire import Dialect
-from testbed.camera.lens import Lens
-from testbed.controllers.geometry import Intrinsics, Pose, from_euler
+from testbed.core.geometry import Intrinsics, Pose, from_euler
 from testbed.render.geometry import Colour, GeometryRenderer
 from testbed.render.shots import Shot
 from testbed.render.stage import NEAR_M
+from testbed.sensors.lens import Lens
 from testbed.world.models import Model
 
 MOUNTS = {

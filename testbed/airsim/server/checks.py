@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from testbed.airsim.server.rpc import CallError
-from testbed.controllers.geometry import Pose
+from testbed.core.geometry import Pose
 
 LARGEST = 1e5  # of a position, a speed or a scale
 LONGEST_NAME = 200

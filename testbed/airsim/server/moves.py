@@ -10,8 +10,8 @@ import numpy as np
 from testbed.airsim.server.checks import within
 from testbed.airsim.server.simulator import Simulator
 from testbed.airsim.server.vehicle import TICK_S, Move, Vehicle
-from testbed.controllers.geometry import Array, from_euler, to_matrix, wrap
 from testbed.controllers.types import Setpoint
+from testbed.core.geometry import Array, from_euler, to_matrix, wrap
 from testbed.flight.rotors import GRAVITY
 
 YawMode = tuple[bool, float]  # whether it is a rate, and its value

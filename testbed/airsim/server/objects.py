@@ -10,7 +10,7 @@ from testbed.airsim.frames import LEVEL, shifted
 from testbed.airsim.server.checks import LONGEST_NAME, matching, proper, within
 from testbed.airsim.server.rpc import CallError
 from testbed.airsim.settings import CUBE, asset_name
-from testbed.controllers.geometry import Array, Pose, from_euler, multiply, to_euler, to_matrix
+from testbed.core.geometry import Array, Pose, from_euler, multiply, to_euler, to_matrix
 from testbed.world.actors import Actor, Cast
 from testbed.world.mesh import NORMAL, POSITION, box
 from testbed.world.models import Model

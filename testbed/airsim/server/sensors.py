@@ -7,7 +7,7 @@ import numpy as np
 
 from testbed.airsim.calls import DEFAULT_ORIGIN
 from testbed.airsim.server.simulator import Simulator
-from testbed.controllers.geometry import Array, to_matrix
+from testbed.core.geometry import Array, to_matrix
 from testbed.flight.rotors import GRAVITY
 
 EARTH_RADIUS_M = 6_378_137.0

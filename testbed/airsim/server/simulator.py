@@ -14,8 +14,8 @@ from testbed.airsim.server.objects import Objects
 from testbed.airsim.server.rpc import CallError
 from testbed.airsim.server.vehicle import TICK_S, Vehicle
 from testbed.airsim.settings import level_name
+from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.scenario.schema import Scenario
-from testbed.tracker.errors import BadInputError, CouldNotFinishError
 from testbed.world.build import World, build_world, in_own_level
 
 MOST_TICKS_AT_ONCE = 25  # on a machine that cannot keep up, the clock slips and calls are still answered

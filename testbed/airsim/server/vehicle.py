@@ -9,8 +9,8 @@ import numpy as np
 from testbed.airsim.frames import shifted
 from testbed.airsim.server.checks import proper, within
 from testbed.autopilot.commander import Commander
-from testbed.controllers.geometry import Array, Pose, to_euler, to_matrix
 from testbed.controllers.types import Setpoint
+from testbed.core.geometry import Array, Pose, to_euler, to_matrix
 from testbed.flight.body import HALF_SIZE_M, Body
 from testbed.flight.drone import Drone
 from testbed.flight.rotors import STEP_S

@@ -1,0 +1,1 @@
+"""Where the target is in the world, from late boxes and telemetry."""

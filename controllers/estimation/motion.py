@@ -1,0 +1,82 @@
+"""A Kalman filter for something that speeds up, brakes and turns."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from testbed.core.geometry import Array
+
+MANOEUVRE_S = 2.0  # an acceleration lasts about this long
+LONGEST_COAST_S = 5.0  # the estimate goes no further without a box
+CLIMB_SHARE = 0.3  # vertical manoeuvres against horizontal ones
+
+
+@dataclass(frozen=True)
+class Belief:
+    t_s: float
+    mean: Array  # rows: position, velocity, acceleration; columns: north, east, down
+    covariance: Array  # 9 x 9, of the mean read row by row
+
+    @property
+    def position(self) -> Array:
+        return np.asarray(self.mean[0])
+
+    @property
+    def sigma_m(self) -> float:
+        return math.sqrt((self.covariance[0, 0] + self.covariance[1, 1]) / 2)
+
+
+def start(t_s: float, position: Array, flies: bool) -> Belief:
+    sigma = np.outer((10.0, 6.0, 2.0), (1, 1, CLIMB_SHARE if flies else 0.01))
+    return Belief(t_s, np.array((position, (0, 0, 0), (0, 0, 0))), np.diag(sigma.ravel() ** 2))
+
+
+_AXES = np.eye(3)[None, :, None, :]
+_NOISE_AXES = _AXES * np.array((1, 1, CLIMB_SHARE**2))
+
+
+def advance(belief: Belief, t_s: float, jerk: float) -> Belief:
+    """Singer's model, with the acceleration turning as the velocity does. `jerk` is in m/s^2 a root second."""
+    dt = min(t_s - belief.t_s, LONGEST_COAST_S)
+    if dt <= 0:
+        return belief
+    (north, east, _), (north_rate, east_rate, _) = belief.mean[1:].tolist()
+    speed2 = north * north + east * east
+    along = (north * north_rate + east * east_rate) / (speed2 + 1)  # negative when braking, per second
+    moving_s = min(dt, -MANOEUVRE_S * math.log1p(1 / (along * MANOEUVRE_S))) if along * MANOEUVRE_S < -1 else dt
+    transition = _singer(dt)
+    mean = _singer(moving_s) @ belief.mean  # braking ends at rest, not in reverse
+
+    # Singer's model keeps the acceleration's direction. In a turn it follows the velocity round.
+    turn = (north * east_rate - east * north_rate) / (speed2 + 4) * transition[1, 2]
+    for row, share, added in ((0, 1 / 3, transition[0, 2]), (1, 1 / 2, transition[1, 2]), (2, 1, transition[2, 2])):
+        cos, sin = math.cos(turn * share) - 1, math.sin(turn * share)
+        mean[row, 0] += added * (cos * north_rate - sin * east_rate)
+        mean[row, 1] += added * (sin * north_rate + cos * east_rate)
+
+    full = (transition[:, None, :, None] * _AXES).reshape(9, 9)
+    impulse = np.array([_singer(dt * share)[:, 2] for share in (0.21, 0.79)])  # two-point quadrature
+    noise = (impulse.T @ impulse * (jerk * jerk * dt / 2))[:, None, :, None] * _NOISE_AXES
+    return Belief(t_s, mean, full @ belief.covariance @ full.T + noise.reshape(9, 9))
+
+
+def _singer(dt: float) -> Array:
+    gained = -math.expm1(-dt / MANOEUVRE_S) * MANOEUVRE_S
+    return np.array(((1, dt, MANOEUVRE_S * (dt - gained)), (0, 1, gained), (0, 0, 1 - gained / MANOEUVRE_S)))
+
+
+def correct(belief: Belief, rows: Array, measured: Array, noise: Array, slack: float) -> tuple[Belief, float]:
+    """Measure `rows @ position`.
+
+    Also returns the squared Mahalanobis distance of the first two measurements, with `slack` as further noise on them.
+    """
+    shared = belief.covariance[:, :3] @ rows.T
+    spread = rows @ shared[:3] + np.diag(noise * noise)
+    residual = measured - rows @ belief.position
+    gain = np.linalg.solve(spread, shared.T).T
+    covariance = belief.covariance - gain @ shared.T
+    (a, b), (_, d) = (spread[:2, :2] + slack * slack * np.eye(2)).tolist()
+    x, y = residual[:2].tolist()
+    corrected = Belief(belief.t_s, belief.mean + (gain @ residual).reshape(3, 3), (covariance + covariance.T) / 2)
+    return corrected, (d * x * x - 2 * b * x * y + a * y * y) / (a * d - b * b)

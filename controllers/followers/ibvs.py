@@ -1,0 +1,94 @@
+"""The classic baseline: image-based visual servoing, a PID loop from the newest box to the body's velocity.
+
+The box is first turned into a level virtual camera by the attitude at its time stamp. With the newest attitude instead,
+a fixed camera's nodding makes the loop unstable at any real delay. It keeps no estimate and predicts nothing.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from testbed.controllers.estimation.poses import PoseHistory
+from testbed.controllers.types import Mission, Setpoint, Situation
+from testbed.core.geometry import to_matrix, wrap
+
+BLIND_S = 3.0  # it keeps its speed for this long without a box, then stops
+DERIVATIVE_LAG_S = 0.1
+HEIGHT_GAIN = 1.0
+GIMBAL_GAIN = 4.0
+MAX_YAW_RATE = math.radians(120)
+
+
+@dataclass
+class _Pid:
+    p: float
+    i: float
+    d: float
+    integral: float = 0.0
+    lagging: float | None = None
+
+    def step(self, error: float, dt_s: float, low: float, high: float) -> float:
+        rate = 0.0 if self.lagging is None else (error - self.lagging) / (DERIVATIVE_LAG_S + dt_s)
+        self.lagging = error - rate * DERIVATIVE_LAG_S
+        output = self.p * error + self.integral + self.d * rate
+        if (output < high or error < 0) and (output > low or error > 0):  # no wind-up against a limit
+            self.integral += self.i * error * dt_s
+        return min(max(output, low), high)
+
+
+class Ibvs:
+    def __init__(
+        self,
+        mission: Mission,
+        range_p: float = 2.3,
+        range_i: float = 0.5,
+        range_d: float = 0.96,
+        yaw_p: float = 0.87,
+        yaw_i: float = 0.08,
+        max_step_mps: float = 3.8,
+        sideways: float = 1.0,
+        smoothing_s: float = 0.05,
+    ) -> None:
+        """`max_step_mps` bounds the speed asked for above or below the present one, and so a fixed camera's tilt."""
+        self._poses, self._smoothing_s = PoseHistory(mission), smoothing_s
+        self._error_m = 0.0
+        self._mission, self._max_step, self._sideways = mission, max_step_mps, sideways
+        self._range = _Pid(range_p, range_i, range_d)
+        self._yaw = _Pid(yaw_p, yaw_i, 0.0)
+        self._pitch = -math.atan2(mission.height_m, mission.distance_m)
+        self._blind_s = self._forward = 0.0
+
+    def step(self, now: Situation) -> Setpoint:
+        mission, vehicle, box = self._mission, now.vehicle, now.sighting.box
+        self._poses.add(vehicle)
+        climb = 0.0 if mission.target_flies else HEIGHT_GAIN * (mission.height_m + float(vehicle.position[2]))
+        if box is None:
+            self._blind_s += now.dt_s
+            self._range.lagging = None
+            if self._blind_s > BLIND_S:
+                self._forward = self._range.integral = 0.0
+            return Setpoint((self._forward, 0.0, -climb), phase="coast" if self._forward else "hold")
+        self._blind_s = 0.0
+        pose = self._poses.at(now.sighting.t_s)
+        north, east, down = (to_matrix(pose.attitude) @ mission.camera.ray(np.array(box.center))).tolist()
+        level = math.hypot(north, east)
+        if mission.target_flies:
+            depth_m = mission.target_size_m * mission.camera.focal_px / math.sqrt(box.width * box.height)
+            climb = HEIGHT_GAIN * (mission.height_m - mission.target_height_m / 2 - depth_m * down)
+        else:
+            depth_m = (mission.height_m - mission.target_height_m / 2) / max(down, 0.05)
+        cos, sin = math.cos(vehicle.yaw), math.sin(vehicle.yaw)
+        speed = float(vehicle.velocity[:2] @ (cos, sin))
+        error_m = min(depth_m * level - mission.distance_m, mission.distance_m)
+        self._error_m += (error_m - self._error_m) * now.dt_s / (self._smoothing_s + now.dt_s)
+        bounds = max(speed - self._max_step, -mission.max_speed_mps), min(speed + self._max_step, mission.max_speed_mps)
+        self._forward = self._range.step(self._error_m, now.dt_s, *bounds)
+        off_centre = wrap(math.atan2(east, north) - vehicle.yaw)
+        self._pitch += min(1.0, GIMBAL_GAIN * now.dt_s) * (-math.atan2(down, level) - self._pitch)
+        return Setpoint(
+            (self._forward, self._sideways * off_centre * mission.distance_m, -climb),
+            yaw_rate=self._yaw.step(off_centre, now.dt_s, -MAX_YAW_RATE, MAX_YAW_RATE),
+            gimbal=(self._pitch, vehicle.yaw),
+            limited=self._forward in bounds,
+        )

@@ -1,0 +1,1 @@
+"""A real vehicle: MAVSDK, who has authority over it, and its camera."""

@@ -1,0 +1,294 @@
+"""The vehicle, through MAVSDK. This is the same for the embedded autopilot, PX4 SITL and a real drone."""
+
+import json
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any
+
+import numpy as np
+from mavsdk import ComponentType, Configuration, ConnectionResult, Mavsdk, log_subscribe
+from mavsdk.exceptions import MavsdkError
+from mavsdk.plugins import offboard
+from mavsdk.plugins.action import Action
+from mavsdk.plugins.gimbal import ControlMode, Gimbal, GimbalMode, SendMode
+from mavsdk.plugins.mavlink_direct import MavlinkDirect, MavlinkMessage
+from mavsdk.plugins.param import Param, ParamError, ParamResult
+from mavsdk.plugins.telemetry import LandedState, Telemetry
+
+from testbed.controllers.types import Setpoint, VehicleState
+from testbed.core.errors import BadInputError, CouldNotFinishError
+from testbed.core.geometry import Array
+
+PATIENCE_S = 20.0
+SLICE_S = 0.1  # of a long wait, since Ctrl-C is not seen inside one of MAVSDK's
+WATCHDOG_S = 0.5
+STATUS_HZ, GIMBAL_HZ = 5.0, 50.0
+GIMBAL_ID = 1
+# MAVLink's numbers: a component, two commands and three messages.
+AUTOPILOT, SET_MESSAGE_INTERVAL, REQUEST_MESSAGE, HEARTBEAT, ATTITUDE, GIMBAL_ATTITUDE = 1, 511, 512, 0, 30, 285
+METRES_PER_DEGREE = math.radians(6_371_000)
+
+
+def patience(seconds: float) -> Iterator[None]:
+    """Yields until that much time has passed. A gap, as after Ctrl-Z or a laptop's sleep, counts as a moment."""
+    last = time.monotonic()
+    while seconds > 0:
+        yield
+        now = time.monotonic()
+        seconds, last = seconds - min(now - last, 5 * SLICE_S), now
+
+
+@cache
+def _silence_mavsdk() -> None:
+    """Once only: subscribing again frees the earlier callback, which the native library may still call."""
+    log_subscribe(lambda *_: True)
+
+
+@contextmanager
+def _refusals(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except MavsdkError as error:
+        raise CouldNotFinishError(f"The vehicle refused to {doing}: {error.result.name}") from error
+
+
+class MavsdkLink:
+    """Connect, then `find_vehicle`. With `watchdog_s`, the vehicle is stopped when `send` is not called for that long.
+
+    That guard is needed because MAVSDK repeats the last setpoint from a thread of its own, so PX4's failsafe never
+    sees a hung controller. It runs on wall time, so a lockstep simulation passes None.
+    """
+
+    def __init__(self, address: str, watchdog_s: float | None = WATCHDOG_S) -> None:
+        _silence_mavsdk()
+        self.sdk = Mavsdk(Configuration.create_with_component_type(ComponentType.COMPANION_COMPUTER))
+        if (result := self.sdk.add_any_connection(address)) != ConnectionResult.SUCCESS:
+            self.sdk.destroy()
+            raise BadInputError(f"MAVSDK cannot use the address '{address}': {result.name}")
+        self.origin: Array = np.zeros(3)  # of the autopilot's local frame, in the frame of states and setpoints
+        self.modes: list[str] = []  # every mode reported so far, without repeats, so that none passes unseen
+        self.heard_at = -math.inf  # when the newest attitude came, by time.monotonic
+        self._gimbal: Gimbal | None = None
+        self._direct: MavlinkDirect | None = None
+        self._has_gimbal_control = False
+        self._attitude: Any = None
+        self._arrived, self._sending = threading.Condition(), threading.Lock()
+        self._abandoned, self._sent_at = threading.Event(), math.inf
+        self._watchdog = threading.Thread(target=self._watch, args=(watchdog_s,), daemon=True)
+        if watchdog_s:
+            self._watchdog.start()
+
+    def wait_until(self, condition: Callable[[], object], what: str) -> None:
+        for _ in patience(PATIENCE_S):
+            if condition():
+                return
+            if self._abandoned.wait(0.002):
+                break
+        raise CouldNotFinishError(f"Waited {PATIENCE_S:g} s for {what}.")
+
+    def find_vehicle(self, gimbal: bool = False) -> None:
+        """Only listens and asks: it commands nothing."""
+        self.wait_until(lambda: self.sdk.first_autopilot(SLICE_S), "an autopilot's heartbeat")
+        self.system = system = self.sdk.first_autopilot(SLICE_S)
+        self._action, self._offboard, self._telemetry = Action(system), offboard.Offboard(system), Telemetry(system)
+        self._telemetry.subscribe_attitude_quaternion(self._on_attitude)
+        self._telemetry.subscribe_flight_mode(self._on_mode)
+        if gimbal:
+            self._gimbal = device = Gimbal(system)
+            self.wait_until(lambda: device.gimbal_list().gimbals, "a gimbal")
+
+    # These two only store: a blocking call in a callback would hang MAVSDK, and a slow one would lose messages.
+    def _on_attitude(self, attitude: Any, _: object) -> None:
+        with self._arrived:
+            self._attitude, self.heard_at = attitude, time.monotonic()
+            self._arrived.notify()
+
+    def _on_mode(self, mode: Any, _: object) -> None:
+        if self.modes[-1:] != [name := mode.name.lower()]:
+            self.modes.append(name)
+
+    @property
+    def mode(self) -> str:
+        return self.modes[-1] if self.modes else "unknown"
+
+    @property
+    def armable(self) -> bool:
+        return bool(self._telemetry.health_all_ok() and self._telemetry.health().is_armable)  # the first omits it
+
+    @property
+    def armed(self) -> bool:
+        return bool(self._telemetry.armed())
+
+    @property
+    def in_air(self) -> bool | None:
+        """None until the vehicle has said; MAVSDK's own answer is False meanwhile."""
+        return None if self._telemetry.landed_state() == LandedState.UNKNOWN else bool(self._telemetry.in_air())
+
+    def request_rates(self, state_hz: float) -> None:
+        """PX4's own rates would bring the position at 30 Hz, and a change of mode up to a second late.
+
+        It refuses any other rate for its heartbeat, so from now on the watchdog asks for one on each of its rounds.
+        """
+        telemetry = self._telemetry
+        with _refusals("set its telemetry rates"):
+            telemetry.set_rate_attitude_quaternion(state_hz)
+            telemetry.set_rate_position_velocity_ned(state_hz)
+            for set_rate in (telemetry.set_rate_health, telemetry.set_rate_home, telemetry.set_rate_in_air):
+                set_rate(STATUS_HZ)
+            self._direct = MavlinkDirect(self.system)
+            if self._gimbal:  # MAVSDK turns a gimbal's yaw to north by the heading in ATTITUDE
+                for message in (ATTITUDE, GIMBAL_ATTITUDE):
+                    self._ask(SET_MESSAGE_INTERVAL, message, 1e6 / GIMBAL_HZ)
+
+    def _ask(self, command: int, message: int, interval_us: float = 0.0) -> None:
+        """For a message that MAVSDK has no call for. The answer is not waited for."""
+        if self._direct:
+            fields = {"command": command, "param1": float(message), "param2": interval_us}
+            target = self.system.get_system_id(), AUTOPILOT
+            self._direct.send_message(MavlinkMessage("COMMAND_LONG", 0, 0, *target, json.dumps(fields)))
+
+    def set_parameters(self, values: dict[str, float]) -> None:
+        plugin = Param(self.system)
+        for name, value in values.items():
+            with _refusals(f"set {name}"):
+                try:
+                    plugin.get_param_float(name)
+                    plugin.set_param_float(name, value)
+                except ParamError as error:
+                    if error.result in (ParamResult.DOES_NOT_EXIST, ParamResult.TIMEOUT):  # older PX4 stays silent
+                        raise BadInputError(f"The vehicle knows no parameter {name}.") from error
+                    if error.result != ParamResult.WRONG_TYPE:
+                        raise
+                    if value != int(value):
+                        raise BadInputError(f"The parameter {name} should be a whole number.") from error
+                    plugin.set_param_int(name, int(value))
+
+    def measure_from_home(self) -> None:
+        """Put the frame's origin at home. The autopilot's own is wherever its estimator started."""
+        telemetry = self._telemetry
+        self.wait_until(
+            lambda: math.isfinite(telemetry.home().latitude_deg + telemetry.position().latitude_deg) and self._newest(),
+            "the vehicle's position, attitude and home",
+        )
+        home, here = telemetry.home(), telemetry.position()
+        north = (here.latitude_deg - home.latitude_deg) * METRES_PER_DEGREE
+        east = ((here.longitude_deg - home.longitude_deg + 180) % 360 - 180) * METRES_PER_DEGREE
+        from_home = north, east * math.cos(math.radians(home.latitude_deg)), -here.relative_altitude_m
+        self.origin = self.origin + from_home - self.state().position
+
+    def take_off(self, height_m: float) -> None:
+        """Arm and start the climb."""
+        self.wait_until(lambda: self.armable, "the vehicle to be armable")
+        with _refusals("take off"):
+            self._action.set_takeoff_altitude(height_m)
+            self.hold()  # from return or mission mode, an arm() that fails crashes the whole process inside MAVSDK
+            self._action.arm()
+            self._action.takeoff()
+
+    def hold(self) -> None:
+        with _refusals("hold"):
+            self._action.hold()
+        self.wait_until(lambda: self.mode == "hold", "hold mode")
+
+    def take_gimbal(self) -> None:
+        if self._gimbal and not self._has_gimbal_control:
+            with _refusals("hand over its gimbal"):
+                self._gimbal.take_control(GIMBAL_ID, ControlMode.PRIMARY)
+            self._has_gimbal_control = True
+
+    def release_gimbal(self) -> None:
+        if self._gimbal and self._has_gimbal_control:
+            self._has_gimbal_control = False
+            with _refusals("take back its gimbal"):
+                self._gimbal.release_control(GIMBAL_ID)
+
+    def start_offboard(self) -> None:
+        self.take_gimbal()
+        self.send(Setpoint())  # just before, since MAVSDK forgets a setpoint after 3 s outside offboard mode
+        known = max(len(self.modes) - 1, 0)
+        with _refusals("enter offboard mode"):
+            self._offboard.start()
+        self.wait_until(lambda: "offboard" in self.modes[known:], "offboard mode")  # is_active() is true too early
+
+    def state(self, not_before_s: float = -math.inf) -> VehicleState:
+        """The newest state, once an attitude stamped that late has come. The position has no stamp."""
+        for _ in patience(PATIENCE_S):
+            with self._arrived:
+                if self._arrived.wait_for(
+                    lambda: self._attitude and self._attitude.timestamp_us > not_before_s * 1e6 - 500, SLICE_S
+                ):
+                    break
+        else:
+            raise CouldNotFinishError(f"No telemetry from the vehicle for {PATIENCE_S:g} s.")
+        if state := self._newest():
+            return state
+        raise CouldNotFinishError(
+            "The vehicle sends its attitude, but not its local position or its gimbal's attitude."
+        )
+
+    def _newest(self) -> VehicleState | None:
+        q, local = self._attitude, self._telemetry.position_velocity_ned()
+        p, v = local.position, local.velocity
+        with _refusals("report its gimbal"):
+            g = self._gimbal.get_attitude(GIMBAL_ID).quaternion_north if self._gimbal else None
+        # Until its first message the position is NaN, though the velocity reads 0.
+        if q is None or math.isnan(p.north_m + p.down_m) or (g and not abs(g.w) + abs(g.x) + abs(g.y) + abs(g.z) > 0):
+            return None
+        return VehicleState(
+            q.timestamp_us / 1e6,
+            self.origin + np.array((p.north_m, p.east_m, p.down_m)),
+            np.array((v.north_m_s, v.east_m_s, v.down_m_s)),
+            (q.w, q.x, q.y, q.z),
+            (g.w, g.x, g.y, g.z) if g else None,
+        )
+
+    def send(self, setpoint: Setpoint) -> None:
+        if not setpoint.is_finite():  # MAVSDK would report success
+            raise CouldNotFinishError(f"Refusing to send {setpoint}, which is not finite.")
+        with self._sending:
+            self._transmit(setpoint)
+            self._sent_at = time.monotonic()
+
+    def _transmit(self, setpoint: Setpoint) -> None:
+        with _refusals("take a setpoint"):
+            if setpoint.frame == "body":
+                body = offboard.VelocityBodyYawspeed(*setpoint.velocity, math.degrees(setpoint.yaw_rate))
+                self._offboard.set_velocity_body(body)
+            elif setpoint.frame == "rates":
+                rates = offboard.AttitudeRate(*map(math.degrees, setpoint.rates), setpoint.thrust)
+                self._offboard.set_attitude_rate(rates)
+            else:
+                yaw_deg = math.degrees(setpoint.yaw)
+                down_m = math.nan if setpoint.down_m is None else setpoint.down_m - self.origin[2]
+                self._offboard.set_position_velocity_acceleration_ned(
+                    offboard.PositionNedYaw(math.nan, math.nan, down_m, yaw_deg),
+                    offboard.VelocityNedYaw(*setpoint.velocity, yaw_deg),
+                    offboard.AccelerationNed(*setpoint.acceleration),
+                )
+            if self._gimbal and setpoint.gimbal:
+                pitch_deg, yaw_deg = map(math.degrees, setpoint.gimbal)
+                self._gimbal.set_angles(GIMBAL_ID, 0.0, pitch_deg, yaw_deg, GimbalMode.YAW_LOCK, SendMode.STREAM)
+
+    def _watch(self, silence_s: float) -> None:
+        while not self._abandoned.wait(silence_s / 5):
+            with self._sending, suppress(CouldNotFinishError):  # a stop that fails is tried again
+                if time.monotonic() - self._sent_at > silence_s:
+                    self._transmit(Setpoint())
+                    self._sent_at = math.inf  # MAVSDK repeats the stop from here on
+            with suppress(MavsdkError):
+                self._ask(REQUEST_MESSAGE, HEARTBEAT)
+
+    def abandon(self) -> None:
+        """Make every wait give up, on any thread."""
+        self._abandoned.set()
+
+    def close(self) -> None:
+        """Ends MAVSDK's repeats and commands nothing. Its own way, stop(), would switch the vehicle to hold."""
+        self.abandon()
+        if self._watchdog.is_alive():
+            self._watchdog.join()
+        self.sdk.destroy()

@@ -1,0 +1,93 @@
+"""One flight of `testbed fly`, from the connection to the hand-back, with its log."""
+
+import csv
+import math
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+from testbed.controllers.vehicle.authority import Authority, Consent, GaveWayError
+from testbed.controllers.vehicle.feed import Feed, Picture
+from testbed.controllers.vehicle.link import MavsdkLink
+from testbed.controllers.vehicle.onboard import PERIOD_S, Follower, Plan, Step, ending_if_frozen
+from testbed.core.errors import BadInputError, CouldNotFinishError
+from testbed.tracker.types import Box, Image, Tracker
+
+SAY_EVERY_S = 2.0
+COLUMNS = (
+    *("t_s", "mode", "flown", "phase", "north_m", "east_m", "down_m", "yaw_deg"),
+    *("box_left", "box_top", "box_width", "box_height", "confidence", "box_age_s"),
+    *("target_north_m", "target_east_m", "target_down_m", "frame", "command_x_mps", "command_y_mps", "command_z_mps"),
+)
+Say = Callable[[str], None]
+
+
+class Log:
+    def __init__(self, path: Path, say: Say) -> None:
+        self._file = path.open("x", newline="", encoding="utf-8", buffering=1)
+        self._rows, self._say, self._said_s = csv.writer(self._file), say, -math.inf
+        self._rows.writerow(COLUMNS)
+
+    def add(self, step: Step) -> None:
+        now, setpoint = step.now, step.setpoint
+        seen, position, target = now.sighting, now.vehicle.position.tolist(), now.target.position.tolist()
+        row = (
+            *(now.t_s, step.mode, int(step.flown), setpoint.phase, *position, math.degrees(now.vehicle.yaw)),
+            *(*(seen.box or [math.nan] * 4), seen.confidence, now.t_s - seen.t_s),
+            *(*target, setpoint.frame, *setpoint.velocity),
+        )
+        self._rows.writerow(f"{cell:.3f}" if isinstance(cell, float) else cell for cell in row)
+        if now.t_s - self._said_s >= SAY_EVERY_S:
+            self._said_s = now.t_s
+            self._say(
+                f"{now.t_s:6.1f} s  {step.mode}, {'flying' if step.flown else 'not flying'}: {setpoint.phase}, "
+                f"range {math.dist(position[:2], target[:2]):.1f} m, height {-position[2]:.1f} m"
+            )
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def newest_picture(feed: Feed) -> Picture:
+    if picture := feed.after():
+        return picture
+    raise BadInputError("The video has no frames.")
+
+
+def fly_sortie(
+    plan: Plan,
+    feed: Feed,
+    tracker: Tracker,
+    designate: Callable[[Image], Box],
+    address: str,
+    consent: Consent,
+    log_path: Path,
+    say: Say,
+) -> None:
+    """However it ends, the vehicle is handed back first. A pilot's or a failsafe's taking over is a normal end."""
+    with ExitStack() as parts:
+        link = parts.enter_context(closing(MavsdkLink(address)))
+        say(f"Waiting for a vehicle on {address}")
+        link.find_vehicle(plan.mission.gimbal)
+        link.request_rates(1 / PERIOD_S)
+        link.measure_from_home()
+        authority = Authority(link, consent, say)
+        log = parts.enter_context(closing(Log(log_path, say)))
+        try:
+            authority.take_off(plan.mission.height_m)
+            first = newest_picture(feed)
+            tracker.init(first.image, designate(first.image))
+            if consent != "watch":
+                parts.enter_context(ending_if_frozen())
+            parts.enter_context(closing(Follower(plan, feed, tracker, link))).run(first, authority, log.add)
+            ending = "The video has ended."
+        except GaveWayError as mode:
+            ending = f"Gave way to {mode} mode, and will not take over again."
+        except KeyboardInterrupt:
+            ending = "Stopped."
+        finally:
+            left = authority.hand_back()
+            with suppress(CouldNotFinishError):
+                link.release_gimbal()
+            say(left)
+    say(ending)

@@ -1,0 +1,1 @@
+"""Work made of many pieces: suites of runs, and benchmarks on recorded footage."""

@@ -1,0 +1,155 @@
+"""The inside of a worker process. Workers are forked from a server that has imported this, so they start quickly."""
+
+import faulthandler
+import os
+import signal
+import sys
+import time
+from contextlib import ExitStack, suppress
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import pandas  # noqa: F401 - the record's reader would import it in every worker
+from numba import njit
+
+from testbed.autopilot.px4_process import find_px4
+from testbed.batch.evaluation.ingredients import Ingredients, Stamps, stamps
+from testbed.batch.suite.job import OUR_XML, POLICY, Job, UnfitError, code_digest
+from testbed.core.errors import BadInputError, CouldNotFinishError
+from testbed.hil.client import RemoteTracker
+from testbed.loop.run import run_scenario
+from testbed.loop.simulation import Simulation
+from testbed.reports.measures import MEASURES, look_up
+from testbed.reports.pages import compile_templates
+from testbed.reports.publish import publish
+from testbed.reports.record import load_run
+from testbed.reports.suite_record import Result
+from testbed.reports.verdict import verdict
+
+LOADED_CODE = code_digest()
+HEARTBEAT_S = 0.25
+LIBRARIES = ("numpy", "numba", "opencv-contrib-python-headless", "onnxruntime", "pybullet", "mavsdk")
+# Of what a run's record says about its parts, the facts that stay the same from run to run.
+STEADY = {
+    "renderer": ("name", "device", "dialect", "level"),
+    "tracker": ("runtime", "frames"),
+    "controller": ("sha256",),
+    "autopilot": ("name", "version", "link"),
+    "machine": ("name", "python", "testbed"),
+    "agent": ("placement", "clock"),
+    "board": ("name", "JetPack", "power mode", "clocks", "testbed"),
+}
+
+# A user's tracker gets a new worker for every run, and these two would cost each of them over a second.
+njit(lambda: 0)()
+compile_templates()
+
+
+def serve(connection: Connection) -> None:
+    """Answers each job with the share flown so far, again and again, and then with its result."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the suite hears Ctrl-C and ends its workers
+    ingredients = Ingredients()
+    with suppress(EOFError, ConnectionError):  # the suite has ended, or was killed
+        while True:
+            job, folder, log = connection.recv()
+            with log.open("ab") as file:
+                for stream in (1, 2):
+                    os.dup2(file.fileno(), stream)
+            faulthandler.enable(2)
+            try:
+                connection.send(_fly(job, folder, ingredients, connection))
+            except UnfitError as error:
+                connection.send(error)
+            faulthandler.cancel_dump_traceback_later()
+
+
+def _fly(job: Job, folder: Path, ingredients: Ingredients, connection: Connection) -> tuple[Result, Stamps | None]:
+    if job.code != LOADED_CODE:
+        raise UnfitError(
+            f"The testbed's code on a worker ({LOADED_CODE}) is not the suite's ({job.code}). "
+            "It was changed while the suite ran, or that machine has another version."
+        )
+    scenario, began_s, beat_at = job.scenario.model_copy(update={"seed": job.seed}), time.process_time(), 0.0
+    reading = ExitStack()
+
+    def watch(simulation: Simulation) -> None:
+        nonlocal beat_at
+        if simulation.ended:
+            reading.close()  # what is read from here on, such as PX4's logs, is no ingredient
+        if simulation.ended or time.monotonic() > beat_at:
+            beat_at = time.monotonic() + HEARTBEAT_S
+            _end_after(job.start_s if simulation.ended else job.timeout_s + HEARTBEAT_S)
+            connection.send(simulation.t_us / 1e6 / scenario.duration_s)
+
+    _end_after(job.start_s)
+    try:
+        with reading:
+            reading.enter_context(ingredients.watching())
+            run_scenario(scenario, folder, job.video, watch, job.pictures, job.bench)
+        result = _scored(job, folder)
+    except (BadInputError, CouldNotFinishError) as error:
+        result = job.result("refused" if isinstance(error, BadInputError) else "failed", str(error))
+    sys.stdout.flush()  # the worker may be ended as soon as it has answered
+    result.cpu_s = round(time.process_time() - began_s, 2)
+    if result.broken:
+        _check_board(job)
+    return result, None if result.broken else _files(job, ingredients)
+
+
+def _end_after(seconds: float) -> None:
+    faulthandler.dump_traceback_later(seconds, file=2, exit=True)  # works inside compiled code too
+
+
+def _scored(job: Job, folder: Path) -> Result:
+    metrics = publish(folder)
+    if metrics["status"] not in ("completed", "collision"):
+        return job.result("failed", metrics["cause"])
+    parts = load_run(folder).info.parts
+    ran = {f"{part}.{key}": parts[part][key] for part in STEADY for key in STEADY[part] if key in parts.get(part, {})}
+    if parts.get("board", {}).get("throttling", "").startswith("in "):
+        ran["board.throttled"] = "yes"
+    attributes = metrics["attributes"].items()
+    return Result(
+        case=job.case,
+        seed=job.seed,
+        status=metrics["status"],
+        passed=metrics["passed"],
+        cause="" if metrics["passed"] else verdict(metrics)[1],
+        scores={name: float(value) for name in MEASURES if (value := look_up(metrics, name)) is not None},
+        attributes={name: (each["frames"], each["auc"]) for name, each in attributes if each["frames"]},
+        ran=ran | {"code": job.code} | _libraries(),
+    )
+
+
+@cache
+def _libraries() -> dict[str, str]:
+    found = {}
+    for name in LIBRARIES:
+        with suppress(PackageNotFoundError):  # a GPU build goes by another name
+            found[name] = version(name)
+    return found
+
+
+def _check_board(job: Job) -> None:
+    """A board that has gone would fail every run that is left, and more quickly than the others can fly them."""
+    if job.bench:
+        try:
+            RemoteTracker(job.bench.address, None, key=job.bench.key).close()
+        except (BadInputError, CouldNotFinishError) as error:
+            raise UnfitError(str(error)) from error
+
+
+def _files(job: Job, ingredients: Ingredients) -> Stamps | None:
+    scenario, files = job.scenario, Stamps()
+    for part in (scenario.tracker, scenario.controller):
+        if (found := ingredients.stamps(part.name, part.options)) is None:
+            return None
+        files |= {path: stamp for path, stamp in found.items() if not path.endswith(OUR_XML)}
+    if scenario.controller.name.endswith(POLICY):
+        files |= stamps([Path(scenario.controller.name).expanduser().absolute()])
+    if scenario.autopilot.backend == "px4" and scenario.autopilot.start != "external":
+        program, data = find_px4(scenario.autopilot.executable)
+        files |= stamps([program, *(path for path in data.rglob("*") if path.is_file())])
+    return files

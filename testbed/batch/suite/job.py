@@ -1,0 +1,86 @@
+"""One run as it is handed to a worker, here or on another machine."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import testbed
+from testbed import controllers, hil, reports, tracker
+from testbed.controllers.registry import BUILT_IN as BUILT_IN_CONTROLLERS
+from testbed.core.errors import CouldNotFinishError
+from testbed.loop.bench import Bench
+from testbed.reports.suite_record import Result
+from testbed.scenario.schema import Scenario
+from testbed.tracker.registry import BUILT_IN as BUILT_IN_TRACKERS
+
+START_S = 180.0  # on top of the time-out until the first step: a first run compiles, and a tracker loads its weights
+OUR_XML = ("junit.xml", "comparison.xml")  # named like OpenVINO's models, and often written beside a user's tracker
+POLICY = ".onnx"  # a controller may be named by its file
+CODE_SUFFIXES = {".py", ".glsl", ".onnx", ".npz", ".safetensors", ".json"}
+
+
+class LostError(Exception):
+    """The worker was taken away, which says nothing about the run."""
+
+
+class UnfitError(CouldNotFinishError):
+    """This worker or its board can fly no run, though another may."""
+
+
+@dataclass(frozen=True)
+class Job:
+    case: str
+    seed: int
+    scenario: Scenario  # the case's, whatever its seed
+    code: str  # `code_digest` where the suite was started
+    timeout_s: float  # without a step
+    video: bool = False
+    pictures: bool = True
+    bench: Bench | None = None
+
+    def result(self, status: str, cause: str) -> Result:
+        return Result.model_validate({"case": self.case, "seed": self.seed, "status": status, "cause": cause})
+
+    @property
+    def start_s(self) -> float:
+        from testbed.hil import client
+
+        return self.timeout_s + (client.START_S if self.bench else START_S)
+
+    @property
+    def foreign(self) -> bool:
+        """It runs code that is not ours in the worker's process."""
+        known = self.scenario.tracker.name in (*BUILT_IN_TRACKERS, "truth")
+        return not (known and self.scenario.controller.name in BUILT_IN_CONTROLLERS)
+
+    @property
+    def alone(self) -> bool:
+        """It is charged this machine's wall-clock time, which any other run would add to."""
+        settings = self.scenario.tracker
+        return settings.latency_ms == "measured" and settings.name != "truth" and self.bench is None
+
+    @property
+    def outside(self) -> frozenset[str]:
+        """The systems that it has to have to itself, besides a board."""
+        renderer, autopilot, held = self.scenario.renderer, self.scenario.autopilot, set()
+        if renderer.backend == "airsim":
+            held.add(f"AirSim on port {renderer.airsim.port}")  # one host can go by several names
+        if autopilot.backend == "px4" and autopilot.start == "external":
+            held.add(f"PX4 instance {autopilot.instance}")
+        return frozenset(held)
+
+
+def code_digest() -> str:
+    """Of the testbed's code and shipped weights. It is the same for a checkout and for the wheel built from it."""
+    parts = {part.__name__: Path(part.__path__[0]) for part in (controllers, hil, reports, tracker)}
+    for folder in Path(testbed.__path__[0]).iterdir():
+        if (folder / "__init__.py").is_file() and folder.name != "scenarios":
+            parts.setdefault(f"testbed.{folder.name}", folder)
+    files = {f"testbed/{path.name}": path for path in Path(testbed.__path__[0]).glob("*.py")}
+    for name, folder in parts.items():
+        found = (path for path in folder.rglob("*") if path.suffix in CODE_SUFFIXES)
+        files |= {f"{name}/{path.relative_to(folder)}": path for path in found}
+    digest = hashlib.sha256()
+    for name in sorted(files):
+        digest.update(name.encode() + hashlib.sha256(files[name].read_bytes()).digest())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,108 @@
+"""The user's files that runs need on a machine that shares no disk with this one."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Any
+
+from testbed.batch.evaluation.ingredients import MODEL_SUFFIXES
+from testbed.batch.suite.job import OUR_XML, POLICY
+from testbed.core.errors import BadInputError
+from testbed.scenario.schema import Scenario
+from testbed.tracker.opencv import MODEL_FILES
+
+MAX_BYTES, MAX_FILES = 500_000_000, 20_000
+MODELS = "TESTBED_MODELS"
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """Unpacked under a root, each file has the path that it has here, so relative paths stay as they are."""
+
+    files: dict[str, bytes]  # by absolute path
+    working_folder: str
+    home: str
+    models: str  # the folder in $TESTBED_MODELS, if a run needs it
+
+    @property
+    def digest(self) -> str:
+        digests = {name: hashlib.sha256(content).digest() for name, content in sorted(self.files.items())}
+        return hashlib.sha256(repr(digests).encode()).hexdigest()
+
+    def unpack(self, root: Path) -> None:
+        """And make this process, and those that it starts, work there."""
+        for name, content in self.files.items():
+            (path := Path(f"{root}{name}")).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        Path(f"{root}{self.working_folder}").mkdir(parents=True, exist_ok=True)
+        os.chdir(f"{root}{self.working_folder}")
+        if self.models:
+            os.environ[MODELS] = f"{root}{self.models}"
+
+    def moved(self, scenario: Scenario, root: Path) -> Scenario:
+        """With its absolute paths pointing into the unpacked parcel."""
+
+        def move(value: Any) -> Any:
+            if not isinstance(value, str) or not value.startswith(("/", "~/")):
+                return value
+            there = f"{root}{self.home}{value[1:]}" if value.startswith("~") else f"{root}{value}"
+            return there if os.path.exists(there) or os.path.exists(there.rpartition(":")[0]) else value  # noqa: PTH110
+
+        changes: dict[str, Any] = {"target": scenario.target.model_copy(update={"model": move(scenario.target.model)})}
+        for name, part in (("tracker", scenario.tracker), ("controller", scenario.controller)):
+            options = {key: move(value) for key, value in part.options.items()}
+            changes[name] = part.model_copy(update={"name": move(part.name), "options": options})
+        return scenario.model_copy(update=changes)
+
+
+def pack(scenarios: Iterable[Scenario], extra: Iterable[Path]) -> Parcel:
+    named, code, models = set(), set(), ""
+    for path in extra:
+        if not path.exists():
+            raise BadInputError(f"--send names {path}, which does not exist.")
+        named.add(str(path))
+    for scenario in scenarios:
+        for part in (scenario.tracker, scenario.controller):
+            named |= {value for value in part.options.values() if isinstance(value, str) and value}
+            code.add(part.name.rpartition(":")[0])
+        named.add(scenario.target.model or "")
+        named.add(scenario.controller.name if scenario.controller.name.endswith(POLICY) else "")
+        if scenario.tracker.name in MODEL_FILES and os.environ.get(MODELS):
+            named.add(models := _absolute(os.environ[MODELS]))
+    paths = [path for name in named if name for path in _files_at(_absolute(name))]
+    paths += [path for source in code if source for path in _code_of(source)]
+    sizes = {str(path): path.stat().st_size for path in paths if path.name not in OUR_XML}
+    if len(sizes) > MAX_FILES or sum(sizes.values()) > MAX_BYTES:
+        raise BadInputError(
+            f"The {len(sizes):,} files to send to the cluster go past the limit of {MAX_FILES:,} files or "
+            f"{MAX_BYTES // 10**6} MB. The largest is {max(sizes, key=sizes.__getitem__)}."
+        )
+    return Parcel({name: Path(name).read_bytes() for name in sizes}, str(Path.cwd()), str(Path.home()), models)
+
+
+def _absolute(name: str) -> str:
+    return os.path.abspath(os.path.expanduser(name))  # noqa: PTH100, PTH111 - any text may come here, and links stay
+
+
+def _files_at(place: str) -> Iterator[Path]:
+    if os.path.isfile(place):  # noqa: PTH113
+        yield Path(place)
+    for folder, below, names in os.walk(place):
+        below[:] = [name for name in below if name[0] != "." and name != "__pycache__"]
+        if "pyvenv.cfg" in names:
+            below.clear()
+        yield from (path for name in names if name[0] != "." and (path := Path(folder, name)).is_file())
+
+
+def _code_of(source: str) -> Iterator[Path]:
+    """The Python and model files in and below its folder. An installed module has to be installed there too."""
+    if source.endswith(".py"):
+        folder = Path(_absolute(source)).parent
+    elif PathFinder.find_spec(source.partition(".")[0], [str(Path.cwd())]):
+        folder = Path.cwd()
+    else:
+        return
+    yield from (path for path in _files_at(str(folder)) if path.suffix in {".py", *MODEL_SUFFIXES})

@@ -1,0 +1,1 @@
+"""What every other package needs: errors, geometry, plug-in loading and seeds."""

@@ -1,0 +1,153 @@
+"""All about an episode that no action can change, worked out beforehand by the full simulator's own code."""
+
+import math
+from functools import lru_cache
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from testbed.autopilot.base import state_errors
+from testbed.autopilot.embedded import ATTITUDE_LAG_STEPS
+from testbed.controllers.spaces import Interface, Rig, make_rig
+from testbed.core.geometry import Array, Intrinsics, from_euler
+from testbed.core.seeds import stream
+from testbed.envs.surrogate import fleet
+from testbed.flight.drone import GUST_PERIODS_S, STEP_US
+from testbed.flight.rotors import STEP_S
+from testbed.flight.wander import Wander
+from testbed.loop.briefing import brief
+from testbed.loop.latency import make_charge
+from testbed.loop.pipeline import Answer, Pipeline
+from testbed.reports.record import planned_rows
+from testbed.scenario.schema import Scenario
+from testbed.tracker.types import Track
+from testbed.world.actors import make_cast
+from testbed.world.models import Model
+from testbed.world.roads import make_roads
+from testbed.world.routes import SAMPLE_S, TRAVELLED
+
+# The columns of a sample, after those of the target's position and yaw. The errors are the telemetry's.
+WIND, POSITION_ERROR, VELOCITY_ERROR, TILT_ERROR, SAMPLE_SIZE = 4, 7, 10, 13, 16
+OUTLINE_POINTS = 24
+COURSE = np.dtype(
+    [
+        ("rig", [(name, float) for name in Rig._fields]),
+        ("steps", np.int64),
+        ("telemetry_steps", np.int64),
+        ("focal_px", float),  # the real one
+        ("half_view", float, 2),
+        ("shake", float),  # rad
+        ("mount", float, 4),
+        ("calibrated_mount", float, 4),
+        ("size_m", float, 3),
+        ("outline", np.float32, (3, OUTLINE_POINTS)),
+    ]
+)
+NO_ANSWER = Track(None, 0.0, False)
+
+
+class Courses(NamedTuple):
+    """Each has a row for each course."""
+
+    facts: Any  # COURSE
+    samples: Array  # (courses, a row every SAMPLE_S, SAMPLE_SIZE)
+    # (courses, control steps, 2): the age of the newest frame that was answered since the step before, by its exposure
+    # and by its time stamp. NaN if there is none.
+    ages_s: Array
+    starts: Array  # of the drone, as `fleet.DRONE`
+
+
+def make_courses(scenarios: list[Scenario], interface: Interface, measured_ms: float) -> Courses:
+    longest_s = max(scenario.duration_s for scenario in scenarios)
+    facts, grounded = np.zeros(len(scenarios), COURSE), []
+    samples = np.zeros((len(scenarios), math.ceil(longest_s / SAMPLE_S) + 20, SAMPLE_SIZE), np.float32)
+    ages_s = np.full((len(scenarios), planned_rows(longest_s, interface.control_hz) + 1, 2), np.nan, np.float32)
+    for index, scenario in enumerate(scenarios):
+        journey, model, yaw = _target(scenario)
+        times_s = np.arange(len(journey)) * SAMPLE_S
+        errors = state_errors(scenario).estimate.sampled(times_s)
+        samples[index, : len(journey)] = np.c_[journey, _wind(scenario, times_s), errors]
+        ages = _ages_s(scenario, interface.control_hz, measured_ms)
+        ages_s[index, : len(ages)] = ages
+        facts[index] = _facts(scenario, interface, model, len(ages) - 1)
+        home = journey[0, :2] - scenario.follow.distance_m * np.array((math.cos(yaw), math.sin(yaw)))
+        grounded.append(fleet.on_the_ground(scenario, home, yaw))
+    heights_m = np.array([scenario.follow.height_m + scenario.target.altitude_m for scenario in scenarios], float)
+    return Courses(facts, samples, ages_s, fleet.take_off(np.array(grounded), heights_m, samples[:, 0, WIND:][:, :3]))
+
+
+def past_steps(courses: Courses) -> int:
+    """How many physics steps of the past the delays reach into."""
+    oldest_s = float(np.nan_to_num(courses.ages_s).max())
+    return max(round(oldest_s / STEP_S), int(courses.facts["telemetry_steps"].max()) + ATTITUDE_LAG_STEPS) + 2
+
+
+def _target(scenario: Scenario) -> tuple[Array, Model, float]:
+    """Its journey is the same without the others on the road, and whatever its colour."""
+    world, target = scenario.world, scenario.target.model_copy(update={"lookalikes": 0, "look": "white"})
+    alone = scenario.model_copy(update={"world": world.model_copy(update={"traffic": 0}), "target": target})
+    cast = make_cast(alone, make_roads(world.kind, world.size_m, stream(scenario.seed, "roads")))
+    return cast.journeys[:, 0, :TRAVELLED], cast.models[0], cast.route.yaw[0]
+
+
+def _wind(scenario: Scenario, times_s: Array) -> Array:
+    wind, source = scenario.world.wind, math.radians(scenario.world.wind.from_deg)
+    gusts = Wander(wind.gust_mps * np.array((1, 1, 0.4)), GUST_PERIODS_S, stream(scenario.seed, "gusts"))
+    return gusts.sampled(times_s) - wind.speed_mps * np.array((math.cos(source), math.sin(source), 0))
+
+
+def _facts(scenario: Scenario, interface: Interface, model: Model, steps: int) -> tuple[Any, ...]:
+    camera, mission = scenario.camera, brief(scenario, (0.0, 0.0))
+    lens = Intrinsics.from_fov(camera.width, camera.height, camera.fov_deg)
+    return (
+        *(make_rig(mission, interface), steps, round(scenario.telemetry.latency_ms * 1000 / STEP_US), lens.focal_px),
+        *(np.arctan2((lens.width / 2, lens.height / 2), lens.focal_px), math.radians(camera.vibration_deg)),
+        *(from_euler(0, 0 if mission.gimbal else math.radians(camera.pitch_deg), 0), mission.mount),
+        *(model.size_m, _outline(model)),
+    )
+
+
+@lru_cache(maxsize=64)
+def _outline(model: Model) -> Array:
+    """The vertices that are most often outermost, which give nearly the same box as all of them."""
+    points = np.concatenate(model.points)
+    directions = np.array([each for each in product(range(-4, 5), repeat=3) if any(each)]) / model.size_m**0.5
+    reach, kept = points @ directions.T, [0]
+    farthest = reach.max(0)
+    candidates = np.unique(reach.argmax(0))
+    for count in range(OUTLINE_POINTS):
+        reached = np.maximum(reach[candidates], reach[kept].max(0))
+        kept = [*kept[:count], candidates[((farthest - reached) ** 2).sum(1).argmin()]]
+    return np.asarray(points[kept].T)
+
+
+def _ages_s(scenario: Scenario, control_hz: float, measured_ms: float) -> Array:
+    camera, charge, drops = scenario.camera, make_charge(scenario), stream(scenario.seed, "drops")
+    period_us, delivered = round(1e6 / control_hz), []
+    steps = planned_rows(scenario.duration_s, control_hz)
+
+    def deliver(exposed_us: int, answer: Answer) -> None:
+        stamp_us = exposed_us + scenario.telemetry.clock_offset_ms * 1000
+        delivered.append((answer.available_us, exposed_us, stamp_us))
+
+    def call(_: int) -> tuple[Track, int]:
+        return NO_ANSWER, charge(round(measured_ms * 1000))
+
+    pipeline = Pipeline[int](
+        camera.latency_ms, scenario.controller.latency_ms, lambda _: call, lambda *_: None, deliver
+    )
+    frames = planned_rows(scenario.duration_s, camera.fps)
+    for frame, dropped in enumerate((drops.random(frames) < camera.drop_share).tolist()):
+        pipeline.offer(exposed_us := round(frame * 1e6 / camera.fps), exposed_us, dropped and frame > 0)
+        pipeline.advance(exposed_us)
+    pipeline.advance(steps * period_us)
+
+    times_us = np.array(delivered, float).reshape(-1, 3)
+    if not scenario.controller.compensate:
+        times_us[:, 2] = times_us[:, 0]
+    heard_at = np.ceil(times_us[:, 0] / period_us).astype(int)
+    newest = np.diff(heard_at, append=steps + 1) > 0
+    ages_s = np.full((steps + 1, 2), np.nan)
+    ages_s[heard_at[newest]] = (heard_at[newest, None] * period_us - times_us[newest, 1:]) / 1e6
+    return ages_s

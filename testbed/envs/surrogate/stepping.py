@@ -1,0 +1,342 @@
+"""`Follow-v0`'s compiled step: command, fly, draw a box, observe, and measure the truth."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from testbed.autopilot import cascade
+from testbed.autopilot.cascade import WANTED_RATES, WANTED_VELOCITY, WANTED_YAW_RATE, from_heading
+from testbed.autopilot.embedded import ATTITUDE_LAG_STEPS
+from testbed.autopilot.wire import rounded
+from testbed.controllers import spaces
+from testbed.controllers.types import Vector
+from testbed.core.geometry import Array, Quaternion, into_body, multiply
+from testbed.envs.surrogate.courses import OUTLINE_POINTS, POSITION_ERROR, TILT_ERROR, VELOCITY_ERROR, WIND
+from testbed.envs.surrogate.fleet import LANES, PAST_GIMBAL, attitude_of, blow, fly, remember
+from testbed.envs.surrogate.tracker_model import QUANTILES, TrackerModel
+from testbed.flight.body import HALF_SIZE_M
+from testbed.flight.compiled import LEAN, arctan2, clamp, compile_as, cos_sin, inlined, kernel
+from testbed.flight.drone import STEP_US, WIND_EVERY_US
+from testbed.flight.rotors import ATTITUDE, POSITION, STEP_S, VELOCITY
+from testbed.world.routes import NORTH, SAMPLE_S, YAW
+
+for _function in spaces.COMPILED:
+    inlined(_function)
+compile_as(spaces.angle, arctan2)
+
+ON_TARGET, DROPOUT, LOSS = range(3)
+EPISODE = np.dtype(
+    [
+        *((name, np.int64) for name in ("course", "step", "spell")),
+        *((name, float) for name in ("exposed_s", "spell_from_s", "spell_until_s")),
+        ("drift", float, 4),  # of the box, in standard deviations
+        ("action", float, 6),
+        ("command", float, 4),
+        ("memory", float, spaces.MEMORY_SIZE),
+    ]
+)
+TRACK = np.dtype([("values", np.float32, spaces.TRACK_SIZE)])
+TRACKER = np.dtype(
+    [
+        *((name, float, 4) for name in ("bias", "jitter", "drift")),
+        ("drift_s", float),
+        ("confidence", float, 2),
+        ("per_s", float, 2),
+        ("lasts_s", float, (2, QUANTILES)),
+    ]
+)
+# The rows of the truth, which has a column for each environment. The first ten are as in a state.
+TARGET, TARGET_VELOCITY, IN_CAMERA, HALF_VIEW = 10, 13, 16, 19
+TIME, WANTED_RANGE, WANTED_HEIGHT, IN_VIEW, COLLIDED, OUT_OF_TIME, TRUTH_SIZE = range(21, 28)
+VECTORS = POSITION, VELOCITY, ATTITUDE, TARGET, TARGET_VELOCITY, IN_CAMERA, HALF_VIEW, TIME  # where each starts
+WIND_EVERY = WIND_EVERY_US // STEP_US
+Edges = tuple[float, float, float, float]  # left, top, right, bottom
+
+
+def tracker_row(model: TrackerModel) -> Any:
+    spells = model.dropouts, model.losses
+    errors = model.bias, model.jitter, model.drift, model.drift_s, model.confidence
+    return np.array([(*errors, [each.per_s for each in spells], [each.lasts_s for each in spells])], TRACKER)
+
+
+@kernel
+def advance(
+    blocks: Any,
+    past: Any,
+    clock: int,
+    episodes: Any,
+    facts: Any,
+    samples: Array,
+    actions: Array,
+    ticks: int,
+    steps: int,
+) -> None:
+    """One control step, of `ticks` setpoints that each last `steps` physics steps. `clock` counts those so far."""
+    for b in range(len(blocks)):
+        block, first = blocks[b], b * LANES
+        lanes = min(LANES, len(episodes) - first)
+        for i in range(lanes):
+            episode = episodes[first + i]
+            for index in range(actions.shape[1]):
+                episode.action[index] = actions[first + i, index]
+            x, y, z, w, pitch, yaw = spaces.command(facts[episode.course].rig, episode.memory, episode.action)
+            episode.command[0], episode.command[1] = rounded(x), rounded(y)
+            episode.command[2], episode.command[3] = rounded(z), rounded(w)
+            block.gimbal[2, i], block.gimbal[3, i] = pitch, yaw
+        for step in range(ticks * steps):
+            for i in range(lanes if step % steps == 0 else 0):
+                _send(block, i, episodes[first + i].command, facts[0].rig.action == spaces.RATES)
+            for i in range(lanes if step % WIND_EVERY == 0 else 0):
+                episode = episodes[first + i]
+                t_s = (episode.step * ticks * steps + step) * STEP_S
+                blow(block, i, _sampled(samples, episode.course, t_s, WIND))
+            fly(block, past[b, (clock + step + 1) % past.shape[1]])
+        for i in range(lanes):
+            episodes[first + i].step += 1
+
+
+@inlined
+def _send(block: Any, i: int, command: Array, rates: bool) -> None:
+    row = block.setpoints
+    if rates:
+        for index in range(4):
+            row[WANTED_RATES + index, i] = command[index]
+    else:
+        north, east = from_heading(command[0], command[1], attitude_of(block, i))
+        row[WANTED_VELOCITY, i], row[WANTED_VELOCITY + 1, i] = north, east
+        row[WANTED_VELOCITY + 2, i], row[WANTED_YAW_RATE, i] = command[2], command[3]
+
+
+@kernel
+def restart(blocks: Any, rows: Array, past: Any, episodes: Any, starts: Array, which: Any, courses: Any) -> None:
+    """Nothing of the last episode stays, in the drone or in its past."""
+    for k in range(len(which)):
+        episode, b, i = episodes[which[k]], which[k] // LANES, which[k] % LANES
+        episode.course, episode.step = courses[k], 0
+        for row in range(rows.shape[1]):
+            rows[b, row, i] = starts[courses[k], row]
+        for row in range(cascade.SETPOINT_SIZE):
+            blocks[b].setpoints[row, i] = np.nan
+        for step in range(past.shape[1]):
+            remember(blocks[b], i, past[b, step])
+
+
+@kernel
+def sense(
+    past: Any,
+    clock: int,
+    episodes: Any,
+    which: Any,
+    facts: Any,
+    samples: Array,
+    ages_s: Array,
+    tracker: Any,
+    rng: np.random.Generator,
+    tracks: Any,
+    truth: Array,
+) -> None:
+    """Fill the row of `tracks` and the column of `truth` of each of those episodes."""
+    newest = clock % past.shape[1]
+    for n in which:
+        episode, b, i = episodes[n], n // LANES, n % LANES
+        course = facts[episode.course]
+        rig, now_s = course.rig, episode.step * course.rig.period_s
+        age_s, stamp_age_s = ages_s[episode.course, episode.step, 0], ages_s[episode.course, episode.step, 1]
+        if not episode.step:
+            _begin(episode, rig, rng)
+            age_s = stamp_age_s = 0.0
+        if not math.isnan(age_s):
+            exposed, stamped = (
+                past[b, newest - _steps(age_s)].rows,  # a negative index wraps, as the ring does
+                past[b, newest - _steps(stamp_age_s)].rows,
+            )
+            shown_s = _shown_s(episode, tracker[0], now_s - age_s, rng)
+            edges = _edges(course, exposed, i, samples, episode.course, shown_s)
+            if episode.spell == DROPOUT or edges[2] <= edges[0] or edges[3] <= edges[1]:
+                spaces.miss(episode.memory, now_s - stamp_age_s)
+            else:
+                box, confidence = _blurred(episode, course, tracker[0], edges, now_s - age_s, rng)
+                at, _, _, camera = _reported(course, stamped, stamped, i, samples, episode.course, now_s - age_s)
+                spaces.sight(rig, episode.memory, now_s - stamp_age_s, box, confidence, at, camera)
+            episode.exposed_s = now_s - age_s
+        sent, state_s = newest - course.telemetry_steps, now_s - course.telemetry_steps * STEP_S
+        rows, lagging = past[b, sent].rows, past[b, sent - ATTITUDE_LAG_STEPS].rows
+        position, velocity, attitude, camera = _reported(course, rows, lagging, i, samples, episode.course, state_s)
+        spaces.observe(rig, episode.memory, now_s, state_s, position, velocity, attitude, camera, tracks[n].values)
+        _measure(course, past[b, newest].rows, i, samples, episode.course, now_s, truth, n)
+        truth[OUT_OF_TIME, n] = episode.step >= course.steps
+
+
+@inlined
+def _steps(age_s: float) -> int:
+    return max(int(age_s * (1 / STEP_S) + 0.5), 0)
+
+
+@inlined
+def _begin(episode: Any, rig: Any, rng: np.random.Generator) -> None:
+    spaces.forget(rig, episode.memory)
+    episode.spell, episode.exposed_s, episode.spell_until_s = ON_TARGET, 0.0, 0.0
+    for index in range(4):
+        episode.drift[index] = rng.standard_normal()
+
+
+@inlined
+def _between(samples: Array, course: int, t_s: float, column: int) -> float:
+    at = max(t_s, 0.0) * (1 / SAMPLE_S)
+    before, after = float(samples[course, int(at), column]), float(samples[course, int(at) + 1, column])
+    return before + (after - before) * (at - int(at))
+
+
+@inlined
+def _sampled(samples: Array, course: int, t_s: float, first: int) -> Vector:
+    return (
+        _between(samples, course, t_s, first),
+        _between(samples, course, t_s, first + 1),
+        _between(samples, course, t_s, first + 2),
+    )
+
+
+@inlined
+def _vector(rows: Array, first: int, i: int) -> Vector:
+    return np.float64(rows[first, i]), np.float64(rows[first + 1, i]), np.float64(rows[first + 2, i])
+
+
+@inlined
+def _quaternion(rows: Array, first: int, i: int) -> Quaternion:
+    w, x, y = _vector(rows, first, i)
+    return w, x, y, np.float64(rows[first + 3, i])
+
+
+@inlined
+def _sum(a: Vector, b: Vector, sign: float) -> Vector:
+    return a[0] + sign * b[0], a[1] + sign * b[1], a[2] + sign * b[2]
+
+
+@inlined
+def _camera(course: Any, rows: Array, i: int, mount: Array) -> Quaternion:
+    carrier = _quaternion(rows, PAST_GIMBAL if course.rig.has_gimbal else ATTITUDE, i)
+    return multiply(carrier, (mount[0], mount[1], mount[2], mount[3]))
+
+
+@inlined
+def _reported(
+    course: Any, rows: Array, lagging: Array, i: int, samples: Array, number: int, t_s: float
+) -> tuple[Vector, Vector, Quaternion, Quaternion]:
+    """Position, velocity, attitude and the camera's attitude, with the errors of telemetry and calibration."""
+    x, y, z = _sampled(samples, number, t_s, TILT_ERROR)
+    tilt = 1 - (x * x + y * y + z * z) / 8, x / 2, y / 2, z / 2
+    return (
+        _sum(_vector(rows, POSITION, i), _sampled(samples, number, t_s, POSITION_ERROR), 1.0),
+        _sum(_vector(rows, VELOCITY, i), _sampled(samples, number, t_s, VELOCITY_ERROR), 1.0),
+        multiply(tilt, _quaternion(lagging, ATTITUDE, i)),
+        multiply(tilt, _camera(course, rows if course.rig.has_gimbal else lagging, i, course.calibrated_mount)),
+    )
+
+
+@inlined
+def _shown_s(episode: Any, tracker: Any, exposed_s: float, rng: np.random.Generator) -> float:
+    """Start and end spells. The box is where the target was at the time returned: a lost tracker stays behind."""
+    if exposed_s >= episode.spell_until_s:
+        since_s, episode.spell = exposed_s - episode.exposed_s, ON_TARGET
+        luck, chance = rng.random(), tracker.per_s[0] * since_s
+        if luck < chance + tracker.per_s[1] * since_s:
+            kind, at = int(luck >= chance), rng.random() * (QUANTILES - 1)
+            shorter, longer = tracker.lasts_s[kind, int(at)], tracker.lasts_s[kind, int(at) + 1]
+            episode.spell_from_s = exposed_s - rng.random() * since_s
+            episode.spell_until_s = episode.spell_from_s + shorter + (longer - shorter) * (at - int(at))
+            episode.spell = DROPOUT + kind if exposed_s < episode.spell_until_s else ON_TARGET
+    return float(episode.spell_from_s if episode.spell == LOSS else exposed_s)
+
+
+@inlined
+def _distortion(k1: float, radius2: float) -> float:
+    """As in `Intrinsics.project`."""
+    return 1 + max(k1 * radius2, -1 / 3)
+
+
+@inlined
+def _edges(course: Any, rows: Array, i: int, samples: Array, number: int, t_s: float) -> Edges:
+    """Of the target's outline, clipped to the picture. They cross over if it is outside."""
+    camera, (cos, sin) = _camera(course, rows, i, course.mount), cos_sin(_between(samples, number, t_s, YAW))
+    at = into_body(camera, _sum(_sampled(samples, number, t_s, NORTH), _vector(rows, POSITION, i), -1.0))
+    if at[0] < math.sqrt((course.size_m[0] ** 2 + course.size_m[1] ** 2) / 4 + course.size_m[2] ** 2):
+        return 0.0, 0.0, 0.0, 0.0  # part of it may be behind the camera
+    u, v = into_body(camera, (cos, sin, 0.0)), into_body(camera, (-sin, cos, 0.0))
+    left, top, right, bottom = _bounds(course.outline, at, u, v, into_body(camera, (0.0, 0.0, 1.0)), course.rig.k1)
+    focal_px, width, height = course.focal_px, course.rig.width, course.rig.height
+    return (
+        max(left * focal_px + width / 2, 0.0),
+        max(top * focal_px + height / 2, 0.0),
+        min(right * focal_px + width / 2, width),
+        min(bottom * focal_px + height / 2, height),
+    )
+
+
+@njit(fastmath=True, **LEAN)  # which lets the compiler take several points at once
+def _bounds(points: Array, at: Vector, u: Vector, v: Vector, w: Vector, k1: float) -> Edges:
+    left, top, right, bottom = 1e9, 1e9, -1e9, -1e9
+    for k in range(OUTLINE_POINTS):
+        a, b, c = points[0, k], points[1, k], points[2, k]
+        scale = 1 / (at[0] + a * u[0] + b * v[0] + c * w[0])
+        x, y = (at[1] + a * u[1] + b * v[1] + c * w[1]) * scale, (at[2] + a * u[2] + b * v[2] + c * w[2]) * scale
+        bent = _distortion(k1, x * x + y * y)
+        left, top, right, bottom = min(left, x * bent), min(top, y * bent), max(right, x * bent), max(bottom, y * bent)
+    return left, top, right, bottom
+
+
+@inlined
+def _blurred(
+    episode: Any, course: Any, tracker: Any, edges: Edges, exposed_s: float, rng: np.random.Generator
+) -> tuple[Edges, float]:
+    """The tracker's box as left, top, width and height, and its confidence. The first box is the operator's."""
+    left, top, right, bottom = edges
+    width, height = right - left, bottom - top
+    if exposed_s < 1e-6:
+        return (left, top, width, height), 1.0
+    kept = math.exp((episode.exposed_s - exposed_s) / tracker.drift_s)
+    for index in range(4):
+        episode.drift[index] = kept * episode.drift[index] + math.sqrt(1 - kept * kept) * rng.standard_normal()
+    size_px, shake = math.sqrt(width * height), course.shake * course.focal_px / math.sqrt(width * height)
+    x = left + width / 2 + size_px * _error(episode, tracker, 0, shake, rng)
+    y = top + height / 2 + size_px * _error(episode, tracker, 1, shake, rng)
+    width *= math.exp(_error(episode, tracker, 2, 0.0, rng))
+    height *= math.exp(_error(episode, tracker, 3, 0.0, rng))
+    confidence = clamp(tracker.confidence[0] + tracker.confidence[1] * rng.standard_normal(), 0.0, 1.0)
+    return (x - width / 2, y - height / 2, width, height), confidence
+
+
+@inlined
+def _error(episode: Any, tracker: Any, index: int, shake: float, rng: np.random.Generator) -> float:
+    fresh = math.sqrt(tracker.jitter[index] ** 2 + shake * shake) * rng.standard_normal()
+    return float(tracker.bias[index] + tracker.drift[index] * episode.drift[index] + fresh)
+
+
+@inlined
+def _measure(course: Any, rows: Array, i: int, samples: Array, number: int, t_s: float, truth: Array, n: int) -> None:
+    rig, position, size_m = course.rig, _vector(rows, POSITION, i), course.size_m
+    target, sample = _sampled(samples, number, t_s, NORTH), int(t_s * (1 / SAMPLE_S))
+    offset = _sum((target[0], target[1], target[2] - size_m[2] / 2), position, -1.0)
+    seen = into_body(_camera(course, rows, i, course.mount), offset)
+    for row in range(PAST_GIMBAL):
+        truth[row, n] = rows[row, i]
+    for axis in range(3):
+        truth[TARGET + axis, n], truth[IN_CAMERA + axis, n] = target[axis], seen[axis]
+        truth[TARGET_VELOCITY + axis, n] = (
+            samples[number, sample + 1, axis] - samples[number, sample, axis]
+        ) / SAMPLE_S
+    truth[HALF_VIEW, n], truth[HALF_VIEW + 1, n] = course.half_view[0], course.half_view[1]
+    truth[TIME, n], truth[WANTED_RANGE, n], truth[WANTED_HEIGHT, n] = t_s, rig.distance_m, rig.height_m
+    x, y = seen[1] / seen[0], seen[2] / seen[0]
+    scale = 2 * course.focal_px * _distortion(rig.k1, x * x + y * y)
+    truth[IN_VIEW, n] = seen[0] > 1e-6 and abs(x) * scale <= rig.width and abs(y) * scale <= rig.height
+
+    down = into_body(_quaternion(rows, ATTITUDE, i), (0.0, 0.0, 1.0))
+    below_m = abs(down[0]) * HALF_SIZE_M[0] + abs(down[1]) * HALF_SIZE_M[1] + abs(down[2]) * HALF_SIZE_M[2]
+    hit = not position[2] + below_m < 0  # a flight that has diverged ends too
+    if abs(offset[2]) < size_m[2] / 2 + below_m:
+        cos, sin = cos_sin(_between(samples, number, t_s, YAW))
+        along_m, across_m = abs(offset[0] * cos + offset[1] * sin), abs(offset[1] * cos - offset[0] * sin)
+        hit |= along_m < size_m[0] / 2 + HALF_SIZE_M[0] and across_m < size_m[1] / 2 + HALF_SIZE_M[1]
+    truth[COLLIDED, n] = hit

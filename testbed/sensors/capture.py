@@ -1,0 +1,90 @@
+"""Taking one frame: its picture, its pose and its truth, all of one instant."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from testbed.core.geometry import Array, Intrinsics, Pose, from_rotation_vector, multiply
+from testbed.core.seeds import stream
+from testbed.render.embedded import EmbeddedRenderer
+from testbed.render.lighting import Lighting, make_lighting
+from testbed.render.shots import Renderer, Shot
+from testbed.scenario.schema import Scenario
+from testbed.sensors.attributes import Attributes
+from testbed.sensors.lens import Lens
+from testbed.sensors.sensor import Sensor
+from testbed.sensors.truth import Truth, boxes_of, find_truth
+from testbed.tracker.types import Box, Image
+from testbed.world.build import World
+
+VIBRATION_HZ = (7.0, 45.0)  # from the frame's flexing up to the rotors
+
+
+@dataclass(frozen=True)
+class Frame:
+    shot: Shot
+    image: Image | None  # None when the camera was asked for truth alone
+    truth: Truth
+    attributes: dict[str, bool]
+    brightness: float
+    blur_px: float
+    dropped: bool
+    lens: Lens
+
+    @property
+    def others(self) -> list[Box]:
+        """The other actors in the picture."""
+        return boxes_of(self.shot.actors[1:], self.shot.pose, self.lens)
+
+
+def _open_renderer(scenario: Scenario, world: World, light: Lighting, camera: Intrinsics) -> Renderer:
+    if scenario.renderer.backend == "airsim":
+        from testbed.airsim.renderer import AirSimRenderer
+
+        return AirSimRenderer(scenario, world, light, camera)
+    return EmbeddedRenderer(world.scenery, light, camera, scenario.renderer.samples)
+
+
+class Camera:
+    def __init__(self, scenario: Scenario, world: World, pictures: bool = True) -> None:
+        self._settings, self._cast, self._pictures = scenario.camera, world.cast, pictures
+        light = make_lighting(scenario.world, world.sun_azimuth)
+        self.lens = Lens(scenario.camera)
+        self._sensor = Sensor(scenario.camera, light.on_ground, stream(scenario.seed, "sensor"))
+        self._attributes = Attributes(scenario.camera.fps, self.lens)
+        self._drops = stream(scenario.seed, "drops")
+        shake = stream(scenario.seed, "vibration")
+        slowest, fastest = np.log(VIBRATION_HZ)
+        self._shake_rate = math.tau * np.exp(shake.uniform(slowest, fastest, (3, 4)))
+        self._shake_phase = shake.uniform(0, math.tau, (3, 4))
+        weight = 1 / self._shake_rate
+        self._shake_rad = (
+            math.radians(scenario.camera.vibration_deg) * weight / np.sqrt((weight**2).sum(1)[:, None] / 2)
+        )
+        self.renderer = _open_renderer(scenario, world, light, self.lens.ideal)
+
+    def capture(self, t_s: float, mount: Pose, velocity: Array, turn_rate: Array) -> Frame:
+        """`mount` is the camera's pose before vibration, and `turn_rate` is about its own axes."""
+        angle = self._shake_rate * t_s + self._shake_phase
+        shake = from_rotation_vector(*(self._shake_rad * np.sin(angle)).sum(1).tolist())
+        shot = Shot(
+            t_s,
+            Pose(mount.position, multiply(mount.attitude, shake)),
+            velocity,
+            turn_rate + (self._shake_rad * self._shake_rate * np.cos(angle)).sum(1),
+            self._cast.at(t_s),
+            self._sensor.exposure_s,
+            self._sensor.gain,
+        )
+        truth = find_truth(shot, self.lens, self.renderer)
+        image, brightness = None, math.nan
+        if self._pictures:
+            image = self.lens.warp(self.renderer.picture(shot), shot.turn_rate)
+            brightness = self._sensor.read(image)
+        attributes, speed_px = self._attributes.of(shot, truth, image, brightness)
+        dropped = bool(self._drops.random() < self._settings.drop_share and t_s > 0)
+        return Frame(shot, image, truth, attributes, brightness, speed_px * shot.exposure_s, dropped, self.lens)
+
+    def close(self) -> None:
+        self.renderer.close()
