@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from testbed.core.geometry import Array
 from testbed.core.seeds import stream
-from testbed.scenario.schema import Scenario, TargetSettings
+from testbed.scenario.schema import Scenario
+from testbed.scenario.target import TargetSettings
 from testbed.world import models
 from testbed.world.models import Model
 from testbed.world.roads import Roads, Step
