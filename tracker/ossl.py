@@ -51,7 +51,7 @@ class Ossl:
         self._sure = 0  # images in a row that were fit to learn from
         self._samples = 0
 
-    def track(self, image: Image, hint: Hint | None = None) -> Track:
+    def track(self, image: Image, hint: Hint | None = None, dt_s: float | None = None) -> Track:
         with one_thread():
             expected = self._expect(image, hint)
             if hint and self._searches and self._unseen >= LOST_AFTER:

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 Image = NDArray[np.uint8]  # height x width x RGB
 
+USUAL_PERIOD_S = 1 / 30  # between images, for a caller that does not say
+
 
 class Box(NamedTuple):
     """Pixels, 0-based. Pixel (0, 0) covers the square from (0, 0) to (1, 1)."""
@@ -55,7 +57,9 @@ class Tracker(Protocol):
 
     def init(self, image: Image, box: Box) -> None: ...
 
-    def track(self, image: Image, hint: Hint | None = None) -> Track: ...
+    def track(self, image: Image, hint: Hint | None = None, dt_s: float | None = None) -> Track:
+        """`dt_s` is the time from the exposure of the last image that the tracker was given to this one's."""
+        ...
 
     def describe(self) -> dict[str, str]:
         """What really runs, for the record: at least `name`."""
