@@ -19,8 +19,10 @@ from testbed.cli.hil import ClockOption, Jpeg, Key, MaxLag, PlacementOption, mak
 from testbed.cli.options import Executable, Seed, Settings
 from testbed.cli.report import exit_status, publish_and_show
 from testbed.core.errors import BadInputError, CouldNotFinishError
+from testbed.reports.verdict import verdict
 
 if TYPE_CHECKING:
+    from testbed.live.viewer import Viewer
     from testbed.loop.bench import Bench
     from testbed.scenario.schema import Scenario
 
@@ -51,7 +53,7 @@ def run(
     max_lag_ms: MaxLag = None,
 ) -> None:
     """Fly a scenario, score it and write a report."""
-    with ExitStack() as stack:
+    with ExitStack() as live, ExitStack() as stack:
         stack.enter_context(_interruptible())
         gc.disable()  # starting makes a million objects that all stay, and searching them takes a tenth of its time
         stack.callback(gc.enable)
@@ -70,32 +72,42 @@ def run(
         loaded = load(settings=settings or ())
         if bench and loaded.tracker.name != "truth":
             loaded = load(settings=["tracker.latency_ms=measured", *(settings or ())])
-        folder = _fly(loaded, out, video, view, bench, timeout_s)
-    raise typer.Exit(exit_status(publish_and_show(folder)))
+        viewer = None
+        if view:
+            from testbed.live.viewer import Viewer
+
+            viewer = live.enter_context(Viewer(loaded.name))
+            typer.echo(f"Live view: {viewer.url}", err=True)
+        folder = _fly(loaded, out, video, viewer, bench, timeout_s)
+        stack.close()
+        metrics = publish_and_show(folder)
+        if viewer:
+            viewer.finish(*verdict(metrics), folder / "report.html")
+    raise typer.Exit(exit_status(metrics))
 
 
 def _fly(
-    scenario: "Scenario", out: Path | None, video: bool, view: bool, bench: "Bench | None", timeout_s: float
+    scenario: "Scenario",
+    out: Path | None,
+    video: bool,
+    viewer: "Viewer | None",
+    bench: "Bench | None",
+    timeout_s: float,
 ) -> Path:
     from numba.core import event
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import Progress
 
+    from testbed.live.moments import Moments
     from testbed.loop.run import run_scenario
     from testbed.loop.simulation import Simulation
     from testbed.loop.watchdog import Watchdog
 
     os.environ.setdefault("LP_NUM_THREADS", str(min(os.cpu_count() or 1, 4)))  # for Mesa's CPU driver
     faulthandler.enable(2)  # a crash in a tracker's compiled code then says whose it was
-    console = Console(stderr=True)
+    console, moment_of = Console(stderr=True), Moments()
     with ExitStack() as stack:
-        viewer = None
-        if view:
-            from testbed.live.viewer import Viewer
-
-            viewer = stack.enter_context(Viewer(scenario.name))
-            console.print(f"Live view: {viewer.url}", highlight=False)
         progress = Progress(console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal)
         title = escape(scenario.name)
         task = stack.enter_context(progress).add_task(title, total=scenario.duration_s)
@@ -114,8 +126,8 @@ def _fly(
                 gc.freeze()
                 gc.enable()
             progress.update(task, description=title, completed=simulation.t_us / 1e6)
-            if viewer:
-                viewer.show(simulation)
+            if viewer and (moment := moment_of(simulation)):
+                viewer.show(moment)
 
         command = [sys.executable, "-c", AFTER_HANG.format(sys.path)]
         watchdog = stack.enter_context(closing(Watchdog(timeout_s, command)))
