@@ -10,8 +10,8 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from testbed.compiler import jit
 from testbed.core.errors import CouldNotFinishError
 from testbed.core.geometry import Array, from_euler, to_matrix
 from testbed.flight.rotors import GRAVITY, STATE_SIZE, STEP_S, airframe_row, step_bodies
@@ -49,7 +49,7 @@ def _empty_client() -> int:
         return int(_bullet().connect(_bullet().DIRECT))
 
 
-@njit(cache=True)
+@jit()
 def _ranges_m(boxes: Array, north: float, east: float, down: float) -> Array:
     """From a point to each box, a row of centre, half sizes and yaw."""
     ranges = np.empty(len(boxes))

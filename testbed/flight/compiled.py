@@ -5,28 +5,16 @@ its own trigonometry, which is exact to 1e-10.
 """
 
 import math
-import zlib
 from collections.abc import Callable
-from importlib.resources import files
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
-from numba import njit
 from numba.extending import overload, register_jitable
 
+from testbed.compiler import Function, jit
 from testbed.core.geometry import into_body, inverse, multiply, nose_direction, wrap
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-# Nothing here allocates, and counting the references to arrays would cost more than the arithmetic.
-LEAN: Any = {"error_model": "numpy", "_nrt": False}
-_OPTIONS: Any = LEAN | {"forceinline": True}
-_TAKEN_IN = {
-    "autopilot": ("base", "cascade", "commander", "embedded", "parameters", "wire"),
-    "controllers": ("spaces",),
-    "core": ("geometry",),
-    "envs.surrogate": ("courses", "fleet"),
-    "flight": ("body", "compiled", "drone", "gimbal", "rotors"),
-}
+_OPTIONS: Any = {"error_model": "numpy", "forceinline": True}
 _TAN_22_5_DEG = math.sqrt(2) - 1
 
 
@@ -36,22 +24,8 @@ def inlined(function: Function) -> Function:
     return function
 
 
-def batched(function: Function) -> Function:
-    """Compiled for Python's calls too."""
-    return cast(Function, njit(cache=True, **_OPTIONS)(function))
-
-
-def kernel(function: Function) -> Function:
-    """Compiled once, and called from Python or from other kernels.
-
-    Numba's cache watches only the function's own file, and would go on running what it took in from an older other.
-    """
-    compiled: Any = njit(cache=True, **LEAN)(function)
-    index = compiled._cache._cache_file
-    sources = (files(f"testbed.{part}") / f"{name}.py" for part, names in _TAKEN_IN.items() for name in names)
-    index._source_stamp = index._source_stamp, [zlib.crc32(source.read_bytes()) for source in sources]
-    return cast(Function, compiled)
-
+batched = jit(**_OPTIONS)  # compiled for Python's calls too
+kernel = jit(error_model="numpy")  # compiled once, and called from Python or from other kernels
 
 for _shared in (into_body, inverse, multiply, nose_direction):
     inlined(_shared)

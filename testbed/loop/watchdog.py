@@ -13,8 +13,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba import njit, types
+from numba import types
 from numpy.typing import NDArray
+
+from testbed.compiler import jit
 
 POLL_US = 50_000
 STARTING_TIMES = 5  # a part may take this much longer to start, since it may have an engine to build
@@ -25,7 +27,7 @@ _usleep: Any = types.ExternalFunction("usleep", types.intc(types.uintc))
 _execv: Any = types.ExternalFunction("execv", types.intc(types.uintp, types.uintp))
 
 
-@njit(cache=True, nogil=True)
+@jit(nogil=True)
 def _watch(shared: NDArray[np.int64], program: int, arguments: int) -> None:
     """It counts its own polls and reads no clock, so a run that is suspended with Ctrl-Z has not hung."""
     changes, polls = 0, 0

@@ -4,9 +4,9 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from testbed.compiler import jit
 from testbed.render.shots import Shot
 
 TAPS = 8
@@ -35,7 +35,7 @@ def tap_offsets(step_px: float, soften: bool = True) -> NDArray[np.int64]:
     return np.rint(motion[:, None] * along[:, None]).astype(np.int64) + square * soften
 
 
-@njit(cache=True)
+@jit()
 def blur(source: NDArray[np.uint32], offsets: NDArray[np.int64], result: NDArray[np.uint32]) -> None:
     """Pixels are RGBA packed in one word, with the motion code in alpha. Two channels are summed at once."""
     height, width = source.shape

@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from testbed.compiler import jit
 from testbed.core.geometry import Array
 from testbed.world.mesh import Mesh
 from testbed.world.scenery import COUNT, FAR, FIRST, LAYER, NEAR, RADIUS, Layer
@@ -17,7 +17,7 @@ Point = tuple[float, float, float]
 SLACK_M = 0.01  # more than 32-bit floats lose across a world
 
 
-@njit(cache=True)
+@jit()
 def in_view(planes: Array, north: float, east: float, down: float, radius: float) -> bool:
     for i in range(len(planes)):
         if planes[i, 0] * north + planes[i, 1] * east + planes[i, 2] * down + planes[i, 3] < -radius:
@@ -25,7 +25,7 @@ def in_view(planes: Array, north: float, east: float, down: float, radius: float
     return True
 
 
-@njit(cache=True)
+@jit()
 def frustum(to_clip: Array) -> Array:
     """The four side planes and the far plane, facing inwards, with unit normals."""
     planes = np.empty((5, 4))
@@ -38,7 +38,7 @@ def frustum(to_clip: Array) -> Array:
     return planes
 
 
-@njit(cache=True)
+@jit()
 def choose(
     pieces: Array, balls: Array, planes: Array, eye: Array, farthest_m: float, layers: int
 ) -> tuple[NDArray[np.int64], Array]:
@@ -62,7 +62,7 @@ def choose(
     return chosen[:found], keys[:found]
 
 
-@njit(cache=True, inline="always")
+@jit(inline="always")
 def _pixel(mesh: Mesh, quad: int, corner: int, m: Array, half_x: float, half_y: float) -> Point:
     """Where a corner is drawn, with pixel centres at whole numbers, and how far ahead it is."""
     north, east, down = mesh[quad, corner, 0], mesh[quad, corner, 1], mesh[quad, corner, 2]
@@ -73,7 +73,7 @@ def _pixel(mesh: Mesh, quad: int, corner: int, m: Array, half_x: float, half_y: 
     return (x + 1) * half_x - 0.5, (y + 1) * half_y - 0.5, ahead
 
 
-@njit(cache=True, inline="always")
+@jit(inline="always")
 def _covers_a_sample(a: Point, b: Point, c: Point, size: tuple[int, int], slack_px: float) -> bool:
     """False only if the triangle, whose corners run clockwise, surely misses every pixel's centre."""
     left, right = np.ceil(max(min(a[0], b[0], c[0]) - slack_px, 0)), min(max(a[0], b[0], c[0]) + slack_px, size[0] - 1)
@@ -89,20 +89,20 @@ def _covers_a_sample(a: Point, b: Point, c: Point, size: tuple[int, int], slack_
     return False
 
 
-@njit(cache=True, inline="always")
+@jit(inline="always")
 def _within(start: Point, end: Point, x: int, y: int, slack_px: float) -> bool:
     across, down = end[0] - start[0], end[1] - start[1]
     return across * (y - start[1]) - down * (x - start[0]) <= slack_px * (abs(across) + abs(down))
 
 
-@njit(cache=True, inline="always")
+@jit(inline="always")
 def _is_uncut(point: Point, size: tuple[int, int]) -> bool:
     return (
         (point[2] > 0) & (point[0] > -0.5) & (point[0] < size[0] - 0.5) & (point[1] > -0.5) & (point[1] < size[1] - 0.5)
     )
 
 
-@njit(cache=True, error_model="numpy")
+@jit(error_model="numpy")
 def triangles(
     mesh: Mesh,
     pieces: Array,

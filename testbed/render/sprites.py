@@ -6,9 +6,9 @@
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from testbed.compiler import jit
 from testbed.core.geometry import Array
 from testbed.render.culling import in_view
 from testbed.world.actors import Actor
@@ -30,12 +30,12 @@ def vehicle_rows(actors: list[Actor]) -> Array:
     return np.array(rows).reshape(-1, 6)
 
 
-@njit(cache=True)
+@jit()
 def _scaled(vector: Array | Vector, factor: float) -> Vector:
     return vector[0] * factor, vector[1] * factor, vector[2] * factor
 
 
-@njit(cache=True)
+@jit()
 def _add(
     sprites: Sprites, count: int, planes: Array, at: Vector, along: Vector, across: Vector, shape: int, colour: Vector
 ) -> int:
@@ -51,7 +51,7 @@ def _add(
     return count + 1
 
 
-@njit(cache=True)
+@jit()
 def pools(lamps: Array, vehicles: Array, planes: Array) -> Sprites:
     sprites, n = np.empty((len(lamps) + 2 * len(vehicles), 6, 9), np.float32), 0
     for north, east, _, red, green, blue in lamps:
@@ -68,7 +68,7 @@ def pools(lamps: Array, vehicles: Array, planes: Array) -> Sprites:
     return sprites[:n]
 
 
-@njit(cache=True)
+@jit()
 def glare(
     lamps: Array, vehicles: Array, planes: Array, eye: Array, axes: Array, strength: float, sight_m: float
 ) -> Sprites:
@@ -94,7 +94,7 @@ def glare(
     return sprites[:n]
 
 
-@njit(cache=True)
+@jit()
 def rain(
     drops: Array, planes: Array, eye: Array, ahead: Array, streak: Array, width_rad: float, shade: float
 ) -> Sprites:

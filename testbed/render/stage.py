@@ -6,8 +6,8 @@ from typing import Any
 
 import moderngl
 import numpy as np
-from numba import njit
 
+from testbed.compiler import jit
 from testbed.core.geometry import Array, Intrinsics, Pose, to_matrix
 from testbed.render import culling
 from testbed.render.shots import Window
@@ -32,7 +32,7 @@ def clip_matrix(pose: Pose, camera: Intrinsics, window: Window, far_m: float) ->
     return _clip_matrix(to_matrix(pose.attitude), pose.position, across, down, far_m)
 
 
-@njit(cache=True)
+@jit()
 def _clip_matrix(
     axes: Array, eye: Array, across: tuple[float, float], down: tuple[float, float], far_m: float
 ) -> Array:

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import cv2
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from testbed.compiler import jit
 from testbed.render.lighting import SENSITIVITY_PER_S
 from testbed.scenario.schema import CameraSettings
 from testbed.tracker.types import Image
@@ -55,7 +55,7 @@ class Sensor:
         return brightness
 
 
-@njit(cache=True, error_model="numpy")
+@jit(error_model="numpy")
 def _add_noise(values: NDArray[np.uint8], noise: NDArray[np.int8], shot: np.float32, read: np.float32) -> None:
     """Under a square root, shot noise is the same at every level, and read noise grows towards black."""
     for i in range(len(values)):

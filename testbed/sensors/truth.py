@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
-from numba import njit
 
+from testbed.compiler import jit
 from testbed.core.geometry import Array, Intrinsics, Pose
 from testbed.render.embedded import EmbeddedRenderer
 from testbed.render.shots import Renderer, Shot, Window
@@ -64,7 +64,7 @@ def boxes_of(actors: list[Actor], pose: Pose, lens: Lens) -> list[Box]:
     return [_box(extent, lens) for extent in extents if not math.isnan(extent[0])]
 
 
-@njit(cache=True)
+@jit()
 def _extent(points: Array) -> Window:
     """The least and the most of the first two columns. NaN if any point is."""
     left, top, right, bottom = math.inf, math.inf, -math.inf, -math.inf

@@ -7,9 +7,9 @@ from pathlib import Path as FilePath
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from testbed.compiler import jit
 from testbed.core.geometry import Array
 from testbed.core.seeds import stream
 from testbed.scenario.schema import Scenario
@@ -220,7 +220,7 @@ def _passing(
     return path.journey(travelled.take(rows + passes + round(rng.uniform(-3, 3) / SAMPLE_S), mode="clip"))
 
 
-@njit(cache=True)
+@jit()
 def _touches(journeys: Array, first_row: int, slot: int, journey: Array, sizes_m: Array, model: int) -> bool:
     """Whether the journey's footprint ever comes within a small gap of an earlier slot's."""
     for row in range(0, len(journey), 2):
@@ -234,7 +234,7 @@ def _touches(journeys: Array, first_row: int, slot: int, journey: Array, sizes_m
     return False
 
 
-@njit(cache=True)
+@jit()
 def _apart(north: float, east: float, yaw: float, size_m: Array, far_yaw: float, far_size_m: Array) -> bool:
     """Whether there is a gap along either axis of the first footprint."""
     cos, sin = abs(math.cos(yaw - far_yaw)), abs(math.sin(yaw - far_yaw))

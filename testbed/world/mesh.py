@@ -8,9 +8,9 @@ import math
 from enum import IntEnum
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
+from testbed.compiler import jit
 from testbed.core.geometry import Array
 from testbed.world.textures import Texture
 
@@ -115,7 +115,7 @@ def smooth(mesh: Mesh, least_cosine: float = 0.6) -> Mesh:
     return mesh
 
 
-@njit(cache=True)
+@jit()
 def place(mesh: Mesh, stands: Array, copies: Mesh) -> None:
     """Fill `copies` with the mesh, once for each row of `stands`: north, east, yaw, scale, and three tints."""
     corners, placed, row = mesh.reshape(-1, FIELDS), copies.reshape(-1, FIELDS), 0

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from testbed.compiler import jit
 from testbed.core.geometry import Array
 
 PATH_STEP_M = 0.25
@@ -25,7 +25,7 @@ class Limits(NamedTuple):
     corner_mps2: float
 
 
-@njit(cache=True)
+@jit()
 def distances(points: Array) -> Array:
     along = np.zeros(len(points))
     for i in range(1, len(points)):
@@ -34,7 +34,7 @@ def distances(points: Array) -> Array:
     return along
 
 
-@njit(cache=True)
+@jit()
 def at_distance(points: Array, along_m: Array, wanted_m: Array) -> Array:
     """Rows of `points`, interpolated and held at the ends. Each search starts from the last, so ask in order."""
     found, i = np.empty((len(wanted_m), points.shape[1])), 0
@@ -49,13 +49,13 @@ def at_distance(points: Array, along_m: Array, wanted_m: Array) -> Array:
     return found
 
 
-@njit(cache=True, inline="always")
+@jit(inline="always")
 def _tangent(points: Array, i: int) -> tuple[float, float]:
     before, after = max(i - 1, 0), min(i + 1, len(points) - 1)
     return points[after, 0] - points[before, 0], points[after, 1] - points[before, 1]
 
 
-@njit(cache=True, error_model="numpy")
+@jit(error_model="numpy")
 def rightward(points: Array) -> Array:
     """Unit vectors to the right of a line, one for each of its points."""
     right = np.empty((len(points), 2))
@@ -66,7 +66,7 @@ def rightward(points: Array) -> Array:
     return right
 
 
-@njit(cache=True)
+@jit()
 def _headings(points: Array) -> Array:
     yaw, turns = np.empty(len(points)), 0.0
     for i in range(len(points)):
@@ -78,7 +78,7 @@ def _headings(points: Array) -> Array:
     return yaw
 
 
-@njit(cache=True)
+@jit()
 def nearest(points: Array, spot: Array) -> int:
     best, least = 0, math.inf
     for i in range(len(points)):
@@ -131,7 +131,7 @@ def round_corners(legs: list[Array], radius_m: float) -> Path:
     return Path.through(_joined(np.concatenate(legs, dtype=float), bounds, float(radius_m)))
 
 
-@njit(cache=True)
+@jit()
 def _joined(points: Array, bounds: NDArray[np.int64], radius_m: float) -> Array:
     """Leg i is from row `bounds[i]` up to row `bounds[i + 1]`."""
     along, legs = distances(points), len(bounds) - 1
@@ -157,7 +157,7 @@ def _joined(points: Array, bounds: NDArray[np.int64], radius_m: float) -> Array:
     return joined[:count]
 
 
-@njit(cache=True)
+@jit()
 def _add_arc(joined: Array, count: int, line: Array) -> None:
     """A Bezier curve from the last of `count` points to the start of the line."""
     start, end, leaving, arriving = joined[count - 1], line[0], _way(joined, count - 2), _way(line, 0)
@@ -170,14 +170,14 @@ def _add_arc(joined: Array, count: int, line: Array) -> None:
             joined[count + i, axis] += t**3 * end[axis]
 
 
-@njit(cache=True, error_model="numpy")
+@jit(error_model="numpy")
 def _way(points: Array, i: int) -> tuple[float, float]:
     """The unit vector from that point to the next."""
     north, east = points[i + 1, 0] - points[i, 0], points[i + 1, 1] - points[i, 1]
     return north / math.hypot(north, east), east / math.hypot(north, east)
 
 
-@njit(cache=True)
+@jit()
 def _turn(a: tuple[float, float], b: tuple[float, float]) -> float:
     return abs(math.atan2(a[0] * b[1] - a[1] * b[0], a[0] * b[0] + a[1] * b[1]))
 
@@ -188,7 +188,7 @@ def drive(path: Path, wanted_mps: Array, limits: Limits, start_mps: float, pause
     return _travelled(_speeds(path.yaw, wanted_mps, accel, brake, corner, float(start_mps)), wanted_mps, pause_s)
 
 
-@njit(cache=True)
+@jit()
 def _speeds(yaw: Array, wanted_mps: Array, accel: float, brake: float, corner: float, start_mps: float) -> Array:
     speed, last = np.zeros(len(yaw)), len(yaw) - 1
     squared = start_mps**2
@@ -203,7 +203,7 @@ def _speeds(yaw: Array, wanted_mps: Array, accel: float, brake: float, corner: f
     return speed
 
 
-@njit(cache=True)
+@jit()
 def _travelled(speed: Array, wanted_mps: Array, pause_s: float) -> Array:
     steps = len(speed) - 1
     moving_s, leaves_s, clock_s = np.empty(steps), np.empty(steps), 0.0

@@ -21,7 +21,6 @@ from testbed.controllers.spaces import TRACK
 from testbed.core.errors import BadInputError
 from testbed.envs.export import save_policy
 from testbed.envs.sb3 import Actor, FollowVecEnv
-from testbed.envs.surrogate import stepping
 from testbed.envs.surrogate.tracker_model import QUANTILES, Spells, TrackerModel, as_text
 from testbed.loop.briefing import brief
 from testbed.scenario.loading import load_scenario
@@ -191,10 +190,6 @@ def test_a_reward_can_be_replaced(follow):
 def test_what_it_cannot_do_is_refused(follow, arguments, said):
     with pytest.raises(BadInputError, match=said):
         follow(**arguments).reset(seed=1)
-
-
-def test_compiled_code_is_not_kept_when_a_shared_file_changes():
-    assert len(stepping.sense._cache._cache_file._source_stamp[1]) > 10
 
 
 def test_an_exported_policy_acts_as_the_model_does(tmp_path):

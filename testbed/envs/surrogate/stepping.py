@@ -4,12 +4,12 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from testbed.autopilot import cascade
 from testbed.autopilot.cascade import WANTED_RATES, WANTED_VELOCITY, WANTED_YAW_RATE, from_heading
 from testbed.autopilot.embedded import ATTITUDE_LAG_STEPS
 from testbed.autopilot.wire import rounded
+from testbed.compiler import jit
 from testbed.controllers import spaces
 from testbed.controllers.types import Vector
 from testbed.core.geometry import Array, Quaternion, into_body, multiply
@@ -17,7 +17,7 @@ from testbed.envs.surrogate.courses import OUTLINE_POINTS, POSITION_ERROR, TILT_
 from testbed.envs.surrogate.fleet import LANES, PAST_GIMBAL, attitude_of, blow, fly, remember
 from testbed.envs.surrogate.tracker_model import QUANTILES, TrackerModel
 from testbed.flight.body import HALF_SIZE_M
-from testbed.flight.compiled import LEAN, arctan2, clamp, compile_as, cos_sin, inlined, kernel
+from testbed.flight.compiled import arctan2, clamp, compile_as, cos_sin, inlined, kernel
 from testbed.flight.drone import STEP_US, WIND_EVERY_US
 from testbed.flight.rotors import ATTITUDE, POSITION, STEP_S, VELOCITY
 from testbed.world.routes import NORTH, SAMPLE_S, YAW
@@ -274,7 +274,7 @@ def _edges(course: Any, rows: Array, i: int, samples: Array, number: int, t_s: f
     )
 
 
-@njit(fastmath=True, **LEAN)  # which lets the compiler take several points at once
+@jit(fastmath=True, error_model="numpy")  # which lets the compiler take several points at once
 def _bounds(points: Array, at: Vector, u: Vector, v: Vector, w: Vector, k1: float) -> Edges:
     left, top, right, bottom = 1e9, 1e9, -1e9, -1e9
     for k in range(OUTLINE_POINTS):
