@@ -12,11 +12,11 @@ from testbed.render import sprites
 from testbed.render.blur import blur, step_size_px, tap_offsets
 from testbed.render.context import set_uniforms
 from testbed.render.culling import frustum
+from testbed.render.device import LIGHT_MAP_UNIT, borrow_device
 from testbed.render.lighting import LAMP_IRRADIANCE, SENSITIVITY_PER_S, Lighting
 from testbed.render.lightmaps import PoolMap, ShadowMap, SpritePainter
 from testbed.render.shots import Shot, Silhouette, Window
 from testbed.render.stage import Stage, as_uniform, clip_matrix, seen
-from testbed.render.studio import LIGHT_MAP_UNIT, borrow_studio
 from testbed.render.view import View
 from testbed.tracker.types import Image
 from testbed.world import textures
@@ -36,38 +36,38 @@ class EmbeddedRenderer:
         self._drops = np.random.default_rng(0).uniform(0, sprites.RAIN_BOX_M, (sprites.RAIN_DROPS, 3))
         self._size, self._multisampled = (camera.width, camera.height), samples > 1
         self._sharp, self._blurred = np.empty((2, camera.height, camera.width), np.uint32)
-        self._studio = studio = borrow_studio()
-        self._context, self._closed = studio.context, False
+        self._device = device = borrow_device()
+        self._context, self._closed = device.context, False
         with self._context:
-            self._stage, self._painter = Stage(studio, scenery), SpritePainter(studio)
-            self._view = View(studio, light, camera)
+            self._stage, self._painter = Stage(device, scenery), SpritePainter(device)
+            self._view = View(device, light, camera)
             shared = {"DARK": light.dark, "MOVING": self._MOVING, "VIEW_M": VIEW_M}
-            self._scene = [studio.program("view", "scene", FOLIAGE=i == 1, LEVEL=i == 2, **shared) for i in range(3)]
-            self._flat = [studio.program("flat", FOLIAGE=cut) for cut in (0, 1)]
-            self._shadow = studio.program("view", "shadow", DARK=light.dark)
-            sky = studio.program("view", "sky", CLOUDS=textures.Texture.CLOUDS)
-            self._sky = studio.own(self._context.vertex_array(sky, []))
+            self._scene = [device.program("view", "scene", FOLIAGE=i == 1, LEVEL=i == 2, **shared) for i in range(3)]
+            self._flat = [device.program("flat", FOLIAGE=cut) for cut in (0, 1)]
+            self._shadow = device.program("view", "shadow", DARK=light.dark)
+            sky = device.program("view", "sky", CLOUDS=textures.Texture.CLOUDS)
+            self._sky = device.own(self._context.vertex_array(sky, []))
             for shader in (*self._scene, self._shadow):
                 set_uniforms(shader, light_map=LIGHT_MAP_UNIT)
-            self._drawn = studio.framebuffer(self._size, samples * self._multisampled)
-            self._resolved = studio.framebuffer(self._size) if self._multisampled else self._drawn
-            self._truth = studio.framebuffer((TRUTH_SAMPLES, TRUTH_SAMPLES))
+            self._drawn = device.framebuffer(self._size, samples * self._multisampled)
+            self._resolved = device.framebuffer(self._size) if self._multisampled else self._drawn
+            self._truth = device.framebuffer((TRUTH_SAMPLES, TRUTH_SAMPLES))
 
     @cached_property
     def _map(self) -> PoolMap | ShadowMap:
         """The truth alone needs none."""
         if self._light.dark:
-            return PoolMap(self._studio, self._painter, self._lamps)
-        return ShadowMap(self._studio, self._stage, self._flat, self._light.to_sun, self._camera.focal_px)
+            return PoolMap(self._device, self._painter, self._lamps)
+        return ShadowMap(self._device, self._stage, self._flat, self._light.to_sun, self._camera.focal_px)
 
     def describe(self) -> dict[str, str]:
         with self._context:
             return {"name": "embedded", "device": self._context.info["GL_RENDERER"]}
 
     def close(self) -> None:
-        if not self._closed:  # a second time, the studio might be another renderer's
+        if not self._closed:  # a second time, the device might be another renderer's
             self._closed = True
-            self._studio.give_back()
+            self._device.give_back()
 
     def picture(self, shot: Shot) -> Image:
         camera = self._camera

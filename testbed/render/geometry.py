@@ -28,8 +28,8 @@ class GeometryRenderer(EmbeddedRenderer):
     def __init__(self, scenery: Scenery, light: Lighting, camera: Intrinsics, samples: int = 1) -> None:
         super().__init__(scenery, light, camera, samples)
         with self._context:
-            self._colours = self._studio.framebuffer(self._size)
-            self._floats = self._studio.framebuffer(self._size, components=1, dtype="f4")
+            self._colours = self._device.framebuffer(self._size)
+            self._floats = self._device.framebuffer(self._size, components=1, dtype="f4")
 
     def zoom(self, focal_px: float) -> None:
         self._camera = replace(self._camera, focal_px=focal_px)
@@ -61,7 +61,7 @@ class GeometryRenderer(EmbeddedRenderer):
         self, shot: Shot, show: int, onto: moderngl.Framebuffer, sky: Colour, labels: Sequence[Colour] = ()
     ) -> None:
         camera, stage = self._camera, self._stage
-        solid, cut_out = (self._studio.program("geometry", SHOW=show, FOLIAGE=cut) for cut in (0, 1))
+        solid, cut_out = (self._device.program("geometry", SHOW=show, FOLIAGE=cut) for cut in (0, 1))
         to_clip = clip_matrix(shot.pose, camera, (0, 0, camera.width, camera.height), VIEW_M * 1.5)
         planes = frustum(to_clip)
 

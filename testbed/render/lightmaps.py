@@ -7,9 +7,9 @@ from testbed.core.geometry import Array, to_matrix
 from testbed.render import sprites
 from testbed.render.context import set_uniforms
 from testbed.render.culling import frustum
+from testbed.render.device import LIGHT_MAP_UNIT, Device
 from testbed.render.shots import Shot
 from testbed.render.stage import Stage, as_uniform
-from testbed.render.studio import LIGHT_MAP_UNIT, Studio
 from testbed.world.scenery import Layer
 
 TALLEST_M = 32.0
@@ -26,11 +26,11 @@ def _top_down(corner: Array, side_m: float, slant: Array) -> Array:
 
 
 class SpritePainter:
-    def __init__(self, studio: Studio) -> None:
-        self._shader = studio.program("sprite")
-        self._buffer = studio.own(studio.context.buffer(reserve=1024, dynamic=True))
+    def __init__(self, device: Device) -> None:
+        self._shader = device.program("sprite")
+        self._buffer = device.own(device.context.buffer(reserve=1024, dynamic=True))
         content = [(self._buffer, "3f 3f 3f", "position", "shape", "colour")]
-        self._array = studio.own(studio.context.vertex_array(self._shader, content))
+        self._array = device.own(device.context.vertex_array(self._shader, content))
 
     def paint(self, patches: sprites.Sprites, to_clip: Array) -> None:
         if len(patches):
@@ -43,10 +43,10 @@ class SpritePainter:
 class _RollingMap:
     """A square that follows the view in whole texels, so that its cost does not depend on the size of the world."""
 
-    def __init__(self, studio: Studio, texels: int, side_m: float, ahead_m: float) -> None:
-        self.context, self.side_m, self._ahead_m = studio.context, side_m, ahead_m
+    def __init__(self, device: Device, texels: int, side_m: float, ahead_m: float) -> None:
+        self.context, self.side_m, self._ahead_m = device.context, side_m, ahead_m
         self._snap_m = side_m / texels
-        self.texture = studio.own(self.context.texture((texels, texels), 4))
+        self.texture = device.own(self.context.texture((texels, texels), 4))
         self.texture.use(LIGHT_MAP_UNIT)
         self.texture.repeat_x = self.texture.repeat_y = False
         self.corner = np.full(2, np.nan)
@@ -69,12 +69,12 @@ class ShadowMap(_RollingMap):
     """Red is the height of whatever shades each spot, and green is 1 where anything does. Redrawn every 40 m."""
 
     def __init__(
-        self, studio: Studio, stage: Stage, flat: list[moderngl.Program], to_sun: Array, focal_px: float
+        self, device: Device, stage: Stage, flat: list[moderngl.Program], to_sun: Array, focal_px: float
     ) -> None:
-        super().__init__(studio, 1280 if focal_px > FINE_SHADOWS_ABOVE_PX else 640, 256, 55)
+        super().__init__(device, 1280 if focal_px > FINE_SHADOWS_ABOVE_PX else 640, 256, 55)
         self._stage, self._flat, self._slant = stage, flat, to_sun[:2] / to_sun[2]
-        depth = studio.own(self.context.depth_renderbuffer(self.texture.size))
-        self._framebuffer = studio.own(self.context.framebuffer(self.texture, depth))
+        depth = device.own(self.context.depth_renderbuffer(self.texture.size))
+        self._framebuffer = device.own(self.context.framebuffer(self.texture, depth))
 
     def update(self, shot: Shot, planes: Array) -> None:
         corner = self._wanted_corner(shot)
@@ -98,13 +98,13 @@ class PoolMap(_RollingMap):
     The lamps are drawn on a larger square every 50 m. Each frame takes its part of that, and adds the vehicles.
     """
 
-    def __init__(self, studio: Studio, painter: SpritePainter, lamps: Array) -> None:
-        super().__init__(studio, POOL_TEXELS, 200, 70)
+    def __init__(self, device: Device, painter: SpritePainter, lamps: Array) -> None:
+        super().__init__(device, POOL_TEXELS, 200, 70)
         self._painter, self._lamps = painter, lamps
-        self._framebuffer = studio.own(self.context.framebuffer(self.texture))
+        self._framebuffer = device.own(self.context.framebuffer(self.texture))
         side = POOL_TEXELS + 2 * POOL_SPARE_TEXELS
         self._lamplight, self._lamplight_corner = np.zeros((side, side), np.uint32), np.full(2, np.inf)
-        self._lamplight_framebuffer = studio.framebuffer((side, side))
+        self._lamplight_framebuffer = device.framebuffer((side, side))
         self._part = np.zeros((POOL_TEXELS, POOL_TEXELS), np.uint32)
 
     def update(self, shot: Shot, planes: Array) -> None:

@@ -10,8 +10,8 @@ import numpy as np
 from testbed.compiler import jit
 from testbed.core.geometry import Array, Intrinsics, Pose, to_matrix
 from testbed.render import culling
+from testbed.render.device import Device
 from testbed.render.shots import Window
-from testbed.render.studio import Studio
 from testbed.world.actors import Actor
 from testbed.world.models import Model
 from testbed.world.scenery import RADIUS, Layer, Scenery
@@ -60,12 +60,12 @@ def seen(actors: list[Actor], planes: Array, margin_m: float = 0.0) -> list[Acto
 
 
 class Stage:
-    def __init__(self, studio: Studio, scenery: Scenery) -> None:
-        self._studio, self._scenery = studio, scenery
+    def __init__(self, device: Device, scenery: Scenery) -> None:
+        self._device, self._scenery = device, scenery
         self._balls = np.ascontiguousarray(scenery.pieces[:, : RADIUS + 1].T, np.float32)
         self._indices = np.empty((2, 6 * len(scenery.mesh)), np.uint32)
-        self._index_buffer = studio.own(studio.context.buffer(reserve=self._indices[0].nbytes, dynamic=True))
-        self._vertices = studio.vertices(scenery.mesh)
+        self._index_buffer = device.own(device.context.buffer(reserve=self._indices[0].nbytes, dynamic=True))
+        self._vertices = device.vertices(scenery.mesh)
         self._bounds, self._uploaded = [0] * (len(Layer) + 1), False
         self._buffers: dict[tuple[Model, int], tuple[moderngl.Buffer, moderngl.Buffer]] = {}
         self._arrays: dict[tuple[int, tuple[Model, int] | None], moderngl.VertexArray] = {}
@@ -79,9 +79,9 @@ class Stage:
 
     def _upload(self, posed: tuple[Model, int]) -> tuple[moderngl.Buffer, moderngl.Buffer]:
         if posed not in self._buffers:
-            studio, mesh = self._studio, posed[0].poses[posed[1]]
+            device, mesh = self._device, posed[0].poses[posed[1]]
             triangles = (4 * np.arange(len(mesh))[:, None] + (0, 1, 2, 0, 2, 3)).astype(np.uint32)
-            self._buffers[posed] = studio.own(studio.context.buffer(mesh)), studio.own(studio.context.buffer(triangles))
+            self._buffers[posed] = device.own(device.context.buffer(mesh)), device.own(device.context.buffer(triangles))
         return self._buffers[posed]
 
     def _bind(
@@ -89,7 +89,7 @@ class Stage:
     ) -> moderngl.VertexArray:
         used = [name for name, _ in ATTRIBUTES if shader.get(name, None) is not None]
         layout = " ".join(f"{size}f" if name in used else f"{size}x4" for name, size in ATTRIBUTES)
-        return self._studio.own(self._studio.context.vertex_array(shader, [(vertices, layout, *used)], indices))
+        return self._device.own(self._device.context.vertex_array(shader, [(vertices, layout, *used)], indices))
 
     def select(
         self,

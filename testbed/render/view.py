@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from testbed.core.geometry import Array, Intrinsics
+from testbed.render.device import Device
 from testbed.render.lighting import LAMP_IRRADIANCE, Lighting
-from testbed.render.studio import Studio
 
 # The block's rows. LINEAR light grows with the exposure, and ROOT light with its square root.
 TO_CLIP, TO_LATER, TO_RAY, EYE, MAP_FRAME = slice(0, 4), slice(4, 8), slice(8, 11), 11, 12
@@ -14,9 +14,9 @@ LINEAR, ROOT, FIXED, ROWS = slice(13, 15), slice(15, 19), slice(19, 23), 23
 
 
 class View:
-    def __init__(self, studio: Studio, light: Lighting, camera: Intrinsics) -> None:
+    def __init__(self, device: Device, light: Lighting, camera: Intrinsics) -> None:
         self._rows = np.zeros((ROWS, 4), np.float32)
-        self._buffer = studio.own(studio.context.buffer(self._rows, dynamic=True))
+        self._buffer = device.own(device.context.buffer(self._rows, dynamic=True))
         self._buffer.bind_to_uniform_block(0)
         lamp, sunlit = np.full(3, math.sqrt(LAMP_IRRADIANCE)), np.sqrt(light.sky - light.sun * light.to_sun[2])
         shade = sunlit if light.dark else np.sqrt(light.sky)

@@ -21,7 +21,7 @@ class _Resource(Protocol):
 Resource = TypeVar("Resource", bound=_Resource)
 
 
-class Studio:
+class Device:
     """One renderer has it at a time, so two never share any OpenGL state."""
 
     def __init__(self) -> None:
@@ -38,7 +38,7 @@ class Studio:
         surfaces.use(SURFACES_UNIT)
 
     def own(self, resource: Resource) -> Resource:
-        """It is released when the studio is given back."""
+        """It is released when the device is given back."""
         self._owned.append(resource)
         return resource
 
@@ -66,13 +66,13 @@ class Studio:
             _spare.append(self)
 
 
-_spare: list[Studio] = []
+_spare: list[Device] = []
 if hasattr(os, "register_at_fork"):  # a driver's state does not survive a fork
     os.register_at_fork(after_in_child=_spare.clear)
 
 
-def borrow_studio() -> Studio:
+def borrow_device() -> Device:
     try:
         return _spare.pop()
     except IndexError:
-        return Studio()
+        return Device()
