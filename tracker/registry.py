@@ -23,7 +23,12 @@ def _make(spec: str, options: Mapping[str, Any]) -> Tracker:
 
         return Ossl(read_settings(options))
     if spec in BUILT_IN:
-        from testbed.tracker.opencv import OpenCvTracker
+        from testbed.tracker.opencv import built_in
 
-        return OpenCvTracker(spec, options)
-    return adapt(spec, load_class(spec, ENTRY_POINTS, BUILT_IN), options)
+        return built_in(spec, options)
+    source, colon, name = spec.rpartition(":")
+    outer, *inner = name.split(".") if colon else [name]  # as in cv2:TrackerMIL.create
+    factory = load_class(source + colon + outer, ENTRY_POINTS, BUILT_IN)
+    for attribute in inner:
+        factory = getattr(factory, attribute, None)
+    return adapt(spec, factory, options)

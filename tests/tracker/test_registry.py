@@ -35,6 +35,36 @@ class Needy(Plain):
     def __init__(self, model): pass
 
 class Idle: pass
+
+class ArrayGot10k(Got10k):
+    def init(self, image, box): self.size, self.box = image.shape[:2], box
+    def update(self, image): return self.box + np.array([image[0, 0, 0], 0, 0, 0])
+
+class LateArrayGot10k(ArrayGot10k):
+    def init(self, image, box): self.box = box
+
+class Pytracking:
+    def initialize(self, image, info): self.box = info["init_bbox"]
+    def track(self, image, info):
+        assert "previous_output" in info
+        return {"target_bbox": [self.box[0] + int(image[0, 0, 0]), *self.box[1:]]}
+
+class EarlyPytracking(Pytracking):
+    def initialize(self, image, state): self.box = state
+    def track(self, image): return [self.box[0] + int(image[0, 0, 0]), *self.box[1:]]
+
+class PysotWithHelper(Pysot):
+    def update(self, position, size): raise AssertionError
+
+class Timed(Native):
+    def track(self, image, hint=None, dt_s=None): return Track(None, dt_s, False)
+
+class Wrapper(Plain):
+    def init(self, image, box): import cv2; cv2.TrackerKCF_create().init(image, box)
+
+class Tensor:
+    def __init__(self, values): self.tolist = lambda: values
+    def __array__(self, *_, **__): raise RuntimeError("it requires grad")
 """
 
 
@@ -61,7 +91,11 @@ def test_a_plain_tracker_cannot_touch_the_callers_image(started, red):
 
 
 @pytest.mark.parametrize(
-    ("answer", "box"), [("None", None), ("(0, 0, 0, 0)", None), ("False, self.box", None), ("True, self.box", BOX)]
+    ("answer", "box"),
+    [(answer, None) for answer in ("None", "(0, 0, 0, 0)", "False, self.box", "0, self.box", "[-1] * 4", "[]")]
+    + [("self.box, False", None), ("None, 0.1", None), ("{'box': self.box, 'found': False}", None)]
+    + [(answer, BOX) for answer in ("True, self.box", "[1, self.box]", "self.box, 0.9", "{'bbox': self.box}")]
+    + [("Tensor([[2, 3, 4, 5]])", BOX), ("[Tensor(v) for v in self.box]", BOX), ("np.int32(self.box)", BOX)],
 )
 def test_ways_to_answer(started, red, answer, box):
     track = started("Plain", answer=answer).track(red)
@@ -74,10 +108,60 @@ def test_a_broken_tracker_is_named(started, red, answer):
         started("Plain", answer=answer).track(red)
 
 
-@pytest.mark.parametrize("name", ["Got10k", "Pysot"])
-def test_each_toolkit_gets_its_own_colour_order(started, red, name):
+@pytest.mark.parametrize(
+    "name", ["Got10k", "ArrayGot10k", "LateArrayGot10k", "Pysot", "PysotWithHelper", "Pytracking", "EarlyPytracking"]
+)
+def test_each_toolkit_gets_its_own_images(started, red, name):
     tracker = started(name)
-    assert tracker.track(red).box == Box(202, 3, 4, 5) and tracker.describe()["style"] == name.lower()
+    assert tracker.track(red).box == Box(202, 3, 4, 5) and tracker.describe()["style"] in name.lower()
+
+
+@pytest.mark.parametrize(
+    ("answer", "advice"),
+    [
+        ("(2, 3, 6, 8)", "looks like corners"),
+        ("(0.1, 0.2, 0.1, 0.2)", "fractions"),
+        ("(2, 3), (6, 8)", "corners, or a centre"),
+        ("{'rect': self.box}", "under 'bbox'"),
+        ("image.convert('L')", "PIL.Image.fromarray"),
+    ],
+)
+def test_errors_say_what_to_convert(tmp_path, started, red, answer, advice):
+    tracker = started("Plain", answer=answer.replace("2, 3, 6, 8", "12, 13, 16, 18"))
+    tracker.init(red, Box(12, 13, 4, 5))
+    with pytest.raises(CouldNotFinishError, match=advice):
+        tracker.track(red)
+
+
+def test_a_wrapper_around_opencv_is_told_to_round(started):
+    with pytest.raises(CouldNotFinishError, match="whole pixels"):
+        started("Wrapper")
+
+
+def test_the_time_between_images_reaches_a_tracker_that_asks(started, red):
+    assert started("Timed").track(red, dt_s=0.25).confidence == 0.25
+    with pytest.raises(BadInputError, match="dt_s"):
+        started("Timed").track(red, dt_s=-1)
+
+
+@pytest.mark.parametrize(
+    "spec", ["cv2:TrackerMIL_create", "cv2:TrackerKCF", "cv2:TrackerCSRT.create", "cv2:legacy.TrackerMedianFlow_create"]
+)
+def test_any_opencv_tracker_plugs_in(stage, spec):
+    tracker, boxes = make_tracker(spec), [stage.box(200.4 + 2 * step, 180) for step in range(6)]
+    tracker.init(stage.draw(boxes[0]), boxes[0])
+    assert [tracker.track(stage.draw(box)) for box in boxes[1:]][-1].box.iou(boxes[-1]) > 0.7
+
+
+@pytest.mark.parametrize("spec", ["csrt", "cv2:TrackerMIL_create"])
+@pytest.mark.parametrize("box", [Box(20, 30, 150, 3), Box(20, 30, 3, 150), Box(50, 50, 1, 1), Box(-9, 340, 40, 40)])
+def test_opencv_starts_on_awkward_boxes(stage, spec, box):
+    tracker, image = make_tracker(spec), stage.draw(box)
+    tracker.init(image, box)
+    found = tracker.track(image).box
+    assert found[2:] == pytest.approx(box[2:], rel=0.1) and np.allclose(
+        found[:2], box[:2], atol=4 + np.divide(box[2:], 5)
+    )
 
 
 def test_a_native_tracker_gets_the_hint(started, red):
@@ -133,5 +217,6 @@ def test_other_trackers_follow_and_restart(stage, spec):
     assert_follows_twice_alike(make_tracker(spec), stage)
 
 
-def test_nanotrack_follows_and_restarts(stage, shared_data):
-    assert_follows_twice_alike(make_tracker("nanotrack", {"models": str(shared_data)}), stage)
+@pytest.mark.parametrize("name", ["nanotrack", "vit"])
+def test_networks_follow_and_restart(stage, shared_data, name):
+    assert_follows_twice_alike(make_tracker(name, {"models": str(shared_data)}), stage)
