@@ -91,7 +91,7 @@ def run_and_report(title, options, scratch, environment=None):
 
 def fresh_copy(scratch):
     shutil.copytree(testbed.__path__[0], scratch / "testbed", ignore=shutil.ignore_patterns("__pycache__"))
-    return {"PYTHONPATH": str(scratch), "MESA_SHADER_CACHE_DIR": str(scratch), "PYTHONDONTWRITEBYTECODE": ""}
+    return {"PYTHONPATH": str(scratch), "XDG_CACHE_HOME": str(scratch), "PYTHONDONTWRITEBYTECODE": ""}
 
 
 def start(scratch):

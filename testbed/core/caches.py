@@ -24,10 +24,10 @@ def is_writable(folder: Path) -> bool:
 
 
 def keep_newest(folder: Path, count: int) -> None:
-    """Delete the other folders in it."""
+    """Delete all else in it."""
     with suppress(OSError):  # another process may be doing the same
         for stale in sorted(folder.iterdir(), key=lambda path: -path.stat().st_mtime)[count:]:
-            shutil.rmtree(stale, ignore_errors=True)
+            shutil.rmtree(stale) if stale.is_dir() else stale.unlink()
 
 
 def _in_home() -> Path:

@@ -84,10 +84,10 @@ def test_lamplight_does_not_depend_on_where_the_camera_has_been():
 
 def test_stored_textures_are_painted_again_if_damaged(tmp_path, monkeypatch):
     painted = []
-    monkeypatch.setattr(surfaces, "FOLDER", tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr(textures, "paint_all", lambda: painted.append(1) or np.arange(200, dtype=np.uint8))
     assert surfaces.load_surfaces().tolist() == surfaces.load_surfaces().tolist() == list(range(200))
-    (stored,) = tmp_path.iterdir()
+    (stored,) = tmp_path.rglob("*.npy")
     stored.write_bytes(stored.read_bytes()[:-5])
     assert surfaces.load_surfaces().tolist() == list(range(200))
     assert len(painted) == 2
