@@ -1,7 +1,6 @@
 """`testbed airsim`."""
 
 import json
-import os
 from contextlib import suppress
 from enum import Enum
 from pathlib import Path
@@ -107,13 +106,14 @@ def serve(
     import asyncio
 
     from testbed.airsim.server import api
+    from testbed.render.context import draw_on_threads
     from testbed.scenario.loading import load_scenario
 
     if not 0.01 <= clock_speed <= 25:
         raise BadInputError("--clock-speed should be from 0.01 to 25.")
     loaded = load_scenario(scenario, seed=seed, settings=settings or ())
     fork, port = _dialect(dialect, loaded), loaded.renderer.airsim.port if port is None else port
-    os.environ.setdefault("LP_NUM_THREADS", str(min(os.cpu_count() or 1, 4)))  # for Mesa's CPU driver
+    draw_on_threads()
 
     def ready(bound: int) -> None:
         typer.echo(f"Serving {loaded.name}, seed {loaded.seed}, in the {fork.value} dialect on {host}:{bound}")
