@@ -1,5 +1,6 @@
 """`Follow-v0` for stable-baselines3, which has a kind of vector environment of its own."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,12 +18,18 @@ class FollowVecEnv(VecEnv):
     def __init__(self, num_envs: int, **arguments: Any) -> None:
         self.batch = batch = FollowVectorEnv(num_envs, autoreset_mode=AutoresetMode.SAME_STEP, **arguments)
         self.interface = batch.interface
+        self._next_seed: int | None = None
         self._following, self._steps = np.zeros(num_envs), np.zeros(num_envs)
         super().__init__(num_envs, batch.single_observation_space, batch.single_action_space)
 
+    def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        seeds = super().seed(seed)
+        self._next_seed = seeds[0]
+        return seeds
+
     def reset(self) -> Any:
-        observations, _ = self.batch.reset(seed=self._seeds[0])
-        self._reset_seeds()
+        observations, _ = self.batch.reset(seed=self._next_seed)
+        self._next_seed = None
         self._following[:] = self._steps[:] = 0
         return observations
 
@@ -45,11 +52,14 @@ class FollowVecEnv(VecEnv):
         self._following[ended] = self._steps[ended] = 0
         return observations, rewards.astype(np.float32), ended, infos
 
+    def get_images(self) -> Any:
+        return self.batch.render()
+
     def close(self) -> None:
         self.batch.close()
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
-        return [getattr(self.batch, attr_name) for _ in self._get_indices(indices)]
+        return [getattr(self.batch, attr_name)] * self._count(indices)
 
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
         raise NotImplementedError("The environments are one batch. Set it on `.batch`.")
@@ -58,7 +68,10 @@ class FollowVecEnv(VecEnv):
         raise NotImplementedError("The environments are one batch. Call it on `.batch`.")
 
     def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]
+        return [False] * self._count(indices)
+
+    def _count(self, indices: Any) -> int:
+        return self.num_envs if indices is None else 1 if isinstance(indices, int) else len(list(indices))
 
 
 class Actor(torch.nn.Module):
@@ -73,4 +86,5 @@ class Actor(torch.nn.Module):
             moments: Any = scaling.obs_rms
             mean, spread = (track.new_tensor(each) for each in (moments.mean, np.sqrt(moments.var + scaling.epsilon)))
             track = ((track - mean) / spread).clamp(-scaling.clip_obs, scaling.clip_obs)
-        return self.policy._predict(track, deterministic=True).clamp(-1, 1)
+        answer = self.policy(track, deterministic=True)  # an actor-critic adds the value and the log probability
+        return (answer[0] if isinstance(answer, tuple) else answer).clamp(-1, 1)

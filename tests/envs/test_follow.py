@@ -12,7 +12,7 @@ import pytest
 import torch
 from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode
-from stable_baselines3 import PPO
+from stable_baselines3 import PPO, SAC, TD3
 from stable_baselines3.common.env_checker import check_env as check_for_sb3
 from stable_baselines3.common.vec_env import VecNormalize
 
@@ -202,6 +202,14 @@ def test_an_exported_policy_acts_as_the_model_does(tmp_path):
     np.testing.assert_allclose(action, model.predict(scaled.normalize_obs(track), deterministic=True)[0], atol=1e-5)
     with pytest.raises(BadInputError, match="only the `track`"):
         save_policy(torch.nn.Conv2d(3, 4, 3), envs.interface, tmp_path / "p.onnx")
+
+
+@pytest.mark.parametrize("algorithm", [SAC, TD3])
+def test_an_off_policy_model_has_an_actor_too(algorithm):
+    envs = FollowVecEnv(2, courses=1, settings={"duration_s": 1})
+    model, track = algorithm("MlpPolicy", envs, buffer_size=8, seed=0), envs.reset()
+    action = Actor(model)(torch.from_numpy(track)).detach()
+    np.testing.assert_allclose(action, model.predict(track, deterministic=True)[0], atol=1e-5)
 
 
 def test_the_ppo_example_writes_a_policy_and_its_curve(tmp_path, monkeypatch):
