@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
+from weakref import WeakValueDictionary
 
 import gymnasium
 import numpy as np
@@ -16,7 +17,7 @@ from testbed.core.errors import BadInputError
 from testbed.core.geometry import Array, into_body
 from testbed.core.plugins import nearest
 from testbed.envs.rewards import Truth
-from testbed.envs.task import Scenarios, Task, privileged
+from testbed.envs.task import Scenarios, Task, checked_render_mode, privileged
 from testbed.loop.pipeline import Answer
 from testbed.loop.run import tracker_for
 from testbed.loop.simulation import Exposure, Simulation
@@ -25,6 +26,7 @@ from testbed.reports.video import draw_boxes
 from testbed.tracker.types import Image, Tracker
 
 OBSERVATIONS = ("track", "pixels", "both")
+_LAST_USER: "WeakValueDictionary[int, ChaseEnv]" = WeakValueDictionary()  # of each ready tracker, by its id
 
 
 class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
@@ -60,8 +62,6 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
     ) -> None:
         if observation not in OBSERVATIONS:
             raise BadInputError(f"There is no observation '{observation}'. {nearest(str(observation), OBSERVATIONS)}")
-        if render_mode not in (None, "rgb_array"):
-            raise BadInputError(f"The only render_mode is 'rgb_array', and this is '{render_mode}'.")
         settings = dict(settings or {})
         if size is not None:
             if np.shape(size) != (2,):
@@ -81,12 +81,13 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
         choices = track, pixels, spaces.Dict(track=track, pixels=pixels)
         self.observation_space, self.action_space = choices[OBSERVATIONS.index(observation)], self._task.action_space
         self.metadata = self.metadata | {"render_fps": self.interface.control_hz}
-        self._observation, self.render_mode = observation, render_mode
+        self._observation, self.render_mode = observation, checked_render_mode(render_mode)
         self._simulation: Simulation | None = None
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         self.close()
+        self._claim_the_tracker()
         self._over = True  # until it has started
         self.scenario = self._task.scenario_for(int(self.np_random.integers(2**31)) if seed is None else seed)
         if (key := self.scenario.tracker.name + repr(self.scenario.tracker.options)) not in self._trackers:
@@ -130,6 +131,17 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
         if setpoint.frame != "body" or self.interface.action != "velocity" or self.interface.gimbal == "agent":
             raise BadInputError("Only a setpoint in the body frame has an action, with the default action and gimbal.")
         return np.array(action_for(self.interface, setpoint.velocity, setpoint.yaw_rate), np.float32).clip(-1, 1)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has the same arguments and random numbers, and no episode under way."""
+        return vars(self) | {"_simulation": None, "_trackers": {}}
+
+    def _claim_the_tracker(self) -> None:
+        if self._given is None:
+            return
+        if _LAST_USER.get(id(self._given), self)._simulation:
+            raise BadInputError("Another environment is using this tracker. Give its name, or one object to each.")
+        _LAST_USER[id(self._given)] = self
 
     def _running(self) -> Simulation:
         if self._simulation is None:

@@ -102,5 +102,11 @@ class Task:
         return Verdict(reward, terminated, ~terminated & out_of_time, followed_s, info)
 
 
+def checked_render_mode(render_mode: str | None) -> str | None:
+    if render_mode not in (None, "rgb_array"):
+        raise BadInputError(f"The only render_mode is 'rgb_array', and this is '{render_mode}'.")
+    return render_mode
+
+
 def privileged(truth: Truth) -> dict[str, Any]:
     return {name: getattr(truth, name) for name in (*SHOWN, "following")}

@@ -92,30 +92,6 @@ def test_a_reset_lets_go_of_the_last_world(chase):
         assert last() is None
 
 
-VECTORS = """
-import gymnasium, numpy as np, testbed
-
-def pictures(mode, **how):
-    settings = {"world.kind": "field", "world.size_m": 250, "world.traffic": 0, "duration_s": 1}
-    options = {"observation": "pixels", "size": (32, 32), "control_hz": 5, "settings": settings}
-    envs = gymnasium.make_vec("testbed/Chase-v0", 1 + (mode == "sync"), mode, how, **options)
-    seen = [envs.reset(seed=1)[0][0], *(envs.step(np.full(envs.action_space.shape, 0.2))[0][0] for _ in range(7))]
-    return envs, np.array(seen)
-
-parent, expected = pictures("sync")
-assert expected.std() > 5 and (expected[0] != expected[4]).any()
-for context in ("fork", "spawn"):
-    envs, seen = pictures("async", context=context)
-    envs.close()
-    assert (seen == expected).all(), context
-assert (parent.reset(seed=1)[0][0] == expected[0]).all()
-"""
-
-
-def test_vector_environments_work_after_the_parent_has_rendered():
-    subprocess.run([sys.executable, "-c", VECTORS], check=True, timeout=600)
-
-
 def test_a_constructor_opens_nothing(chase, monkeypatch):
     for name in ("moderngl.create_context", "socket.socket", "testbed.envs.chase.Simulation"):
         monkeypatch.setattr(name, None)

@@ -19,8 +19,10 @@ from testbed.envs.rewards import Truth
 from testbed.envs.surrogate import fleet, stepping
 from testbed.envs.surrogate.courses import SAMPLE_SIZE, Courses, make_courses, past_steps
 from testbed.envs.surrogate.tracker_model import load_tracker_model
-from testbed.envs.task import Scenarios, Task, privileged
-from testbed.scenario.schema import PHYSICS_HZ
+from testbed.envs.task import Scenarios, Task, checked_render_mode, privileged
+from testbed.reports.video import draw_boxes
+from testbed.scenario.schema import PHYSICS_HZ, CameraSettings
+from testbed.tracker.types import Box, Image
 from testbed.world.routes import SAMPLE_S
 
 MAX_ENVS, MAX_COURSES, MAX_BYTES = 262_144, 4096, 2_000_000_000
@@ -40,11 +42,11 @@ class FollowVectorEnv(VectorEnv[Track, Track, Any]):
         of n + i. Each later episode is one of them at random.
     Arguments
         `num_envs`; `scenario`, a file or shipped name, or several; `settings`, like `--set`; `tracker`, which is
-        `truth`, `ossl` or a file from `testbed fit`; `courses`; `autoreset_mode`; and those of `Task`: `action`,
-        `gimbal`, `control_hz`, `reward`, `randomise` and `lost_after_s`.
+        `truth`, `ossl` or a file from `testbed fit`; `courses`; `autoreset_mode`; `render_mode`; `max_episode_steps`;
+        and those of `Task`: `action`, `gimbal`, `control_hz`, `reward`, `randomise` and `lost_after_s`.
     """
 
-    metadata = {"render_modes": [], "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+    metadata = {"render_modes": ["rgb_array"], "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
 
     def __init__(
         self,
@@ -55,11 +57,12 @@ class FollowVectorEnv(VectorEnv[Track, Track, Any]):
         courses: int = 128,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         observation: str = "track",
-        render_mode: None = None,
+        render_mode: str | None = None,
+        max_episode_steps: int | None = None,
         **task: Any,
     ) -> None:
-        if observation != "track" or render_mode is not None:
-            raise BadInputError("Follow-v0 has no pictures. Use testbed/Chase-v0 for pixels and for rendering.")
+        if observation != "track":
+            raise BadInputError("Follow-v0 has no pictures. Use testbed/Chase-v0 for pixels.")
         for name, count, most in (("num_envs", num_envs, MAX_ENVS), ("courses", courses, MAX_COURSES)):
             if not (isinstance(count, int | np.integer) and 1 <= count <= most):
                 raise BadInputError(f"{name} should be a whole number from 1 to {most:,}, and is {count!r}.")
@@ -75,7 +78,8 @@ class FollowVectorEnv(VectorEnv[Track, Track, Any]):
         _fits(courses * max(each.duration_s for each in scenarios) * a_second, "Use fewer courses or shorter episodes.")
         self.tracker_model = load_tracker_model(tracker or scenarios[0].tracker.name)
         self._tracker, self._mode = stepping.tracker_row(self.tracker_model), AutoresetMode(autoreset_mode)
-        self.metadata = self.metadata | {"autoreset_mode": self._mode}
+        self.metadata = self.metadata | {"autoreset_mode": self._mode, "render_fps": self.interface.control_hz}
+        self.render_mode, self._most_steps = checked_render_mode(render_mode), max_episode_steps
         self.num_envs, self._count, self._all = int(num_envs), int(courses), np.arange(num_envs)
         self.single_observation_space, self.single_action_space = self._task.track_space, self._task.action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -109,8 +113,7 @@ class FollowVectorEnv(VectorEnv[Track, Track, Any]):
         _fits(blocks * depth * fleet.PAST.itemsize, "Use fewer environments or shorter delays.")
         self._courses, self._seed, self._clock = courses, seed, 0
         self._blocks, self._past = np.zeros(blocks, fleet.BLOCK), np.zeros((blocks, depth), fleet.PAST)
-        self._rows = fleet.as_rows(self._blocks)
-        self._rows[:] = courses.starts[0][:, None]  # the lanes that are left over just hover
+        fleet.as_rows(self._blocks)[:] = courses.starts[0][:, None]  # the lanes that are left over just hover
         self._episodes = np.zeros(self.num_envs, stepping.EPISODE)
         self._measured = np.zeros((stepping.TRUTH_SIZE, self.num_envs + PADDING))
         self._tracks, self._followed_s = np.zeros((self.num_envs, TRACK_SIZE), np.float32), np.zeros(self.num_envs)
@@ -140,6 +143,8 @@ class FollowVectorEnv(VectorEnv[Track, Track, Any]):
         reward, terminated, truncated, self._followed_s, info = self._task.judge(
             self._truth(numbers), self._followed_s, out_of_time
         )
+        if self._most_steps:
+            truncated |= ~terminated & (self._episodes["step"] >= self._most_steps)
         if len(fresh):
             for values in (reward, *info["reward_terms"].values()):
                 values[fresh] = 0
@@ -148,6 +153,12 @@ class FollowVectorEnv(VectorEnv[Track, Track, Any]):
         if self._mode == AutoresetMode.SAME_STEP and self._over.any():
             info = self._restart_now(info)
         return self._tracks, reward, terminated, truncated, info
+
+    def render(self) -> tuple[Any, ...] | None:
+        """The newest box of each, on a blank picture."""
+        if self._courses is None or self.render_mode is None:
+            return None
+        return tuple(_sketch(track, self._task.scenarios[0].camera) for track in self._tracks)
 
     def _restart_now(self, info: Info) -> Info:
         ended, over, last = np.flatnonzero(self._over), self._over.copy(), np.full(self.num_envs, None, object)
@@ -161,7 +172,8 @@ class FollowVectorEnv(VectorEnv[Track, Track, Any]):
     def _restart(self, which: Indices, numbers: Indices | None = None) -> None:
         assert self._courses
         numbers = self.np_random.integers(self._count, size=len(which)) if numbers is None else numbers
-        stepping.restart(self._blocks, self._rows, self._past, self._episodes, self._courses.starts, which, numbers)
+        rows = fleet.as_rows(self._blocks)
+        stepping.restart(self._blocks, rows, self._past, self._episodes, self._courses.starts, which, numbers)
         self._actions[which], self._followed_s[which], self._over[which] = 0, 0, False
 
     def _sense(self, which: Indices) -> None:
@@ -184,26 +196,44 @@ class FollowVectorEnv(VectorEnv[Track, Track, Any]):
         return info | {f"_{key}": every for key in info}
 
 
+def _sketch(track: Track, camera: CameraSettings) -> Image:
+    seen, x, y, width, height = track[:5].tolist()
+    across, down = camera.width, camera.height
+    box = Box.around((x + 1) * across / 2, (y + 1) * down / 2, width * across, height * down) if seen else None
+    return draw_boxes(np.full((down, across, 3), 96, np.uint8), None, box, None)
+
+
 def _fits(size: float, advice: str) -> None:
     if size > MAX_BYTES:
         raise BadInputError(f"That needs {size / 1e9:.1f} GB, and the limit is {MAX_BYTES / 1e9:g}. {advice}")
 
 
 class FollowEnv(gymnasium.Env[Track, Track]):
-    """One `Follow-v0`, for tools that take no vector environment. A batch is hundreds of times quicker."""
+    """One `Follow-v0`, for tools that take no vector environment. A batch is hundreds of times quicker.
 
-    def __init__(self, **arguments: Any) -> None:
-        self._batch = FollowVectorEnv(1, courses=1, autoreset_mode=AutoresetMode.DISABLED, **arguments)
-        self.observation_space, self.action_space = (
-            self._batch.single_observation_space,
-            self._batch.single_action_space,
-        )
-        self.interface = self._batch.interface
+    With `courses`, later episodes are among those that were prepared, as in a batch. Without, each has a new seed.
+    """
+
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+
+    def __init__(self, courses: int | None = None, num_envs: int = 1, **arguments: Any) -> None:
+        if num_envs != 1 or "autoreset_mode" in arguments:
+            raise BadInputError("num_envs and autoreset_mode are for a batch. Make that with gymnasium.make_vec.")
+        self._endless, count = courses is None, 1 if courses is None else courses
+        self._batch = batch = FollowVectorEnv(1, courses=count, autoreset_mode=AutoresetMode.DISABLED, **arguments)
+        self.observation_space, self.action_space = batch.single_observation_space, batch.single_action_space
+        self.interface, self.render_mode = batch.interface, batch.render_mode
+        self.metadata = self.metadata | {"render_fps": batch.interface.control_hz}
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Track, Info]:
         super().reset(seed=seed)
-        observations, info = self._batch.reset(seed=int(self.np_random.integers(2**31)) if seed is None else seed)
+        if seed is None and self._endless:
+            seed = int(self.np_random.integers(2**31))
+        observations, info = self._batch.reset(seed=seed)
         return observations[0], _first(info)
+
+    def render(self) -> Any:
+        return (self._batch.render() or [None])[0]
 
     def step(self, action: Track) -> tuple[Track, float, bool, bool, Info]:
         observations, reward, terminated, truncated, info = self._batch.step(np.asarray(action)[None])
