@@ -15,14 +15,16 @@ from testbed.core.errors import BadInputError, CouldNotFinishError
 
 
 def plain(value: Any) -> Any:
-    """`value` as strict JSON holds it: built-in types, and None for NaN and infinity."""
+    """`value` as strict JSON holds it: built-in types, None for NaN, and text that `float` reads for infinity."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else json.dumps(value)
+    return value
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -1,16 +1,22 @@
 """How well the drone kept its place behind the target, tick by tick over the planned duration."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from testbed.reports.boxes import Floats, Mask
+from testbed.reports.measures import check
 from testbed.reports.record import Run
 from testbed.reports.sight import padded, spans
 
 LONGEST_GAP_S = 3.0
-CENTRING_CAP_DEG = 90.0
+HOVER_WANDERS_M = 1.0
+# The scores that depend on nothing but where the drone and the target were.
+OF_PLACE = {
+    f"follow.{name}"
+    for name in ("following", "success", "range_rmse_m", "height_rmse_m", "first_loss_s", "longest_gap_s")
+}
 
 
 @dataclass(frozen=True)
@@ -39,39 +45,48 @@ def station_of(run: Run) -> Station:
 
 
 def follow_scores(run: Run, station: Station) -> dict[str, float]:
-    info = run.info
+    """Shares and times are over the planned duration. Errors, distances and the ride are those that were flown."""
+    info, flight = run.info, run.flight
     gaps = spans(~station.following)
     longest_gap_s = max((stop - start for start, stop in gaps), default=0) / info.control_hz
-    centring_deg = padded(run.flight["centring_error_deg"], run.planned_ticks, np.nan)
+    velocity_mps = flight[["north_mps", "east_mps", "down_mps"]].to_numpy()
+    jerk_mps3 = np.diff(velocity_mps, n=2, axis=0) * info.control_hz**2
     return {
         "following": float(station.following.mean()),
         "in_view": float(station.in_view.mean()),
-        "range_rmse_m": _capped_rms(station.range_error_m, info.distance_m),
+        "range_rmse_m": rms(station.range_error_m[: len(flight)]),
         "success": run.status == "completed" and longest_gap_s <= LONGEST_GAP_S and bool(station.following[-1]),
+        "flown_share": len(flight) / run.planned_ticks,
         "collisions": int(run.status == "collision"),
-        "height_rmse_m": _capped_rms(station.height_error_m, max(abs(info.height_m), info.distance_m)),
-        "centring_rmse_deg": _capped_rms(centring_deg, CENTRING_CAP_DEG),
+        "height_rmse_m": rms(station.height_error_m[: len(flight)]),
+        "centring_rmse_deg": rms(flight["centring_error_deg"].to_numpy()),
         "first_loss_s": gaps[0][0] / info.control_hz if gaps else info.duration_s,
         "longest_gap_s": longest_gap_s,
-        **_ride(run),
+        "least_clearance_m": 0.0 if run.status == "collision" else flight["clearance_m"].min(skipna=False),
+        "least_target_distance_m": flight["target_gap_m"].min(skipna=False),
+        "least_person_distance_m": flight["person_gap_m"].min(skipna=False),
+        "jerk_rms_mps3": rms(np.linalg.norm(jerk_mps3, axis=1)),
+        "effort": flight["effort"].mean(skipna=False),
+        "limited_share": flight["limited"].mean(),
     }
 
 
-def _capped_rms(errors: Floats, cap: float) -> float:
-    return float(np.sqrt(np.mean(np.fmin(np.abs(errors), cap) ** 2)))  # fmin turns NaN into the cap
+def rms(errors: Floats) -> float:
+    return float(np.sqrt(np.mean(errors**2))) if len(errors) else np.nan
 
 
-def _ride(run: Run) -> dict[str, float]:
-    """These have no worst value to fill an early end with, and part of a flight would flatter them."""
+def standing_still_passes(run: Run) -> bool:
+    """Whether no check tells this flight from a hover at its start, which is granted a perfect view and perfect boxes.
+
+    A real hover wanders, so it is also tried a little way towards where this flight was on average.
+    """
     if run.status != "completed":
-        unknown = dict.fromkeys(("jerk_rms_mps3", "effort", "limited_share"), np.nan)
-        return {"least_clearance_m": 0.0 if run.status == "collision" else np.nan, **unknown}
-    flight = run.flight
-    velocity_mps = flight[["north_mps", "east_mps", "down_mps"]].to_numpy()
-    jerk_mps3 = np.diff(velocity_mps, n=2, axis=0) * run.info.control_hz**2
-    return {
-        "least_clearance_m": float(flight["clearance_m"].min(skipna=False)),
-        "jerk_rms_mps3": float(np.sqrt((jerk_mps3**2).sum(axis=1).mean())) if len(jerk_mps3) else np.nan,
-        "effort": float(flight["effort"].mean(skipna=False)),
-        "limited_share": float(flight["limited"].mean()),
-    }
+        return False
+    path = run.flight[["north_m", "east_m", "down_m"]]
+    start, towards = path.iloc[0], path.mean() - path.iloc[0]
+    for place in (start, start + towards / max(1.0, float(np.linalg.norm(towards)) / HOVER_WANDERS_M)):
+        still = replace(run, flight=run.flight.assign(**place.to_dict(), in_view=True))
+        scores = {"follow": follow_scores(still, station_of(still))}
+        if all(check(scores, name, bounds)["passed"] for name, bounds in run.info.checks.items() if name in OF_PLACE):
+            return True
+    return False

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
+
+from testbed.reports.rows import PEOPLE_SENSED_M
 
 
 @dataclass(frozen=True)
@@ -14,17 +16,28 @@ class Measure:
     better: Literal["higher", "lower", "neither"] = "higher"
     unit: str = ""
     decimals: int = 3
+    version: int = 1  # raised when its definition changes, since old and new values then do not compare
+    flown: bool = True  # it tells of the part that was flown, so an early end may flatter it
+    open_ended: bool = False  # it is measured no further than `high`
 
-    def show(self, value: float | None) -> str:
+    def show(self, value: float | str | None) -> str:
         if value is None:
             return "n/a"
         if isinstance(value, bool):
             return "yes" if value else "no"
+        if (value := float(value)) == math.inf:
+            return "never"
+        if self.open_ended and value >= self.high:
+            return f"{self.high:g} {self.unit} or more"
         return f"{value:.{self.decimals}f} {self.unit}".rstrip()
 
 
-def _cost(title: str, unit: str, decimals: int = 2, high: float = math.inf) -> Measure:
-    return Measure(title, high=high, better="lower", unit=unit, decimals=decimals)
+def _cost(title: str, unit: str, decimals: int = 2, high: float = math.inf, version: int = 1) -> Measure:
+    return Measure(title, high=high, better="lower", unit=unit, decimals=decimals, version=version)
+
+
+def _gap(title: str, high: float = math.inf, version: int = 1) -> Measure:
+    return Measure(title, high=high, unit="m", decimals=2, version=version, open_ended=high < math.inf)
 
 
 MEASURES: dict[str, Measure] = {
@@ -32,6 +45,8 @@ MEASURES: dict[str, Measure] = {
     "tracking.dp20": Measure("Precision at 20 px"),
     "tracking.ndp": Measure("Normalised precision"),
     "tracking.on_target": Measure("Box on the target"),
+    "tracking.switches": _cost("Switches to another actor", "", 0),
+    "tracking.final_loss_s": _cost("Tracker lost at the end, for", "s", 1),
     "latency_aware.auc": Measure("Success AUC, delayed"),
     "latency_aware.dp20": Measure("Precision at 20 px, delayed"),
     "latency_aware.m_auc": Measure("Success AUC, mean over deadlines"),
@@ -44,24 +59,29 @@ MEASURES: dict[str, Measure] = {
     "pvt.recovered": Measure("Share that the pixel forecaster wins back", -math.inf, math.inf),
     "occlusion.tracked": Measure("Not hidden: tracked"),
     "occlusion.drifted": Measure("Not hidden: box elsewhere", better="lower"),
-    "occlusion.unreported": Measure("Not hidden: no box", better="lower"),
+    "occlusion.unreported": Measure("Not hidden: no box", better="lower", version=2),
+    "occlusion.not_flown": Measure("Not flown", better="lower"),
     "occlusion.rightly_empty": Measure("Hidden: rightly no box"),
     "occlusion.hallucinated": Measure("Hidden: a box all the same", better="lower"),
-    "occlusion.count": Measure("Full occlusions", high=math.inf, better="neither", decimals=0),
-    "occlusion.reacquired_1s": Measure("Re-acquired within 1 s"),
-    "occlusion.reacquire_s_median": _cost("Median time to re-acquire", "s"),
+    "occlusion.count": Measure("Full occlusions", high=math.inf, better="neither", decimals=0, version=2),
+    "occlusion.reacquired_1s": Measure("Re-acquired within 1 s", version=2),
+    "occlusion.reacquire_s_median": _cost("Median time to re-acquire", "s", version=2),
+    "occlusion.reacquire_s_worst": _cost("Longest time to re-acquire", "s"),
     "follow.following": Measure("Following"),
     "follow.in_view": Measure("Target in view"),
     "follow.success": Measure("Followed to the end", decimals=0),
+    "follow.flown_share": Measure("Share of the chase that was flown"),
     "follow.collisions": _cost("Collisions", "", 0),
-    "follow.range_rmse_m": _cost("Range error, RMS", "m"),
-    "follow.height_rmse_m": _cost("Height error, RMS", "m"),
-    "follow.centring_rmse_deg": _cost("Centring error, RMS", "deg", 1, high=90),
-    "follow.least_clearance_m": Measure("Least clearance", high=10, unit="m", decimals=2),
+    "follow.range_rmse_m": _cost("Range error, RMS", "m", version=2),
+    "follow.height_rmse_m": _cost("Height error, RMS", "m", version=2),
+    "follow.centring_rmse_deg": _cost("Centring error, RMS", "deg", 1, high=180, version=2),
+    "follow.least_clearance_m": _gap("Least clearance", 10, version=2),
+    "follow.least_target_distance_m": _gap("Least distance to the target"),
+    "follow.least_person_distance_m": _gap("Least distance to a person", PEOPLE_SENSED_M),
     "follow.jerk_rms_mps3": _cost("Jerk, RMS", "m/s³", 1),
     "follow.effort": Measure("Control effort", better="lower"),
     "follow.limited_share": Measure("At a limit", better="lower"),
-    "follow.first_loss_s": Measure("Time to first loss", high=math.inf, unit="s", decimals=1),
+    "follow.first_loss_s": Measure("Time until following first stopped", high=math.inf, unit="s", decimals=1),
     "follow.longest_gap_s": _cost("Longest time not following", "s", 1),
     "scene.mean_brightness": Measure("Mean brightness of 255", high=255, better="neither", decimals=1),
     "scene.occluded_share": Measure("Target less than half visible", better="neither"),
@@ -72,14 +92,24 @@ MEASURES: dict[str, Measure] = {
     "timing.skipped_share": Measure("Frames skipped", better="lower"),
     "timing.real_time_factor": Measure("Real-time factor", high=math.inf, decimals=2),
 }
+# These count the time after an early end as missed.
+_PLANNED = (
+    *("tracking.auc", "tracking.dp20", "tracking.ndp", "tracking.on_target", "tracking.final_loss_s", "latency_aware."),
+    *("compensated.auc", "compensated.dp20", "pvt.auc", "pvt.dp20", "occlusion.tracked", "occlusion.not_flown"),
+    *("follow.following", "follow.in_view", "follow.success", "follow.flown_share", "follow.collisions"),
+    *("follow.first_loss_s", "follow.longest_gap_s"),
+)
+MEASURES |= {name: replace(each, flown=False) for name, each in MEASURES.items() if name.startswith(_PLANNED)}
 
 
 def look_up(metrics: Mapping[str, Any], name: str) -> float | None:
-    """The value of a dotted name, or None when the run has no such number."""
+    """The value of a dotted name, or None when the run has no such number. "Never" is infinity."""
     group, _, key = name.partition(".")
     section = metrics.get(group)
     value = section.get(key) if isinstance(section, Mapping) else None
-    return value if isinstance(value, int | float) and math.isfinite(value) else None
+    if value == "Infinity":
+        return math.inf
+    return value if isinstance(value, int | float) and not math.isnan(value) else None
 
 
 def check(metrics: Mapping[str, Any], name: str, bounds: Mapping[str, float]) -> dict[str, Any]:
@@ -109,12 +139,13 @@ def describe_check(result: Mapping[str, Any]) -> dict[str, str]:
     measure = MEASURES.get(result["name"], Measure("Unknown measure"))
     signs = {"min": ">=", "max": "<="}
     bounds = [f"{sign} {result[key]:g}" for key, sign in signs.items() if result[key] is not None]
-    margin = result["margin"]
+    margin = None if result["margin"] is None else float(result["margin"])
     # A narrow miss must not round to a zero that reads as met.
     narrow = margin and abs(margin) < 10**-measure.decimals
+    spelling = "+.1g" if narrow else f"+.{measure.decimals}f"
     return {
         "title": measure.title,
         "value": measure.show(result["value"]),
         "needs": f"{' and '.join(bounds)} {measure.unit}".rstrip(),
-        "margin": "no value" if margin is None else format(margin, "+.1g" if narrow else f"+.{measure.decimals}f"),
+        "margin": "no value" if margin is None else "" if math.isinf(margin) else format(margin, spelling),
     }

@@ -5,24 +5,73 @@ from typing import Any
 
 import numpy as np
 
+from testbed.reports import format_1
 from testbed.reports.boxes import Curves, Mask
 from testbed.reports.files import plain
-from testbed.reports.following import follow_scores, station_of
+from testbed.reports.following import Station, follow_scores, standing_still_passes, station_of
 from testbed.reports.forecast import forecast
 from testbed.reports.latency import delayed
 from testbed.reports.losses import find_losses
 from testbed.reports.measures import check
 from testbed.reports.record import Run
-from testbed.reports.rows import ATTRIBUTES, FORMAT
-from testbed.reports.sight import OCCLUDED_BELOW, Sight, padded, reacquisitions, sight_of
+from testbed.reports.rows import ATTRIBUTES
+from testbed.reports.sight import (
+    OCCLUDED_BELOW,
+    Sight,
+    decided,
+    final_loss_s,
+    padded,
+    reacquisitions,
+    recovery,
+    sight_of,
+    switches,
+)
 from testbed.tracker.labels import Boxes, has_box
 
 SMALLEST_GAP_AUC = 0.01  # a share of less than this is noise
 
 
 def score(run: Run) -> dict[str, Any]:
-    """Holds only what strict JSON can: a number that the run cannot give is None."""
+    """Holds only what strict JSON can: a number that the run cannot give is None, and "never" is "Infinity"."""
     sight, station = sight_of(run), station_of(run)
+    scores, curves, occlusions = _scores(run, sight, station)
+    if run.info.format == 1:
+        scores, occlusions = format_1.restate(run, sight, station, scores)
+    scores = plain(scores | {"scene": _scene(run, sight), "timing": _timing(run)})
+    checks = [
+        check(scores, name, bounds) | {"safety": name in run.info.safety} for name, bounds in run.info.checks.items()
+    ]
+    proves_nothing = run.info.format > 1 and standing_still_passes(run)
+    return plain(
+        {
+            "format": run.info.format,
+            "passed": run.status == "completed" and all(result["passed"] for result in checks) and not proves_nothing,
+            "status": run.status,
+            "cause": run.cause,
+            "collision": run.info.collision and asdict(run.info.collision),
+            "protocol": "closed_loop",
+            "checks": checks,
+            "standing_still_passes": proves_nothing,
+            **scores,
+            "flown": _flown(run),
+            "attributes": _by_attribute(run, sight),
+            "occlusions": occlusions,
+            "losses": [asdict(loss) for loss in find_losses(run, sight, station)],
+            "curves": curves,
+        }
+    )
+
+
+def _flown(run: Run) -> dict[str, Any] | None:
+    """Of a run that ended early: the scores of the part that it flew, without the penalty for the rest."""
+    if run.status == "completed" or run.frames.empty or run.flight.empty:
+        return None
+    part = run.as_flown()
+    return _scores(part, sight_of(part), station_of(part))[0]
+
+
+def _scores(run: Run, sight: Sight, station: Station) -> tuple[dict[str, Any], dict[str, Any], list[dict[str, float]]]:
+    """The scores by group, the points of their plots, and the occlusions that count."""
     late = delayed(sight.available_s, run.info.fps, lambda newest: sight.curves_of(sight.boxes[newest]))
     curves = {
         "tracking": sight.errors.curves(sight.counted),
@@ -30,39 +79,22 @@ def score(run: Run) -> dict[str, Any]:
         "compensated": sight.curves_of(sight.predicted),
         "pvt": sight.curves_of(_clipped(forecast(sight.boxes, sight.available_s, run.info.fps), run)),
     }
-    occlusions = reacquisitions(run, sight)
-    scores = plain(
-        {
-            "tracking": curves["tracking"].scores(),
-            "latency_aware": late.scores(),
-            "compensated": _compensation(curves, "compensated"),
-            "pvt": _compensation(curves, "pvt"),
-            "occlusion": _occlusion(sight, [occlusion["reacquire_s"] for occlusion in occlusions]),
-            "follow": follow_scores(run, station),
-            "scene": _scene(run, sight),
-            "timing": _timing(run),
-        }
-    )
-    checks = [check(scores, name, bounds) for name, bounds in run.info.checks.items()]
-    return plain(
-        {
-            "format": FORMAT,
-            "passed": run.status == "completed" and all(result["passed"] for result in checks),
-            "status": run.status,
-            "cause": run.cause,
-            "protocol": "closed_loop",
-            "checks": checks,
-            **scores,
-            "attributes": _by_attribute(run, sight),
-            "occlusions": occlusions,
-            "losses": [asdict(loss) for loss in find_losses(run, sight, station)],
-            "curves": {
-                "success": {name: each.success for name, each in curves.items()},
-                "precision": {name: each.precision for name, each in curves.items()},
-                "over_slack": {name: late.over_slack(name) for name in ("auc", "dp20")},
-            },
-        }
-    )
+    occlusions = [each for each in reacquisitions(run, sight) if decided(run, sight, each)]
+    identity = {"switches": switches(run, sight), "final_loss_s": final_loss_s(run, sight)}
+    scores = {
+        "tracking": curves["tracking"].scores() | identity,
+        "latency_aware": late.scores(),
+        "compensated": _compensation(curves, "compensated"),
+        "pvt": _compensation(curves, "pvt"),
+        "occlusion": _rates(run, sight) | recovery(occlusions),
+        "follow": follow_scores(run, station),
+    }
+    points = {
+        "success": {name: each.success for name, each in curves.items()},
+        "precision": {name: each.precision for name, each in curves.items()},
+        "over_slack": {name: late.over_slack(name) for name in ("auc", "dp20")},
+    }
+    return scores, points, occlusions
 
 
 def _share(marked: Mask, among: Mask) -> float:
@@ -83,16 +115,15 @@ def _compensation(curves: dict[str, Curves], name: str) -> dict[str, float]:
     return {"auc": scores["auc"], "dp20": scores["dp20"], "recovered": recovered}
 
 
-def _occlusion(sight: Sight, reacquire_s: list[float]) -> dict[str, float]:
+def _rates(run: Run, sight: Sight) -> dict[str, float]:
+    stored = np.arange(run.planned_frames) < len(run.frames)
     return {
         "tracked": _share(sight.on_target, sight.counted),
         "drifted": _share(sight.answered & ~sight.on_target, sight.counted),
-        "unreported": _share(~sight.answered, sight.counted),
+        "unreported": _share(~sight.answered & stored, sight.counted),
+        "not_flown": _share(~stored, sight.counted),
         "rightly_empty": _share(~sight.answered, sight.judged_hidden),
         "hallucinated": _share(sight.answered, sight.judged_hidden),
-        "count": len(reacquire_s),
-        "reacquired_1s": float(np.mean(np.array(reacquire_s) <= 1)) if reacquire_s else np.nan,
-        "reacquire_s_median": float(np.median(reacquire_s)) if reacquire_s else np.nan,
     }
 
 

@@ -6,7 +6,7 @@ import csv
 import io
 import json
 import math
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import MISSING, asdict, dataclass, fields, replace
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,7 +15,7 @@ import numpy as np
 
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.reports.files import as_cell, cannot_write, write_json
-from testbed.reports.rows import FORMAT, FlightRow, FrameRow, RunInfo
+from testbed.reports.rows import RUN_FORMAT, FlightRow, FrameRow, RunInfo
 from testbed.tracker.labels import read_text
 
 if TYPE_CHECKING:
@@ -109,6 +109,11 @@ class Run:
     def flown_s(self) -> float:
         return min(len(self.flight) / self.info.control_hz, self.info.duration_s)
 
+    def as_flown(self) -> Run:
+        """As if it had been planned to end where it did."""
+        flown_s = min(self.flown_s, len(self.frames) / self.info.fps)
+        return replace(self, info=replace(self.info, duration_s=flown_s))
+
     @property
     def status(self) -> str:
         """The stored status, or `incomplete` when the run never said how it ended or its tables are cut short."""
@@ -138,8 +143,9 @@ def load_run(folder: Path | str) -> Run:
     if not (folder / "run.json").is_file():
         raise BadInputError(f"{folder} is not a run folder: it has no run.json.")
     info = _load_info(folder / "run.json")
-    frames = _load_table(folder / "frames.csv", FrameRow, info.fps)
-    return Run(folder, info, frames, _load_table(folder / "flight.csv", FlightRow, info.control_hz))
+    frames = _load_table(folder / "frames.csv", FrameRow, info.fps, {})
+    added = {each.name: each.default for each in fields(FlightRow) if info.format == 1 and each.default is not MISSING}
+    return Run(folder, info, frames, _load_table(folder / "flight.csv", FlightRow, info.control_hz, added))
 
 
 def mark_failed(folder: Path, cause: str) -> None:
@@ -157,8 +163,8 @@ def _load_info(path: Path) -> RunInfo:
     version = stored.get("format") if isinstance(stored, dict) else None
     if not isinstance(version, int) or version < 1:
         raise BadInputError(f"{path} is not a run record: it names no format.")
-    if version > FORMAT:
-        raise BadInputError(f"{path} has format {version}; this version reads up to {FORMAT}. Upgrade uav-testbed.")
+    if version > RUN_FORMAT:
+        raise BadInputError(f"{path} has format {version}; this version reads up to {RUN_FORMAT}. Upgrade uav-testbed.")
     try:
         info = TypeAdapter(RunInfo).validate_python(stored)
     except ValidationError as error:
@@ -176,7 +182,8 @@ def _load_info(path: Path) -> RunInfo:
     return info
 
 
-def _load_table(path: Path, row_type: type, rate_hz: float) -> pd.DataFrame:
+def _load_table(path: Path, row_type: type, rate_hz: float, added: dict[str, Any]) -> pd.DataFrame:
+    """`added` gives the columns that came after the file's format, with the value that stands for none."""
     import pandas as pd  # not at the top: a run's first step does not wait for it
 
     types: dict[Any, Any] = {column.name: column.type for column in fields(row_type)}
@@ -188,7 +195,7 @@ def _load_table(path: Path, row_type: type, rate_hz: float) -> pd.DataFrame:
             dtype=types,
             keep_default_na=False,
             na_values={name: ["nan"] for name, kind in types.items() if kind is float},
-        )
+        ).assign(**added)
     except OSError as error:
         raise BadInputError(f"Cannot read {path}: {error.strerror}.") from error
     except (ValueError, TypeError, OverflowError) as error:

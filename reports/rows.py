@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 FORMAT = 1
+RUN_FORMAT = 2
+PEOPLE_SENSED_M = 30.0
 
 Status = Literal["running", "completed", "collision", "interrupted", "failed"]
 
@@ -92,7 +94,7 @@ class FlightRow:
     target_east_mps: float
     in_view: bool  # the target's centre is inside the picture, hidden or not
     centring_error_deg: float  # between the optical axis and the target's centre
-    clearance_m: float  # to the nearest obstacle or the ground, at most 10
+    clearance_m: float  # the least until the next tick, to any obstacle, actor or the ground; 10 means 10 or more
     effort: float  # mean squared motor command, 0 to 1
     estimate_north_m: float  # where the controller believes the target is; NaN if it keeps no estimate
     estimate_east_m: float
@@ -102,6 +104,22 @@ class FlightRow:
     limited: bool  # the controller or the autopilot was at a speed, acceleration or tilt limit
     mode: str  # the autopilot's: offboard, hold, return...
     phase: str  # the controller's: follow, coast, search, hold...
+    # Format 1 has none of the columns with a default.
+    target_gap_m: float = math.nan  # the least until the next tick, between the airframe and the target
+    person_gap_m: float = math.nan  # likewise for the nearest person or cyclist; PEOPLE_SENSED_M means that or more
+
+
+@dataclass(frozen=True)
+class Collision:
+    t_s: float
+    what: str  # "the target", "a tree"...
+    north_m: float  # of the drone
+    east_m: float
+    down_m: float
+
+    def sentence(self) -> str:
+        place = f"north {self.north_m:.1f} m, east {self.east_m:.1f} m, {-self.down_m:.1f} m up"
+        return f"The drone hit {self.what} at {self.t_s:.2f} s ({place})."
 
 
 @dataclass
@@ -123,11 +141,14 @@ class RunInfo:
     checks: dict[str, dict[str, float]]  # "follow.following": {"min": 0.9}; `min`, `max` or both
     command: list[str]  # repeats the run, from inside its folder
     parts: dict[str, dict[str, str]]  # what really ran: renderer, tracker, controller, link, autopilot, machine
-    # Outlines for the report's map, as lists of [north, east]: "roads" are open lines, "buildings" closed ones.
+    # Outlines for the report's map, as lists of [north, east]: "roads" are open lines, "buildings" and "covers"
+    # closed ones, and "trees" single points.
     map: dict[str, list[list[list[float]]]] = field(default_factory=dict)
+    safety: list[str] = field(default_factory=list)  # which of the checks are those that every run has
     status: Status = "running"
     cause: str = ""  # why it did not complete
+    collision: Collision | None = None
     events: list[dict[str, Any]] = field(default_factory=list)  # {"t_s": 3.2, "text": "failsafe: hold"}
     wall_s: float = 0.0  # wall-clock time of the chase itself
     stage_wall_s: dict[str, float] = field(default_factory=dict)  # its parts: render, tracker, physics...
-    format: int = FORMAT
+    format: int = RUN_FORMAT

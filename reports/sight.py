@@ -14,8 +14,10 @@ from testbed.tracker.labels import Boxes, has_box
 # A result speaks for the frames skipped after it, but a tracker that hangs must not live on its last answer.
 RESULT_STANDS_S = 1.0
 OCCLUDED_BELOW = 0.5
-# A run that reaches its planned end this soon after an occlusion began cannot show whether the tracker recovers.
-UNDECIDED_S = 3.0
+# A target that shows for less than this before the planned end cannot tell whether the tracker recovers.
+UNDECIDED_S = 1.0
+ON_ANOTHER_IOU = 0.3
+SETTLED_S = 0.5
 
 
 def padded(values: pd.Series | pd.DataFrame | NDArray[Any], rows: int, fill: float | bool) -> NDArray[Any]:
@@ -90,7 +92,7 @@ def reacquisitions(run: Run, sight: Sight) -> list[dict[str, float]]:
 
     An occlusion lasts until half of the target shows again, so glimpses through a tree do not split it.
     """
-    fps, rows = run.info.fps, run.planned_frames
+    fps = run.info.fps
     hits = np.flatnonzero(sight.on_target)
     occlusions = []
     for start, stop in spans(~(sight.visible_share >= OCCLUDED_BELOW)):
@@ -100,6 +102,42 @@ def reacquisitions(run: Run, sight: Sight) -> list[dict[str, float]]:
         first, after = int(hidden[0]), int(hidden[-1]) + 1
         hit = np.searchsorted(hits, after)
         reacquire_s = (hits[hit] - after) / fps if hit < len(hits) else np.inf
-        if reacquire_s < np.inf or run.status != "completed" or (rows - first) / fps > UNDECIDED_S:
-            occlusions.append({"start_s": first / fps, "end_s": after / fps, "reacquire_s": float(reacquire_s)})
+        occlusions.append({"start_s": first / fps, "end_s": after / fps, "reacquire_s": float(reacquire_s)})
     return occlusions
+
+
+def decided(run: Run, sight: Sight, occlusion: dict[str, float]) -> bool:
+    shown_s = (~sight.hidden[round(occlusion["end_s"] * run.info.fps) :]).sum() / run.info.fps
+    return bool(occlusion["reacquire_s"] < np.inf or run.status != "completed" or shown_s > UNDECIDED_S)
+
+
+def recovery(occlusions: list[dict[str, float]]) -> dict[str, float]:
+    times_s = np.array([each["reacquire_s"] for each in occlusions])
+    return {
+        "count": len(times_s),
+        "reacquired_1s": float(np.mean(times_s <= 1)) if occlusions else np.nan,
+        "reacquire_s_median": float(np.median(times_s)) if occlusions else np.nan,
+        "reacquire_s_worst": float(times_s.max()) if occlusions else np.nan,
+    }
+
+
+def final_loss_s(run: Run, sight: Sight) -> float:
+    """The time since the last box on the target, less that for which something hid over half of it."""
+    covered = has_box(sight.truth) & (sight.visible_share < OCCLUDED_BELOW)
+    since = int(np.flatnonzero(sight.on_target).max(initial=-1)) + 1
+    return float((~covered[since:]).sum() / run.info.fps)
+
+
+def switches(run: Run, sight: Sight) -> int:
+    """How often the box settled on another actor. It has to come back to the target before it can do so again."""
+    rows = run.planned_frames
+    other_iou = padded(run.frames["other_iou"], rows, np.nan)[latest(padded(run.frames["tracked"], rows, False))]
+    astray = sight.answered & (other_iou > ON_ANOTHER_IOU) & ~(sight.errors.iou >= other_iou)
+    long_enough = max(SETTLED_S * run.info.fps, 1)
+    settled = sorted(
+        (start, on_another)
+        for on_another, marked in ((True, astray), (False, sight.on_target & ~astray))
+        for start, stop in spans(marked)
+        if stop - start >= long_enough
+    )
+    return len(spans(np.array([on_another for _, on_another in settled], bool)))

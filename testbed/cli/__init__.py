@@ -2,6 +2,9 @@
 
 import os
 import sys
+import traceback
+from contextlib import suppress
+from typing import NoReturn
 
 import typer
 
@@ -38,8 +41,19 @@ def main() -> None:
     try:
         app(prog_name="testbed")
     except BadInputError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+        _end(2, f"Error: {error}")
     except (CouldNotFinishError, OSError) as error:
-        print(f"Could not finish: {error}", file=sys.stderr)
-        sys.exit(3)
+        _end(3, f"Could not finish: {error}")
+    except SystemExit as error:
+        if hasattr(error.__context__, "exit_code"):  # a command's own status, or a mistake in its use
+            raise
+        _end(3, f"Could not finish: {error.__context__ or f'something called exit({error.code!r}).'}")
+    except Exception as error:  # Python would exit 1, which is for verdicts alone
+        traceback.print_exc()
+        _end(3, f"Could not finish: an unexpected {type(error).__name__}: {error}")
+
+
+def _end(status: int, cause: str) -> NoReturn:
+    with suppress(OSError):
+        print(cause, file=sys.stderr)
+    sys.exit(status)

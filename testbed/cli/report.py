@@ -85,4 +85,6 @@ def show_scores(folder: Path, metrics: dict[str, Any]) -> None:
     console.print(
         Text.assemble((word, "bold green" if metrics["passed"] else "bold red"), f"  {reason}"), soft_wrap=True
     )
+    if exit_status(metrics) == 3:
+        typer.echo(f"Could not finish: {metrics['cause']}", err=True)
     console.print(f"Report: {folder / 'report.html'}", soft_wrap=True)

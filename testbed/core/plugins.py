@@ -32,7 +32,7 @@ def load_class(spec: str, group: str, built_in: Iterable[str]) -> Any:
     source, name = spec.rsplit(":", 1)
     try:
         return getattr(_import_file(Path(source)) if source.endswith(".py") else _import_module(source), name)
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # a script that parses its arguments on import may exit
         raise BadInputError(f"Cannot load '{spec}': {type(error).__name__}: {error}") from error
 
 

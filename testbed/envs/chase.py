@@ -21,7 +21,6 @@ from testbed.envs.task import Scenarios, Task, checked_render_mode, privileged
 from testbed.loop.pipeline import Answer
 from testbed.loop.run import tracker_for
 from testbed.loop.simulation import Exposure, Simulation
-from testbed.loop.tick import Tick
 from testbed.reports.video import draw_boxes
 from testbed.tracker.types import Image, Tracker
 
@@ -152,7 +151,7 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
         if answer:
             self._image = exposure.frame.image
 
-    def on_tick(self, tick: Tick, now: Situation, setpoint: Setpoint) -> None:
+    def on_tick(self, *_: object) -> None:
         pass
 
     def _observe(self, simulation: Simulation) -> Any:

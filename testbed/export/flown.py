@@ -6,13 +6,11 @@ from contextlib import closing
 from pathlib import Path
 
 from testbed.controllers.pilot import ask
-from testbed.controllers.types import Setpoint, Situation
 from testbed.core.errors import CouldNotFinishError
 from testbed.export.folder import claim, open_split, write_sequence
 from testbed.loop.pipeline import Answer
 from testbed.loop.run import controller_for
 from testbed.loop.simulation import Exposure, Simulation
-from testbed.loop.tick import Tick
 from testbed.scenario.schema import Scenario
 from testbed.sensors.capture import Frame
 
@@ -24,7 +22,7 @@ class _Collector:
     def on_frame(self, exposure: Exposure, answer: Answer | None) -> None:
         self.frames.append(exposure.frame)
 
-    def on_tick(self, tick: Tick, now: Situation, setpoint: Setpoint) -> None:
+    def on_tick(self, *_: object) -> None:
         pass
 
 
@@ -46,7 +44,5 @@ def export_flown(split: Path, scenario: Scenario) -> None:
     with closing(Simulation(scenario, None)) as simulation:
         folder = claim(split, re.sub(r"[^\w-]+", "_", f"{scenario.name}-{scenario.seed}"))
         write_sequence(folder, film(simulation), simulation.world.cast.models[0].body, scenario.camera.fps)
-        if simulation.ended == "collision":
-            raise CouldNotFinishError(
-                f"The drone hit something at {simulation.t_us / 1e6:.1f} s, so {folder} is short."
-            )
+        if simulation.collision:
+            raise CouldNotFinishError(f"{simulation.collision.sentence()} So {folder} is short.")

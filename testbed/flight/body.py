@@ -5,7 +5,6 @@ Clear of everything, Bullet's own rule is applied by `step_bodies`, which costs 
 
 import math
 import os
-from collections.abc import Hashable
 from functools import cache
 from typing import Any
 
@@ -13,7 +12,7 @@ import numpy as np
 
 from testbed.compiler import jit
 from testbed.core.errors import CouldNotFinishError
-from testbed.core.geometry import Array, from_euler, to_matrix
+from testbed.core.geometry import Array, from_euler, into_body, to_matrix
 from testbed.flight.rotors import GRAVITY, STATE_SIZE, STEP_S, airframe_row, step_bodies
 from testbed.scenario.schema import AirframeSettings
 from testbed.world.actors import Actor
@@ -75,14 +74,15 @@ class Body:
         p.changeDynamics(self._drone, -1, mass=airframe.mass_kg, localInertiaDiagonal=airframe.inertia_kgm2, **self._id)
         p.changeDynamics(self._drone, -1, linearDamping=0, angularDamping=0, **self._id)
         self._obstacles = obstacles
-        self._present: dict[Hashable, int] = {}
+        self._present: dict[int | tuple[int, int], int] = {}
         self._nearby: list[int] = []
         self._nearby_boxes = obstacles[:0]
         self._actors: list[Actor] = []  # those that are near
         self._stocked_at = [math.inf] * 3
         self._airframe, self._inertia = airframe_row(airframe)[None], np.array([airframe.inertia_kgm2], float)
         self._clear_m, self._clear_at = math.inf, [0.0, 0.0, 0.0]  # a ball that holds no obstacle
-        self._gap_m = SENSED_M
+        self.gap_m = SENSED_M  # to the nearest obstacle or actor, as of the last `surround`
+        self.nearest: int | Actor | None = None  # that obstacle's number, or that actor
         self.state = np.zeros((1, STATE_SIZE))
         self._read()
 
@@ -149,22 +149,27 @@ class Body:
         """Note where the actors now are, and measure the clearance."""
         position = self.values[:3]
         self._actors = [actor for actor in actors if math.dist(actor.position.tolist(), position) < SENSED_M + 5]
-        self._gap_m, bodies = SENSED_M, self._survey()
-        if bodies:
+        self.gap_m, self.nearest = SENSED_M, None
+        self._survey()
+        if self._present:
             self._show_bullet()
-        for other in bodies:
-            for point in self._p.getClosestPoints(self._drone, other, max(self._gap_m, 0.0), **self._id):
-                self._gap_m = min(self._gap_m, point[8])
+        for key, other in self._present.items():
+            for point in self._p.getClosestPoints(self._drone, other, max(self.gap_m, 0.0), **self._id):
+                if point[8] < self.gap_m:
+                    self.gap_m, self.nearest = point[8], self._actors[key[0]] if isinstance(key, tuple) else key
 
-    def _survey(self) -> list[int]:
-        """Find how far the air is clear. Returns Bullet's bodies, which are then those that may be the nearest."""
+    def _survey(self) -> None:
+        """Find how far the air is clear, and leave in Bullet's world the bodies that may be the nearest."""
         p, position = self._p, self.values[:3]
         if math.dist(position, self._stocked_at) > RESTOCK_M:
             nearby = np.flatnonzero(_ranges_m(self._obstacles, *position) < SENSED_M + RESTOCK_M + CLEAR_M)
             self._stocked_at, self._nearby, self._nearby_boxes = position, nearby.tolist(), self._obstacles[nearby]
         moving = [(*each.centre.tolist(), *(each.model.size_m / 2).tolist(), each.yaw) for each in self._actors]
         boxes = np.concatenate((self._nearby_boxes, moving)) if moving else self._nearby_boxes
-        keys = [*self._nearby, *((slot, id(actor.model)) for slot, actor in enumerate(self._actors))]
+        keys: list[int | tuple[int, int]] = [
+            *self._nearby,
+            *((slot, id(actor.model)) for slot, actor in enumerate(self._actors)),
+        ]
         ranges_m = _ranges_m(boxes, *position).tolist()
         self._clear_m, self._clear_at = min([*ranges_m, SENSED_M]), position
         wanted = {keys[i]: boxes[i].tolist() for i, each in enumerate(ranges_m) if each < self._clear_m + CLEAR_M}
@@ -176,11 +181,15 @@ class Body:
             elif isinstance(key, tuple):
                 w, x, y, z = from_euler(0, 0, box[6])
                 p.resetBasePositionAndOrientation(self._present[key], box[:3], (x, y, z, w), **self._id)
-        return list(self._present.values())
 
-    def clearance_m(self) -> float:
-        """From the airframe's surface to the ground, or to the nearest obstacle as of the last `surround`."""
-        return max(min(SENSED_M, self._gap_m, -self.values[2] - HALF_SIZE_M[2]), 0.0)
+    def reach_m(self, direction: tuple[float, float, float]) -> float:
+        """How far the airframe extends from its centre along a unit vector of the world."""
+        w, x, y, z = self.values[6:10]
+        forward, right, down = into_body((w, x, y, z), direction)
+        return abs(forward) * HALF_SIZE_M[0] + abs(right) * HALF_SIZE_M[1] + abs(down) * HALF_SIZE_M[2]
+
+    def above_ground_m(self) -> float:
+        return -self.values[2] - self.reach_m((0.0, 0.0, 1.0))
 
     def touching(self) -> bool:
         """Whether anything pushed on the airframe in the last step."""

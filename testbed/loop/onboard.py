@@ -87,12 +87,12 @@ class OnboardSimulation(HilSimulation):
     def _guidance(self, exposure: Exposure) -> dict[str, Any]:
         return {"stamp_s": self._stamp_s(exposure), "news": self._take_news()}
 
-    def _command(self, wanted: Setpoint | None) -> None:
+    def _command(self, wanted: Setpoint | None) -> Setpoint:
         if not self._pending and not self._loss:
             ticket = self._remote.channel.send(Steer(self.situation.t_s, self._take_news()), Steered)
             self._pending = _Tick(ticket, self.t_us, self.situation.target.position)
             self._obey()
-        self._report_tick(self._flown)
+        return self._flown
 
     def _expose_until(self, now_us: int) -> None:
         super()._expose_until(now_us)

@@ -7,6 +7,7 @@ from typing import Any
 from testbed.controllers.types import Setpoint, Situation
 from testbed.core.errors import CouldNotFinishError
 from testbed.core.geometry import to_euler
+from testbed.flight.proximity import Gaps
 from testbed.loop.pipeline import Answer
 from testbed.loop.simulation import Exposure
 from testbed.loop.tick import Tick
@@ -47,7 +48,7 @@ class Recorder:
         if self._video and frame.image is not None:
             self._video.add(frame.image, frame.truth.box, box, exposure.predicted)
 
-    def on_tick(self, tick: Tick, now: Situation, setpoint: Setpoint) -> None:
+    def on_tick(self, tick: Tick, now: Situation, setpoint: Setpoint, gaps: Gaps) -> None:
         drone, target = tick.drone, tick.target
         roll, pitch, yaw = to_euler(drone.attitude)
         x, y, z = (math.nan,) * 3 if setpoint.frame == "rates" else setpoint.velocity
@@ -56,8 +57,9 @@ class Recorder:
         angles = map(math.degrees, (roll, pitch, yaw, *to_euler(tick.camera)[1:]))
         cells: tuple[Any, ...] = (
             *(tick.t_s, *drone.position, *drone.velocity, *angles, *target.position, *target.velocity[:2]),
-            *(tick.in_view, math.degrees(tick.centring_error), tick.clearance_m, tick.effort),
+            *(tick.in_view, math.degrees(tick.centring_error), gaps.clearance_m, tick.effort),
             *(*now.target.position[:2], x, y, z, setpoint.limited or tick.limited, tick.mode, setpoint.phase),
+            *(gaps.target_m, gaps.person_m),
         )
         self._tables.flight(FlightRow(*cells))
         if tick.mode != self._mode:

@@ -22,12 +22,14 @@ from testbed.loop.latency import describe_latency
 from testbed.loop.recorder import Recorder
 from testbed.loop.simulation import Simulation
 from testbed.loop.watchdog import Watchdog
-from testbed.reports.files import make_folder, write_text
+from testbed.reports.files import sole_use, write_text
 from testbed.reports.rows import RunInfo
 from testbed.scenario.loading import dump_scenario
+from testbed.scenario.safety import SAFETY
 from testbed.scenario.schema import Scenario
 from testbed.tracker.registry import make_tracker
 from testbed.tracker.types import Tracker
+from testbed.world.build import WORLD_VERSION
 
 Watcher = Callable[[Simulation], None]
 
@@ -86,8 +88,7 @@ def run_scenario(
     Without `pictures`, which only the `truth` tracker can do, the flight is the same and several times quicker.
     With a `bench`, the tracker runs on that agent.
     """
-    if out is not None and out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise BadInputError(f"{out} is not an empty folder, and a run never overwrites anything. Choose another --out.")
+    _refuse_used(out)
     cv2.setNumThreads(1)  # more gain nothing at these sizes, and would compete with a tracker that is being timed
     names = {part: f"{part} '{getattr(scenario, part).name}'" for part in ("tracker", "controller")}
     with ExitStack() as stack:
@@ -107,7 +108,8 @@ def run_scenario(
         info = _describe(simulation, tracker, controller)
         info.command += bench.arguments(scenario) if bench else []
         folder = out or _new_folder(scenario.name)
-        make_folder(folder)
+        stack.enter_context(sole_use(folder))
+        _refuse_used(folder)  # another command may have come and gone while this one was starting
         write_text(folder / "scenario.yaml", dump_scenario(scenario))
         if watchdog:
             watchdog.flying(folder, names)
@@ -115,6 +117,11 @@ def run_scenario(
         with closing(Recorder(folder, info, video)) as recorder:
             _fly_and_note(simulation, controller, watch, recorder, info, folder)
     return folder
+
+
+def _refuse_used(out: Path | None) -> None:
+    if out is not None and out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise BadInputError(f"{out} is not an empty folder, and a run never overwrites anything. Choose another --out.")
 
 
 def _fly_and_note(
@@ -133,8 +140,8 @@ def _fly_and_note(
         fly(simulation, controller, watch)
         simulation.finish()
         info.status = "completed" if simulation.ended == "completed" else "collision"
-        if info.status == "collision":
-            info.cause = f"The drone hit something at {simulation.t_us / 1e6:.2f} s."
+        if simulation.collision:
+            info.cause = simulation.collision.sentence()
     except KeyboardInterrupt:
         info.status, info.cause = "interrupted", "Stopped with Ctrl-C, or told to end."
     except CouldNotFinishError as error:
@@ -163,6 +170,7 @@ def _describe(simulation: Simulation, tracker: Tracker | None, follower: Control
     scenario = simulation.scenario
     camera, controller = scenario.camera, scenario.controller
     parts = {
+        "world": {"name": scenario.world.kind, "version": str(WORLD_VERSION)},
         "renderer": simulation.camera.renderer.describe(),
         "tracker": (tracker.describe() if tracker else {"name": "truth"}) | describe_latency(scenario),
         "controller": describe_controller(follower)
@@ -187,7 +195,8 @@ def _describe(simulation: Simulation, tracker: Tracker | None, follower: Control
         height_m=scenario.follow.height_m,
         camera_latency_ms=camera.latency_ms,
         link_latency_ms=controller.latency_ms,
-        checks={name: check.model_dump(exclude_none=True) for name, check in scenario.checks.items()},
+        checks={name: check.model_dump(exclude_none=True) for name, check in scenario.all_checks().items()},
+        safety=[name for name in scenario.all_checks() if name in SAFETY],
         command=_repeating_command(scenario, parts["controller"].get("policy")),
         parts=parts,
         events=[{"t_s": fault.at_s, "text": f"fault: {fault.kind}"} for fault in scenario.faults],

@@ -17,16 +17,18 @@ from testbed.controllers.types import Setpoint, Sighting, Situation, VehicleStat
 from testbed.core.errors import BadInputError
 from testbed.core.geometry import Pose
 from testbed.flight.drone import STEP_US, Drone
+from testbed.flight.proximity import Gaps, Proximity
 from testbed.loop.briefing import brief
 from testbed.loop.latency import make_charge
 from testbed.loop.pipeline import Answer, Call, Pipeline
 from testbed.loop.stopwatch import Stopwatch
 from testbed.loop.tick import Tick, measure_tick
 from testbed.reports.record import planned_rows
-from testbed.reports.rows import RunInfo
+from testbed.reports.rows import Collision, RunInfo
 from testbed.scenario.schema import Scenario
 from testbed.sensors.capture import Camera, Frame
 from testbed.tracker.types import Box, Track, Tracker
+from testbed.world.actors import Actor
 from testbed.world.build import build_world
 
 TRUTH_SEES_ABOVE = 0.1  # the `truth` tracker reports nothing when less of the target shows
@@ -42,7 +44,7 @@ class Exposure:
 class Observer(Protocol):
     def on_frame(self, exposure: Exposure, answer: Answer | None) -> None: ...
 
-    def on_tick(self, tick: Tick, now: Situation, setpoint: Setpoint) -> None: ...
+    def on_tick(self, tick: Tick, now: Situation, setpoint: Setpoint, gaps: Gaps) -> None: ...
 
 
 class Simulation:
@@ -54,6 +56,7 @@ class Simulation:
         self.mission = brief(scenario, (world.home[0], world.home[1]))
         self.stopwatch, self.t_us = Stopwatch(), 0
         self.ended: str | None = None  # completed or collision
+        self.collision: Collision | None = None
         self._period_us = round(1e6 / scenario.controller.rate_hz)
         self._end_us = planned_rows(scenario.duration_s, scenario.controller.rate_hz) * self._period_us
         self._frames, self._planned_frames = 0, planned_rows(scenario.duration_s, scenario.camera.fps)
@@ -70,6 +73,7 @@ class Simulation:
             self.camera = parts.enter_context(closing(Camera(scenario, world, pictures)))
             self.drone = Drone(scenario, world.home, world.cast.route.yaw[0], world.scenery.obstacles)
             parts.callback(self.drone.body.close)
+            self._proximity = Proximity(self.drone.body, world)
             self.autopilot = parts.enter_context(closing(make_autopilot(scenario, self.drone)))
             self._parts = parts.pop_all()
 
@@ -80,31 +84,33 @@ class Simulation:
         self._epoch_us = self.drone.t_us
         self._add_state(self.autopilot.telemetry())
         self._expose_until(0)
-        self._observe()
+        self._observe(self._proximity.look(0.0))
 
     def step(self, wanted: Setpoint | None) -> None:
         """One control period."""
-        self._command(wanted)
+        setpoint = self._command(wanted)
         drone = self.drone
         with self.stopwatch("physics"):
             for _ in range(self._period_us // STEP_US):
                 drone.step(self.autopilot.motors())
                 self.t_us += STEP_US
                 self._expose_until(self.t_us)
-                if drone.body.touching():
-                    self.ended = "collision"
+                if collision := self._proximity.after_step(self.t_us / 1e6):
+                    self.ended, self.collision = "collision", collision
                     break
+            target = self._proximity.look(self.t_us / 1e6)
+        self._report_tick(setpoint)
         if not self.ended and self.t_us >= self._end_us:
             self.ended = "completed"
         with self.stopwatch("link"):
             self._add_state(self.autopilot.telemetry())
-        self._observe()
+        self._observe(target)
 
-    def _command(self, wanted: Setpoint | None) -> None:
+    def _command(self, wanted: Setpoint | None) -> Setpoint:
         setpoint = self._guard.check(wanted, self.situation, self._senses.tracker_silent(self.situation.t_s))
-        self._report_tick(setpoint)
         with self.stopwatch("link"):
             self.autopilot.command(setpoint)
+        return setpoint
 
     def _add_state(self, state: VehicleState) -> None:
         self._senses.add_state(replace(state, t_s=(round(state.t_s * 1e6) - self._epoch_us) / 1e6))
@@ -113,11 +119,9 @@ class Simulation:
         with self.stopwatch("estimator"):
             self._senses.add_sighting(sighting, now_s)
 
-    def _observe(self) -> None:
+    def _observe(self, target: Actor) -> None:
         with self.stopwatch("physics"):
-            self.tick = measure_tick(
-                self.t_us / 1e6, self.drone, self.world.cast, self.camera.lens.real, self.autopilot
-            )
+            self.tick = measure_tick(self.t_us / 1e6, self.drone, target, self.camera.lens.real, self.autopilot)
         with self.stopwatch("estimator"):
             self.situation = self._senses.situation(self.t_us / 1e6)
 
@@ -175,7 +179,7 @@ class Simulation:
     def _report_tick(self, setpoint: Setpoint) -> None:
         if self._observer:
             with self.stopwatch("record"):
-                self._observer.on_tick(self.tick, self.situation, setpoint)
+                self._observer.on_tick(self.tick, self.situation, setpoint, self._proximity.take_least())
 
     def _report_frames(self) -> None:
         while self._settled:
@@ -194,6 +198,7 @@ class Simulation:
     def account(self, info: RunInfo, folder: Path) -> None:
         """However the flight ended: add to the record what is known only now."""
         info.parts["autopilot"] = self.autopilot.describe()
+        info.collision, info.map = self.collision, self.world.outlines(self.drone.history[-1].position[:2])
         self.autopilot.keep_logs(folder)
 
     def close(self) -> None:

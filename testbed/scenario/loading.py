@@ -14,6 +14,7 @@ from testbed.core.errors import BadInputError
 from testbed.core.plugins import nearest
 from testbed.scenario.documents import Key, parse, read_document
 from testbed.scenario.problems import describe
+from testbed.scenario.safety import SAFETY
 from testbed.scenario.schema import Scenario
 from testbed.scenario.waypoints import read_waypoints
 
@@ -122,11 +123,14 @@ def _with_files(data: Data, folder: Path) -> Data:
 
 
 def _merge(base: Data, changes: Data, top: bool = True) -> Data:
-    """Sections merge key by key. `null` removes an inherited key, and is an error where there is none."""
+    """Sections merge key by key. `null` removes an inherited key, and is an error where there is none.
+
+    Every scenario inherits the safety checks, so for those the `null` itself is kept.
+    """
     merged = dict(base)
     for key, value in changes.items():
         old = merged.get(key)
-        if value is None and key in merged:
+        if value is None and key in merged and key not in SAFETY:
             del merged[key]
         elif isinstance(value, dict) and isinstance(old, dict):
             default = (

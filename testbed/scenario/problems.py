@@ -1,6 +1,7 @@
 """The schema's complaints as messages that give the place, the setting and the fix."""
 
 import re
+from types import UnionType
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -50,6 +51,8 @@ def _instead(key: Key) -> str:
     section: Any = Scenario
     for part in key[:-1]:
         section = get_args(section)[-1] if get_args(section) else section.model_fields[part].annotation
+        if isinstance(section, UnionType):  # one that may be null
+            section = get_args(section)[0]
     name, valid = str(key[-1]), list(section.model_fields) + ["extends"] * (section is Scenario)
     if elsewhere := _paths_to(name, Scenario):
         return f"It belongs at {' or '.join(elsewhere)}."

@@ -19,6 +19,7 @@ from testbed.scenario.fields import (
     in_order,
 )
 from testbed.scenario.renderer import RendererSettings
+from testbed.scenario.safety import SAFETY, safety_bounds
 from testbed.scenario.target import TargetSettings
 from testbed.scenario.tracker import TrackerSettings
 
@@ -199,19 +200,33 @@ class Scenario(Section):
     autopilot: AutopilotSettings = AutopilotSettings()
     faults: list[Fault] = Field([], max_length=100)
     """Things that go wrong in flight."""
-    checks: dict[str, Check] = {"follow.following": Check(min=0.9), "tracking.on_target": Check(min=0.8)}
-    """Bounds on scores, by dotted name. Given here, they replace these defaults."""
+    checks: dict[str, Check | None] = {"follow.following": Check(min=0.9), "tracking.on_target": Check(min=0.8)}
+    """Bounds on scores, by dotted name. Given here, they replace these defaults. They add to the safety checks that
+    every run has, and a safety check goes only when it is set to `null`."""
 
     @field_validator("checks")
     @classmethod
-    def _measurable(cls, checks: dict[str, Check]) -> dict[str, Check]:
+    def _measurable(cls, checks: dict[str, Check | None]) -> dict[str, Check | None]:
         for name, check in checks.items():
             if name not in MEASURES:
                 raise KeyedError(name, f"is not a score. {nearest(name, MEASURES)}")
+            if check is None:
+                if name not in SAFETY:
+                    raise KeyedError(name, "is null, but there is no such check to remove")
+                continue
             low, high = MEASURES[name].low, MEASURES[name].high
             if any(bound is not None and not low <= bound <= high for bound in (check.min, check.max)):
                 raise KeyedError(name, f"runs from {low:g} to {high:g}, and the bound is outside that")
         return checks
+
+    def all_checks(self) -> dict[str, Check]:
+        """What a run is judged by. A `min` or `max` of the scenario's own takes the place of a safety check's."""
+        bounds = safety_bounds(self.follow.distance_m, self.follow.height_m, self.target.altitude_m)
+        for name, check in self.checks.items():
+            safety = bounds.pop(name, {})
+            if check:
+                bounds[name] = safety | check.model_dump(exclude_none=True)
+        return {name: Check.model_construct(None, **each) for name, each in bounds.items()}
 
     @model_validator(mode="after")
     def _within_limits(self) -> "Scenario":

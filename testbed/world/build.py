@@ -11,12 +11,15 @@ from testbed.scenario.schema import Scenario
 from testbed.world.actors import Cast, make_cast
 from testbed.world.covers import place_covers
 from testbed.world.landscapes import LANDSCAPES
+from testbed.world.props import BRIDGE, TREE, TUNNEL
 from testbed.world.roads import Roads, make_roads
 from testbed.world.routes import PATH_STEP_M, SAMPLE_S, TRAVELLED
 from testbed.world.scenery import Scenery
-from testbed.world.site import Site
+from testbed.world.site import Site, rectangle
 from testbed.world.terrain import lay_roads
 
+WORLD_VERSION = 1  # raised whenever a seed stops giving the world that it gave, since results then do not compare
+MAPPED_M = 100.0  # the map has the trees this far beyond the flight
 DARK_CYCLE_M = 260.0  # lit and unlit stretches alternate over about this distance
 
 
@@ -29,10 +32,19 @@ class World:
     home: Array  # north and east of the take-off point, `follow.distance_m` behind the target
     own_level: bool = False  # see in_own_level
 
-    def outlines(self) -> dict[str, list[list[list[float]]]]:
-        """For the report's map."""
+    def outlines(self, also: Array | None = None) -> dict[str, list[list[list[float]]]]:
+        """For the report's map. Trees are many, so only those around the target's journey and `also` are on it."""
         roads = [self.roads.lines[edge] for edge in self.roads.edges if not self.own_level]
-        shapes = {"roads": [np.r_[line[:-1:3], line[-1:]] for line in roads], "buildings": self.scenery.outlines}
+        boxes, names = self.scenery.obstacles, np.array(self.scenery.names, str)
+        visited = np.vstack((self.cast.journeys[:, 0, :2], self.home if also is None else also))
+        near = ((boxes[:, :2] > visited.min(0) - MAPPED_M) & (boxes[:, :2] < visited.max(0) + MAPPED_M)).all(1)
+        covers = boxes[np.isin(names, (TUNNEL, BRIDGE))]
+        shapes = {
+            "roads": [np.r_[line[:-1:3], line[-1:]] for line in roads],
+            "buildings": self.scenery.outlines,
+            "covers": [rectangle(box[:2], box[6], box[3], box[4]) for box in covers],
+            "trees": list(np.unique(boxes[near & (names == TREE), :2], axis=0)[:, None]),
+        }
         return {name: [line.round(1).tolist() for line in lines] for name, lines in shapes.items()}
 
 

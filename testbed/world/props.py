@@ -16,6 +16,7 @@ BARK, STEEL, CONCRETE = (0.3, 0.25, 0.2), (0.55, 0.56, 0.58), (0.68, 0.67, 0.64)
 WALLS = ((0.95, 0.92, 0.85), (0.9, 0.8, 0.65), (0.8, 0.8, 0.8), (0.85, 0.72, 0.62), (0.72, 0.76, 0.78))
 ROOFS = ((0.55, 0.33, 0.26), (0.33, 0.34, 0.37), (0.45, 0.36, 0.31), (0.6, 0.42, 0.32))
 GREEN = (0.50, 0.62, 0.33)
+TREE, TUNNEL, BRIDGE = "a tree", "a tunnel of trees", "a bridge"
 
 
 def _foliage(
@@ -54,13 +55,14 @@ def tree(variant: int) -> Prop:
             ),
         ),
         (((-0.2, -0.2, 0), (0.2, 0.2, 3)), ((-2.4, -2.4, 3), (2.4, 2.4, 8))),
+        TREE,
     )
 
 
 @cache
 def bush(variant: int) -> Prop:
     mesh = _foliage(np.random.default_rng(variant), 7, 1.7, 0.6, (0.7, 0.7, 0.6))
-    return Prop((Part(mesh, Layer.FOLIAGE, (0, 110)),), (((-0.9, -0.9, 0), (0.9, 0.9, 1.5)),))
+    return Prop((Part(mesh, Layer.FOLIAGE, (0, 110)),), (((-0.9, -0.9, 0), (0.9, 0.9, 1.5)),), "a bush")
 
 
 def tree_tunnel(length_m: float, half_width_m: float, rng: np.random.Generator) -> Prop:
@@ -78,7 +80,7 @@ def tree_tunnel(length_m: float, half_width_m: float, rng: np.random.Generator) 
     ]
     low, high = (1 - length_m / 2, -half_width_m - 1, 4.7), (length_m / 2 - 1, half_width_m + 1, 4.9)
     depths = box(low, high, (0.13, 0.16, 0.1), Texture.GRASS, faces=6)  # the dark inside of the crowns
-    return Prop((Part(join(*trunks, depths)), Part(join(*parts), Layer.FOLIAGE)), ((low, (*high[:2], 8)),))
+    return Prop((Part(join(*trunks, depths)), Part(join(*parts), Layer.FOLIAGE)), ((low, (*high[:2], 8)),), TUNNEL)
 
 
 def bridge(length_m: float, half_span_m: float, ramp_m: float) -> Prop:
@@ -109,7 +111,7 @@ def bridge(length_m: float, half_span_m: float, ramp_m: float) -> Prop:
             ]
             meshes.append(quads(face, CONCRETE, Texture.CONCRETE, inside=(0, reach, 0)))
             solids.append(((-x, min(high_end, (y0 + y1) / 2), 0), (x, max(high_end, (y0 + y1) / 2), top)))
-    return Prop((Part(join(*meshes)),), tuple(solids))
+    return Prop((Part(join(*meshes)),), tuple(solids), BRIDGE)
 
 
 @cache
@@ -154,6 +156,7 @@ def building(storeys: int, variant: int) -> Prop:
     return Prop(
         (Part(join(roof, walls)), Part(join(*details), range_m=(0, 130))),
         (((-13.2, -half, 0), (0.4, half, top + 0.3)),),
+        "a building",
     )
 
 
@@ -166,7 +169,7 @@ def street_lamp() -> Prop:
         box((reach - 0.3, -0.16, height - 0.1), (reach + 0.5, 0.16, height + 0.08), STEEL),
     )
     blocks = ((-0.1, -0.1, 0), (0.1, 0.1, height)), ((0, -0.16, height - 0.4), (reach + 0.5, 0.16, height + 0.1))
-    return Prop((Part(mesh, range_m=(0, 120)),), blocks)
+    return Prop((Part(mesh, range_m=(0, 120)),), blocks, "a street lamp")
 
 
 @cache
@@ -177,10 +180,12 @@ def parked_car(body: str, paint: str) -> Prop:
     cabin[4, :, COLOUR] = PAINTS[paint]
     far = join(box((-2.2, -0.9, 0.1), (2.2, 0.9, 0.95), PAINTS[paint]), cabin)
     parts = Part(near, range_m=(0, DETAIL_M)), Part(far, range_m=(DETAIL_M, VIEW_M / 2))
-    return Prop(parts, (((-2.3, -0.95, 0), (2.3, 0.95, 1.6)),))
+    return Prop(parts, (((-2.3, -0.95, 0), (2.3, 0.95, 1.6)),), "a parked car")
 
 
 @cache
 def barrier(length_m: float) -> Prop:
     low, high = (-length_m / 2, -0.3, 0), (length_m / 2, 0.3, 0.85)
-    return Prop((Part(box(low, high, CONCRETE, Texture.CONCRETE, 12)[2:], range_m=(0, 250)),), ((low, high),))
+    return Prop(
+        (Part(box(low, high, CONCRETE, Texture.CONCRETE, 12)[2:], range_m=(0, 250)),), ((low, high),), "a barrier"
+    )

@@ -39,6 +39,7 @@ class Prop:
 
     parts: tuple[Part, ...]
     blocks: tuple[tuple[ArrayLike, ArrayLike], ...]  # what can be hit: low and high corners, forward-right-up
+    name: str = "the scenery"  # for the record of a collision
 
     @property
     def height_m(self) -> float:
@@ -63,6 +64,7 @@ class Scenery:
     mesh: Mesh
     pieces: Array
     obstacles: Array  # (n, 7): centre NED, half sizes, yaw
+    names: list[str]  # of each obstacle
     lamps: Array  # (n, 6): position NED, colour
     outlines: list[Array]  # of the buildings, for maps
 
@@ -79,6 +81,7 @@ class SceneryBuilder:
     _copies: list[tuple[Mesh, Array, slice]] = field(default_factory=list)  # the arguments of `place`
     _pieces: list[Array] = field(default_factory=list)
     _obstacles: list[Array] = field(default_factory=lambda: [np.empty((0, 7))])
+    _names: list[str] = field(default_factory=list)
     _quads: int = 0
 
     def lay(self, mesh: Mesh, layer: Layer) -> None:
@@ -102,6 +105,7 @@ class SceneryBuilder:
         placed[..., 0], placed[..., 1] = stands[:, 0] + moved.real, stands[:, 1] + moved.imag
         placed[..., 2:6], placed[..., 6] = boxes[:, None, 2:] * scales[:, None], stands[:, 2]
         self._obstacles.append(placed[:-1].reshape(-1, 7))
+        self._names += [prop.name] * len(self._obstacles[-1])
         for part in prop.parts:
             self._add(part, stands, placed[-1, :, :3], radius_m * scales)
 
@@ -119,4 +123,4 @@ class SceneryBuilder:
         for original, stands, rows in self._copies:
             place(np.ascontiguousarray(original), stands, mesh[rows])
         pieces, obstacles, lamps = (np.concatenate(each) for each in (self._pieces, self._obstacles, self.lamps))
-        return Scenery(mesh, pieces, obstacles, lamps, self.outlines)
+        return Scenery(mesh, pieces, obstacles, self._names, lamps, self.outlines)

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from testbed.cli import main
+
 ROOT = Path(__file__).resolve().parents[2]
 STUCK = """
 class Stuck:
@@ -50,10 +52,12 @@ def test_the_main_job_from_a_built_wheel(command, tmp_path):
     assert finished(install, tmp_path).returncode == 0
     assert {path.name.split("-")[0] for path in (tmp_path / "site").iterdir()} == {"bin", "testbed", "uav_testbed"}
     result = finished(
-        [*command, "scenarios/night_chase.yaml"], tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+        [*command, "scenarios/night_chase.yaml"],
+        tmp_path,
+        env=os.environ | {"PYTHONPATH": str(tmp_path / "site"), "PYTHONDONTWRITEBYTECODE": ""},
     )
     assert "Report:" in result.stdout, result.stderr
-    assert list((tmp_path / "site" / "testbed" / "render").glob("__pycache__/*.nbi")), "the wheel's code did not run"
+    assert list((tmp_path / "site" / "testbed" / "render").glob("__pycache__/*.pyc")), "the wheel's code did not run"
     (folder,) = (tmp_path / "runs").iterdir()
     names = {"scenario.yaml", "run.json", "frames.csv", "flight.csv", "metrics.json", "report.html", "chase.mp4"}
     assert {path.name for path in folder.iterdir()} == names
@@ -88,6 +92,16 @@ def test_bad_input_exits_2_with_no_traceback_and_no_folder(command, tmp_path, mi
     result = finished([*command, "day_chase", mistake], tmp_path)
     assert (result.returncode, result.stderr[:6]) == (2, "Error:")
     assert not (tmp_path / "runs").exists()
+
+
+@pytest.mark.parametrize("trouble", ["sys.exit(1)", "sys.exit(0)", "raise EOFError", "raise KeyError('odd')"])
+def test_nothing_but_a_verdict_exits_1(monkeypatch, capsys, trouble):
+    monkeypatch.setattr("sys.argv", ["testbed", "scenarios"])
+    monkeypatch.setattr("testbed.scenario.loading.shipped", lambda: exec(trouble))
+    with pytest.raises(SystemExit) as end:
+        main()
+    assert end.value.code == 3
+    assert "Could not finish" in capsys.readouterr().err
 
 
 def test_doctor_names_the_fix_for_missing_opengl(tmp_path):

@@ -106,8 +106,8 @@ def test_free_flight_and_the_crash_after_it_are_bullets_own(drone, monkeypatch, 
 def test_clearance_is_from_the_airframes_surface(drone):
     it = drone(obstacles=[(5, 0, -10, 1, 1, 10, 0)])
     it.body.surround([])
-    assert it.body.clearance_m() == pytest.approx(4 - 0.28, abs=0.01)
-    assert drone(height_m=2).body.clearance_m() == pytest.approx(1.9)
+    assert it.body.gap_m == pytest.approx(4 - 0.28, abs=0.01)
+    assert drone(height_m=2).body.above_ground_m() == pytest.approx(1.9)
 
 
 def test_wind_carries_it_by_its_drag(drone):

@@ -29,7 +29,7 @@ def digest(name="day_chase", between=lambda: None):
             between()
             simulation.step(Setpoint((3, 1, 0)))
             total.update(simulation.newest.frame.image.tobytes() + simulation.drone.body.state.tobytes())
-            total.update(repr((simulation.newest.frame.truth, simulation.tick.clearance_m)).encode())
+            total.update(repr((simulation.newest.frame.truth, simulation.drone.body.gap_m)).encode())
     return total.hexdigest()
 
 

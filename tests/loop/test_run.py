@@ -64,6 +64,8 @@ def test_every_scenario_starts_well(tmp_path, name):
     metrics = score(flown(tmp_path, name, {"duration_s": 12, "world.traffic": 2}))
     assert metrics["status"] == "completed"
     assert metrics["follow"]["following"] >= 0.95
+    assert [each["name"] for each in metrics["checks"] if each["safety"] and not each["passed"]] == []
+    assert not metrics["standing_still_passes"]
 
 
 @pytest.mark.parametrize("seed", (1, 2))
@@ -98,6 +100,8 @@ def test_flying_into_a_bridge_is_a_collision(tmp_path):
     metrics = score(flown(tmp_path, "occlusion", {"follow.height_m": 5.5, "world.traffic": 0}))
     assert (metrics["status"], metrics["follow"]["collisions"], metrics["passed"]) == ("collision", 1, False)
     assert metrics["follow"]["following"] < 0.4
+    assert metrics["collision"]["what"] == "a bridge" and "hit a bridge" in metrics["cause"]
+    assert metrics["collision"]["down_m"] == pytest.approx(-5.5, abs=0.5)
 
 
 def test_no_peeking(quick):

@@ -45,7 +45,7 @@ def perfect_tick(k, control_hz):
         target_east_m=0.0, target_down_m=0.0, target_north_mps=5.0, target_east_mps=0.0, in_view=True,
         centring_error_deg=0.0, clearance_m=8.0, effort=0.25, estimate_north_m=math.nan, estimate_east_m=math.nan,
         command_north_mps=5.0, command_east_mps=0.0, command_down_mps=0.0, limited=False, mode="offboard",
-        phase="follow",
+        phase="follow", target_gap_m=11.0, person_gap_m=30.0,
     )  # fmt: skip
 
 

@@ -20,7 +20,9 @@ ALL = range(10**6)
 def test_a_perfect_chase(make_run):
     metrics = score(make_run())
     assert metrics["passed"] is True and metrics["status"] == "completed"
-    assert metrics["tracking"] == pytest.approx({"auc": PERFECT, "dp20": 1, "ndp": 1, "on_target": 1})
+    assert metrics["tracking"] == pytest.approx(
+        {"auc": PERFECT, "dp20": 1, "ndp": 1, "on_target": 1, "switches": 0, "final_loss_s": 0}
+    )
     assert metrics["latency_aware"] == pytest.approx({"auc": PERFECT, "dp20": 1, "m_auc": PERFECT, "m_dp": 1})
     assert metrics["follow"]["success"] is True
     assert metrics["follow"]["range_rmse_m"] == pytest.approx(0)
@@ -66,8 +68,57 @@ def test_a_collision_earns_nothing_for_the_rest(make_run):
     metrics = score(make_run(end_s=4, status="collision", checks={}))
     assert metrics["passed"] is False
     assert metrics["tracking"]["on_target"] == metrics["pvt"]["dp20"] == metrics["follow"]["following"] == 0.4
-    assert metrics["follow"]["range_rmse_m"] == pytest.approx(10 * math.sqrt(0.6))
     assert (metrics["follow"]["collisions"], metrics["follow"]["least_clearance_m"]) == (1, 0)
+
+
+def test_what_was_flown_stands_apart_from_what_was_not(make_run):
+    metrics = score(make_run(flight=[(ALL, {"down_m": -8.25})], end_s=4, status="collision"))
+    assert (metrics["follow"]["height_rmse_m"], metrics["follow"]["flown_share"]) == (0.25, 0.4)
+    assert (metrics["occlusion"]["unreported"], metrics["occlusion"]["not_flown"]) == (0, 0.6)
+    assert metrics["flown"]["tracking"]["on_target"] == metrics["flown"]["follow"]["following"] == 1
+    assert score(make_run())["flown"] is None
+
+
+def test_no_error_is_capped(make_run):
+    far = {"centring_error_deg": 150.0, "down_m": -48.0}
+    follow = score(make_run(flight=[(ALL, lambda row: far | {"north_m": row.north_m - 23.8})]))["follow"]
+    assert [follow[name] for name in ("range_rmse_m", "height_rmse_m", "centring_rmse_deg")] == pytest.approx(
+        [23.8, 40, 150]
+    )
+    assert MEASURES["follow.least_clearance_m"].show(10.0) == "10 m or more"
+
+
+def test_format_1_keeps_its_caps_and_its_null_for_never(make_run):
+    never = [(range(20, 30), HIDDEN), (range(30, 100), ASTRAY)]
+    metrics = score(make_run(never, end_s=4, status="collision", format=1))
+    assert metrics["follow"]["range_rmse_m"] == pytest.approx(10 * math.sqrt(0.6))
+    assert metrics["follow"]["jerk_rms_mps3"] is metrics["occlusion"]["reacquire_s_median"] is None
+    assert metrics["occlusion"]["unreported"] == pytest.approx(60 / 90)
+    assert score(make_run(duration_s=1, format=1))["passed"] is True  # though standing still would have
+
+
+@pytest.mark.parametrize(("lost_from", "hidden", "seconds"), [(30, (), 7), (30, range(30, 80), 2), (100, (), 0)])
+def test_the_final_loss_leaves_out_the_time_behind_something(make_run, lost_from, hidden, seconds):
+    metrics = score(make_run([(range(lost_from, 100), NO_BOX), (hidden, HIDDEN)]))
+    assert metrics["tracking"]["final_loss_s"] == seconds
+
+
+@pytest.mark.parametrize(
+    ("stretches", "count"),
+    [([(20, 24)], 0), ([(20, 25)], 1), ([(20, 30), (32, 50)], 1), ([(20, 30), (60, 100)], 2)],
+)
+def test_a_switch_is_a_box_that_settles_on_another_actor(make_run, stretches, count):
+    changes = [(range(*each), ASTRAY | {"other_iou": 0.7}) for each in stretches]
+    passing = (range(5, 15), {"other_iou": 0.5})  # in front of another, and still on the target
+    assert score(make_run([passing, *changes]))["tracking"]["switches"] == count
+
+
+@pytest.mark.parametrize(("shows_from", "worst"), [(85, math.inf), (95, None)])
+def test_never_found_again_is_the_worst_value_once_the_target_has_shown(make_run, shows_from, worst):
+    checks = {"occlusion.reacquire_s_worst": {"max": 1000}}
+    metrics = score(make_run([(range(80, shows_from), HIDDEN), (range(80, 100), NO_BOX)], checks=checks))
+    assert look_up(json.loads(json.dumps(metrics, allow_nan=False)), "occlusion.reacquire_s_worst") == worst
+    assert metrics["passed"] is False
 
 
 @settings(max_examples=15, deadline=None, derandomize=True, database=None)
@@ -81,8 +132,7 @@ def test_ending_early_never_raises_a_score(make_run, astray, hidden, skipped, fr
     for name, measure in MEASURES.items():
         before, after = look_up(whole, name), look_up(cut, name)
         assert after is None or measure.low <= after <= measure.high, name
-        # These describe the part that was flown, or are ratios of two scores.
-        if after is not None and not name.startswith(("occlusion", "scene", "timing")) and "recovered" not in name:
+        if after is not None and not measure.flown:
             assert (after - before) * (1 if measure.better == "higher" else -1) <= 1e-12, name
 
 
@@ -128,9 +178,10 @@ def test_long_term_rates_and_reacquisition(make_run):
             ]
         )
     )
-    assert [each["reacquire_s"] for each in metrics["occlusions"]] == [0.5, None]
+    assert [each["reacquire_s"] for each in metrics["occlusions"]] == [0.5, "Infinity"]
     rates = {"tracked": 35 / 80, "drifted": 39 / 80, "unreported": 6 / 80, "rightly_empty": 9 / 20}
-    rest = {"hallucinated": 11 / 20, "count": 2, "reacquired_1s": 0.5, "reacquire_s_median": None}
+    rest = {"hallucinated": 11 / 20, "count": 2, "reacquired_1s": 0.5, "not_flown": 0}
+    rest |= dict.fromkeys(("reacquire_s_median", "reacquire_s_worst"), "Infinity")
     assert metrics["occlusion"] == pytest.approx(rates | rest)
 
 

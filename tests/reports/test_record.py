@@ -83,7 +83,7 @@ def test_a_writer_never_overwrites_a_run(make_run):
 
 @pytest.mark.parametrize(
     ("changes", "message"),
-    [({"format": 2}, "format 2.*Upgrade"), ({"format": None}, "no format"), ({"fps": 0}, "fps"),
+    [({"format": 3}, "format 3.*Upgrade"), ({"format": None}, "no format"), ({"fps": 0}, "fps"),
      ({"status": "great"}, "status"), ({"duration_s": 1e9}, "limit"), ({"events": [{}]}, "event")],
 )  # fmt: skip
 def test_a_bad_record_is_refused(make_run, changes, message):

@@ -1,0 +1,85 @@
+"""How near the drone comes to things, and what it hits."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from testbed.flight.body import SENSED_M, Body
+from testbed.reports.rows import PEOPLE_SENSED_M, Collision
+from testbed.world.actors import Actor
+from testbed.world.build import World
+from testbed.world.routes import SAMPLE_S
+
+PEOPLE = ("person", "cyclist")
+CLOSES_BY = 0.2  # of a gap, at most, between two looks. A near miss is then measured to under 1%
+
+
+class Gaps(NamedTuple):
+    """From the airframe's surface."""
+
+    clearance_m: float = SENSED_M  # to anything, the ground included
+    target_m: float = math.inf
+    person_m: float = PEOPLE_SENSED_M  # to anybody on foot or on a bicycle, the target included
+
+
+class Proximity:
+    """It looks more often the nearer anything is, and at every physics step well before a touch is possible.
+
+    So neither a collision nor a near miss depends on the controller's rate.
+    """
+
+    def __init__(self, body: Body, world: World) -> None:
+        self._body, self._cast, self._names = body, world.cast, world.scenery.names
+        strides_m = np.linalg.norm(np.diff(world.cast.journeys[..., :3], axis=0), axis=-1)
+        self._fastest_mps = float(np.nanmax(strides_m)) / SAMPLE_S + 1
+        self._due_s, self._now, self._least = 0.0, Gaps(), Gaps()
+
+    def look(self, t_s: float) -> Actor:
+        """Moves the actors to where they are at that time, and returns the target."""
+        body, actors = self._body, self._cast.at(t_s)
+        body.surround(actors)
+        people_m = [self._gap_m(each) for each in actors if each.model.body in PEOPLE]
+        clearance_m = max(min(body.gap_m, body.above_ground_m()), 0.0)
+        self._now = Gaps(clearance_m, self._gap_m(actors[0]), min([*people_m, PEOPLE_SENSED_M]))
+        self._least, self._target = Gaps(*map(min, self._least, self._now)), actors[0]
+        self._due_s = t_s + CLOSES_BY * clearance_m / (self._fastest_mps + math.hypot(*body.values[3:6]))
+        return actors[0]
+
+    def after_step(self, t_s: float) -> Collision | None:
+        body = self._body
+        touching = body.touching()
+        if touching or t_s >= self._due_s:
+            self.look(t_s)
+        if not touching and body.gap_m > 0:
+            return None
+        self._least = self._least._replace(clearance_m=0.0)
+        return Collision(t_s, self._nearest(), *body.values[:3])
+
+    def take_least(self) -> Gaps:
+        """The least of each gap since the last call."""
+        least, self._least = self._least, self._now
+        return least
+
+    def _nearest(self) -> str:
+        body = self._body
+        if body.nearest is None or body.above_ground_m() < body.gap_m:
+            return "the ground"
+        if isinstance(body.nearest, int):
+            return self._names[body.nearest]
+        if body.nearest is self._target:
+            return "the target"
+        return "an SUV" if (kind := body.nearest.model.body) == "suv" else f"a {kind}"
+
+    def _gap_m(self, actor: Actor) -> float:
+        """To the actor's box. Past an edge of the airframe this is a few centimetres short, and never long."""
+        (north, east, down), (length, width, height) = actor.position.tolist(), actor.model.size_m.tolist()
+        cos, sin, drone = math.cos(actor.yaw), math.sin(actor.yaw), self._body.values
+        x, y, z = drone[0] - north, drone[1] - east, drone[2] - down + height / 2
+        ahead, aside, below = (
+            math.copysign(max(abs(offset) - size / 2, 0.0), offset)
+            for offset, size in ((x * cos + y * sin, length), (y * cos - x * sin, width), (z, height))
+        )
+        range_m = max(math.hypot(ahead, aside, below), 1e-9)
+        away = (ahead * cos - aside * sin) / range_m, (ahead * sin + aside * cos) / range_m, below / range_m
+        return max(range_m - self._body.reach_m(away), self._body.gap_m, 0.0)
