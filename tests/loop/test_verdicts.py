@@ -53,7 +53,7 @@ def test_flying_low_past_an_obstacle_fails(flown):
 
 
 def test_keeping_the_wrong_range_fails(flown):
-    metrics = flown({"controller.options.distance": 1.4, "duration_s": 20}, "Askew")
+    metrics = flown({"controller.options.distance": 1.32, "duration_s": 20}, "Askew")
     assert metrics["follow"]["following"] > 0.9
     assert failed(metrics) == {"follow.range_rmse_m"}
 
