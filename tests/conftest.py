@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import testbed  # noqa: F401 - it turns onnxruntime's telemetry off, before any test imports that
+
 
 @pytest.fixture(scope="session")
 def shared_data():

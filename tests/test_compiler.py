@@ -37,10 +37,10 @@ def package(tmp_path):
     return folder
 
 
-def run(package, *arguments, **variables):
+def run(package, *arguments, through=(), **variables):
     top = package.parent
     usual = {"PYTHONPATH": str(top), "XDG_CACHE_HOME": str(top / "cache"), "NUMBA_CACHE_DIR": ""}
-    command = [sys.executable, "-B", *(arguments or ("-c", RUN))]
+    command = [*through, sys.executable, "-B", *(arguments or ("-c", RUN))]
     return subprocess.check_output(command, cwd=top, env=os.environ | usual | variables, text=True).strip()
 
 
@@ -75,6 +75,19 @@ def test_a_users_own_settings_and_functions_are_left_alone(package):
     script.write_text(f"import numba\n{RUN}\nf = numba.njit(cache=True)(lambda: 0)\nprint(f.stats.cache_path)\n")
     assert Path(run(package, script, NUMBA_CACHE_DIR=str(theirs)).splitlines()[1]).parent == theirs
     assert list((theirs / "testbed").rglob("*.nbi"))
+
+
+def test_a_read_only_installation_with_a_read_only_home_compiles_once(package):
+    through = ("unshare", "--user") if os.getuid() == 0 else ()  # which takes away root's right to write anywhere
+    if subprocess.run(["env", *through, "true"], capture_output=True).returncode:
+        pytest.skip("nothing is read-only to root")
+    home, temporary = package.parent / "home", package.parent / "tmp"
+    home.mkdir(0o555)
+    temporary.mkdir()
+    package.chmod(0o555)
+    variables = {"HOME": str(home), "XDG_CACHE_HOME": "", "TMPDIR": str(temporary)}
+    assert [run(package, through=through, **variables) for _ in range(2)] == ["22 compiled", "22 loaded"]
+    assert list(temporary.rglob("*.nbi")) and not list(home.iterdir())
 
 
 def test_it_runs_with_nowhere_to_keep_anything(package):

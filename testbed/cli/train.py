@@ -23,7 +23,9 @@ def train(
     things: Annotated[int, typer.Option(min=1, help="Synthetic targets to draw, 0.13 MB each.")] = 24_000,
     frames: Annotated[int, typer.Option(min=4, help="Most frames to keep from --sequences, 0.2 MB each.")] = 60_000,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1)] = 0,
-    start: Annotated[str, typer.Option(help="pretrained, random, or a .safetensors file.")] = "pretrained",
+    start: Annotated[
+        str, typer.Option(help="pretrained, which is downloaded from Hugging Face, random, or a .safetensors file.")
+    ] = "pretrained",
     device: Annotated[str, typer.Option(help="cpu or cuda.")] = "cpu",
     minutes: Annotated[float, typer.Option(min=0, help="Stop after this long; run again to resume.")] = math.inf,
 ) -> None:
