@@ -9,6 +9,7 @@ from testbed.reports.charts import Line, line_chart, styles
 from testbed.reports.files import as_cell, write_text
 from testbed.reports.measures import MEASURES, look_up
 from testbed.reports.pages import render
+from testbed.reports.standings import LOST_BELOW, conclusion, ranked, standings
 
 # Each plot, and the score that its key gives.
 PLOTS = {
@@ -30,20 +31,21 @@ TABLES = ("sequences", "attributes")
 OUTPUTS = ("report.html", *(f"{table}.csv" for table in TABLES), *(f"{plot}.svg" for plot in PLOTS))
 
 
-def _ranked(metrics: dict[str, Any]) -> dict[str, Any]:
-    return dict(sorted(metrics["trackers"].items(), key=lambda item: -item[1]["tracking"]["auc"]))
-
-
 def leaderboard(metrics: dict[str, Any]) -> tuple[list[str], dict[str, list[str]]]:
-    """Column headings, and each tracker's cells, best first."""
-    trackers = _ranked(metrics)
-    names = [name for name in COLUMNS if any(look_up(scores, name) is not None for scores in trackers.values())]
-    rows = {tracker: [MEASURES[n].show(look_up(scores, n)) for n in names] for tracker, scores in trackers.items()}
+    """Short column headings for the terminal, and each tracker's cells, best first."""
+    names, rows = _scores(metrics)
     return [COLUMNS[name] for name in names], rows
 
 
+def _scores(metrics: dict[str, Any]) -> tuple[list[str], dict[str, list[str]]]:
+    trackers = ranked(metrics)
+    names = [name for name in COLUMNS if any(look_up(scores, name) is not None for scores in trackers.values())]
+    rows = {tracker: [MEASURES[n].show(look_up(scores, n)) for n in names] for tracker, scores in trackers.items()}
+    return names, rows
+
+
 def write_benchmark_report(folder: Path, metrics: dict[str, Any]) -> None:
-    trackers = _ranked(metrics)
+    trackers = ranked(metrics)
     style, charts = styles(trackers), {}
     for plot, measure in PLOTS.items():
         lines = [
@@ -55,9 +57,17 @@ def write_benchmark_report(folder: Path, metrics: dict[str, Any]) -> None:
             charts[plot] = line_chart(plot, lines)
     files = {f"{plot}.svg": str(chart) for plot, chart in charts.items()}
     files |= {f"{table}.csv": _table(metrics, table) for table in TABLES}
-    columns, rows = leaderboard(metrics)
+    names, rows = _scores(metrics)
     files["report.html"] = render(
-        "benchmark.html", metrics=metrics, trackers=trackers, charts=charts.values(), columns=columns, rows=rows
+        "benchmark.html",
+        metrics=metrics,
+        trackers=trackers,
+        charts=charts.values(),
+        columns={name: MEASURES[name].title for name in names},
+        rows=rows,
+        standings=standings(metrics),
+        conclusion=conclusion(metrics),
+        lost_below=LOST_BELOW,
     )
     for name in OUTPUTS:
         if name in files:

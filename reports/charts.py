@@ -1,6 +1,7 @@
 """Line charts as SVG that needs no script, in a page or as a file of its own."""
 
 import math
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from testbed.reports.pages import render
 PALETTE = ("#e08a00", "#2f86e0", "#14a075", "#cc66a8", "#d6503c", "#8672d9", "#7f8b99", "#56b4e9")
 DASHES = ("none", "7 4", "2 3")
 WIDTH, HEIGHT = 300, 190  # of the plotting area
+KEY_LETTERS = 42  # that fit on one line of the key
 
 
 @dataclass(frozen=True)
@@ -84,4 +86,5 @@ def _scaled(axes: Axes, x: ArrayLike, shares: Sequence[float | None]) -> str:
 
 
 def _draw(axes: Axes, lines: Sequence[tuple[Line | Series, str, Sequence[tuple[str, str]]]]) -> Markup:
-    return Markup(render("chart.html", axes=axes, lines=lines, width=WIDTH, height=HEIGHT))
+    labels = [textwrap.wrap(line.label, KEY_LETTERS) or [""] for line, _, _ in lines]
+    return Markup(render("chart.html", axes=axes, lines=lines, labels=labels, width=WIDTH, height=HEIGHT))

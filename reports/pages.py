@@ -1,12 +1,14 @@
 """Fills the templates. Every value is escaped unless it is marked as markup."""
 
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
 
-from testbed.reports.measures import MEASURES, look_up
+from testbed.reports.measures import MEASURES
 
 
 @cache
@@ -19,11 +21,22 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.globals["measures"] = MEASURES
-    environment.globals["show"] = lambda metrics, name: MEASURES[name].show(look_up(metrics, name))
     environment.globals["group"] = lambda group: [name for name in MEASURES if name.startswith(f"{group}.")]
     environment.filters["share"] = MEASURES["tracking.auc"].show
+    environment.filters["signs"] = lambda text: text.replace(">=", "≥").replace("<=", "≤")
+    environment.filters["breakable"] = _breakable
+    environment.filters["command"] = _command
     return environment
+
+
+def _breakable(text: Any) -> Markup:
+    """Lets a path or a dotted name wrap between its parts on a narrow screen."""
+    return Markup("<wbr>").join(re.split(r"(?<=[/_,=])|(?<=\D\.)", str(text)))
+
+
+def _command(text: str) -> Markup:
+    """Keeps each option on one line with its value, where a browser would wrap between its dashes."""
+    return Markup(" ").join(Markup("<span>{}</span>").format(part) for part in re.split(r" (?=--)", text))
 
 
 def compile_templates() -> None:

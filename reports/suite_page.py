@@ -1,6 +1,7 @@
 """A suite's `report.html`."""
 
 from collections import defaultdict
+from pathlib import PurePosixPath
 from typing import Any
 
 from markupsafe import Markup
@@ -8,14 +9,14 @@ from markupsafe import Markup
 from testbed.reports.aggregates import HEADLINE, Summary
 from testbed.reports.charts import Series, point_chart, styles
 from testbed.reports.intervals import estimate
-from testbed.reports.measures import describe_check
+from testbed.reports.measures import check_value, describe_check
 from testbed.reports.pages import render
 from testbed.reports.rows import ATTRIBUTES
 from testbed.reports.suite_record import SUITE_MEASURES, Case, Result
 
 DELAY = "timing.end_to_end_ms_median"
 AGAINST_DELAY = ("follow.following", "latency_aware.auc", "compensated.auc")
-MOST_RUNS, MOST_CHECKS, MOST_SERIES = 50, 40, 24
+MOST_RUNS, MOST_CHECKS, MOST_SERIES, MOST_SEEDS = 50, 40, 24, 100
 
 
 def suite_page(summary: Summary) -> str:
@@ -25,7 +26,10 @@ def suite_page(summary: Summary) -> str:
     for case in record.cases:
         grid[", ".join([case.scenario, *_settings(case.varied)])][case.system] = case.name
         by_system[case.system] += runs[case.name]
-    worst = summary.worst_first()[:MOST_RUNS]
+    worst_first, seeds = summary.worst_first(), defaultdict(list)
+    for run in worst_first:
+        seeds[run.case].append(run)
+    worst, misses = worst_first[:MOST_RUNS], _misses(summary, runs)
     checks = sorted(summary.checks, key=lambda result: result["passed"])
     asked = (name for bound in record.bounds if (name := bound.measure) != "follow.collisions")
     return render(
@@ -33,7 +37,12 @@ def suite_page(summary: Summary) -> str:
         summary=summary,
         record=record,
         scales=SUITE_MEASURES,
-        tabled=list(dict.fromkeys([*HEADLINE, *asked])),
+        tabled=list(dict.fromkeys([*HEADLINE, *asked, *misses])),
+        opened=next(iter(misses), "follow.following"),
+        misses=misses,
+        seeds=seeds,
+        most_seeds=MOST_SEEDS,
+        anchors={case: PurePosixPath(each[0].folder).parent.name for case, each in seeds.items()},
         grid=grid,
         broken={case: sum(run.broken for run in each) for case, each in runs.items()},
         colours={system: style[0] for system, style in styles(by_system).items()},
@@ -43,6 +52,24 @@ def suite_page(summary: Summary) -> str:
         checks=[result | describe_check(result) for result in checks[:MOST_CHECKS]],
         worst=list(zip(worst, summary.commands(worst), strict=True)),
     )
+
+
+def _misses(summary: Summary, runs: dict[str, list[Result]]) -> dict[str, dict[str, list[str]]]:
+    """What went wrong in words, by measure and then by case. The measures of failed checks come first."""
+    misses: dict[str, dict[str, list[str]]] = {}
+    for result in summary.checks:
+        if result["passed"] or result["value"] is None:
+            continue
+        name, needs = result["name"], describe_check(result)["needs"]
+        by_case = misses.setdefault(name, {})
+        for case in [result["case"]] if result["case"] in runs else runs:
+            values = [value for run in runs[case] if (value := run.value(name)) is not None]
+            if count := sum(not check_value(value, name, result)["passed"] for value in values):
+                by_case.setdefault(case, []).append(f"{count} of {len(runs[case])} not {needs}")
+    for case, each in runs.items():
+        if count := sum(not run.passed for run in each):
+            misses.setdefault("passed", {})[case] = [f"{count} of {len(each)} did not pass"]
+    return misses
 
 
 def _settings(varied: dict[str, str]) -> list[str]:

@@ -1,43 +1,14 @@
-// One current frame, shown by the video, the timeline and the map alike.
-const $ = (selector) => document.querySelector(selector);
-const timeline = $("#timeline"), sketch = $("#sketch"), map = $("#map");
+// One current frame, shown by the picture, the timeline and the map alike.
+const timeline = $("#timeline");
 const view = { first: 0, count: run.planned };
-let video = $("video");
+const DRAG_PX = 8;  // a finger that has moved less may yet scroll the page
 let frame = 0;
 let playing = false;
+let animation = 0;
+let press = null;
 
 const redraw = () => drawTimeline($("#timeline canvas"), view);
-const place = (who, i) => (run[who][0][i] === null ? null : [run[who][0][i], run[who][1][i]]);
-
-function drawSketch() {
-  [sketch.width, sketch.height] = run.size;
-  const pen = sketch.getContext("2d");
-  pen.lineWidth = Math.max(1, run.size[0] / 320);
-  for (const [name, sides] of Object.entries(run.boxes)) {
-    pen.strokeStyle = run.colours[name];
-    if (sides[0][frame] !== null) pen.strokeRect(...sides.map((side) => side[frame]));
-  }
-}
-
-function moveOnMap() {
-  ["drone", "target"].forEach((who, end) => {
-    place(who, frame)?.forEach((value, axis) => {
-      $(`#map-${who}`).setAttribute(`c${"xy"[axis]}`, value);
-      $("#map-sight").setAttribute(`${"xy"[axis]}${end + 1}`, value);
-    });
-  });
-}
-
-function markLossesOnMap() {
-  const stride = Math.ceil(run.fps / 5);
-  const strokes = run.losses.map((loss) => {
-    const points = [], stop = Math.min(frameAt(loss.end_s), run.frames);
-    for (let i = frameAt(loss.start_s); i < stop; i += stride) points.push(place("drone", i));
-    const known = points.filter(Boolean);
-    return known.length ? `M${known[0]}L${known.join(" ")}` : "";
-  });
-  $("#map-losses").setAttribute("d", strokes.join(""));
-}
+const speed = () => Number($("#speed").value);
 
 function show(wanted, recentre = false) {
   frame = within(wanted, 0, run.frames - 1);
@@ -50,91 +21,107 @@ function show(wanted, recentre = false) {
   $("#cursor").style.left = `${(100 * (frame + 0.5 - view.first)) / view.count}%`;
   timeline.ariaValueNow = frame;
   timeline.ariaValueText = time;
-  for (const lane of lanes) lane.readout.textContent = lane.read(frame);
-  if (map) moveOnMap();
-  if (!video) drawSketch();
+  readLanes(frame);
+  if (map) moveOnMap(frame);
+  drawPicture(frame);
 }
 
 function seek(wanted) {
   show(wanted);
-  // The middle of the frame, so that rounding never shows its neighbour.
-  if (video) video.currentTime = (frame + 0.5) / run.fps;
+  if (!playing || !inVideo(frame)) video?.pause();
+  if (!inVideo(frame)) return;
+  video.currentTime = (frame + 0.5) / run.fps;  // the middle of the frame, so that rounding never shows its neighbour
+  video.playbackRate = speed();
+  if (playing) video.play().catch((error) => error.name === "AbortError" || setPlaying(false));
 }
 
-function setPlaying(on) {
-  if (on === playing) return;
-  if (on && (frame === run.frames - 1 || video?.ended)) seek(0);
-  playing = on;
-  $("#play").textContent = on ? "Pause" : "Play";
-  if (!on) return video?.pause();
-  video?.play().catch(() => setPlaying(false));
-  let before = null, owed = 0;
-  requestAnimationFrame(function advance(now) {
-    if (!playing) return;
-    if (video) {
-      show(Math.floor(video.currentTime * run.fps));
+// The video keeps the time while it plays, and the browser's clock wherever there is none.
+function advance(before, owed) {
+  animation = requestAnimationFrame((now) => {
+    if (inVideo(frame)) {
+      show(video.ended ? videoFrames : videoFrame());
     } else {
-      owed += ((now - (before ?? now)) / 1000) * run.fps * $("#speed").value;
+      owed += ((now - (before ?? now)) / 1000) * run.fps * speed();
       show(frame + Math.floor(owed));
-      [before, owed] = [now, owed % 1];
     }
-    if (frame === run.frames - 1 || video?.ended) setPlaying(false);
-    else requestAnimationFrame(advance);
+    if (frame === run.frames - 1) setPlaying(false);
+    else advance(now, owed % 1);
   });
 }
 
-function withoutVideo() {
-  video.remove();
-  video = null;
-  sketch.hidden = $("#no-video").hidden = false;
-  show(frame);
+// A paused video stops some frames after the last that the page heard of, so both ways end in a seek.
+function setPlaying(on) {
+  if (on === playing) return;
+  playing = on;
+  $("#play").textContent = on ? "Pause" : "Play";
+  cancelAnimationFrame(animation);
+  seek(on && frame === run.frames - 1 ? 0 : frame);
+  if (on) advance(null, 0);
+}
+
+function stopAt(wanted) {
+  setPlaying(false);
+  seek(wanted);
 }
 
 function scrub(event) {
-  if (event.type === "pointerdown") timeline.setPointerCapture(event.pointerId);
-  else if (!timeline.hasPointerCapture(event.pointerId)) return;
   const { left, width } = timeline.getBoundingClientRect();
   seek(view.first + within(Math.floor(((event.clientX - left) / width) * view.count), 0, view.count - 1));
 }
 
-timeline.onpointerdown = timeline.onpointermove = scrub;
-timeline.onkeydown = (event) => {
-  const step = event.shiftKey ? Math.round(run.fps) : 1;
-  const wanted = { ArrowLeft: frame - step, ArrowRight: frame + step, Home: 0, End: run.frames }[event.key];
-  if (event.key === " ") setPlaying(!playing);
-  else if (wanted !== undefined) seek(wanted);
-  else return;
-  event.preventDefault();
+timeline.onpointerdown = (event) => {
+  if (event.button) return;
+  timeline.setPointerCapture(event.pointerId);
+  press = { x: event.clientX, y: event.clientY, dragging: event.pointerType === "mouse" };
+  if (press.dragging) scrub(event);
 };
+timeline.onpointermove = (event) => {
+  if (!press) return;
+  press.dragging ||= Math.abs(event.clientX - press.x) > Math.max(DRAG_PX, Math.abs(event.clientY - press.y));
+  if (press.dragging) scrub(event);
+};
+timeline.onpointerup = (event) => {
+  if (press && !press.dragging && Math.abs(event.clientY - press.y) <= DRAG_PX) scrub(event);
+  press = null;
+};
+timeline.onpointercancel = () => (press = null);
+
+// The keys work while the player is in sight, and scroll the page as usual when it is not.
+document.addEventListener("keydown", (event) => {
+  const { top, bottom } = $("#player").getBoundingClientRect();
+  if (bottom < 0 || top > innerHeight || event.altKey || event.ctrlKey || event.metaKey) return;
+  const step = event.shiftKey ? Math.max(1, Math.round(run.fps)) : 1;
+  const ends = event.target === timeline ? { Home: 0, End: run.frames } : {};
+  const wanted = { ArrowLeft: frame - step, ArrowRight: frame + step, ...ends }[event.key];
+  if (wanted !== undefined) stopAt(wanted);
+  else if (event.key !== " " || event.target.closest("button, summary")) return;
+  else if (!event.repeat) setPlaying(!playing);
+  event.preventDefault();
+});
+document.addEventListener("click", (event) => {
+  const { step, frame: wanted } = event.target.closest("[data-step], [data-frame]")?.dataset ?? {};
+  if (!step && !wanted) return;
+  stopAt(step ? frame + Number(step) : Number(wanted));
+  if (wanted) $("#player").scrollIntoView();
+  if (wanted || event.detail) timeline.focus({ preventScroll: true });  // or Space would press the button again
+});
 $("#play").onclick = $(".screen").onclick = () => setPlaying(!playing);
-$("#speed").onchange = () => video && (video.playbackRate = $("#speed").value);
+$("#speed").onchange = () => seek(frame);
 $("#zoom").onchange = () => {
   view.count = Math.min(run.planned, Math.ceil($("#zoom").value * run.fps));
   show(frame, true);
 };
-document.addEventListener("click", (event) => {
-  const { step, frame: wanted } = event.target.closest("[data-step], [data-frame]")?.dataset ?? {};
-  if (!step && !wanted) return;
-  setPlaying(false);
-  seek(step ? frame + Number(step) : Number(wanted));
-  if (wanted) $("#player").scrollIntoView();
-});
-map?.addEventListener("click", (event) => {
-  const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(map.getScreenCTM().inverse());
-  const away = (i) => Math.hypot((run.drone[0][i] ?? Infinity) - x, run.drone[1][i] - y);
-  seek(run.drone[0].reduce((best, _, i) => (away(i) < away(best) ? i : best), 0));
-});
-if (video) {
-  video.onerror = withoutVideo;
-  // The browser's own controls move the video too. A killed run's video is shorter than its tables.
-  video.onseeked = () => video.seeking || video.ended || show(Math.floor(video.currentTime * run.fps));
-  video.onplay = () => setPlaying(!video.paused);
-  video.onpause = () => setPlaying(!video.paused);
-}
+map?.addEventListener("click", (event) => seek(frameUnder(event, frame) ?? frame));
 
 addLabels(timeline);
 if (map) markLossesOnMap();
-if (video?.error) withoutVideo();
 show(0);
+if (video) {
+  // The browser's own menu and media keys move the video too.
+  video.onseeked = () => inVideo(frame) && !video.seeking && !video.ended && show(videoFrame());
+  video.onplay = video.onpause = () => inVideo(frame) && !video.ended && setPlaying(!video.paused);
+  loadVideo(() => seek(frame));
+}
 new ResizeObserver(redraw).observe(timeline);
+addEventListener("resize", () => readLanes(frame, true));
 matchMedia("(prefers-color-scheme: dark)").onchange = redraw;

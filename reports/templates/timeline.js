@@ -1,54 +1,79 @@
 // The lanes under the video. `run` holds a value for each stored frame, null where there is none.
-const run = JSON.parse(document.getElementById("run-data").textContent);
-const LABEL_PX = 22;
+const $ = (selector) => document.querySelector(selector);
+const run = JSON.parse($("#run-data").textContent);
 const AXIS_PX = 20;
 
 const frameAt = (seconds) => Math.round(seconds * run.fps);
-const rangeLimit = 2 * run.band_m;
 const within = (value, low, high) => Math.min(Math.max(value, low), high);
+const largest = (values, least) => values.reduce((most, value) => Math.max(most, Math.abs(value)), least);
 
 function happening(frame) {
+  const near = (other) => Math.abs(other - frame) <= run.fps / 2;
   const losses = run.losses.filter((loss) => frameAt(loss.start_s) <= frame && frame < frameAt(loss.end_s));
-  const events = run.events.filter((event) => Math.abs(frameAt(event.t_s) - frame) <= run.fps / 2);
-  return [...losses.map((loss) => `${loss.symptom}: ${loss.cause}`), ...events.map((event) => event.text)];
+  return [
+    ...(run.collision && near(run.collision.frame) ? [run.collision.title] : []),
+    ...losses.map((loss) => `${loss.symptom}: ${loss.cause}`),
+    ...run.events.filter((event) => near(frameAt(event.t_s))).map((event) => event.text),
+  ];
+}
+
+// Its scale grows to hold the largest error, so that none is drawn smaller than it was.
+function errorLane(name, values, band_m) {
+  const high = largest(values, 2 * band_m) || 1;
+  return {
+    title: `${name} error, following within ±${band_m} m`, height: 34, colour: "blue", values, low: -high, high, guides: [-band_m, band_m],
+    read: (i) => (values[i] === null ? "" : `${values[i] > 0 ? "+" : ""}${values[i].toFixed(1)} m`),
+  };
 }
 
 const lanes = [
   {
-    title: "Overlap with the truth", height: 44, colour: "amber", values: run.overlap, low: 0, high: 1,
+    title: "Overlap with the truth", height: 34, colour: "amber", values: run.overlap, low: 0, high: 1,
     read: (i) => run.overlap[i]?.toFixed(2) ?? "not scored: hidden",
   },
   {
-    title: "Tracker's confidence", height: 30, colour: "pink", values: run.confidence, low: 0, high: 1,
+    title: "Tracker's confidence", height: 22, colour: "pink", values: run.confidence, low: 0, high: largest(run.confidence, 1),
     read: (i) => run.confidence[i]?.toFixed(2) ?? "none given",
   },
   {
-    title: "Target visible", height: 30, colour: "green", values: run.visible, low: 0, high: 1,
+    title: "Target visible", height: 22, colour: "green", values: run.visible, low: 0, high: 1,
     read: (i) => (run.visible[i] === null ? "outside the picture" : `${Math.round(100 * run.visible[i])}%`),
   },
+  errorLane("Range", run.range_error, run.range_band_m),
+  errorLane("Height", run.height_error, run.height_band_m),
   {
-    title: `Range error, ±${run.band_m} m allowed`, height: 52, colour: "blue", values: run.range_error,
-    low: -rangeLimit, high: rangeLimit, guides: [-run.band_m, run.band_m],
-    read: (i) => (run.range_error[i] === null ? "" : `${run.range_error[i] > 0 ? "+" : ""}${run.range_error[i].toFixed(1)} m`),
+    title: "Clearance", height: 22, colour: "grey", values: run.clearance, low: 0, high: run.clearance_sensed_m,
+    read: (i) => (run.clearance[i] >= run.clearance_sensed_m ? `${run.clearance_sensed_m} m or more` : `${run.clearance[i]?.toFixed(1) ?? "n/a"} m`),
   },
   {
     title: "Following (amber at a limit)", height: 10, mark: (i) => (run.following[i] ? (run.limited[i] ? "amber" : "green") : "fail"),
     read: (i) => [run.following[i] ? "yes" : "no", run.limited[i] && "at a limit", run.states[run.state[i]]].filter(Boolean).join(" · "),
   },
+  run.envelope && {
+    title: "Safety envelope", height: 10, mark: (i) => (run.envelope[i] < 0 ? "well" : "amber"),
+    read: (i) => run.envelopes[run.envelope[i]] ?? "not acting",
+  },
   { title: "Losses and events", height: 10, events: true, read: (i) => happening(i).join(" · ") },
-];
+].filter(Boolean);
 
 function addLabels(timeline) {
-  let top = 0;
   for (const lane of lanes) {
-    const label = Object.assign(document.createElement("p"), { textContent: lane.title });
-    label.style.top = `${top + 4}px`;
-    lane.readout = label.appendChild(document.createElement("b"));
-    timeline.append(label);
-    lane.top = top + LABEL_PX;
-    top = lane.top + lane.height;
+    lane.label = Object.assign(document.createElement("p"), { textContent: `${lane.title} ` });
+    lane.label.style.marginBottom = `${lane.height}px`;
+    lane.readout = lane.label.appendChild(document.createElement("b"));
+    timeline.append(lane.label);
   }
-  timeline.style.height = `${top + AXIS_PX}px`;
+  timeline.style.paddingBottom = `${AXIS_PX}px`;
+}
+
+// A read-out that needed a second line keeps it, so that the lanes do not jump about during play.
+function readLanes(frame, afresh = false) {
+  for (const lane of lanes) {
+    lane.readout.textContent = lane.read(frame);
+    if (afresh) lane.label.style.minHeight = "";
+  }
+  const heights = lanes.map((lane) => lane.label.offsetHeight);
+  lanes.forEach((lane, i) => (lane.label.style.minHeight = `${heights[i]}px`));
 }
 
 // One column a pixel, with the extremes of its frames: a one-frame dip still shows in a ten-minute run.
@@ -72,7 +97,7 @@ function drawValues(pen, lane, columns, colour) {
 }
 
 function drawMarks(pen, lane, columns, colour) {
-  const worstFirst = ["fail", "amber", "green"];
+  const worstFirst = ["fail", "amber", "green", "well"];
   for (const { x, width, first, stop } of columns) {
     const marks = new Set(Array.from({ length: stop - first }, (_, i) => lane.mark(first + i)));
     pen.fillStyle = colour(worstFirst.find((mark) => marks.has(mark)));
@@ -99,9 +124,18 @@ function drawAxis(pen, view, xOf, colour) {
     pen.fillRect(xOf(s * run.fps), height - AXIS_PX, 1, 14);
     pen.fillText(`${s} s`, xOf(s * run.fps) + 4, height - 5);
   }
-  if (run.frames < run.planned && xOf(run.frames) < width - 70) {
-    pen.fillText("not flown", xOf(run.frames) + 10, lanes[0].top + lanes[0].height / 2 + 4);
-  }
+}
+
+function drawEnd(pen, xOf, colour) {
+  const x = Math.min(xOf(run.frames), xOf(run.planned) - 3), middle = (lane) => lane.top + lane.height / 2 + 4;
+  const hasRoom = x < pen.canvas.clientWidth - 70;
+  if (run.frames < run.planned && hasRoom) pen.fillText("not flown", x + 10, middle(lanes[1]));
+  if (!run.collision) return;
+  pen.fillStyle = colour("fail");
+  for (const lane of lanes) pen.fillRect(x, lane.top, 3, lane.height);
+  pen.font = "bold 12px system-ui, sans-serif";
+  pen.textAlign = hasRoom ? "left" : "right";
+  pen.fillText("collision", x + (hasRoom ? 10 : -6), middle(lanes[0]));
 }
 
 // `view` is the stretch of planned frames on show: { first, count }.
@@ -119,6 +153,7 @@ function drawTimeline(canvas, view) {
     columns.push({ x: xOf(first), width: xOf(stop) - xOf(first), first, stop });
   }
   for (const lane of lanes) {
+    lane.top = lane.label.offsetTop + lane.label.offsetHeight;
     pen.fillStyle = colour("well");
     pen.fillRect(0, lane.top, canvas.clientWidth, lane.height);
     if (lane.values) drawValues(pen, lane, columns, colour);
@@ -126,4 +161,5 @@ function drawTimeline(canvas, view) {
     else drawEvents(pen, lane, xOf, colour);
   }
   drawAxis(pen, view, xOf, colour);
+  drawEnd(pen, xOf, colour);
 }

@@ -1,0 +1,112 @@
+"""What the player on a run's page draws: the timeline's values and the map."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from testbed.reports.boxes import latest
+from testbed.reports.charts import svg_points
+from testbed.reports.following import station_of
+from testbed.reports.measures import MEASURES
+from testbed.reports.record import Run
+from testbed.reports.sight import Sight, padded
+from testbed.reports.video import COLOURS
+from testbed.tracker.labels import has_box
+
+MAP_POINTS = 3000
+BOX_COLOURS = {name: "#{:02x}{:02x}{:02x}".format(*rgb) for name, rgb in COLOURS.items()}
+
+
+def timeline_of(run: Run, sight: Sight) -> dict[str, Any]:
+    """Everything that scrubs, with a value for each stored frame."""
+    info, station, count = run.info, station_of(run), len(run.frames)
+    stands = latest(run.frames["tracked"].to_numpy())
+    ticks = (np.arange(count) * info.control_hz / info.fps + 1e-6).astype(int).clip(max=run.planned_ticks - 1)
+
+    def flown(column: str) -> Any:
+        return padded(run.flight[column], run.planned_ticks, np.nan)[ticks]
+
+    def until_next_frame(pick: np.ufunc, values: pd.Series, fill: float) -> Any:
+        """For what must show even if it lasted one tick."""
+        return pick.reduceat(padded(values, run.planned_ticks, fill), ticks)
+
+    states = (run.flight["mode"] + " · " + run.flight["phase"]).astype("category")
+    limits = run.flight.reindex(columns=["envelope"])["envelope"].replace("", None).astype("category")
+    return {
+        "fps": info.fps,
+        "frames": count,
+        "planned": run.planned_frames,
+        "size": [info.width, info.height],
+        "colours": BOX_COLOURS,
+        "range_band_m": info.distance_m / 2,
+        "height_band_m": abs(info.height_m) / 2,
+        "clearance_sensed_m": MEASURES["follow.least_clearance_m"].high,
+        "overlap": _rounded(np.where(sight.counted, sight.errors.iou, np.nan)[:count], 2),
+        "confidence": _rounded(run.frames["confidence"].to_numpy()[stands], 2),
+        "visible": _rounded(np.where(has_box(sight.truth), sight.visible_share, np.nan)[:count], 2),
+        "range_error": _rounded(station.range_error_m[ticks], 1),
+        "height_error": _rounded(station.height_error_m[ticks], 1),
+        "clearance": _rounded(until_next_frame(np.fmin, run.flight["clearance_m"], np.nan), 1),
+        "following": _rounded(station.following[ticks], 0),
+        "limited": _rounded(flown("limited"), 0),
+        "state": padded(states.cat.codes, run.planned_ticks, -1)[ticks].tolist(),
+        "states": states.cat.categories.tolist(),
+        "envelope": until_next_frame(np.maximum, limits.cat.codes, -1).tolist() if limits.notna().any() else None,
+        "envelopes": limits.cat.categories.tolist(),
+        "boxes": {
+            name: _rounded(boxes.T, 0)
+            for name, boxes in (
+                ("truth", sight.truth[:count]),
+                ("predicted", sight.predicted[:count]),
+                ("tracked", sight.boxes[stands]),
+            )
+        },
+        # The map's x is east and its y is south.
+        "drone": [_rounded(flown("east_m"), 1), _rounded(-flown("north_m"), 1)],
+        "target": [_rounded(flown("target_east_m"), 1), _rounded(-flown("target_north_m"), 1)],
+    }
+
+
+def map_of(run: Run) -> dict[str, Any] | None:
+    """In metres, north up, and 4:3 around both paths."""
+    flight = run.flight
+    drone, target = (flight[[f"{p}east_m", f"{p}north_m"]].to_numpy() * [1, -1] for p in ("", "target_"))
+    both = np.vstack([drone, target])
+    both = both[np.isfinite(both).all(axis=1)]
+    if not len(both):
+        return None
+    low, high = both.min(axis=0), both.max(axis=0)
+    size = np.array([4, 3]) * max(((high - low) / [4, 3]).max() * 1.25, 10)
+    corner = (low + high - size) / 2
+    stride = 1 + len(flight) // MAP_POINTS
+
+    def outlines(kind: str) -> list[str]:
+        shapes = [np.array(shape) for shape in run.info.map.get(kind, [])]
+        return [svg_points(shape[:, 1], -shape[:, 0]) for shape in shapes if len(shape)]
+
+    trees = np.array([shape[0] for shape in run.info.map.get("trees", []) if shape]).reshape(-1, 2)[:, ::-1] * [1, -1]
+    in_sight = (np.abs(trees - (low + high) / 2) < size).all(axis=1)  # a wide window shows more than the view
+
+    decade = 10 ** np.floor(np.log10(size[0] / 5))
+    return {
+        "view": [*corner.tolist(), *size.tolist()],
+        "scale_m": max(step * decade for step in (1, 2, 5) if step * decade <= size[0] / 5),
+        "roads": outlines("roads"),
+        "buildings": outlines("buildings"),
+        "covers": outlines("covers"),
+        "trees": svg_points(*trees[in_sight].T).split(),
+        "drone": svg_points(*np.vstack([drone[::stride], drone[-1]]).T),
+        "target": svg_points(*np.vstack([target[::stride], target[-1]]).T),
+    }
+
+
+def _rounded(values: ArrayLike, decimals: int) -> list[Any]:
+    """For JSON, where short numbers keep a long run's page small."""
+    numbers = np.asarray(values, float).round(decimals)
+    known = np.isfinite(numbers)
+    spelled = np.where(known, numbers, 0) if decimals else np.where(known, numbers, 0).clip(-1e9, 1e9).astype(int)
+    objects = spelled.astype(object)
+    objects[~known] = None
+    return list(objects.tolist())
