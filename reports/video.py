@@ -17,6 +17,7 @@ COLOURS = {"truth": (0, 220, 130), "tracked": (255, 160, 0), "predicted": (80, 1
 
 _SUBPIXEL_BITS = 3
 _FAR_PX = 1e5  # OpenCV draws in 32-bit fixed point
+_TICK_S = Fraction(1, 90_000)
 _BT601 = 6  # FFmpeg's number for the matrix that OpenCV converts with
 
 
@@ -55,13 +56,21 @@ class VideoWriter:
         self._stream.codec_context.colorspace = _BT601
         self._stream.codec_context.thread_count = 1  # more would compete with a tracker that is being timed
 
-    def add(self, image: Image, truth: Box | None, tracked: Box | None, predicted: Box | None) -> None:
+    def add(
+        self, image: Image, truth: Box | None, tracked: Box | None, predicted: Box | None, t_s: float | None = None
+    ) -> None:
+        """Give `t_s` with every image or with none. Without it they come at the steady rate."""
         canvas: np.ndarray = draw_boxes(image, truth, tracked, predicted)
         if any(self._padding):
             canvas = cv2.copyMakeBorder(canvas, *self._padding, cv2.BORDER_REPLICATE)
         planes = np.asarray(cv2.cvtColor(canvas, cv2.COLOR_RGB2YUV_I420), dtype=np.uint8)
         frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")
-        frame.pts = self._frames
+        if t_s is None:
+            frame.pts = self._frames
+        else:
+            if not self._frames:
+                self._stream.codec_context.time_base = _TICK_S
+            frame.pts, frame.time_base = round(t_s / _TICK_S), _TICK_S
         self._frames += 1
         with self._writing():
             self._container.mux(self._stream.encode(frame))

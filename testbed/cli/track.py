@@ -20,6 +20,7 @@ def track(
     video: Annotated[Path | None, typer.Option(help="Also write an MP4 with the boxes drawn.")] = None,
     guesses: Annotated[bool, typer.Option("--guesses", help="Keep the tracker's guess for a hidden target.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")] = False,
+    fps: Annotated[float | None, typer.Option(help="The frame rate, in place of a video's own times.")] = None,
 ) -> None:
     """Follow one target through a video or a folder of images."""
     import statistics
@@ -33,6 +34,8 @@ def track(
     from testbed.tracker.labels import has_box, parse_box
     from testbed.tracker.registry import make_tracker
 
+    if fps is not None and not 0.01 <= fps <= 10_000:
+        raise BadInputError(f"--fps must be from 0.01 to 10,000, not {fps:g}.")
     first, frames = parse_box(box, "--box"), open_footage(footage)
     outputs = [out, video] if video else [out]
     check_outputs(outputs, frames, overwrite)
@@ -42,7 +45,7 @@ def track(
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Tracking", total=frames.count())
-        boxes, call_ms = track_footage(made, frames, first, out, video, guesses, lambda: bar.advance(task))
+        boxes, call_ms = track_footage(made, frames, first, out, video, guesses, fps, lambda: bar.advance(task))
     typer.echo(
         f"{len(boxes)} frames, {has_box(boxes).sum()} with a box, {statistics.median(call_ms):.1f} ms a frame: {out}"
     )

@@ -8,7 +8,8 @@ from typing import cast, get_args
 from testbed.batch.evaluation.sequences import Sequence, frame_ranges
 from testbed.core.errors import BadInputError
 from testbed.reports.boxes import Protocol
-from testbed.tracker.footage import list_images, natural_order
+from testbed.tracker.footage import list_images
+from testbed.tracker.image_order import natural_order
 from testbed.tracker.labels import read_text
 
 LABEL_FOLDERS = ("anno", "annotations")

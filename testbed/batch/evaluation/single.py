@@ -28,13 +28,20 @@ def check_outputs(outputs: Iterable[Path], footage: Footage, overwrite: bool) ->
 
 
 def track_footage(
-    tracker: Tracker, footage: Footage, box: Box, out: Path, video: Path | None, guesses: bool, step: Callable[[], None]
+    tracker: Tracker,
+    footage: Footage,
+    box: Box,
+    out: Path,
+    video: Path | None,
+    guesses: bool,
+    fps: float | None,
+    step: Callable[[], None],
 ) -> tuple[Boxes, list[float]]:
     """The boxes, and each call's milliseconds. After a fault the frames done so far are kept beside `out`."""
     boxes, call_ms = [], []
-    answers = play(tracker, footage, box)
+    answers = play(tracker, footage.timed(fps), box)
     try:
-        for answer in _filmed(answers, video, footage.fps or 30.0) if video else answers:
+        for answer in _filmed(answers, video, fps or footage.fps or 30.0) if video else answers:
             track = answer.track
             boxes.append(track.box if track.box and (track.visible or guesses) else Box(*[np.nan] * 4))
             call_ms.append(answer.call_ms)
@@ -56,5 +63,5 @@ def _filmed(answers: Iterable[Answer], path: Path, fps: float) -> Iterator[Answe
                 writer = VideoWriter(path, fps, answer.image.shape[1], answer.image.shape[0])
                 stack.callback(writer.close)
             seen, guessed = (answer.track.box, None) if answer.track.visible else (None, answer.track.box)
-            writer.add(answer.image, None, seen, guessed)
+            writer.add(answer.image, None, seen, guessed, answer.t_s)
             yield answer
