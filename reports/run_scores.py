@@ -33,7 +33,7 @@ def score_rows(flown: dict[str, Any], metrics: dict[str, Any]) -> dict[str, Scor
         if name in OF_AN_EARLY_END and (metrics["status"] == "completed" or look_up(metrics, name) is None):
             continue
         scored = _show(metrics, name)
-        happened = scored if name in OF_AN_EARLY_END else _show(flown, name)
+        happened = "" if name in OF_AN_EARLY_END else _show(flown, name)
         rows[name] = ScoreRow(name, measure.title, happened, "" if scored in (happened, "n/a") else scored)
     return rows
 

@@ -27,6 +27,7 @@ Quaternion = tuple[float, float, float, float]  # w, x, y, z
 
 _JSON_TYPES = {"b": "boolean", "i": "number", "f": "number"}
 _MAP_POINTS = 3000
+_TREE_MARK_M = 3.0  # the record has only where each tree stands
 
 
 def export_mcap(run: Run, metrics: dict[str, Any], path: Path) -> None:
@@ -61,8 +62,8 @@ def _rows(table: pd.DataFrame) -> Iterator[dict[str, Any]]:
 
 
 def _known(row: dict[str, Any]) -> dict[str, Any]:
-    """JSON has no NaN, and a viewer draws a gap for a field that is absent."""
-    return {name: value for name, value in plain(row).items() if value is not None}
+    """JSON has no NaN or infinity, and a viewer draws a gap for a field that is absent."""
+    return plain({name: value for name, value in row.items() if not isinstance(value, float) or math.isfinite(value)})
 
 
 def _stamp(t_s: float) -> fox.Timestamp:
@@ -125,6 +126,8 @@ def _pictures(run: Run) -> Iterator[Entry]:
 def _events(run: Run, metrics: dict[str, Any]) -> Iterator[Entry]:
     notes = [(max(event["t_s"], 0), fox.LogLevel.Info, str(event["text"])) for event in run.info.events]
     notes += [(x["start_s"], fox.LogLevel.Warning, f"{x['symptom']}: {x['cause']}") for x in metrics["losses"]]
+    if run.status == "collision":
+        notes.append((run.flown_s, fox.LogLevel.Error, run.cause))
     for t_s, level, text in sorted(notes, key=lambda note: note[0]):
         yield t_s, "/events", fox.Log(timestamp=_stamp(t_s), level=level, message=text)
 
@@ -146,6 +149,11 @@ def _map(run: Run) -> Iterator[Entry]:
         line(flight[["target_north_m", "target_east_m", "target_down_m"]].to_numpy(), 0.1, 0.7, 0.5),
     ]
     for kind, shapes in run.info.map.items():
-        lines += [line([(*point, 0) for point in shape], 0.5, 0.5, 0.5, kind == "buildings") for shape in shapes]
+        if kind == "trees":
+            lines += [
+                line([(*point, 0), (*point, -_TREE_MARK_M)], 0.5, 0.6, 0.3) for shape in shapes for point in shape
+            ]
+        else:
+            lines += [line([(*point, 0) for point in shape], 0.5, 0.5, 0.5, kind != "roads") for shape in shapes]
     entity = fox.SceneEntity(timestamp=_stamp(0), frame_id="world", id="map", lines=lines)
     yield 0.0, "/map", fox.SceneUpdate(entities=[entity])

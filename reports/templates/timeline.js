@@ -78,7 +78,7 @@ function readLanes(frame, afresh = false) {
 
 // One column a pixel, with the extremes of its frames: a one-frame dip still shows in a ten-minute run.
 function drawValues(pen, lane, columns, colour) {
-  const y = (value) => lane.top + lane.height * (1 - (within(value, lane.low, lane.high) - lane.low) / (lane.high - lane.low));
+  const y = (value) => lane.top + 1 + (lane.height - 2) * (1 - (within(value, lane.low, lane.high) - lane.low) / (lane.high - lane.low));
   pen.fillStyle = colour(lane.colour);
   for (const { x, width, first, stop } of columns) {
     const known = lane.values.slice(first, stop).filter((value) => value !== null);

@@ -20,7 +20,8 @@ def test_an_independent_reader_finds_the_run_in_east_north_up(make_run, tmp_path
         flight=[(range(20), {"yaw_deg": 90.0, "pitch_deg": 30.0})],
         duration_s=1,
         events=[{"t_s": 0.5, "text": "failsafe: hold"}],
-        map={"roads": [[[0, 0], [50, 0]]]},
+        map={"roads": [[[0, 0], [50, 0]]], "trees": [[[7, 2]]]},
+        status="collision",
     )
     video = VideoWriter(run.folder / "chase.mp4", 10, 64, 48)
     for _ in range(10):
@@ -34,7 +35,9 @@ def test_an_independent_reader_finds_the_run_in_east_north_up(make_run, tmp_path
         counts = Counter(channel.topic for _, channel, _ in reader.iter_messages())
         *_, (_, _, last) = reader.iter_messages(topics=["/flight"])
         *_, drone = (m for *_, m in reader.iter_decoded_messages(topics=["/tf"]) if m.child_frame_id == "drone")
-    assert counts == {"/flight": 20, "/frames": 10, "/tf": 50, "/camera": 10, "/events": 1, "/map": 1}
+        ((*_, scene),) = reader.iter_decoded_messages(topics=["/map"])
+    assert [(point.x, point.y, point.z) for point in scene.entities[0].lines[-1].points] == [(2, 7, 0), (2, 7, 3)]
+    assert counts == {"/flight": 20, "/frames": 10, "/tf": 50, "/camera": 10, "/events": 2, "/map": 1}
     assert (json.loads(last.data)["north_m"], last.log_time) == (4.75, 950_000_000)
     assert b"NaN" not in last.data
     assert (drone.translation.x, drone.translation.y, drone.translation.z) == (0, 4.75, 8)

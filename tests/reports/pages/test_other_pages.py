@@ -112,7 +112,7 @@ def test_the_live_view_starts_flies_and_ends_with_the_verdict(phone, viewer, tmp
     image = np.zeros((48, 64, 3), np.uint8)
     moment = Moment(t_s=0, image=image, truth=None, tracked=None, predicted=None, range_m=15, height_m=12, mode="hold")
     with viewer:
-        phone.goto(viewer.url, wait_until="domcontentloaded")
+        phone.goto(viewer.url)
         expect(phone.locator("#text")).to_contain_text("being built")
         assert phone.title() == "Starting: <b>chase" and phone.is_hidden("img")
         viewer.show(moment)
@@ -127,7 +127,7 @@ def test_the_live_view_starts_flies_and_ends_with_the_verdict(phone, viewer, tmp
 
 def test_the_live_view_says_so_when_a_run_gives_no_verdict(page, viewer, expect):
     with pytest.raises(KeyboardInterrupt), viewer:
-        page.goto(viewer.url, wait_until="domcontentloaded")
+        page.goto(viewer.url)
         expect(page.locator("#text")).to_contain_text("being built")
         raise KeyboardInterrupt
     expect(page.locator("#word")).to_have_text("Stopped")

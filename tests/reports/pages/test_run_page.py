@@ -199,7 +199,8 @@ def test_the_tables_keep_what_was_flown_apart_from_what_was_not(page, crash_url)
     assert cells(page, "follow.height_rmse_m") == ["0.25 m", ""]
     assert cells(page, "follow.following") == ["1.000", "0.400"]
     assert cells(page, "occlusion.unreported") == ["0.000", ""]
-    assert cells(page, "occlusion.not_flown") == ["0.600", ""]
+    assert cells(page, "occlusion.not_flown") == ["", "0.600"]
+    assert "1.000 as flown" in page.inner_text("#verdict")
     assert cells(page, "follow.first_loss_s") == ["None", "4.0 s"]
 
 
