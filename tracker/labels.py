@@ -7,57 +7,69 @@ import numpy as np
 from numpy.typing import NDArray
 
 from testbed.core.errors import BadInputError
+from testbed.tracker.label_columns import NAME_THE_COLUMNS, Form, Rows, as_boxes, named_columns, unnamed_columns
+from testbed.tracker.number_rows import MAX_COORDINATE_PX, parse_numbers
+from testbed.tracker.tables import MISSING, Table, find_table
+from testbed.tracker.tables import read_text as read_text
 from testbed.tracker.types import Box
 
 Boxes = NDArray[np.float64]  # frames x (left, top, width, height); a row of NaN where there is no box
 
-MAX_FILE_BYTES = 100_000_000
-MAX_COORDINATE_PX = 1e9
-
-_TO_SPACES = str.maketrans(",;\"'[]()", " " * 8)
-_SIDES = (("left", "x", "l"), ("top", "y", "t"), ("width", "w"), ("height", "h"))  # as headings spell them
-_COMMENT = re.compile(r"#(?: .*)?$|^sep=.$", re.MULTILINE)  # a spreadsheet's #DIV/0! is none
-_COMMA_IN_DIGITS = re.compile(r"\d,\d")
-_BLANK_BETWEEN_DIGITS = re.compile(r"\d[ \t]+-?\d")
-_GAP = re.compile(r"\d[ \t]*[,;][ \t]*[,;][ \t,;]*-?\d")
-_COMMA_IN_QUOTES = re.compile(r'"-?\d+,[\d.]+"')
-_MAYBE_THOUSANDS = re.compile(r"\d,\d{3}(?!\d)")
-_MAYBE_GROUPED = re.compile(r"\d\.\d{3}(?!\d)")
-
-
-def read_text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise BadInputError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB.")
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise BadInputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except OSError as error:
-        raise BadInputError(f"Cannot read {path}: {error.strerror}.") from error
+MAX_FRAMES = 10_000_000
+_FLAGS = {"true": 1, "yes": 1, "false": 0, "no": 0}
+_OTHER_FORMS = re.compile(r"(?im)^[#%].*\b(corners|cent(?:re|er)|[xy]2|[xy]_?max|xyxy|c[xy]|cxcywh|yxhw)\b")
 
 
 def read_numbers(path: Path, skip_heading: bool = False) -> NDArray[np.float64]:
-    """A table of numbers, separated by commas, semicolons, tabs or spaces. Skips blank lines and `#` comments."""
-    return _parse(("# " if skip_heading else "") + read_text(path), str(path))
+    return parse_numbers(("# " if skip_heading else "") + read_text(path), str(path))
 
 
 def read_boxes(path: Path) -> Boxes:
-    """Rows of `left, top, width, height` as written. VOT's four corners become the upright box around them."""
-    rows = read_numbers(path)
-    if rows.shape[1] == 8:
-        corners = rows.reshape(-1, 4, 2)
-        rows = np.hstack([corners.min(axis=1), np.ptp(corners, axis=1)])
-    elif rows.shape[1] != 4:
+    """A row for each frame, in pixels as written. A file whose meaning is in doubt is refused."""
+    text, source = read_text(path), str(path)
+    if text.lstrip()[:1] in ("<", "{") or re.match(r"\s*\[\s*\{", text):
+        raise BadInputError(f"{source} is XML or JSON. Export the boxes as a table, such as CSV or MOT.")
+    if table := find_table(text, source, lambda headings: named_columns(headings) is not None):
+        boxes, roles = _headed(table)
+    else:
+        rows = parse_numbers(text, source)
+        columns = unnamed_columns(rows, source)
+        boxes, roles = as_boxes(rows[:, columns.box], columns.form), {r: rows[:, i] for r, i in columns.roles.items()}
+    if (missing := np.isnan(boxes)).any():
+        boxes[missing.any(axis=1)] = np.nan
+    if _are_fractions(boxes):
         raise BadInputError(
-            f"{path}: rows have {rows.shape[1]} numbers. A box has 4 (left, top, width, height) and a polygon 8."
+            f"{source}: the boxes are fractions of the picture. Multiply them by its width and height, "
+            "and head the columns x,y,w,h, or cx,cy,w,h if they give the centre as YOLO's do."
         )
-    rows[np.isnan(rows).any(axis=1)] = np.nan
-    return rows
+    boxes = _by_frame(boxes, roles, source)
+    if table or columns.form != "size":
+        return boxes
+    if remark := _OTHER_FORMS.search(text[:1000]):
+        raise BadInputError(f"{source}: a comment speaks of '{remark[1]}'. {NAME_THE_COLUMNS}")
+    if _move_like_corners(boxes):
+        raise BadInputError(
+            f"{source}: the sizes grow and shrink with the position, so they look like corners. {NAME_THE_COLUMNS}"
+        )
+    return boxes
+
+
+def check_start(truth: Boxes, result: Boxes, path: Path) -> None:
+    """A tracker starts on the first label, so its first row shows when the two files are in different forms."""
+    if not has_box(truth)[0] or not has_box(result)[0] or Box(*truth[0]).iou(Box(*result[0])) > 0.8:
+        return
+    forms: dict[Form, str] = {"corners": "corners", "centre": "the centre"}
+    for which, one, other in (("it gives", result[:1], truth[0]), ("the labels give", truth[:1], result[0])):
+        for form, meaning in forms.items():
+            if np.allclose(as_boxes(one, form)[0], other, rtol=0, atol=min(other[2:].min() / 8, 0.51)):
+                raise BadInputError(
+                    f"{path} starts on the first label only if {which} {meaning} of each box. {NAME_THE_COLUMNS}"
+                )
 
 
 def parse_box(text: str, source: str) -> Box:
     """One box as typed on a command line; `source` names the option."""
-    numbers = _parse(text, source)
+    numbers = parse_numbers(text, source)
     if numbers.shape != (1, 4) or not has_box(numbers)[0]:
         raise BadInputError(f"{source} needs LEFT,TOP,WIDTH,HEIGHT in pixels with a size above 0, not '{text}'.")
     return Box(*numbers[0].tolist())
@@ -72,84 +84,93 @@ def format_box(box: Box | None) -> str:
     return "nan,nan,nan,nan" if box is None else ",".join(repr(round(float(value), 4)) for value in box)
 
 
-def _parse(text: str, source: str) -> NDArray[np.float64]:
-    if "#" in text or text.startswith("sep="):
-        text = _COMMENT.sub("", text)
-    if ";" in text and _COMMA_IN_DIGITS.search(text):
-        text = _with_decimal_points(text, source)
-    if '"' in text and (quoted := _COMMA_IN_QUOTES.search(text)):
-        raise BadInputError(
-            f"{source}, line {_line_of(quoted)}: a comma stands inside quotes. "
-            "Write numbers with a decimal point and no grouping."
-        )
-    if "," in text and (" " in text or "\t" in text):
-        _refuse_mixed_separators(text, source)
-    if any(mark in text for mark in (",,", ";", " ")) and (gap := _GAP.search(text)):
-        raise BadInputError(f"{source}, line {_line_of(gap)}: a value is missing. Write nan where there is none.")
-    lines = text.translate(_TO_SPACES).split("\n")
-    first = next((number for number, line in enumerate(lines) if line.strip()), 0)
-    heading = lines[first].lower().split()
-    # Only these names are trusted: x1, y1, x2, y2 are corners, which must not be read as a size.
-    columns = [[i for i, name in enumerate(heading) if name in side] for side in _SIDES]
-    if headed := all(len(found) == 1 for found in columns):
-        lines[first] = ""
-    if not any(line.strip() for line in lines):
-        raise BadInputError(f"{source} holds no numbers.")
+def _headed(table: Table) -> tuple[Boxes, dict[str, Rows]]:
+    columns = named_columns(table.headings)
+    assert columns is not None
+    if "frame" in columns.roles:  # the numbers place the rows, so an empty one is only padding
+        table = table.without_empty_rows()
+    if not table.lines:
+        raise BadInputError(f"{table.source} holds no numbers.")
+    values = table.numbers(*columns.box)
+    for row in np.flatnonzero(np.isnan(values).any(axis=1) & ~np.isnan(values).all(axis=1)):
+        if not all(table.columns[column][row].strip() for column in columns.box):
+            raise BadInputError(f"{table.place(row)}: a value is missing. Write nan where there is none.")
+    for row in np.flatnonzero((np.abs(values) > MAX_COORDINATE_PX).any(axis=1)):
+        raise BadInputError(f"{table.place(row)}: a value is beyond the limit of {MAX_COORDINATE_PX:g}.")
+    if columns.form == "corners" and (values[:, 2:] < values[:, :2]).any(axis=1).mean() > 0.5:
+        raise BadInputError(f"{table.source}: the heading names corners, but the second lies before the first.")
+    roles = {role: _role(table, role, column) for role, column in columns.roles.items()}
+    return as_boxes(values, columns.form), {role: each for role, each in roles.items() if not np.isnan(each).all()}
+
+
+def _role(table: Table, role: str, column: int) -> Rows:
+    """As numbers, also where they are flags, names of targets or names of image files."""
     try:
-        rows = np.loadtxt(lines, ndmin=2, comments=None)
-    except ValueError as error:
-        raise BadInputError(f"{source}, {_first_fault(lines)}") from error
-    if (np.abs(rows) > MAX_COORDINATE_PX).any():
-        raise BadInputError(f"{source}, {_first_fault(lines)}")
-    if headed and rows.shape[1] != len(heading):
-        raise BadInputError(f"{source}: the heading names {len(heading)} columns but rows have {rows.shape[1]}.")
-    return rows[:, [found[0] for found in columns]] if headed else rows
+        return table.numbers(column)[:, 0]
+    except BadInputError:
+        cells = [cell.lower() for cell in table.cells(column)]
+        if role in ("absent", "present") and set(cells) <= {*_FLAGS, *MISSING}:
+            return np.array([_FLAGS.get(cell, np.nan) for cell in cells], float)
+        if role == "target":
+            return np.where(np.isin(cells, MISSING), np.nan, np.unique(cells, return_inverse=True)[1])
+        if role == "time":
+            return np.full(len(cells), np.nan)
+        names = [re.fullmatch(r"(.*?)(\d+)(?:\.[a-z]\w*)?", cell) for cell in cells]
+        if role == "frame" and all(names) and len({name[1] for name in names if name}) == 1:
+            return np.array([name[2] for name in names if name], float)
+        raise
 
 
-def _with_decimal_points(text: str, source: str) -> str:
-    """Spreadsheets separate by semicolons where the comma is the decimal mark."""
-    doubtful = _MAYBE_THOUSANDS.search(text)
-    if doubtful and ("." in text or len(_MAYBE_THOUSANDS.findall(text)) == text.count(",")):
+def _by_frame(boxes: Boxes, roles: dict[str, Rows], source: str) -> Boxes:
+    if not roles:
+        return boxes
+    if np.nan_to_num(roles.get("angle", 0)).any():
+        raise BadInputError(f"{source}: the boxes are turned by an angle. Give their four corners, as x1,y1 to x4,y4.")
+    boxes[(roles.get("absent", np.zeros(1)) > 0) | (roles.get("present", np.ones(len(boxes))) == 0)] = np.nan
+    targets = np.unique(roles["target"][~np.isnan(roles["target"])]) if "target" in roles else ()
+    if 1 < len(targets) < len(boxes):  # where each row has its own, they number the rows
+        raise BadInputError(f"{source} holds {len(targets)} targets, by its ids. Keep the rows of one.")
+    if "frame" not in roles:
+        if (np.diff(roles.get("time", np.zeros(1))) < 0).any():
+            raise BadInputError(f"{source}: the times do not rise. Sort the rows by time.")
+        if len(targets) < 2:
+            return boxes
+    frames = roles["frame"] if "frame" in roles else roles["target"]
+    if not ((frames >= 0) & (frames < 2**53) & (frames == np.round(frames))).all():
+        raise BadInputError(f"{source}: every row needs its frame's number, a whole number from 0 or 1.")
+    numbers, counts = np.unique(frames.astype(int), return_counts=True)
+    if counts.max() > 1:
         raise BadInputError(
-            f"{source}, line {_line_of(doubtful)}: the comma may mark decimals or thousands. "
-            "Write numbers with a decimal point and no grouping."
+            f"{source} has {counts.max()} rows for frame {numbers[counts.argmax()]}. Keep one target's."
         )
-    if grouped := _MAYBE_GROUPED.search(text):
+    gaps = np.count_nonzero(np.diff(numbers) > 1)
+    if gaps > max(1, len(numbers) / 2):
         raise BadInputError(
-            f"{source}, line {_line_of(grouped)}: the point may mark thousands, since other numbers have a decimal "
-            "comma. Write numbers with a decimal point and no grouping."
+            f"{source} labels only some frames ({', '.join(map(str, numbers[:3]))} and so on). Export every frame, "
+            "or number the rows 1, 2, 3 if the footage holds only these."
         )
-    return text.replace(",", ".")
+    if gaps and numbers[0] > 1:
+        raise BadInputError(f"{source} starts at frame {numbers[0]} and has gaps. Number the first frame 0 or 1.")
+    if numbers[-1] - numbers[0] >= MAX_FRAMES:
+        raise BadInputError(f"{source}: frame {numbers[-1]} is beyond the limit of {MAX_FRAMES:,}.")
+    placed = np.full((numbers[-1] - numbers[0] + 1, 4), np.nan)
+    placed[frames.astype(int) - numbers[0]] = boxes
+    return placed
 
 
-def _refuse_mixed_separators(text: str, source: str) -> None:
-    """`1,5 2,5 3,5 4,5` is a box with decimal commas or a polygon."""
-    for number, line in enumerate(text.split("\n"), 1):
-        if _COMMA_IN_DIGITS.search(line) and _BLANK_BETWEEN_DIGITS.search(line):
-            raise BadInputError(
-                f"{source}, line {number}: both commas and blanks stand between numbers. "
-                "Use one separator and a decimal point."
-            )
+def _are_fractions(boxes: Boxes) -> bool:
+    """Most of them, since a tracker's first row may be the box in pixels that it was given."""
+    left, top, width, height = boxes.T
+    present = (width > 0) & (height > 0)
+    small = present & (width * height < 1) & (np.maximum(left, top) < 1.5)
+    return bool(2 * np.count_nonzero(small) > np.count_nonzero(present))
 
 
-def _line_of(match: re.Match[str]) -> int:
-    return match.string.count("\n", 0, match.start()) + 1
-
-
-def _first_fault(lines: list[str]) -> str:
-    columns = 0
-    for number, line in enumerate(lines, 1):
-        fields = line.split()
-        for field in fields:
-            try:
-                value = float(np.loadtxt([field], comments=None))
-            except ValueError:
-                return (
-                    f"line {number}: '{field[:40]}' is not a number. Write nan for no value; start a comment with '# '."
-                )
-            if abs(value) > MAX_COORDINATE_PX:
-                return f"line {number}: {field[:40]} is beyond the limit of {MAX_COORDINATE_PX:g}."
-        columns = columns or len(fields)
-        if fields and len(fields) != columns:
-            return f"line {number}: {len(fields)} numbers, where the lines before it have {columns}."
-    return "not a table of numbers."
+def _move_like_corners(boxes: Boxes) -> bool:
+    """A far corner lies beyond the near one in every row, and moves with it."""
+    left, top, width, height = boxes.T
+    present = (width > 0) & (height > 0)
+    if np.count_nonzero(present) < 2 or (present & ((width <= left) | (height <= top))).any():
+        return False
+    near, far = boxes[present, :2], boxes[present, 2:]
+    return bool((far - near).var(axis=0).sum() < min(near.var(axis=0).sum(), far.var(axis=0).sum()) / 2)

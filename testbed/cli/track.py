@@ -37,6 +37,8 @@ def track(
     if fps is not None and not 0.01 <= fps <= 10_000:
         raise BadInputError(f"--fps must be from 0.01 to 10,000, not {fps:g}.")
     first, frames = parse_box(box, "--box"), open_footage(footage)
+    if max(first) < 1:
+        raise BadInputError(f"--box is in pixels, and '{box}' looks like fractions of the picture.")
     outputs = [out, video] if video else [out]
     check_outputs(outputs, frames, overwrite)
     made = make_tracker(tracker, parse_options(option or []))

@@ -7,7 +7,7 @@ from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from testbed.core.errors import BadInputError
-from testbed.tracker.labels import read_text
+from testbed.tracker.tables import read_text
 
 MAX_BYTES, MAX_DEPTH, MAX_VALUES = 1_000_000, 20, 50_000  # the last counts a value again for each alias of it
 

@@ -4,6 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+REACH_M = 1500  # of a waypoint, along each axis
+
 
 def _no_flag(value: Any) -> Any:
     if isinstance(value, bool):
@@ -30,7 +32,7 @@ Count = Annotated[int, BeforeValidator(_no_flag)]
 AnyCase = BeforeValidator(_lower)
 Speed = Annotated[Number, Field(gt=0, le=45)]
 Delay = Annotated[Number, Field(ge=0, le=5000)]
-Coordinate = Annotated[Number, Field(ge=-1500, le=1500)]
+Coordinate = Annotated[Number, Field(ge=-REACH_M, le=REACH_M)]
 Option = bool | int | float | str
 
 

@@ -1,5 +1,7 @@
 """The settings of the target."""
 
+import math
+from itertools import pairwise
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -8,6 +10,28 @@ from testbed.scenario.fields import AnyCase, Coordinate, Count, Number, Section,
 
 Colour = Literal["white", "silver", "grey", "black", "red", "blue", "green", "yellow", "orange", "brown"]
 Body = Literal["sedan", "hatchback", "suv", "pickup", "van", "truck", "cyclist", "person", "drone"]
+Axis = Literal["+x", "-x", "+y", "-y", "+z", "-z"]
+Waypoints = list[tuple[Coordinate, Coordinate]]
+
+MAX_ROUTE_M = 200_000  # the longest chase at the highest speed covers 162 km
+
+
+def _signed(axis: object) -> object:
+    return axis.lower().rjust(2, "+") if isinstance(axis, str) else axis
+
+
+def _drivable(route: Waypoints) -> Waypoints:
+    length_m = sum(math.dist(*leg) for leg in pairwise(route))
+    if length_m > MAX_ROUTE_M:
+        raise ValueError(f"is {length_m / 1000:,.0f} km long, and the limit is {MAX_ROUTE_M // 1000} km")
+    span = max(max(axis) - min(axis) for axis in zip(*route, strict=True))
+    on_the_globe = span < math.hypot(*route[0]) and max(map(abs, route[0])) <= 360
+    if 0 < span < (1 if on_the_globe else 0.1):
+        raise ValueError(
+            f"looks like degrees of latitude and longitude: as metres, it spans {span:.2g} m. "
+            "Give metres north and east of the start"
+        )
+    return route
 
 
 class TargetSettings(Section):
@@ -16,8 +40,12 @@ class TargetSettings(Section):
     look: Annotated[Literal["random", Colour], AnyCase] = "random"
     """Colour of paint or clothes."""
     model: str | None = None
-    """A glTF or OBJ file to draw instead, Y up and facing +Z. It is scaled to the length of `kind`."""
-    route: Annotated[list[tuple[Coordinate, Coordinate]], Field(min_length=2, max_length=10_000)] | None = None
+    """A glTF or OBJ file to draw instead. It is scaled to the length of `kind`."""
+    model_forward: Annotated[Axis, BeforeValidator(_signed)] | None = None
+    """The axis of the model's file that its nose points along. Left out, it is `+z`, or `-y` if Z is up."""
+    model_up: Annotated[Axis, BeforeValidator(_signed)] | None = None
+    """The axis of the model's file that points up. Left out, it is `+y`, or `+z` if the nose is along Y."""
+    route: Annotated[Waypoints, Field(min_length=2, max_length=10_000), AfterValidator(_drivable)] | None = None
     """`[north_m, east_m]` waypoints, or the path of a CSV file with those columns. Left out, it takes the roads."""
     behaviour: Annotated[Literal["cruise", "stop_and_go", "u_turn", "evade"], AnyCase] = "cruise"
     """`evade` swerves, and changes speed often and fully. It does not react to the drone."""
@@ -40,6 +68,8 @@ class TargetSettings(Section):
     def _consistent(self) -> "TargetSettings":
         if (self.kind == "drone") != (self.altitude_m > 0):
             raise ValueError("needs altitude_m above 0 for a drone, and for nothing else")
+        if self.model_forward and self.model_up and self.model_forward[1] == self.model_up[1]:
+            raise ValueError("needs model_forward and model_up on different axes")
         if self.route and self.behaviour == "u_turn":
             raise ValueError("cannot add U-turns to waypoints; put them in the route")
         if self.route and len(set(self.route)) < 2:

@@ -1,55 +1,87 @@
 """A route from a CSV file with `north_m` and `east_m` columns."""
 
-import csv
-import math
 import re
 from pathlib import Path
 
+import numpy as np
+
 from testbed.core.errors import BadInputError
-from testbed.tracker.labels import read_text
+from testbed.core.geometry import Array
+from testbed.scenario.fields import REACH_M
+from testbed.tracker.tables import Table, find_table, read_text
 
 COLUMNS = ("north_m", "east_m")
+_NUMBERING = re.compile(
+    r"|unnamed_\d+|n|i|no|nr|num|number|(?:(?:wp|waypoint|point|row)_?)?(?:id|idx|index|no|number)?|seq"
+)
+_NOTES = re.compile(r"(?:\w+_)?(?:notes?|names?|labels?|comments?|remarks?|descriptions?)(?:_\d+)?")
+_NOT_FLOWN = {
+    r"up|down|z|alt|altitude|height|ele|elevation|agl|amsl": "A route has no heights yet",
+    r"t|s|time|timestamp|date|seconds|wait|hold|dwell": "A route has no times yet",
+    r"v|speed|velocity|mps|kmh|kph|mph": "A route has no speeds yet; set target.speed_mps",
+}
+_DEGREES = re.compile(r"(?:lat|latitude|lon|lng|long|longitude)(?:_deg)?")
+_SUMMARY = re.compile(r"(?:grand |sub)?totals?\b.*|sum|summe|gesamt|mean|average|avg|median|min|max|std|count", re.I)
 
 
 def read_waypoints(path: Path) -> list[tuple[float, float]]:
-    """The header names the columns and shows the separator. Titles, blank rows and other columns are ignored."""
-    lines = read_text(path).splitlines()
-    for start, line in enumerate(lines, 1):  # noqa: B007
-        separator = next((each for each in "\t;,|" if each in line), ",")
-        header = [re.sub(r"\W+", "_", cell.lower()).strip("_") for cell in _cells(line, separator)]
-        if all(header.count(name) == 1 for name in COLUMNS):
-            break
-    else:
-        raise BadInputError(f"{path} needs a header row that names the columns {' and '.join(COLUMNS)}, once each.")
-    points = []
-    decimal_commas = separator != "," and any(re.search(r"\d,\d", line) for line in lines[start:])
-    for number, line in enumerate(lines[start:], start + 1):
-        cells = _cells(line, separator)
-        if not any(cells) or line.startswith("# "):  # not "#DIV/0!"
-            continue
-        if any(cells[len(header) :]):
-            raise BadInputError(f"{path}, line {number}: more values than the header has columns. Use decimal points.")
-        north, east = (
-            _number((cells + [""] * len(header))[header.index(name)], name, f"{path}, line {number}", decimal_commas)
-            for name in COLUMNS
+    """Titles and blank rows are skipped. Beside the two columns there may be a numbering and notes."""
+    table = find_table(read_text(path), str(path), _is_heading, ragged=True)
+    names = [_name(heading) for heading in table.headings] if table else []
+    if not table or any(names.count(name) != 1 for name in COLUMNS):
+        degrees = " Latitude and longitude are not read: convert them to metres from the start." * bool(
+            any(map(_DEGREES.fullmatch, names))
         )
-        points.append((north, east))
-    return points
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])]
-
-
-def _number(text: str, name: str, place: str, decimal_commas: bool) -> float:
-    if re.fullmatch(rf"[-+]?[1-9][,{'.' * decimal_commas}]\d{{3}}", text):
         raise BadInputError(
-            f"{place}: '{text}' could be thousands or decimals. Write all numbers with a decimal point and no grouping."
+            f"{path} needs a header row that names the columns {' and '.join(COLUMNS)}, once each.{degrees}"
         )
-    try:
-        value = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
-        raise BadInputError(f"{place}: {name} should be a number of metres, and is '{text}'.")
-    return value
+    table = table.without_empty_rows()
+    points = table.numbers(*map(names.index, COLUMNS))
+    for column, name in enumerate(names):
+        if name not in COLUMNS and any(table.cells(column)):
+            _check_other_column(table, column)
+    for row, axis in np.argwhere(~(np.abs(points) <= REACH_M)):
+        raise BadInputError(
+            f"{table.place(row)}: {COLUMNS[axis]} should be a number of metres from -{REACH_M} to {REACH_M}, "
+            f"and is '{table.cells(names.index(COLUMNS[axis]))[row]}'."
+        )
+    if _ends_in_a_sum(table, points):
+        raise BadInputError(f"{table.place(-1)}: this row is the sum of those above, not a waypoint. Delete it.")
+    return [(north, east) for north, east in points.tolist()]
+
+
+def _name(heading: str) -> str:
+    return re.sub(r"\W+", "_", heading.lower()).strip("_")
+
+
+def _is_heading(headings: list[str]) -> bool:
+    names = set(map(_name, headings))
+    return set(COLUMNS) <= names or sum(bool(_DEGREES.fullmatch(name)) for name in names) > 1
+
+
+def _check_other_column(table: Table, column: int) -> None:
+    heading, cells = table.headings[column], table.cells(column)
+    name = _name(heading)
+    numbering = _NUMBERING.fullmatch(name) and (name or column == 0)
+    if not numbering and not _NOTES.fullmatch(name):
+        reasons = (why for words, why in _NOT_FLOWN.items() if any(re.fullmatch(words, w) for w in name.split("_")))
+        raise BadInputError(
+            f"{table.source}: the column '{heading or column + 1}' would not be flown. "
+            f"{next(reasons, 'A route has only north_m and east_m')}. Delete the column, or head it 'note'."
+        )
+    for row, cell in enumerate(cells):
+        if _SUMMARY.fullmatch(cell.strip(":")):
+            raise BadInputError(f"{table.place(row)}: a row marked '{cell}' is not a waypoint. Delete or rename it.")
+    if numbering and 2 * sum(cell.isdecimal() for cell in cells) > len(cells):
+        for row, cell in enumerate(cells):
+            if not cell.isdecimal() or (row and int(cell) <= int(cells[row - 1])):
+                raise BadInputError(
+                    f"{table.place(row)}: '{cell}' breaks the rising order of the column '{heading or 1}'. "
+                    "Keep one route's waypoints, in the order to drive them."
+                )
+
+
+def _ends_in_a_sum(table: Table, points: Array) -> bool:
+    """A corner of a rectangle may be the sum of the others too, but no blank row sets it apart."""
+    apart = len(points) > 2 and table.lines[-1] - table.lines[-2] > 1 == table.lines[1] - table.lines[0]
+    return bool(apart and points[-1].any() and np.allclose(points[-1], points[:-1].sum(axis=0)))

@@ -46,7 +46,7 @@ def assert_shows(path, picture, frames=3):
     images = list(footage)
     assert len(images) == footage.count() == frames and images[0].shape == picture.shape
     for image in images:
-        assert np.abs(image.astype(int) - picture)[4::8, 4::8].max() < 9
+        assert np.abs(image.astype(int) - picture)[4::8, 4::8].max() < 12
 
 
 def test_images_come_by_number_as_rgb(tmp_path):

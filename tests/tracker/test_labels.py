@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from testbed.core.errors import BadInputError
-from testbed.tracker.labels import format_box, parse_box, read_boxes, read_numbers
+from testbed.tracker.labels import check_start, format_box, parse_box, read_boxes, read_numbers
 from testbed.tracker.types import Box
 
 seeded = settings(max_examples=200, deadline=None, derandomize=True, database=None)
@@ -42,11 +42,82 @@ def test_spellings(read, text):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "1,1,20,30,24,18,1,1\n3,1,24,30,24,18,1,1",
+        "3,-1,24,30,24,18,0.7,-1,-1,-1\n1,-1,20,30,24,18,0.9,-1,-1,-1",
+        "1,1,20,30,24,18,1,3,1.0\n2,1,22,30,24,18,0,3,1.0\n3,1,24,30,24,18,1,3,0.5",
+        "0 7 20 30 24 18\n2 7 24 30 24 18",
+        "# x1,y1,x2,y2\n20,30,44,48\nnan,nan,nan,nan\n24,30,48,48",
+        "# x1,y1,x2,y2\n2.0e+01 3.0e+01 4.4e+01 4.8e+01\nnan nan nan nan\n24 30 48 48",
+        "% columns: x0 y0 x1 y1\n20,30,44,48\nNaN,NaN,NaN,NaN\n24,30,48,48",
+        "# boxes as x y w h in pixels\n20,30,24,18\nnan,nan,nan,nan\n24,30,24,18",
+        "x,y,w,h\n20,30,24,18\n,,,\n24,30,24,18",
+        "20,30,24,18\n,,,\n24,30,24,18",
+        "20\t30\t24\t18\n\t\t\t\n24\t30\t24\t18",
+        "[20, 30, 24, 18]\n[None, None, None, None]\n[24, 30, 24, 18]",
+        ",x,y,w,h\n0,20,30,24,18\n2,24,30,24,18",
+        '"","x","y","w","h"\n"1",20,30,24,18\n"2",NA,NA,NA,NA\n"3",24,30,24,18',
+        "My labels\n\nFrame;Center X (px);Center Y (px);Width;Height\n1;32,0;39;24;18\n2;;;;\n3;36;39;24;18\n;;;;",
+        "frame,xtl,ytl,xbr,ybr,outside\n0,20,30,44,48,0\n1,20,30,44,48,1\n2,24,30,48,48,0",
+        "ymin,xmin,ymax,xmax,visible\n30,20,48,44,True\n30,20,48,44,False\n30,24,48,48,True",
+        "filename,width,height,class,xmin,ymin,xmax,ymax\nf3.jpg,160,120,car,24,30,48,48\nf1.jpg,160,120,car,20,30,44,48",
+        "frame,width,height,bb_left,bb_top,bb_width,bb_height\n1,160,120,20,30,24,18\n3,160,120,24,30,24,18",
+        "t,x,y,w,h\n0,20,30,24,18\n0.1,,,,\n0.2,24,30,24,18",
+        "x1,x2,x3,x4,y1,y2,y3,y4\n20,44,44,20,30,30,48,48\n,,,,,,,\n24,48,48,24,30,30,48,48",
+    ],
+)
+def test_exports_of_other_tools(read, text):
+    np.testing.assert_array_equal(read(text), [[20, 30, 24, 18], [np.nan] * 4, [24, 30, 24, 18]])
+
+
+def test_a_polygon_that_moves_a_pixel_a_frame_is_not_taken_for_mot(read):
+    text = "".join(f"{x},1,{x + 24},1,{x + 24},19,{x},19\n" for x in (0, 1))
+    assert read(text).tolist() == [[0, 1, 24, 18], [1, 1, 24, 18]]
+
+
+@seeded
+@given(st.permutations(["frame", "x", "y", "w", "h", "note"]), st.permutations([1, 2, 3, 5]), st.sampled_from(",;\t "))
+def test_columns_and_numbered_rows_come_in_any_order(read, names, frames, separator):
+    rows = [{"frame": frame, "x": frame, "y": 7, "w": 8, "h": 9, "note": "ok"} for frame in frames]
+    text = "\n".join(separator.join(map(str, row)) for row in [names, *(map(row.get, names) for row in rows)])
+    np.testing.assert_array_equal(read(text)[:, [0, 3]], [[1, 9], [2, 9], [3, 9], [np.nan] * 2, [5, 9]])
+
+
+@pytest.mark.parametrize(("other", "form"), [([20, 30, 44, 48], "corners"), ([32, 39, 24, 18], "the centre")])
+def test_the_first_rows_show_files_in_different_forms(tmp_path, other, form):
+    box, other = np.array([[20.0, 30, 24, 18]]), np.array([other], float)
+    check_start(box, box + 9, tmp_path)
+    with pytest.raises(BadInputError, match=f"it gives {form}"):
+        check_start(box, other, tmp_path)
+    with pytest.raises(BadInputError, match=f"the labels give {form}"):
+        check_start(other, box, tmp_path)
+
+
+@pytest.mark.parametrize(
     ("content", "message"),
     [
         ("1,2,3,4\n\n1,2,3\n", "line 3: 3 numbers"),
         ("1,2,3,4\n1,2,x,4\n", "line 2: 'x' is not a number"),
-        ("x1,y1,x2,y2\n1,2,3,4\n", "line 1: 'x1'"),
+        ("a,b,c,d\n1,2,3,4\n", "line 1: 'a'.*A heading may name"),
+        ("0.125,0.25,0.15,0.15\n0.1375,0.25,0.15,0.15", "fractions of the picture"),
+        ("cls,x_center,y_center,w,h\n0,0.5,0.5,0.1,0.1", "fractions of the picture"),
+        ("20,30,44,48\n22,30,46,48\n24,31,48,49", "look like corners"),
+        ("# the corners of each box\n20,30,44,48", "a comment speaks of 'corners'"),
+        ("1,1,20,30,24,18,1,1\n1,2,70,30,24,18,1,1\n2,1,22,30,24,18,1,1\n2,2,70,30,24,18,1,1", "2 targets"),
+        ("frame,id,x,y,w,h\n1,car,20,30,24,18\n2,car,20,30,24,18\n3,van,20,30,24,18", "2 targets"),
+        ("frame,x,y,w,h\n1,20,30,24,18\n1,70,30,24,18", "2 rows for frame 1"),
+        ("frame,x,y,w,h\n1,20,30,24,18\n11,20,30,24,18\n21,20,30,24,18", "only some frames"),
+        ("frame,x,y,w,h\n7,20,30,24,18\n8,20,30,24,18\n10,20,30,24,18", "starts at frame 7"),
+        ("frame,x,y,w,h\n1,20,30,24,18\nmean,20,30,24,18", "line 3: 'mean'"),
+        ("time,x,y,w,h\n0.1,20,30,24,18\n0.0,20,30,24,18", "times do not rise"),
+        ("cx,cy,w,h,angle\n20,30,24,18,45", "turned by an angle"),
+        ("id x y w h score\n20 30 24 18 1", "line 2: 5 values"),
+        ("x1,y1,x2,y2\n20,30,4,4", "second lies before"),
+        ("x,y,w,h\n1,,3,4", "line 2: a value is missing"),
+        ("1,20,30,24,18,0.9\n2,22,30,24,18,0.9", "6 numbers"),
+        ("20,30,24,18,0.9,0,0,0\n22,30,24,18,0.9,0,0,0", "8 numbers"),
+        ('<?xml version="1.0"?>\n<annotations/>', "XML or JSON"),
         ("x,y,w,h\n1,2,3,4,5\n", "names 4 columns"),
         ("1,2,3,4\n#DIV/0!,2,3,4\n", "line 2: '#DIV/0!'"),
         ("1,2,3,4\n1,,2,3,4\n", "line 2: a value is missing"),

@@ -1,0 +1,75 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from testbed.core.errors import BadInputError
+from testbed.scenario.loading import load_scenario
+
+
+@pytest.fixture(scope="module")
+def route(tmp_path_factory):
+    path = tmp_path_factory.mktemp("routes") / "route.csv"
+
+    def route(given):
+        if isinstance(given, str):
+            path.write_text(given)
+        value = str(path) if isinstance(given, str) else given
+        return load_scenario("day_chase", settings={"target.route": value}).target.route
+
+    return route
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",north_m,east_m\n0,0,0\n1,10.5,-20",
+        "#,east_m,north_m\n1,0,0\n\n5,-20,10.5\n,,\n",
+        "# north_m east_m\n0.0e+00 0.0e+00\n1.05e+01 -2.0e+01",
+        'name,north_m,east_m,notes\nA,0,0,"wait, then\ngo"\n# a remark\ngate # 2,10.5,-20',
+        "north_m,east_m,up_m\n0,0,\n10.5,-20,",
+        "north_m,east_m\n0,0 # home, again\n10.5,-20",
+    ],
+)
+def test_numberings_and_notes_are_passed_over(route, text):
+    assert route(text) == [(0, 0), (10.5, -20)]
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ("north_m,east_m\n47.3977,8.5456\n47.3990,8.5456\n47.3990,8.5480", "looks like degrees"),
+        ([[-33.86, 151.2], [-33.9, 151.25]], "looks like degrees"),
+        ("lat,lon\n47.3977,8.5456\n47.3990,8.5456", "Latitude and longitude"),
+        ("t_s,north_m,east_m\n0,0,0\n1,9,9", "'t_s'.*no times"),
+        ("north_m,east_m,down_m\n0,0,0\n9,9,-1", "'down_m'.*no heights"),
+        ("north_m,east_m,Speed (km/h)\n0,0,4\n9,9,4", "'Speed.*no speeds"),
+        ("north_m,east_m,action\n0,0,go\n9,9,stop", "'action' would not be flown"),
+        ("north_m,east_m,\n0,0,\n9,9,5", "'3' would not be flown"),
+        ("name,north_m,east_m\nA,1,1\nB,9,9\nTotal,10,10", "line 4: a row marked 'Total'"),
+        ("north_m,east_m\n1,1\n9,9\n\n10,10", "line 5: this row is the sum"),
+        ("id,north_m,east_m\n1,1,1\n2,9,9\n,5,5", "line 4: '' breaks the rising order"),
+        ("id,north_m,east_m\n1,1,1\n2,9,9\n1,5,5", "line 4: '1' breaks the rising order"),
+        ("north_m,east_m\n0,0\nNaN,NaN\n9,9", "line 3: north_m should be a number"),
+        ("north_m,east_m\n5250000,465000\n5250100,465000", "line 2: north_m should be a number of metres from"),
+        ('north_m,east_m,note\n0,0,\n9,9,"a\n20,20,', "line 3: a quote"),
+        ([[-1000, -1000], [1000, 1000]] * 5000, "28,281 km long, and the limit is 200 km"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_what_would_be_flown_wrongly_is_refused(route, given, message):
+    with pytest.raises(BadInputError, match=message):
+        route(given)
+
+
+@pytest.mark.parametrize("points", [[(0, 0), (1.5, 0)], [(0, 0), (0.5, 0)], [(47, 8), (48.5, 8)]])
+def test_a_short_route_in_metres_is_legal(route, points):
+    assert route(points) == points
+
+
+@settings(max_examples=100, deadline=None, derandomize=True, database=None)
+@given(st.text('019,;.-e \t\n"#nai', max_size=24))
+def test_any_rows_give_a_route_or_a_message(route, rows):
+    try:
+        assert len(route(f"north_m,east_m\n0,0\n{rows}")) > 1
+    except BadInputError as error:
+        assert "route" in str(error)

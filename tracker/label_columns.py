@@ -1,0 +1,126 @@
+"""What the columns of a label file hold, by the names in its heading or else by their values."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from testbed.core.errors import BadInputError
+
+Rows = NDArray[np.float64]
+Form = Literal["size", "corners", "centre", "polygon"]
+
+NAME_THE_COLUMNS = "Add a heading that names the columns, such as frame,x,y,w,h or x1,y1,x2,y2 or cx,cy,w,h."
+
+_WIDTH, _HEIGHT = ("w", "width"), ("h", "height")
+_LEFT = ("left", "l", "xmin", "minx", "xtl", "tlx", "xleft", "leftx", "topleftx", "xtopleft", "x")
+_TOP = ("top", "ymin", "miny", "ytl", "tly", "ytop", "topy", "toplefty", "ytopleft", "y", "t")
+_RIGHT = ("right", "r", "xmax", "maxx", "xbr", "brx", "xright", "rightx", "bottomrightx", "xbottomright", "x2")
+_BOTTOM = ("bottom", "b", "ymax", "maxy", "ybr", "bry", "ybottom", "bottomy", "bottomrighty", "ybottomright", "y2")
+_MIDDLES = ("c", "center", "centre", "mid", "ctr", "centroid")
+_CENTRE = [tuple(name for word in _MIDDLES for name in (word + axis, axis + word)) for axis in "xy"]
+# Corners come before sizes, since beside corners `width` and `height` are often the picture's.
+_FORMS: list[tuple[Form, list[tuple[str, ...]]]] = [
+    *(("polygon", [(f"{axis}{n + first}",) for n in range(4) for axis in "xy"]) for first in (1, 0)),
+    ("corners", [("x0",), ("y0",), ("x1",), ("y1",)]),
+    ("corners", [("x1", *_LEFT), ("y1", *_TOP), _RIGHT, _BOTTOM]),
+    ("size", [(*_LEFT[:-1], "x1", "x0"), (*_TOP[:-2], "y1", "y0", "t"), _WIDTH, _HEIGHT]),
+    ("centre", [*_CENTRE, _WIDTH, _HEIGHT]),
+    ("size", [_LEFT, _TOP, _WIDTH, _HEIGHT]),
+]
+_NUMBERING = ("", "id", "idx", "index", "no", "nr", "num", "number")
+_FRAMES = (*(word + end for word in ("frame", "image", "img") for end in _NUMBERING), "frames", "fid", "f")
+_ROLES = {
+    # The last are pandas' index, which keeps a row's place when others are dropped.
+    "frame": (*_FRAMES, "filename", "file", "imagename", "imagepath", "path", "index", "idx", "unnamed0", ""),
+    "target": (*(f"{word}id" for word in ("track", "tracker", "object", "obj", "target", "instance")), "track", "id"),
+    "time": ("time", "times", "timems", "ts", "tms", "timestamp", "t", "seconds"),
+    "absent": ("outside", "lost", "absent", "absence", "outofview"),
+    "present": ("visible", "present", "exist", "exists", "found", "valid"),
+    "angle": ("angle", "angledeg", "rotation", "theta"),
+}
+
+
+@dataclass(frozen=True)
+class Columns:
+    form: Form
+    box: list[int]
+    roles: dict[str, int]  # by the keys of _ROLES
+
+
+def plain_name(heading: str) -> str:
+    """`bb_left`, `Left (px)` and `bbox.left` are all `left`."""
+    name = re.sub(r"[\W_]+", "", heading.lower())
+    return re.sub(r"^(?:boundingbox|bbox|box|bb|rect|gt)(?=.)|(?<=.)(?:px|pixels?)$", "", name)
+
+
+def named_columns(headings: list[str]) -> Columns | None:
+    names = [plain_name(heading) for heading in headings]
+    for form, spellings in _FORMS:
+        box = [_first_of(spelling, names, headings) for spelling in spellings]
+        if None not in box:
+            rest = ["?" if i in box or (i and not name) else name for i, name in enumerate(names)]
+            roles = {role: _first_of(spelling, rest, headings) for role, spelling in _ROLES.items()}
+            return Columns(form, [i for i in box if i is not None], {r: i for r, i in roles.items() if i is not None})
+    return None
+
+
+def _first_of(spellings: tuple[str, ...], names: list[str], headings: list[str]) -> int | None:
+    """Of `width` and `bbox_width`, the longer is the box's. Two of one name say nothing."""
+    for spelling in spellings:
+        found = sorted((len(headings[i]), i) for i, name in enumerate(names) if name == spelling)
+        if found:
+            return found[-1][1] if len(found) == 1 or found[-1][0] > found[-2][0] else None
+    return None
+
+
+def unnamed_columns(rows: Rows, source: str) -> Columns:
+    """A count of columns proves nothing: eight numbers are a polygon only if they draw one."""
+    count, whole = rows.shape[1], rows[np.isfinite(rows).all(axis=1) & rows.any(axis=1)]
+    if count == 4:
+        return Columns("size", [0, 1, 2, 3], {})
+    skew = _skew(whole) if count == 8 else np.ones(1)
+    polygon = Columns("polygon", list(range(8)), {})
+    if (skew < 0.05).all():
+        return polygon
+    if 6 <= count <= 10 and _is_mot(rows):
+        flags = count > 6 and set(rows[:, 6].tolist()) == {0, 1}  # its 0 marks a row that does not count
+        return Columns("size", [2, 3, 4, 5], {"frame": 0, "target": 1} | ({"present": 6} if flags else {}))
+    if np.mean(skew < 0.25) >= 0.8:
+        return polygon
+    raise BadInputError(
+        f"{source}: rows have {count} numbers, and are neither a box (left, top, width, height), the four corners "
+        f"of one, nor MOT's frame, id, left, top, width, height. {NAME_THE_COLUMNS}"
+    )
+
+
+def _skew(rows: Rows) -> Rows:
+    """How far four corners, in any order, are from a rectangle, as a share of its diagonal."""
+    first, *others = (rows[:, 2 * i] + 1j * rows[:, 2 * i + 1] for i in range(4))
+    skews = []
+    for turn in range(3):
+        opposite, one, other = others[turn:] + others[:turn]
+        diagonals = np.abs(first - opposite), np.abs(one - other)
+        off = np.maximum(np.abs(first + opposite - one - other), np.abs(diagonals[0] - diagonals[1]))
+        skews.append(off / np.maximum(np.maximum(*diagonals), 1e-9))
+    return np.asarray(np.min(skews, axis=0))
+
+
+def _is_mot(rows: Rows) -> bool:
+    frames, targets, sizes = rows[:, 0], rows[:, 1], rows[:, 4:6]
+    if not ((rows[:, :2] % 1 == 0).all() and frames.min() >= 0 and (sizes > 1).all(axis=1).mean() >= 0.5):
+        return False
+    scored = rows.shape[1] == 6 or not (np.abs(rows[:, 6]) > 1).any()
+    return bool(scored and len(set(targets)) <= max(1, len(rows) / 2) and (np.ptp(frames) > 0 or len(rows) == 1))
+
+
+def as_boxes(values: Rows, form: Form) -> Rows:
+    """Left, top, width and height. A polygon becomes the upright box around it."""
+    if form == "size":
+        return values
+    if form == "centre":
+        return np.hstack([values[:, :2] - values[:, 2:] / 2, values[:, 2:]])
+    corners = values.reshape(len(values), -1, 2)
+    return np.hstack([corners.min(axis=1), np.ptp(corners, axis=1)])
