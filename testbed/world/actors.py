@@ -108,7 +108,9 @@ def _target_model(settings: TargetSettings, rng: Rng) -> Model:
         variant,
         settings.speed_mps[1] > RUNS_ABOVE_MPS,
     )
-    return models.from_file(FilePath(settings.model), model) if settings.model else model
+    if settings.model:
+        return models.from_file(FilePath(settings.model), model, settings.model_forward, settings.model_up)
+    return model
 
 
 def _any(choices: Sequence[Choice], rng: Rng) -> Choice:

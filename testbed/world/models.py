@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from testbed.core.errors import BadInputError
 from testbed.core.geometry import Array
+from testbed.scenario.target import Axis
 from testbed.world import figures
 from testbed.world.mesh import BOX_CORNERS, POSITION, Mesh, quads
 from testbed.world.vehicles import SHAPES, vehicle
@@ -30,7 +30,6 @@ PAINT_SHARES = (0.22, 0.18, 0.16, 0.14, 0.1, 0.1, 0.03, 0.02, 0.02, 0.03)
 _PAINT_STEPS = np.cumsum(PAINT_SHARES)[:-1].tolist()
 CARS = ("sedan", "hatchback", "suv")
 POSES = 10
-MAX_MODEL_BYTES, MAX_MODEL_TRIANGLES = 200_000_000, 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,30 +89,14 @@ def built_in(body: str, paint: str, variant: int, running: bool = False) -> Mode
     return Model(body, paint, (vehicle(body, colour, variant),))
 
 
-def from_file(path: Path, like: Model) -> Model:
-    """A glTF or OBJ model, Y up and facing +Z, scaled to the longest side of `like`. Textures become vertex colours."""
-    import trimesh
+def from_file(path: Path, like: Model, forward: Axis | None = None, up: Axis | None = None) -> Model:
+    """A glTF or OBJ model, scaled to the longest side of `like`."""
+    from testbed.world.imported.reading import read_model
 
-    try:
-        if path.stat().st_size > MAX_MODEL_BYTES:
-            raise ValueError(f"it is over {MAX_MODEL_BYTES // 10**6} MB")
-        parts = [part for part in trimesh.load_scene(path).dump() if isinstance(part, trimesh.Trimesh)]
-        if not 0 < sum(len(part.faces) for part in parts) <= MAX_MODEL_TRIANGLES:
-            raise ValueError(f"it should have from 1 to {MAX_MODEL_TRIANGLES:,} triangles")
-        corners, colours = [], []
-        for part in parts:
-            visual = part.visual.to_color() if isinstance(part.visual, trimesh.visual.TextureVisuals) else part.visual
-            shades = np.broadcast_to(getattr(visual, "vertex_colors", (102,) * 4), (len(part.vertices), 4))
-            corners.append(part.vertices[part.faces[:, [0, 1, 2, 2]]])
-            colours.append(shades[part.faces[:, [0, 1, 2, 2]], :3] / 255)
-    except Exception as error:
-        raise BadInputError(f"Cannot read the model {path}: {error}") from error
-    points = np.concatenate(corners)[..., [2, 0, 1]] * (1, -1, 1)
+    points, colours = (each[:, [0, 1, 2, 2]] for each in read_model(path, like.body, forward, up))
     low, high = points.min((0, 1)), points.max((0, 1))
-    if not (np.isfinite(points).all() and (high - low).max() > 0):
-        raise BadInputError(f"Cannot read the model {path}: its vertices have no size or are not numbers")
     points = (points - (*(low + high)[:2] / 2, low[2])) * like.size_m.max() / (high - low).max()
     normals = np.cross(points[:, 1] - points[:, 0], points[:, 2] - points[:, 0])
     # Both sides are kept, since exported models often have their faces the wrong way round.
-    sides = [quads(points, np.concatenate(colours), inside=points.mean(1) + way * normals) for way in (1, -1)]
+    sides = [quads(points, colours, inside=points.mean(1) + way * normals) for way in (1, -1)]
     return replace(like, paint=path.name, poses=(np.concatenate(sides),))
