@@ -70,7 +70,7 @@ def _collision(run: Run) -> dict[str, Any] | None:
         return None
     last = run.flight.iloc[-1]
     # Format 1 did not store what was hit, and its last tick is the nearest that it comes to where.
-    hit = run.info.collision or Collision(run.flown_s, "something", *last[["north_m", "east_m", "down_m"]])
+    hit = run.info.collision or Collision(what="something", **last[["t_s", "north_m", "east_m", "down_m"]])
     return {
         **asdict(hit),
         "title": f"Collision with {hit.what}",

@@ -25,7 +25,7 @@ function loadVideo(changed) {
     [videoFrames, noVideo] = [frames, whyNoMore];
     changed();
   }
-  const fail = () => hold(0, "The video cannot be played");
+  const fail = () => hold(0, "chase.mp4 is missing or cannot be played");
   async function measure() {
     const end = video.seekable.length ? video.seekable.end(0) : 0;
     if (end > 0) return hold(Math.round(end * run.fps), "The video ends before this");

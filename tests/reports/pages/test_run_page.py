@@ -26,13 +26,16 @@ MAP = {
 }
 
 
-def published(run, video_frames=0):
+def published(run, video_frames=0, killed=False):
     if video_frames:
         video = VideoWriter(run.folder / "chase.mp4", run.info.fps, 64, 48)
         for frame in range(video_frames):
             stripes = np.repeat([255 * (frame >> bit & 1) for bit in range(8)], 8).astype(np.uint8)
             video.add(np.broadcast_to(stripes[:, None], (48, 64, 3)), None, None, None)
+        unfinished = (run.folder / "chase.mp4").read_bytes()
         video.close()
+        if killed:
+            (run.folder / "chase.mp4").write_bytes(unfinished)
     publish(run.folder)
     return (run.folder / "report.html").as_uri()
 
@@ -168,11 +171,13 @@ def test_a_click_on_either_path_gives_the_time_that_it_was_there(page, chase_url
         assert frame_of(page) == frame
 
 
-@pytest.mark.parametrize("video_frames", [0, 10])
+@pytest.mark.parametrize("video_frames", [0, 25])
 def test_it_plays_on_with_boxes_alone_where_the_video_ends(page, make_run, video_frames, expect):
-    page.goto(published(make_run(end_s=3, status="interrupted"), video_frames))
+    page.goto(published(make_run(end_s=3, status="interrupted"), video_frames, killed=True))
     if video_frames:
-        wait_for_picture(page, 0)
+        page.keyboard.press("Shift+ArrowRight")
+        page.keyboard.press("ArrowRight")
+        wait_for_picture(page, 11)
     page.select_option("#speed", "4")
     page.click("#play")
     expect(page.locator("#clock")).to_contain_text("frame 29")
