@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -72,7 +73,7 @@ def main(labels: Path, results: Path, out: Path) -> None:
         print(f"{key}: {ours['tracking'][key]:.6f}, got10k {peer['overall'][their_key]:.6f}, worst gap {worst:.1e}")
     for title, our_job, plots in (
         ("read and score", lambda: our_scoring(labels, results), False),
-        ("with plots and report", lambda: evaluate(request), True),
+        ("with plots and report", lambda: evaluate(replace(request, resume=True)), True),
     ):
         our_s, their_s = cpu_s(our_job), cpu_s(lambda plots=plots: theirs(labels, results, out, plots))
         print(f"{title}: {our_s:.3f} s, got10k {their_s:.3f} s, ratio {our_s / their_s:.2f}")

@@ -34,27 +34,27 @@ class Tracker:
     def init(self, image, box):
         self.inner.init(image, box)
 
-    def track(self, image, hint=None):
+    def track(self, image, hint=None, dt_s=None):
         self.calls += 1
-        self.last = self.answer(image, hint)
+        self.last = self.answer(image, hint, dt_s)
         return self.last
 
 
 class Padded(Tracker):
-    def answer(self, image, hint):
-        track = self.inner.track(image, hint)
+    def answer(self, image, hint, dt_s):
+        track = self.inner.track(image, hint, dt_s)
         box = track.box
         return replace(track, box=box and Box.around(*box.center, 1.15 * box.width, 1.15 * box.height))
 
 
 class Thrifty(Tracker):
-    def answer(self, image, hint):
-        return self.inner.track(image, hint) if self.calls % 2 else self.last
+    def answer(self, image, hint, dt_s):
+        return self.inner.track(image, hint, dt_s) if self.calls % 2 else self.last
 
 
 class Flickering(Tracker):
-    def answer(self, image, hint):
-        track = self.inner.track(image, hint)
+    def answer(self, image, hint, dt_s):
+        track = self.inner.track(image, hint, dt_s)
         return track if self.calls % 8 else replace(track, visible=False)
 
 

@@ -64,12 +64,11 @@ def make_up(folder, runs):
     from testbed.reports.suite_record import RECORD_NAME, RESULT_NAME, write_record
 
     rng, record = np.random.default_rng(0), load_plan("leaderboard", Changes(seeds=str(-(-runs // 56)))).record
-    record.sitting = "made up"
     record.fill([])
     folder.mkdir(parents=True)
     write_record(folder / RECORD_NAME, record)
     for run in record.runs:
-        run.status, run.passed, run.sitting = "completed", bool(rng.random() < 0.9), record.sitting
+        run.status, run.passed = "completed", bool(rng.random() < 0.9)
         run.scores = dict(zip(MEASURES, rng.random(len(MEASURES)).tolist(), strict=True))
         run.attributes = {name: (100, float(rng.random())) for name in ATTRIBUTES}
         (folder / run.folder).mkdir(parents=True)

@@ -1,36 +1,33 @@
-"""How often `testbed compare` errs: on a system against itself under latency jitter, and on planted faults.
+"""How often `testbed compare` errs: on a system against itself under latency jitter, and on twelve regressions.
 
-    python benchmarks/suite_trust.py FOLDER [--pool 16] [--seeds 8 16 24] [--draws 400]
+    python benchmarks/suite_trust.py FOLDER [--first-seed 1] [--draws 400] [--stored]
 
-It flies one pool of short chases, which resumes. Each system and each repeat of the unchanged one has its own latency
-profile, drawn from one distribution as a board's would be. A comparison then draws seeds from the pool with
-replacement, and for each run of an unchanged side one of the repeats, never the same on both sides.
+It flies one pool of cheap runs of `preflight`'s scenarios, and resumes if it is started again. Each regression and each
+repeat of the unchanged system has its own latency profile, drawn from one distribution as a board's would be.
 """
 
 import argparse
 import json
 from collections import Counter
+from dataclasses import replace
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
+from suite_regressions import REGRESSIONS
 
 from testbed.batch.suite.plan import Changes, load_plan
 from testbed.batch.suite.running import Options, run_suite
-from testbed.reports.comparison import WORST_FIRST, compare
+from testbed.reports.changes import PASSING
+from testbed.reports.comparison import compare
 from testbed.reports.suite_record import MARGINS, load_record
 
-SUITE = {
-    "scenarios": ["fast_motion", "night_chase"],
-    "settings": {"duration_s": 12, "camera": {"width": 320, "height": 240, "fps": 15}, "autopilot.link": "direct"},
-}
-FIRST_SEED = 201
-REPEATS = ("same-1", "same-2", "same-3")
-FAULTS = {
-    "100 ms more delay": "camera.latency_ms=160",
-    "online filter off": "tracker.options.semantic_weight=0",
-    "speed gain halved": "controller.options.speed_gain=1.15",
-    "range gain halved": "controller.options.range_gain=0.15",
-}
+THREE = ["night_chase", "occlusion", "fast_motion"]
+SIX = [*THREE, "lookalikes", "storm", "cheap_camera"]
+SETTINGS = {"duration_s": 12, "camera": {"width": 320, "height": 240, "fps": 15}, "autopilot.link": "direct"}
+SEEDS = 8
+REPEATS = [f"same-{number}" for number in range(1, 5)]
+FAULTS = {f"regression-{number}": title for number, title in enumerate(REGRESSIONS, 1)}
 
 
 def profile(rng):
@@ -39,53 +36,57 @@ def profile(rng):
     return {"format": 1, "tracker": "ossl", "init_ms": 30.0, "track_ms": calls_ms.round(2).tolist()}
 
 
-def fly_pool(folder, size, jobs):
+def fly_pool(folder, first_seed, jobs):
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "pool.yaml").write_text(json.dumps(SUITE))
     for number, name in enumerate((*REPEATS, *FAULTS)):
-        (path := folder / f"{name}.json").write_text(json.dumps(profile(np.random.default_rng(number))))
-        settings = [f"tracker.latency_ms={path}", *([FAULTS[name]] if name in FAULTS else [])]
-        changes = Changes(settings=settings, seeds=f"{FIRST_SEED}-{FIRST_SEED + size - 1}")
-        summary = run_suite(load_plan(folder / "pool.yaml", changes), folder / name, Options(jobs))
+        suite = {"scenarios": SIX if name in REPEATS else THREE, "settings": SETTINGS}
+        (folder / "pool.yaml").write_text(json.dumps(suite))
+        (path := folder / f"{name}.json").write_text(json.dumps(profile(np.random.default_rng([first_seed, number]))))
+        changes = REGRESSIONS[FAULTS[name]] if name in FAULTS else Changes()
+        settings = [f"tracker.latency_ms={path}", *changes.settings]
+        changes = replace(changes, settings=settings, seeds=f"{first_seed}-{first_seed + SEEDS - 1}")
+        summary = run_suite(load_plan(folder / "pool.yaml", changes), folder / name, Options(jobs, resume=True))
         print(f"{name}: {summary.reason}", flush=True)
 
 
-def draw(pool, fault, seeds, rng):
-    first = pool[REPEATS[0]]
-    sides = [], []
-    for number, seed in enumerate(rng.choice(first.seeds, seeds)):
-        for index in (index for index, run in enumerate(first.runs) if run.seed == seed):
-            one, other = rng.choice(REPEATS, 2, replace=False)
-            for side, name in zip(sides, (one, fault or other), strict=True):
-                side.append(pool[name].runs[index].model_copy(update={"seed": number}))
-    return [first.model_copy(update={"runs": runs}) for runs in sides]
+def only(record, cases):
+    kept = {"cases": [c for c in record.cases if c.name in cases], "runs": [r for r in record.runs if r.case in cases]}
+    return record.model_copy(update=kept)
+
+
+def mixed(repeats, rng):
+    """Two sides, with each pair of runs taken from two of the repeats at random."""
+    pairs = [[runs[n] for n in rng.permutation(len(runs))[:2]] for runs in zip(*(r.runs for r in repeats), strict=True)]
+    return [repeats[0].model_copy(update={"runs": list(runs)}) for runs in zip(*pairs, strict=True)]
+
+
+def tally(comparisons):
+    counts = Counter(each.verdict for each in comparisons)
+    passing = sum(counts[verdict] for verdict in PASSING)
+    return f"exit 0 in {passing} of {counts.total()} ({passing / counts.total():.1%}): {dict(counts)}"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--pool", type=int, default=16, help="Seeds to fly. 0 takes the pool as it is stored.")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[8, 16, 24], help="Seeds in a comparison.")
+    parser.add_argument("--first-seed", type=int, default=1)
     parser.add_argument("--draws", type=int, default=400)
+    parser.add_argument("--stored", action="store_true", help="Fly nothing, and take the pool as it is.")
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
-    if arguments.pool:
-        fly_pool(arguments.folder, arguments.pool, arguments.jobs)
-    pool, rng = {name: load_record(arguments.folder / name) for name in (*REPEATS, *FAULTS)}, np.random.default_rng(0)
-    untimed = {name: margin for name, margin in MARGINS.items() if not name.startswith("timing.")}
-    trials = [("itself", None, MARGINS), *((fault, fault, MARGINS) for fault in FAULTS)]
-    trials.append(("the delay, not told by its timing", "100 ms more delay", untimed))
-    for seeds in arguments.seeds:
-        print(f"\n{seeds} seeds a comparison")
-        for title, fault, margins in trials:
-            counts = Counter(compare(*draw(pool, fault, seeds, rng), margins).verdict for _ in range(arguments.draws))
-            shares = (f"{verdict} {counts[verdict] / arguments.draws:6.1%}" for verdict in ("failed", *WORST_FIRST))
-            print(f"{title:34}", *shares, sep="  ")
-    print("\nThe whole pool: each score's change, and its interval")
-    for name in (REPEATS[1], *FAULTS):
-        for change in compare(pool[REPEATS[0]], pool[name], MARGINS).changes:
-            found = f"{change.difference:+.4f} ({change.low:+.4f} to {change.high:+.4f})"
-            print(f"{name:20}{change.measure:30}{change.case or '':14}{found:34}{change.verdict}")
+    if not arguments.stored:
+        fly_pool(arguments.folder, arguments.first_seed, arguments.jobs)
+    rng = np.random.default_rng(0)
+    for cases in (SIX, THREE):
+        repeats = [only(load_record(arguments.folder / name), cases) for name in REPEATS]
+        print(f"\nThe same system in {len(cases)} scenarios")
+        print("  as flown: ", tally(compare(*sides, MARGINS) for sides in permutations(repeats, 2)))
+        print("  resampled:", tally(compare(*mixed(repeats, rng), MARGINS) for _ in range(arguments.draws)))
+    print("\nEach regression against each repeat, and the scores that regressed against the first")
+    for name, title in FAULTS.items():
+        found = [compare(repeat, load_record(arguments.folder / name), MARGINS) for repeat in repeats]
+        scores = dict.fromkeys(change.measure for change in found[0].changes if change.verdict == "regressed")
+        print(f"  {title}: {tally(found)}\n    {', '.join(scores)}")
 
 
 if __name__ == "__main__":

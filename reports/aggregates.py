@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean, median
 from typing import Any
 
-from testbed.reports.intervals import Estimate, estimate
+from testbed.reports.intervals import Estimate, counted, estimate
 from testbed.reports.measures import check_value
 from testbed.reports.suite_record import SUITE_MEASURES, Bound, Result, SuiteRecord
 
@@ -17,7 +17,7 @@ HEADLINE = ("passed", "follow.following", "follow.range_rmse_m", "tracking.auc",
 class Summary:
     record: SuiteRecord
     scores: dict[str, dict[str, Estimate]]  # by case, then by measure
-    checks: list[dict[str, Any]]  # as `measures.check` gives them, with `of` and `case`
+    checks: list[dict[str, Any]]  # as `measures.check` gives them, with `of`, `case` and the `runs` counted
     verdict: str  # PASS, FAIL, INCOMPLETE, or MEASURED for a suite without checks
     reason: str
 
@@ -55,7 +55,7 @@ def summarise(record: SuiteRecord) -> Summary:
 
 def _check(bound: Bound, case: str, runs: list[Result]) -> dict[str, Any]:
     """The mean of the runs that happened to finish would flatter, so one broken run leaves no value."""
-    values = [value for run in runs if (value := run.value(bound.measure)) is not None]
+    values = [value for _, value in counted(runs, bound.measure)]
     bounds = bound.model_dump(include={"min", "max"}, exclude_none=True)
     if not values or any(run.broken for run in runs):
         result = check_value(None, bound.measure, bounds)
@@ -65,7 +65,7 @@ def _check(bound: Bound, case: str, runs: list[Result]) -> dict[str, Any]:
     else:
         # Rounded, so that ten runs of 0.9 reach a bound of 0.9.
         result = check_value(round((fmean if bound.of == "mean" else median)(values), 12), bound.measure, bounds)
-    return result | {"of": bound.of, "case": case}
+    return result | {"of": bound.of, "case": case, "runs": len(values)}
 
 
 def _verdict(record: SuiteRecord, checks: list[dict[str, Any]]) -> tuple[str, str]:

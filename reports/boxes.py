@@ -1,7 +1,7 @@
 """One-pass scores of boxes against the truth, and the protocols that say which frames count."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -32,11 +32,12 @@ class Curves:
     @classmethod
     def mean(cls, curves: Sequence["Curves"]) -> "Curves":
         """The plain mean: a short sequence weighs as much as a long one."""
+        on_target = [c.on_target for c in curves if not np.isnan(c.on_target)]
         return cls(
             np.mean([c.success for c in curves], axis=0),
             np.mean([c.precision for c in curves], axis=0),
             np.mean([c.normalised_precision for c in curves], axis=0),
-            float(np.mean([c.on_target for c in curves])),
+            float(np.mean(on_target)) if on_target else np.nan,
         )
 
     def scores(self) -> dict[str, float]:
@@ -55,9 +56,10 @@ class Errors:
     iou: Floats
     centre_px: Floats
     centre_normalised: Floats
+    on_target: Floats  # 1 or 0, and NaN for a frame that cannot tell
 
     def curves(self, counted: Mask) -> Curves:
-        frames = int(counted.sum()) or np.nan
+        frames, telling = int(counted.sum()) or np.nan, counted & ~np.isnan(self.on_target)
 
         def at_most(errors: Floats, thresholds: Floats) -> Floats:
             return np.searchsorted(np.sort(errors[counted]), thresholds, side="right") / frames
@@ -66,7 +68,7 @@ class Errors:
             1 - at_most(self.iou, IOU_THRESHOLDS),
             at_most(self.centre_px, CENTRE_THRESHOLDS_PX),
             at_most(self.centre_normalised, NORMALISED_THRESHOLDS),
-            int((self.iou[counted] > ON_TARGET_IOU).sum()) / frames,
+            float(self.on_target[telling].mean()) if telling.any() else np.nan,
         )
 
 
@@ -86,6 +88,7 @@ def compare(truth: Boxes, boxes: Boxes) -> Errors:
             np.where(both, iou, 0.0),
             np.where(both, np.sqrt(dx * dx + dy * dy), np.inf),
             np.where(both, np.sqrt((dx / true_width) ** 2 + (dy / true_height) ** 2), np.inf),
+            (both & (iou > ON_TARGET_IOU)).astype(float),
         )
 
 
@@ -94,12 +97,19 @@ def latest(present: Mask) -> NDArray[np.intp]:
     return np.maximum.accumulate(np.where(present, np.arange(len(present)), 0))
 
 
-def judge(truth: Boxes, boxes: Boxes, protocol: Protocol) -> tuple[Errors, Mask]:
-    """Each frame's errors under a benchmark protocol, and the frames that count."""
+def judge(truth: Boxes, boxes: Boxes, protocol: Protocol, seen: Mask | None = None) -> tuple[Errors, Mask]:
+    """Each frame's errors under a benchmark protocol, and the frames that count.
+
+    `on_target` follows no protocol. It takes the frames after the first that have a target, and only the boxes that
+    the tracker gave there and, if `seen` tells, claimed to see the target in.
+    """
     boxes = np.vstack([truth[:1], boxes[1:]])  # the tracker is given the first label
+    errors = compare(truth, boxes)
+    errors.on_target[:] *= True if seen is None else seen
+    errors.on_target[~has_box(truth)] = errors.on_target[0] = np.nan
     if protocol == "visible":
-        return compare(truth, boxes), has_box(truth)
-    errors = compare(truth, boxes[latest(has_box(boxes))])
+        return errors, has_box(truth)
+    errors = replace(compare(truth, boxes[latest(has_box(boxes))]), on_target=errors.on_target)
     invalid = ~(truth > 0).all(axis=1)
     # Odd, but it is how the published tables were made.
     errors.iou[invalid] = errors.centre_px[invalid] = errors.centre_normalised[invalid] = 0

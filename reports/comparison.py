@@ -1,43 +1,21 @@
-"""Is the candidate worse than the baseline? docs/suites.md gives the rules, and how often they err."""
+"""Is the candidate worse than the baseline? Two suites are paired run by run, and two evaluations by sequence."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from statistics import fmean, stdev
-from typing import Literal
+from dataclasses import dataclass
 
 from testbed.core.errors import BadInputError
 from testbed.core.plugins import nearest
-from testbed.reports.intervals import LEVEL, half_width, seed_means, student
-from testbed.reports.measures import MEASURES
-from testbed.reports.suite_record import DECIMALS, Result, SuiteRecord
+from testbed.reports.changes import PASSING, WEIGHTIEST_FIRST, Change, Pair, judge_score
+from testbed.reports.suite_record import DECIMALS, SUITE_MEASURES, Result, SuiteRecord
 
-Verdict = Literal["regressed", "too few seeds", "improved", "unchanged"]
-WORST_FIRST: tuple[Verdict, ...] = ("regressed", "too few seeds", "improved", "unchanged")
-
-# With no true change, the chance of any "regressed" is at most the sum of these, which are shared out among the tests.
-# Passing needs no such correction, since every score has to pass.
-SUITE_ALARMS, CASE_ALARMS = 0.04, 0.01
-# Fewer seeds can agree by luck, and then the interval is far too narrow. Passing has to be the harder of the two.
-SEEDS_TO_FAIL, SEEDS_TO_PASS = 3, 5
-MOST_SEEDS_ADVISED = 1000
-
-Pair = tuple[int, float, float]  # seed, baseline, candidate
-
-
-@dataclass(frozen=True)
-class Change:
-    measure: str
-    case: str | None  # None for the whole suite
-    verdict: Verdict
-    margin: float
-    seeds: int = 0
-    baseline: float | None = None
-    candidate: float | None = None
-    difference: float | None = None  # candidate less baseline
-    low: float | None = None
-    high: float | None = None
-    seeds_needed: int | None = None  # to tell, if the difference and its spread stay as they are
+# The conditions that describe the system under test. Any other is part of the test.
+SYSTEM = (
+    *("tracker.", "controller.", "camera.", "telemetry.", "airframe.", "autopilot.", "follow.max_", "ran."),
+    *("renderer.airsim.host", "renderer.airsim.port"),
+)
+MOST_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -49,30 +27,38 @@ class Difference:
     candidate: str
     cases: int
 
+    @property
+    def of_test(self) -> bool:
+        told = self.name == "tracker.name" and "truth" in (self.baseline, self.candidate)
+        return told or not self.name.startswith(SYSTEM)
+
 
 @dataclass(frozen=True)
 class Comparison:
     pairs: int
+    unit: str  # what the intervals are over: seeds, or sequences
     identical: bool
-    changes: list[Change]  # each measure over the suite, followed by any case that is worse than that shows
-    failures: list[str]  # new collisions, and runs without a result or a partner
+    changes: list[Change]  # each score over the suite, followed by any case that is worse than that shows
+    judged: list[str]
+    unjudged: list[str]  # scores with a margin that no pair of runs has
+    failures: list[str]  # new collisions, and runs without a result or a score
     newly_failing: list[str]  # runs that passed their own checks in the baseline only
     differences: list[Difference]
 
     @property
     def verdict(self) -> str:
-        return "failed" if self.failures else min((each.verdict for each in self.changes), key=WORST_FIRST.index)
+        return "failed" if self.failures else min((each.verdict for each in self.changes), key=WEIGHTIEST_FIRST.index)
 
     @property
     def passed(self) -> bool:
-        return self.verdict in ("unchanged", "improved")
+        return self.verdict in PASSING
 
 
 def check_margin(measure: str, margin: float | None) -> None:
-    comparable = [name for name, each in MEASURES.items() if each.better != "neither"]
+    comparable = [name for name, each in SUITE_MEASURES.items() if each.better != "neither"]
     if measure not in comparable:
         raise ValueError(f"is not a score with a better and a worse side. {nearest(measure, comparable)}")
-    if margin is not None and not 0 < margin < MEASURES[measure].high - MEASURES[measure].low:
+    if margin is not None and not 0 < margin < SUITE_MEASURES[measure].high - SUITE_MEASURES[measure].low:
         raise ValueError("needs a margin above 0, and smaller than the score's whole range")
 
 
@@ -80,115 +66,107 @@ def with_margins(margins: Mapping[str, float], changes: Mapping[str, float | Non
     return {name: margin for name, margin in {**margins, **changes}.items() if margin is not None}
 
 
-def compare(baseline: SuiteRecord, candidate: SuiteRecord, margins: Mapping[str, float] | None = None) -> Comparison:
+def compare(
+    baseline: SuiteRecord, candidate: SuiteRecord, margins: Mapping[str, float] | None = None, other_test: bool = False
+) -> Comparison:
     """The margins are the baseline's unless given, so that a change cannot loosen the gate that it has to pass."""
     margins = baseline.margins if margins is None else margins
     if not margins:
         raise BadInputError("There is no score to compare: every margin has been removed.")
-    before, after = ({(run.case, run.seed): run for run in side.runs} for side in (baseline, candidate))
+    differences = _differences(baseline, candidate, margins)
+    if not other_test:
+        _refuse_another_test(differences)
+    after = {(run.case, run.seed): run for run in candidate.runs}
+    shared = [(old, after[old.case, old.seed]) for old in baseline.runs if (old.case, old.seed) in after]
+    if not shared:
+        raise BadInputError("The two sides have no run in common.")
     failures, pairs = [], []
-    for key, run in (before | after).items():
-        old, new = before.get(key), after.get(key)
-        if problem := _no_result("baseline", old) or _no_result("candidate", new):
-            failures.append(f"{run.title}: {problem}")
-        elif old and new:
-            pairs.append((old, new))
-            if new.status == "collision" and old.status != "collision":
-                failures.insert(0, f"{run.title}: a new collision. {new.cause}".strip())
-    changes = []
-    for measure, margin in margins.items():
-        values, lost = _paired(pairs, measure)
-        failures += lost
-        changes += _judge_measure(measure, margin, values, len(margins))
-    if pairs and all(change.seeds == 0 for change in changes):
+    for old, new in shared:
+        if problem := _no_result("candidate", new) or _no_result("baseline", old):
+            failures.append(f"{new.title}: {problem}")
+            continue
+        pairs.append((old, new))
+        if new.status == "collision" and old.status != "collision":
+            failures.insert(0, f"{new.title}: a new collision. {new.cause}".strip())
+    values = {measure: found for measure in margins if (found := _paired(pairs, measure, failures))}
+    if not values and not failures:
         raise BadInputError(f"No run has any of the scores to compare: {', '.join(margins)}.")
-    identical = all(_rounded(old, name) == _rounded(new, name) for old, new in pairs for name in margins)
-    newly_failing = [new.title for old, new in pairs if old.passed and not new.passed]
-    return Comparison(len(pairs), identical, changes, failures, newly_failing, _differences(baseline, candidate))
+    return Comparison(
+        pairs=len(pairs),
+        unit="sequences" if any(run.sequence for run in baseline.runs) else "seeds",
+        identical=all(_rounded(old, name) == _rounded(new, name) for old, new in pairs for name in margins),
+        changes=[each for name in values for each in judge_score(name, margins[name], values[name], len(values))],
+        judged=list(values),
+        unjudged=[name for name in margins if name not in values],
+        failures=list(dict.fromkeys(failures)),
+        newly_failing=[f"{new.title}: {new.cause}" for old, new in pairs if old.passed and not new.passed],
+        differences=differences,
+    )
 
 
-def _no_result(side: str, run: Result | None) -> str:
-    if run is None:
-        return f"the {side} has no such run."
+def _refuse_another_test(differences: list[Difference]) -> None:
+    if lines := [f"\n  {each.name}: {each.baseline}, then {each.candidate}" for each in differences if each.of_test]:
+        more = f"\n  and {len(lines) - MOST_NAMED} more" * (len(lines) > MOST_NAMED)
+        raise BadInputError(
+            "The two sides did not take the same test, so their scores do not tell which system is better."
+            f"{''.join(lines[:MOST_NAMED])}{more}\nMake the baseline again, or pass --allow-other-test."
+        )
+
+
+def _no_result(side: str, run: Result) -> str:
     return f"the {side}'s run has no result ({run.status}). {run.cause}".strip() if run.broken else ""
 
 
 def _rounded(run: Result, measure: str) -> float | None:
-    return round(run.scores[measure], DECIMALS) if measure in run.scores else None
+    return None if (value := run.value(measure)) is None else round(value, DECIMALS)
 
 
-def _paired(pairs: list[tuple[Result, Result]], measure: str) -> tuple[dict[str, list[Pair]], list[str]]:
-    """By case, and a failure for each score that only the baseline has."""
-    values, lost = defaultdict(list), []
-    for old, new in pairs:
-        was, now = _rounded(old, measure), _rounded(new, measure)
-        if was is not None and now is not None:
-            values[old.case].append((old.seed, was, now))
-        elif was is not None:
-            lost.append(f"{new.title}: the candidate has no {measure}, and the baseline has.")
-    if not values and any(measure in new.scores for _, new in pairs):
+def _paired(pairs: list[tuple[Result, Result]], measure: str, failures: list[str]) -> dict[str, list[Pair]]:
+    """By case. It adds to `failures` each score that the candidate has lost, or that has become "never"."""
+    if all(old.value(measure) is None for old, _ in pairs) and any(measure in new.scores for _, new in pairs):
         raise BadInputError(
             f"The baseline does not hold {measure}. Add it to the suite's `margins` and store it again."
         )
-    return values, lost
+    values, worse = defaultdict(list), max if SUITE_MEASURES[measure].better == "lower" else min
+    for old, new in pairs:
+        was, now = _rounded(old, measure), _rounded(new, measure)
+        if now is None and was is not None:
+            failures.append(f"{new.title}: the candidate has no {measure}, and the baseline has.")
+        elif now == math.inf != was:
+            failures.append(f"{new.title}: {measure} has become never.")
+        if was is not None and now is not None:
+            # Part of a flight may look better than the whole, and must not gain by it.
+            now = worse(was, now) if new.cut_short(measure) else now
+            was = worse(was, now) if old.cut_short(measure) and not new.cut_short(measure) else was
+            values[old.case].append(Pair(new.title, old.seed, was, now))
+    return values
 
 
-def _judge_measure(measure: str, margin: float, cases: dict[str, list[Pair]], measures: int) -> list[Change]:
-    level = 1 - 2 * SUITE_ALARMS / measures
-    changes = [_judge(measure, None, [pair for pairs in cases.values() for pair in pairs], margin, level)]
-    if len(cases) < 2:
-        return changes
-    # A mean can hide one case that got worse among others that did not. A case alone is noisier by this root.
-    level, allowed = 1 - 2 * CASE_ALARMS / measures / len(cases), margin * len(cases) ** 0.5
-    for case, pairs in cases.items():
-        change = _judge(measure, case, pairs, margin, level)
-        if change.verdict == "regressed" or _gain(measure, change.difference or 0) < -allowed:
-            changes.append(change)
-    return changes
-
-
-def _gain(measure: str, difference: float) -> float:
-    return -difference if MEASURES[measure].better == "lower" else difference
-
-
-def _judge(measure: str, case: str | None, pairs: list[Pair], margin: float, level: float) -> Change:
-    """`level` is the confidence that it takes to claim a change."""
-    if not pairs:
-        return Change(measure, case, "unchanged", margin)
-    differences = seed_means((seed, now - was) for seed, was, now in pairs)
-    found = student(differences, LEVEL)
-    old = fmean(seed_means((seed, was) for seed, was, _ in pairs))
-    change = Change(
-        measure, case, "unchanged", margin, found.seeds, old, old + found.mean, found.mean, found.low, found.high
-    )
-    if all(was == now for _, was, now in pairs):
-        return replace(change, low=0.0, high=0.0)
-    gain, spread = _gain(measure, found.mean), stdev(differences) if found.seeds > 1 else 0.0
-    if verdict := _decide(gain, spread, found.seeds, margin, level):
-        return replace(change, verdict=verdict)
-    more = range(found.seeds + 1, MOST_SEEDS_ADVISED + 1)
-    needed = next((count for count in more if _decide(gain, spread, count, margin, level)), None)
-    return replace(change, verdict="too few seeds", seeds_needed=needed)
-
-
-def _decide(gain: float, spread: float, seeds: int, margin: float, level: float) -> Verdict | None:
-    if seeds < SEEDS_TO_FAIL:
-        return None
-    clear = abs(gain) >= margin and abs(gain) > half_width(spread, seeds, level)
-    if clear and gain < 0:
-        return "regressed"
-    if seeds < SEEDS_TO_PASS or gain - half_width(spread, seeds, LEVEL) <= -margin:
-        return None
-    return "improved" if clear else "unchanged"
-
-
-def _differences(baseline: SuiteRecord, candidate: SuiteRecord) -> list[Difference]:
+def _differences(baseline: SuiteRecord, candidate: SuiteRecord, margins: Mapping[str, float]) -> list[Difference]:
     before = {case.name: baseline.conditions | case.conditions for case in baseline.cases}
-    counts: dict[tuple[str, str, str], int] = defaultdict(int)
+    sides = [_of_whole(one, other, margins) for one, other in ((baseline, candidate), (candidate, baseline))]
+    counts = Counter(dict.fromkeys(_changed(*sides), len(candidate.cases)))
     for case in candidate.cases:
         if case.name in before:
-            old, new = before[case.name], candidate.conditions | case.conditions
-            for name in old | new:
-                if old.get(name) != new.get(name):
-                    counts[name, old.get(name, "not set"), new.get(name, "not set")] += 1
-    return [Difference(*key, count) for key, count in sorted(counts.items(), key=lambda item: item[0][0][:4] == "ran.")]
+            counts.update(_changed(before[case.name], candidate.conditions | case.conditions))
+    found = [Difference(*key, count) for key, count in counts.items()]
+    return sorted(found, key=lambda each: (not each.of_test, each.name.startswith("ran.")))
+
+
+def _of_whole(record: SuiteRecord, other: SuiteRecord, margins: Mapping[str, float]) -> dict[str, str]:
+    """The conditions that belong to no one case."""
+    names, seeds = {case.name for case in other.cases}, set(other.seeds)
+    own = {
+        "cases that only this side has": [case.name for case in record.cases if case.name not in names],
+        "seeds that only this side has": [str(seed) for seed in record.seeds if seed not in seeds],
+    }
+    return {
+        **{name: f"{'; '.join(items) or 'none':.200}" for name, items in own.items()},
+        "the suite's checks": "; ".join(sorted(bound.words for bound in record.bounds)) or "none",
+        **{f"version of {name}": str(record.versions.get(name, 1)) for name in ("world", *margins)},
+    }
+
+
+def _changed(old: Mapping[str, str], new: Mapping[str, str]) -> list[tuple[str, str, str]]:
+    names = (name for name in {**old, **new} if old.get(name) != new.get(name))
+    return [(name, old.get(name, "not set"), new.get(name, "not set")) for name in names]

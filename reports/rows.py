@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-FORMAT = 1
 RUN_FORMAT = 2
 PEOPLE_SENSED_M = 30.0
 

@@ -21,7 +21,6 @@ from testbed.reports.suite_record import (
 )
 from testbed.reports.tables import Block, listed, markdown
 
-OUTPUTS = ("report.html", "runs.csv", "junit.xml", "summary.md", BASELINE_NAME)
 WORST_LISTED = 5
 
 
@@ -46,7 +45,12 @@ def blocks(summary: Summary) -> list[Block]:
     for case, scores in summary.scores.items():
         means = [SUITE_MEASURES[name].show(scores[name].mean if name in scores else None) for name in HEADLINE[1:]]
         rows.append([case, f"{sum(run.passed for run in runs[case])}/{len(runs[case])}", *means])
-    failed = [_check_cells(each) for each in summary.checks if not each["passed"] and each["value"] is not None]
+    unfinished = summary.verdict == "INCOMPLETE"
+    failed = [
+        _check_cells(each)
+        for each in summary.checks
+        if not each["passed"] and (each["value"] is not None or not unfinished)
+    ]
     worst = [run for run in summary.worst_first()[:WORST_LISTED] if not run.passed and run.status != "missing"]
     repeats = zip(worst, summary.commands(worst), strict=True)
     return [
@@ -83,5 +87,6 @@ def _outcomes(summary: Summary) -> list[Outcome]:
         outcomes.append(Outcome("checks", name, "" if result["passed"] else "failure", f"{value}, needs {needs}"))
     for run, command in zip(runs, summary.commands(runs), strict=True):
         problem = "error" if run.broken else "failure" * (not run.passed and summary.verdict == "FAIL")
-        outcomes.append(Outcome(run.case, f"seed {run.seed}", problem, f"{run.cause}\n{command}".strip(), run.cpu_s))
+        text = "\n".join([run.cause, *run.setbacks, command]).strip()
+        outcomes.append(Outcome(run.case, f"seed {run.seed}", problem, text, run.cpu_s))
     return outcomes

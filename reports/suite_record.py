@@ -2,34 +2,51 @@
 
 import hashlib
 import json
+import math
 import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from testbed.core.errors import BadInputError
-from testbed.reports.files import write_text
+from testbed.reports.files import plain, write_text
 from testbed.reports.measures import MEASURES, Measure
-from testbed.reports.rows import FORMAT
 
+FORMAT = 2
 RECORD_NAME, BASELINE_NAME, RESULT_NAME = "suite.json", "baseline.json", "result.json"
 MAX_RUNS = 50_000
 MAX_BYTES = 300_000_000
 DECIMALS = 5  # of a score in a baseline, and so in every comparison
 
-SUITE_MEASURES = {"passed": Measure("Runs that pass their own checks"), **MEASURES}
+SUITE_MEASURES = {"passed": Measure("Runs that pass their own checks", flown=False), **MEASURES}
 # What `testbed compare` judges, and the largest worsening that counts as no change. `latency_aware.auc` is left
 # out: with a fixed camera it follows every wobble of the body, and is by far the noisiest.
 MARGINS = {
+    "passed": 0.1,
     "follow.following": 0.02,
     "follow.range_rmse_m": 0.2,
+    "follow.height_rmse_m": 0.2,
+    "follow.centring_rmse_deg": 1.0,
+    "follow.least_clearance_m": 0.5,
+    "follow.least_target_distance_m": 0.5,
+    "follow.least_person_distance_m": 0.5,
+    "follow.jerk_rms_mps3": 1.0,
     "tracking.on_target": 0.02,
     "tracking.auc": 0.02,
     "compensated.auc": 0.02,
     "timing.end_to_end_ms_median": 10.0,
 }
+
+
+def _a_number(score: float) -> float:
+    if math.isnan(score):
+        raise ValueError("should be a number")
+    return score
+
+
+Score = Annotated[float, Field(allow_inf_nan=True), AfterValidator(_a_number)]  # infinity is "never"
 
 
 class Stored(BaseModel):
@@ -39,20 +56,23 @@ class Stored(BaseModel):
 class Result(Stored):
     case: str
     seed: int
-    # A run is `refused` for bad input, and `stale` if a file that it depends on changed while the suite ran.
-    status: Literal["completed", "collision", "failed", "crashed", "hung", "refused", "stale", "missing"]
+    status: Annotated[
+        Literal["completed", "collision", "failed", "crashed", "hung", "refused", "missing"],  # refused: for bad input
+        BeforeValidator(lambda status: "failed" if status == "stale" else status),  # of format 1
+    ]
     passed: bool = False
+    too_easy: bool = False  # it failed only because standing still would have passed
     cause: str = ""
-    scores: dict[str, float] = {}  # by dotted name; a score that the run could not give is left out
+    scores: dict[str, Score] = {}  # by dotted name; a score that the run could not give is left out
     attributes: dict[str, tuple[int, float]] = {}  # frames, and the AUC on them
     ran: dict[str, str] = {}  # what really ran, such as renderer.device
     board: list[str] = []  # the arguments of `testbed run` that name its board
     has_report: bool = False
     cpu_s: float = 0.0
     setbacks: list[str] = []  # earlier attempts that gave no result
-    key: str = ""  # its case's, when it was flown
-    ingredients: str = ""  # names the list of files that it depends on; empty if that is not known
-    sitting: str = ""  # the call of `testbed suite` that flew it
+    sequence: str = ""  # what stands in the seed's place, in an evaluation
+    sitting: str = ""  # in format 1, whose folders may also hold the results of other calls of `testbed suite`
+    format: int = Field(FORMAT, exclude=True)  # its suite's
 
     @property
     def broken(self) -> bool:
@@ -61,7 +81,7 @@ class Result(Stored):
 
     @property
     def title(self) -> str:
-        return f"{self.case}, seed {self.seed}"
+        return f"{self.case}, {self.sequence or f'seed {self.seed}'}"
 
     @property
     def folder(self) -> str:
@@ -71,6 +91,10 @@ class Result(Stored):
 
     def value(self, measure: str) -> float | None:
         return float(self.passed) if measure == "passed" else self.scores.get(measure)
+
+    def cut_short(self, measure: str) -> bool:
+        """The score covers only part of the flight, and may look better for it."""
+        return self.format > 1 and self.status == "collision" and SUITE_MEASURES[measure].flown
 
 
 class Case(Stored):
@@ -91,15 +115,21 @@ class Bound(Stored):
     of: Literal["mean", "median", "worst"] = "mean"
     over: Literal["case", "suite"] = "case"
 
+    @property
+    def words(self) -> str:
+        ends = [f"{sign} {end:.12g}" for sign, end in ((">=", self.min), ("<=", self.max)) if end is not None]
+        return f"{self.of} of {self.measure} over each {self.over} {' and '.join(ends)}"
+
 
 class SuiteRecord(Stored):
-    format: Literal[1]
+    format: Literal[1, 2]
     name: str
     description: str = ""
     sitting: str = ""
     seeds: Annotated[list[int], Field(min_length=1)]
     bounds: list[Bound] = []
     margins: dict[str, Annotated[float, Field(gt=0)]]
+    versions: dict[str, int] = {}  # of "world" and of each score, where they are past 1
     notes: list[str] = []
     conditions: dict[str, str] = {}
     cases: Annotated[list[Case], Field(min_length=1)]
@@ -119,6 +149,8 @@ class SuiteRecord(Stored):
             for case in self.cases
             for seed in self.seeds
         ]
+        for run in self.runs:
+            run.format = self.format
 
     def settle_conditions(self) -> None:
         """Move what really ran from the runs into their cases, and what all cases share up to the suite."""
@@ -140,8 +172,10 @@ class SuiteRecord(Stored):
 
 
 def write_record(path: Path, record: SuiteRecord, summary: dict[str, Any] | None = None) -> None:
-    runs = [run.model_dump(exclude={"key", "ingredients", "sitting"}, exclude_defaults=True) for run in record.runs]
-    _write_rows(path, {"format": FORMAT} | (summary or {}) | record.model_dump(exclude={"runs"}) | {"runs": runs})
+    runs = [run.model_dump(exclude={"sitting"}, exclude_defaults=True) for run in record.runs]
+    _write_rows(
+        path, {"format": record.format} | (summary or {}) | record.model_dump(exclude={"runs"}) | {"runs": runs}
+    )
 
 
 def write_baseline(path: Path, record: SuiteRecord) -> None:
@@ -161,16 +195,22 @@ def _write_rows(path: Path, content: dict[str, Any]) -> None:
     def spell(value: Any) -> str:
         if isinstance(value, list) and value and isinstance(value[0], dict):
             return "[\n" + ",\n".join(f"  {spell(row)}" for row in value) + "\n ]"
-        return json.dumps(value, allow_nan=False)
+        return json.dumps(plain(value), allow_nan=False)
 
     write_text(path, "{\n" + ",\n".join(f' "{key}": {spell(value)}' for key, value in content.items()) + "\n}\n")
 
 
-def read_result(folder: Path) -> Result | None:
-    try:
-        return Result.model_validate_json((folder / RESULT_NAME).read_bytes())
-    except (OSError, ValidationError):
+def read_result(suite: Path, planned: Result) -> Result | None:
+    """None if the run has no folder. One that has was flown, and how it ended must not be forgotten."""
+    if not (path := suite / planned.folder / RESULT_NAME).parent.exists():
         return None
+    try:
+        found = Result.model_validate_json(path.read_bytes())
+        if (found.case, found.seed) == (planned.case, planned.seed):
+            return found
+    except (OSError, ValidationError):
+        pass
+    return Result(case=planned.case, seed=planned.seed, status="failed", cause=f"{path} is missing or damaged.")
 
 
 def load_record(place: Path) -> SuiteRecord:
@@ -179,7 +219,7 @@ def load_record(place: Path) -> SuiteRecord:
     if place.is_dir():
         path = place / (RECORD_NAME if (place / RECORD_NAME).is_file() else BASELINE_NAME)
     if not path.is_file():
-        raise BadInputError(f"{place} is neither a folder that `testbed suite` wrote nor a {BASELINE_NAME}.")
+        raise BadInputError(f"{place} is not a suite's or evaluation's folder, nor a {BASELINE_NAME}.")
     record = _parse(path)
     names = [case.name for case in record.cases]
     if len(names) * len(record.seeds) > MAX_RUNS:
@@ -190,10 +230,9 @@ def load_record(place: Path) -> SuiteRecord:
     if unknown := {*record.margins, *(bound.measure for bound in record.bounds)} - set(SUITE_MEASURES):
         raise BadInputError(f"{path} names a score that this version does not know: {min(unknown)}.")
     record.fill(record.runs)
-    for index, run in enumerate(record.runs):
-        late = read_result(path.parent / run.folder) if run.status == "missing" and record.sitting else None
-        if late and (late.sitting, late.case, late.seed) == (record.sitting, run.case, run.seed):
-            record.runs[index] = late
+    missing = [run for run in record.runs if run.status == "missing" and path.name == RECORD_NAME]
+    late = (read_result(path.parent, run) for run in missing)
+    record.fill(record.runs + [run for run in late if run and run.sitting == record.sitting])
     record.settle_conditions()
     return record
 

@@ -1,3 +1,5 @@
+import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -19,6 +21,23 @@ def shared_data():
 def quick():
     """Settings that make any scenario cheap to fly."""
     return {"duration_s": 3, "camera.width": 320, "camera.height": 240, "world.size_m": 250, "world.traffic": 3}
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, tmp_path):
+    """Runs `testbed` in `tmp_path`, and gives its exit status, output and errors."""
+    from testbed.cli import main
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["testbed", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, *capsys.readouterr()
+
+    return run
 
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

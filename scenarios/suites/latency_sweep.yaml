@@ -8,4 +8,4 @@ settings:
   autopilot.link: direct
 matrix:
   camera.latency_ms: [10, 160, 310, 460, 610]  # the tracker and the link add 40
-checks: {}
+checks: {passed: null}

@@ -14,4 +14,4 @@ settings:
   camera.fps: 10
   tracker.latency_ms: 30
   autopilot.link: direct
-checks: {}
+checks: {passed: null}

@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from testbed.cli.options import Resume
+from testbed.cli.suite import show_verdict
 from testbed.cli.track import TRACKER_HELP, parse_options
 from testbed.core.errors import BadInputError, CouldNotFinishError
 
@@ -19,7 +21,7 @@ class ProtocolName(str, Enum):
 
 def evaluate(
     dataset: Annotated[Path, typer.Argument(help="A benchmark's folder, its label folder, or one sequence.")],
-    out: Annotated[Path, typer.Option(help="A new folder, or an earlier evaluation to resume.")],
+    out: Annotated[Path, typer.Option(help="A new or empty folder, or with --resume an earlier one.")],
     tracker: Annotated[list[str] | None, typer.Option(help=f"{TRACKER_HELP} Repeat it to compare.")] = None,
     results: Annotated[
         list[Path] | None, typer.Option(help="A folder of SEQ.txt, or a folder of those. Repeat it to compare.")
@@ -32,9 +34,14 @@ def evaluate(
     latency: Annotated[
         str | None, typer.Option(metavar="MS|measured", help="Add latency-aware scores, at this time a call.")
     ] = None,
-    fps: Annotated[float | None, typer.Option(min=0.1, max=1000, help="The frame rate for --latency.")] = None,
+    fps: Annotated[
+        float | None, typer.Option(min=0.1, max=1000, help="The frame rate, in place of the footage's own.")
+    ] = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Processes that track. By default one a core.")] = None,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Reuse nothing that is stored in --out.")] = False,
+    check: Annotated[
+        list[str] | None, typer.Option(metavar="SCORE.min=NUMBER", help="A bound, as in tracking.auc.min=0.5, or .max.")
+    ] = None,
+    resume: Resume = False,
     timeout_s: Annotated[float, typer.Option(min=0.1, max=86400, help="The longest that one call may take.")] = 120,
 ) -> None:
     """Score trackers, or their stored results, on a benchmark."""
@@ -57,7 +64,8 @@ def evaluate(
         latency_ms=None if latency is None else _parse_latency(latency),
         fps=fps,
         jobs=jobs or cores,
-        fresh=fresh,
+        resume=resume,
+        checks=_parse_checks(check or []),
         timeout_s=timeout_s,
     )
     console = Console(stderr=True)
@@ -69,6 +77,24 @@ def evaluate(
     _show(out, metrics)
     if metrics["failures"]:
         raise CouldNotFinishError("\n".join(metrics["failures"].values()))
+    if metrics["verdict"] == "FAIL":
+        raise typer.Exit(1)
+
+
+def _parse_checks(texts: list[str]) -> dict[str, dict[str, float]]:
+    checks: dict[str, dict[str, float]] = {}
+    for text in texts:
+        key, _, value = text.partition("=")
+        name, _, end = key.strip().rpartition(".")
+        try:
+            bound = float(value)
+        except ValueError:
+            bound = math.nan
+        if end not in ("min", "max") or not math.isfinite(bound):
+            raise BadInputError(f"--check takes a bound such as tracking.auc.min=0.5, and got '{text}'.")
+        if checks.setdefault(name, {}).setdefault(end, bound) != bound:
+            raise BadInputError(f"--check gives {key} twice.")
+    return checks
 
 
 def _parse_latency(text: str) -> float | Literal["measured"]:
@@ -89,6 +115,9 @@ def _show(out: Path, metrics: dict[str, Any]) -> None:
     from rich.table import Column, Table
 
     from testbed.reports.benchmark_page import leaderboard
+    from testbed.reports.measures import describe_check
+    from testbed.reports.standings import conclusion
+    from testbed.reports.tables import Block
 
     console = Console(markup=False, emoji=False, highlight=False)
     size = f"{metrics['sequences']} sequences, {metrics['frames']} frames"
@@ -100,7 +129,16 @@ def _show(out: Path, metrics: dict[str, Any]) -> None:
     for name, cells in rows.items():
         table.add_row(name, *cells)
     console.print(table)
+    if standing := conclusion(metrics):
+        console.print(standing, soft_wrap=True)
     for name, scores in metrics["trackers"].items():
         if reused := scores.get("passes", {}).get("reused"):
             console.print(f"{name}: reused {reused} of {sum(scores['passes'].values())} passes", soft_wrap=True)
+    checks = [
+        (each["tracker"], each["name"], words["value"], words["needs"], "ok" if each["passed"] else "FAILED")
+        for each in metrics["checks"]
+        for words in [describe_check(each)]
+    ]
+    block = Block("Checks", ("tracker", "measure", "value", "needs", ""), checks)
+    show_verdict([block], metrics["verdict"], metrics["reason"], metrics["verdict"] in ("PASS", "MEASURED"))
     console.print(f"Report: {out / 'report.html'}", soft_wrap=True)

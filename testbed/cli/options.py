@@ -11,3 +11,6 @@ Settings = Annotated[
 Executable = Annotated[
     bool, typer.Option("--allow-executable", help="Run the program that the file's autopilot.executable names.")
 ]
+Resume = Annotated[
+    bool, typer.Option("--resume", help="Keep the results in --out: your word that nothing they depend on has changed.")
+]

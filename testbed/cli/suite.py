@@ -2,24 +2,23 @@
 
 import signal
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from testbed.cli.hil import ClockOption, Jpeg, Key, MaxLag, PlacementOption, make_bench
-from testbed.cli.options import Executable, Settings
+from testbed.cli.options import Executable, Resume, Settings
 from testbed.core.errors import BadInputError
 
 if TYPE_CHECKING:
-    from testbed.batch.suite.plan import Plan
+    from testbed.batch.suite.plan import SuitePlan
     from testbed.batch.suite.running import Options
     from testbed.reports.aggregates import Summary
     from testbed.reports.tables import Block
 
 Names = list[str] | None
-Out = Annotated[Path, typer.Option(help="A new or empty folder, or an earlier one to resume.")]
+Out = Annotated[Path, typer.Option(help="A new or empty folder, or with --resume an earlier one.")]
 Seeds = Annotated[str | None, typer.Option(help="A count, a range such as 11-20, or a list such as 3,8.")]
 Trackers = Annotated[Names, typer.Option("--tracker", help="Replaces the tracker and its latency, as in `run`.")]
 Controllers = Annotated[Names, typer.Option("--controller", help="Replaces the controller, as in `run`.")]
@@ -28,8 +27,6 @@ Boards = Annotated[Names, typer.Option("--hil", metavar="HOST:PORT", help="A boa
 Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Fly on this Ray cluster, or on a `local` one.")]
 Send = Annotated[list[Path] | None, typer.Option(help="Another file or folder that runs on the cluster need.")]
 Timeout = Annotated[float, typer.Option(min=0.1, max=86_400, help="A run hangs if it makes no step for this long.")]
-Fresh = Annotated[bool, typer.Option("--fresh", help="Reuse no stored run.")]
-SameRig = Annotated[bool, typer.Option("--same-rig", help="Resume: the boards, AirSim and your PX4 are unchanged.")]
 
 
 def suite(
@@ -44,8 +41,7 @@ def suite(
     send: Send = None,
     video: Annotated[bool, typer.Option(help="Write each run's chase.mp4.")] = False,
     timeout_s: Timeout = 120,
-    fresh: Fresh = False,
-    same_rig: SameRig = False,
+    resume: Resume = False,
     allow_executable: Executable = False,
     boards: Boards = None,
     key: Key = None,
@@ -61,7 +57,7 @@ def suite(
 
     benches = _benches(boards, key, placement, clock, jpeg, max_lag_ms)
     changes = Changes(trackers or (), controllers or (), settings or (), seeds, allow_executable, bool(benches))
-    options = Options(jobs, benches, ray, send or (), video, timeout_s, fresh, same_rig)
+    options = Options(jobs, benches, ray, send or (), video, timeout_s, resume)
     _conclude(_fly(load_plan(name, changes), out, options), out)
 
 
@@ -81,8 +77,7 @@ def limit(
     ray: Ray = None,
     send: Send = None,
     timeout_s: Timeout = 120,
-    fresh: Fresh = False,
-    same_rig: SameRig = False,
+    resume: Resume = False,
     allow_executable: Executable = False,
     boards: Boards = None,
     key: Key = None,
@@ -97,25 +92,32 @@ def limit(
 
     benches = _benches(boards, key, placement)
     changes = Changes(trackers or (), controllers or (), settings or (), seeds, allow_executable, bool(benches))
-    options = Options(jobs, benches, ray, send or (), False, timeout_s, fresh, same_rig)
-    found = find_limit(scenario, vary, (start, end, step), share, changes, out, partial(_fly, options=options))
-    rows = [(t.rung, t.met, f"{t.runs_passed}/{t.runs}", "pass" if t.passed else "fail") for t in found.trials]
+    options = Options(jobs, benches, ray, send or (), False, timeout_s, resume)
+    found = find_limit(scenario, vary, (start, end, step), share, changes, out, options, _fly)
+    rows = [
+        (t.rung, t.met, f"{t.runs_passed}/{t.runs}", "pass" if t.passed else "too easy" if t.too_easy else "fail")
+        for t in found.trials
+    ]
     table = Block("Tried", ("at", "what the runs met", "runs that pass", ""), rows)
-    _show([table], "LIMIT" if found.passes else "FAIL", found.sentence(), bool(found.passes))
+    show_verdict([table], "LIMIT" if found.passes else "FAIL", found.sentence(), bool(found.passes))
     raise typer.Exit(0 if found.passes else 1)
 
 
 def compare(
-    baseline: Annotated[Path, typer.Argument(help="A suite's folder, or the baseline.json from one.")],
-    candidate: Annotated[Path, typer.Argument(help="The same suite, flown after the change.")],
+    baseline: Annotated[Path, typer.Argument(help="A suite's or evaluation's folder, or its JSON file.")],
+    candidate: Annotated[Path, typer.Argument(help="The same test, taken after the change.")],
     margin: Annotated[
         Names, typer.Option(metavar="SCORE=MARGIN", help="Replaces or adds a margin. `none` leaves the score out.")
     ] = None,
     out: Annotated[Path | None, typer.Option(help="Also write comparison.json, .md and .xml in this folder.")] = None,
+    other_test: Annotated[
+        bool, typer.Option("--allow-other-test", help="Compare although the world, target, checks or the like differ.")
+    ] = False,
 ) -> None:
-    """Say whether a change made anything worse. Only "unchanged" and "improved" exit 0."""
+    """Say whether a change made anything worse. It exits 0 only if every score is within its margin."""
     from testbed.reports import comparison
-    from testbed.reports.comparison_text import blocks, conclusion, write_comparison
+    from testbed.reports.comparison_text import blocks, conclusion, word, write_comparison
+    from testbed.reports.evaluation_record import is_evaluation, load_evaluations
     from testbed.reports.suite_record import load_record
 
     changes = {}
@@ -126,19 +128,25 @@ def compare(
             comparison.check_margin(name, changes[name])
         except ValueError as error:
             raise BadInputError(f"--margin {text}: {error if name in changes else 'give SCORE=NUMBER'}") from error
-    before = load_record(baseline)
-    found = comparison.compare(before, load_record(candidate), comparison.with_margins(before.margins, changes))
+    if (evaluations := is_evaluation(baseline)) != is_evaluation(candidate):
+        one, other = (baseline, candidate) if evaluations else (candidate, baseline)
+        raise BadInputError(f"{one} is a finished evaluation, and {other} is not.")
+    before, after = load_evaluations(baseline, candidate) if evaluations else map(load_record, (baseline, candidate))
+    found = comparison.compare(before, after, comparison.with_margins(before.margins, changes), other_test)
     if out:
         write_comparison(out, found)
-    _show(blocks(found), found.verdict.upper(), conclusion(found), found.passed)
+    show_verdict(blocks(found), word(found, found.verdict).upper(), conclusion(found), found.passed)
     raise typer.Exit(0 if found.passed else 1)
 
 
 def report_suite(folder: Path) -> None:
+    from testbed.reports.files import sole_use
     from testbed.reports.suite_files import publish_suite
     from testbed.reports.suite_record import load_record
 
-    _conclude(publish_suite(folder, load_record(folder)), folder)
+    with sole_use(folder):
+        summary = publish_suite(folder, load_record(folder))
+    _conclude(summary, folder)
 
 
 def _prepare(ray: str | None) -> None:
@@ -155,7 +163,7 @@ def _benches(boards: Names, *how: Any) -> list[Any]:
     return [make_bench(address, *how) for address in boards or ()]
 
 
-def _fly(plan: "Plan", out: Path, options: "Options") -> "Summary":
+def _fly(plan: "SuitePlan", out: Path, options: "Options") -> "Summary":
     from testbed.batch.suite.running import run_suite
     from testbed.cli.suite_progress import SuiteProgress
 
@@ -166,12 +174,16 @@ def _fly(plan: "Plan", out: Path, options: "Options") -> "Summary":
 def _conclude(summary: "Summary", out: Path) -> None:
     from testbed.reports.suite_files import blocks
 
-    _show(blocks(summary), summary.verdict, summary.reason, summary.exit_status == 0)
+    show_verdict(blocks(summary), summary.verdict, summary.reason, summary.exit_status == 0)
     typer.echo(f"Report: {out / 'report.html'}")
+    if summary.verdict == "INCOMPLETE":
+        first = summary.worst_first()[0]
+        causes = [summary.reason, *[f"{first.title}: {first.cause}"] * first.broken, *summary.record.notes]
+        typer.echo(f"Could not finish: {' '.join(causes)}", err=True)
     raise typer.Exit(summary.exit_status)
 
 
-def _show(blocks: Iterable["Block"], word: str, reason: str, good: bool) -> None:
+def show_verdict(blocks: Iterable["Block"], word: str, reason: str, good: bool) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table

@@ -2,11 +2,12 @@ import cv2
 import numpy as np
 import pytest
 
-# Finds the white square. Its settings come from the places that a real tracker's do.
+# Finds the white square.
 TRACKER = """
 import os, time
 from pathlib import Path
 import numpy as np
+from testbed.tracker.types import Box, Track
 
 class Bright:
     def __init__(self, fault=""):
@@ -21,8 +22,16 @@ class Bright:
         if self.calls == 3 and self.fault:
             {"raise": lambda: 1 / 0, "crash": lambda: os._exit(9), "hang": lambda: time.sleep(60)}[self.fault]()
         ys, xs = np.nonzero(image[..., 0] > 128)
-        shift = float(os.environ.get("SHIFT", 0)) + self.late_shift * (self.calls > 5)
+        shift = self.late_shift * (self.calls > 5)
         return (xs.min() + shift, ys.min(), 16, 16) if len(xs) else None
+
+class Blind(Bright):
+    def update(self, image):
+        return None
+
+class Doubting(Bright):
+    def track(self, image, hint=None):
+        return Track(Box(*self.update(image)), 0.0, visible=False)
 """
 
 

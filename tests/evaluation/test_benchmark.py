@@ -1,14 +1,12 @@
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from testbed.batch.evaluation.benchmark import Request, evaluate
-from testbed.cli.evaluate import ProtocolName
-from testbed.cli.evaluate import evaluate as command
 from testbed.core.errors import BadInputError
+from testbed.reports.files import sole_use
 
 PERFECT = pytest.approx(20 / 21)
 
@@ -46,7 +44,7 @@ def test_a_tracker_beside_stored_results_with_latency(dataset, bright, tmp_path)
     out, still = tmp_path / "out", stored_results(tmp_path / "results/still")
     metrics = evaluate(Request(dataset, out, [(bright, {})], [still.parent], latency_ms=45, jobs=2))
     assert json.loads((out / "metrics.json").read_text()) == metrics
-    assert metrics["tracking"]["auc"] == PERFECT and metrics["trackers"]["still"]["tracking"]["on_target"] == 0.4
+    assert metrics["tracking"]["auc"] == PERFECT and metrics["trackers"]["still"]["tracking"]["on_target"] == 3 / 9
     # The test vector: these frames' results stand for frames 0 to 9, and each frame of lag is 4 px.
     lag_px = 4 * (np.arange(10) - [0, 0, 0, 1, 1, 2, 4, 5, 5, 6])
     overlaps = (16 - lag_px) / (16 + lag_px)
@@ -60,27 +58,74 @@ def test_a_tracker_beside_stored_results_with_latency(dataset, bright, tmp_path)
     assert again["tracking"] == metrics["tracking"]
 
 
-def test_resuming_reuses_only_what_has_not_changed(dataset, bright, tmp_path, monkeypatch):
-    request = Request(dataset, tmp_path / "out", [(bright, {})])
+def stored(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def test_nothing_is_reused_without_resume_and_nothing_is_touched_by_a_mistake(command, dataset, bright):
+    words = ["eval", dataset, "--out=out", "--jobs=1", f"--tracker={bright}", "--check=tracking.auc.min=0.9"]
+    status, _, errors = command(*words, "--tracker=tpyo.py:Mine")
+    assert status == 2 and "tpyo.py" in errors and not stored("out")
+    assert command(*words)[0] == 0
+    before = stored("out")
+    Path(bright.rpartition(":")[0]).with_name("shift.cfg").write_text("40")
+    for more, cause in (([], "holds earlier results"), (["--resume", "--latency=30"], "latency_ms was")):
+        status, _, errors = command(*words, *more)
+        assert status == 2 and cause in errors and stored("out") == before
+    with sole_use(Path("out")):
+        assert "Another command" in command(*words, "--resume")[2]
+    Path("out/cache/Bright/a.json").unlink()
+    status, said, _ = command(*words, "--resume")
+    assert status == 1 and "reused 1 of 2" in said and "FAIL" in said
+
+
+def test_a_crash_stands_when_an_evaluation_is_resumed(command, dataset, bright):
+    words = ["eval", dataset / "a", "--out=out", f"--tracker={bright}", "--option=fault=crash"]
+    assert command(*words)[0] == 3
     source = Path(bright.rpartition(":")[0])
+    source.write_text(source.read_text().replace("os._exit(9)", "None"))
+    status, _, errors = command(*words, "--resume")
+    assert status == 3 and "Bright" in errors
 
-    def again(request=request):
-        scores = evaluate(request)["trackers"]["Bright"]
-        return scores["passes"]["reused"], round(scores["tracking"]["on_target"], 6)
 
-    assert again() == (0, 1)
-    assert again() == (2, 1)
-    (dataset / "a/img/000010.png").write_bytes((dataset / "a/img/000001.png").read_bytes())
-    assert again() == (1, 0.95)
-    source.with_name("shift.cfg").write_text("40")  # shows only after the probe's frames
-    assert again() == (0, 0.65)
-    source.write_text(source.read_text().replace("calls > 5", "calls > 60"))
-    assert again() == (0, 0.95)
-    monkeypatch.setenv("SHIFT", "60")
-    assert again() == (0, 0.1)
-    (tmp_path / "out/cache/Bright/a.json").write_text('{"key": ')
-    assert again() == (1, 0.1)
-    assert again(replace(request, fresh=True)) == (0, 0.1)
+def test_a_tracker_that_sees_nothing_is_never_on_target(dataset, bright, tmp_path):
+    """A gimbal keeps the target where the first box was, and `otb` repeats that box."""
+    (dataset / "a/groundtruth_rect.txt").write_text("4,8,16,16\n" * 10)
+    trackers = [(bright.replace(":Bright", f":{name}"), {}) for name in ("Blind", "Doubting")]
+    tracked = evaluate(Request(dataset / "a", tmp_path / "out", trackers))["trackers"]
+    read = evaluate(Request(dataset / "a", tmp_path / "again", results=[tmp_path / "out/results"]))["trackers"]
+    for scores in (tracked, read):
+        assert scores["Blind"]["tracking"]["auc"] == PERFECT
+        assert [each["tracking"]["on_target"] for each in scores.values()] == [0, 0]
+
+
+def test_two_evaluations_are_compared_by_sequence(command, tmp_path):
+    def rows(shift):
+        return "".join(f"{4 + 4 * i + shift},8,16,16\n" for i in range(10))
+
+    for name, shift in (("clips", 0), ("old", 1), ("new", 5)):
+        for sequence in "abcde":
+            path = tmp_path / name / (f"{sequence}/groundtruth_rect.txt" if name == "clips" else f"{sequence}.txt")
+            (path.parent / "img").mkdir(parents=True, exist_ok=True)
+            path.write_text(rows(shift))
+    for name in ("old", "new"):
+        assert command("eval", "clips", f"--results={name}", f"--out={name}-scores")[0] == 0
+    status, said, _ = command("compare", "old-scores/metrics.json", "new-scores", "--out=compared")
+    assert status == 1 and "REGRESSED  Worse by more than the margin: tracking.auc. 2 scores were judged" in said
+    assert command("compare", "new-scores", "old-scores")[0] == 0
+    (tmp_path / "clips/a/groundtruth_rect.txt").write_text(rows(5))
+    command("eval", "clips", "--results=new", "--out=relabelled")
+    for other, cause in (("relabelled", "labels"), ("clips", "clips is not")):
+        status, _, errors = command("compare", "old-scores", other)
+        assert status == 2 and cause in errors
+
+
+def test_a_stored_evaluation_of_format_1_opens_with_its_scores(command, dataset, tmp_path):
+    old = Path(__file__).with_name("format_1_metrics.json")
+    status, said, _ = command("compare", old, old)
+    assert status == 0 and "0.400" in said
+    evaluate(Request(dataset, tmp_path / "new", results=[stored_results(tmp_path / "still")]))
+    assert "version of tracking.on_target: 1, then 2" in command("compare", old, "new")[2]
 
 
 def test_a_broken_tracker_is_named_and_spoils_no_other(dataset, bright, tmp_path):
@@ -111,22 +156,25 @@ def test_counts_that_do_not_match_name_the_sequence(dataset, tmp_path):
 
 def test_other_folders_are_not_written_over(dataset, tmp_path):
     results = [stored_results(tmp_path / "still")]
-    with pytest.raises(BadInputError, match="not an earlier evaluation"):
+    with pytest.raises(BadInputError, match="nothing to resume"):
         evaluate(Request(dataset, dataset, results=results))
     evaluate(Request(dataset, tmp_path / "out", results=results))
-    with pytest.raises(BadInputError, match="holds an evaluation on"):
-        evaluate(Request(dataset / "a", tmp_path / "out", results=results))
+    with pytest.raises(BadInputError, match="benchmark was"):
+        evaluate(Request(dataset / "a", tmp_path / "out", results=results, resume=True))
 
 
-def test_the_command_prints_the_table_and_refuses_bad_options(dataset, tmp_path, capsys):
-    results, out = [stored_results(tmp_path / "[still]")], tmp_path / "out"
-    command(dataset, out, results=results, protocol=ProtocolName.visible)
-    printed = capsys.readouterr().out
-    assert "protocol visible" in printed and "[still]" in printed and "0.400" in printed
+def test_the_command_prints_the_table_and_refuses_bad_options(command, dataset, tmp_path):
+    results = f"--results={stored_results(tmp_path / '[still]')}"
+    status, printed, _ = command("eval", dataset, "--out=out", results, "--protocol=visible")
+    assert status == 0 and all(words in printed for words in ("protocol visible", "[still]", "0.333", "MEASURED"))
     for options, message in (
-        ({}, "Give --tracker"),
-        ({"results": results, "latency": "30"}, "--latency needs --tracker"),
-        ({"tracker": ["kcf"], "latency": "30ms"}, "not '30ms'"),
+        ([], "Give --tracker"),
+        ([results, "--latency=30"], "--latency needs --tracker"),
+        (["--tracker=kcf", "--latency=30ms"], "not '30ms'"),
+        ([results, "--check=tracking.auc"], "such as tracking.auc.min=0.5"),
+        ([results, "--check=tracking.acu.min=0.5"], "Did you mean 'tracking.auc'"),
+        ([results, "--check=tracking.auc.min=50"], "from 0 to 1"),
+        (["--tracker=kcf", "--check=latency_aware.auc.min=0.5"], "needs --latency"),
     ):
-        with pytest.raises(BadInputError, match=message):
-            command(dataset, out, **options)
+        status, _, errors = command("eval", dataset, "--out=other", *options)
+        assert status == 2 and message in errors

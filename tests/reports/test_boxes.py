@@ -31,15 +31,18 @@ def test_overlap_must_exceed_a_threshold_and_distance_may_equal_it():
 def test_frames_without_a_target(absent):
     truth, results = [BOX, absent, BOX, BOX], [FAR, BOX, FAR, BOX]
     otb, visible = scores(truth, results, "otb"), scores(truth, results, "visible")
-    assert (otb["on_target"], otb["dp20"], otb["ndp"]) == (2 / 4, 3 / 4, 3 / 4)
-    assert (visible["on_target"], visible["dp20"]) == (2 / 3, 2 / 3)
+    assert (otb["on_target"], otb["dp20"], otb["ndp"]) == (1 / 2, 3 / 4, 3 / 4)
+    assert (visible["on_target"], visible["dp20"]) == (1 / 2, 2 / 3)
 
 
 def test_a_box_on_the_edge_is_invalid_only_under_otb():
     truth = [BOX, [0, 5, 20, 20]]
-    assert [scores(truth, truth, protocol)["on_target"] for protocol in ("otb", "visible")] == [0.5, 1]
+    assert [scores(truth, truth, protocol)["auc"] for protocol in ("otb", "visible")] == pytest.approx(
+        [10 / 21, 20 / 21]
+    )
 
 
 @pytest.mark.parametrize("empty", [NONE, [0, 0, 0, 0]])
 def test_an_empty_result_repeats_the_last_box_only_under_otb(empty):
     assert [scores([BOX] * 2, [BOX, empty], protocol)["dp20"] for protocol in ("otb", "visible")] == [1, 0.5]
+    assert scores([BOX] * 2, [BOX, empty], "otb")["on_target"] == 0

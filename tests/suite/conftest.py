@@ -8,7 +8,8 @@ from testbed.reports.suite_record import MARGINS, Bound, Case, Result, SuiteReco
 
 TINY = {"duration_s": 0.6, "camera.width": 96, "camera.height": 72, "camera.fps": 10, "camera.fov_deg": 50}
 TINY |= {"world.kind": "field", "world.traffic": 0, "world.size_m": 250, "autopilot.link": "direct"}
-USUAL = dict(zip(MARGINS, (0.97, 1.5, 0.95, 0.7, 0.65, 100.0), strict=True))
+USUAL = {name: 0.7 if margin < 0.1 else 6.0 for name, margin in MARGINS.items() if name != "passed"}
+USUAL |= {"follow.following": 0.97, "follow.range_rmse_m": 1.5}
 
 
 @pytest.fixture
@@ -40,7 +41,7 @@ def made_up():
     def make(seeds=8, cases=("day", "night"), noise=0.0, shift=None, rng=None, bounds=()):
         shift, rng = shift or {}, rng or np.random.default_rng(0)
         record = SuiteRecord(
-            format=1,
+            format=2,
             name="made_up",
             seeds=list(range(seeds)),
             margins=MARGINS,
@@ -51,6 +52,7 @@ def made_up():
             for seed in record.seeds:
                 steps = {name: shift.get((case, name), shift.get(name, 0)) for name in USUAL}
                 scores = {n: USUAL[n] - 0.02 * (seed % 5) + steps[n] + noise * MARGINS[n] * rng.normal() for n in USUAL}
+                scores["follow.success"] = 1.0
                 attributes = {"low_light": (10 + seed, 0.5)}
                 record.runs.append(
                     Result(case=case, seed=seed, status="completed", passed=True, scores=scores, attributes=attributes)

@@ -1,10 +1,16 @@
 """A user's trackers and controllers, good and bad."""
 
 import ctypes
+import math
 import os
 import signal
+import subprocess
 import time
+from dataclasses import replace
 from pathlib import Path
+
+from testbed.controllers.registry import make_controller
+from testbed.tracker.registry import make_tracker
 
 
 class Still:
@@ -26,6 +32,9 @@ class Trouble(Still):
             getattr(self, self.kind)()
         return self.box
 
+    def carries_on(self):
+        pass
+
     def raises(self):
         raise RuntimeError("out of ideas")
 
@@ -41,13 +50,44 @@ class Trouble(Still):
             os.kill(os.getpid(), signal.SIGKILL)
 
 
-class Weighted(Still):
+class Forgetful:
+    """OSSL, until it first loses sight of the target."""
+
+    def init(self, image, box):
+        self.inner = make_tracker("ossl")
+        self.inner.init(image, box)
+
+    def update(self, image):
+        if self.inner and (track := self.inner.track(image)).visible:
+            return track.box
+        self.inner = None
+        return None
+
+
+class Native(Still):
+    """A program of its own says where the target is."""
+
     def __init__(self):
-        self.offset = float(Path("offset.txt").read_text())
+        self.offset = float(subprocess.check_output(["sh", "detector.sh"]))
 
     def update(self, image):
         left, *rest = self.box
         return left + self.offset, *rest
+
+
+class Low:
+    def __init__(self, mission):
+        self.inner, self.height_m = make_controller("predictive", mission), 0.78 * mission.height_m
+
+    def step(self, now):
+        return replace(self.inner.step(now), down_m=-self.height_m)
+
+
+class Wobble(Low):
+    def step(self, now):
+        wanted = self.inner.step(now)
+        north, east, down = wanted.velocity
+        return replace(wanted, velocity=(north + 1.5 * math.sin(3 * math.pi * now.t_s), east, down))
 
 
 class Held(Still):

@@ -72,6 +72,21 @@ def test_a_mistake_is_refused_with_its_line(plan_of, line, message):
         plan_of(f"scenarios: day_chase\n{line}\n")
 
 
+@pytest.mark.parametrize(
+    ("checks", "floors"),
+    [
+        ("{}", [1]),
+        ("{tracking.auc: {min: 0.5}}", [1]),
+        ("{follow.collisions: {max: 1}}", [1]),
+        ("{passed: {min: 0.5}}", [0.5]),
+        ("{passed: null}", []),
+    ],
+)
+def test_every_run_has_to_pass_unless_the_suite_says_otherwise(plan_of, checks, floors):
+    bounds = plan_of(f"scenarios: day_chase\nchecks: {checks}").record.bounds
+    assert [bound.min for bound in bounds if bound.measure == "passed"] == floors
+
+
 def test_another_tracker_or_a_board_never_inherits_the_suites_latency(plan_of):
     text = "scenarios: day_chase\nsettings: {tracker: {latency_ms: 5, options: {memory: 3}}}"
 

@@ -30,16 +30,6 @@ class Counter(Watcher):
         self.reused = reused
 
 
-class WouldFlyError(Exception):
-    pass
-
-
-class Grounded(Watcher):
-    def begun(self, runs, reused):
-        if reused < runs:
-            raise WouldFlyError
-
-
 @pytest.fixture
 def fly(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -66,7 +56,7 @@ def until(condition):
 
 
 def test_two_jobs_give_the_results_of_one_and_so_does_a_runs_command(fly, suite_file, tmp_path):
-    path = suite_file()
+    path = suite_file(settings={"duration_s": 4})
     (one, _), (two, _) = fly(path, "one"), fly(path, "two", jobs=2)
     assert one.verdict == "PASS" and scores(one.record) == scores(two.record)
     assert scores(one.record)[0] != scores(one.record)[1]
@@ -75,59 +65,82 @@ def test_two_jobs_give_the_results_of_one_and_so_does_a_runs_command(fly, suite_
     assert CliRunner().invoke(app, [*shlex.split(one.commands([last])[0])[1:], "--out=again"]).exit_code == 0
     assert (tmp_path / "again/flight.csv").read_text() == (tmp_path / "one" / last.folder / "flight.csv").read_text()
 
-    assert fly(path, "one")[1] == 2
-    with pytest.raises(BadInputError, match="not an earlier suite"):
-        fly(path, "again")
+    assert fly(path, "one", resume=True)[1] == 2
+    with pytest.raises(BadInputError, match="nothing to resume"):
+        fly(path, "again", resume=True)
 
 
-def test_a_result_is_reused_only_while_its_settings_code_and_weights_stand(fly, suite_file, tmp_path):
-    path, code, weights = suite_file(seeds=1), tmp_path / "mine.py", tmp_path / "offset.txt"
-    code.write_text(PARTS.read_text())
-    weights.write_text("0")
-
-    def auc(*settings, watcher=None, **options):
-        plan = load_plan(path, Changes(["mine.py:Weighted"], settings=settings))
-        return run_suite(plan, Path("out"), Options(**options), watcher).record.runs[0].scores["tracking.auc"]
-
-    first = auc()
-    with pytest.raises(WouldFlyError):
-        auc("camera.latency_ms=70", watcher=Grounded())
-    with pytest.raises(WouldFlyError):
-        auc(watcher=Grounded(), fresh=True)
-    assert auc(watcher=Grounded()) == first
-    weights.write_text("9")
-    assert first > auc() == auc(watcher=Grounded())
-    code.write_text(PARTS.read_text().replace("left + self.offset", "left"))
-    with pytest.raises(WouldFlyError):
-        auc(watcher=Grounded())
+def stored(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
-def test_an_edit_in_mid_suite_voids_the_runs_before_it_and_ctrl_c_leaves_the_rest_missing(suite_file, tmp_path):
-    (weights := tmp_path / "weights.bin").write_text("0")
+def test_a_used_folder_is_left_as_it_is_unless_the_same_suite_is_resumed(command, suite_file):
+    path = suite_file(seeds=1, checks={"passed": None, "tracking.on_target": {"min": 0.5}})
+    Path("detector.sh").write_text("echo 0")
+    suite = ["suite", path, "--out=out", f"--tracker={PARTS}:Native"]
+    assert command(*suite)[0] == 0
+    Path("detector.sh").write_text("echo 90")
+    before = stored("out")
+    for words, cause in (
+        (suite, "holds earlier results"),
+        ([*suite[:3], "--tracker=tpyo.py:Mine"], "no file tpyo.py"),
+        ([*suite[:3], f"--tracker={PARTS}:Tpyo", "--resume"], "tracker.name was"),
+        ([*suite, "--resume", "--set=camera.latency_ms=70"], "camera.latency_ms was 60 and is 70"),
+        ([*suite, "--resume", "--seeds=2"], "seeds was"),
+    ):
+        status, said, errors = command(*words)
+        assert (status, said) == (2, "") and cause in errors and stored("out") == before
+    assert command(*suite, "--out=rebuilt")[0] == 1
 
-    class Meddler(Watcher):
+
+def test_a_tracker_that_cannot_be_loaded_leaves_the_folder_free(command, suite_file):
+    status, _, errors = command("suite", suite_file(seeds=50), "--out=out", f"--tracker={PARTS}:Tpyo")
+    assert status == 2 and "Tpyo" in errors and not stored("out")
+
+
+def test_a_crash_stands_when_the_suite_is_resumed(command, suite_file):
+    path = suite_file(seeds=1, checks={"passed": None})
+    suite = ["suite", path, "--out=out", f"--tracker={PARTS}:Trouble", "--set=tracker.options.kind=is_killed_once"]
+    assert (command(*suite)[0], command(*suite)[0]) == (3, 2)
+    status, _, errors = command(*suite, "--resume")
+    assert status == 3 and "signal 9" in errors and "<error" in Path("out/junit.xml").read_text()
+    next(Path("out").rglob("result.json")).write_text("{")
+    assert command(*suite, "--resume")[0] == 3
+
+
+def test_a_check_of_the_suites_own_hides_neither_a_failed_run_nor_a_target_never_found_again(command, suite_file):
+    again = "occlusion.reacquire_s_median"
+    settings = {"duration_s": 10, "world.kind": "town", "world.covers_per_min": 8, "target.lookalikes": 0}
+    path = suite_file(scenarios=["occlusion"], seeds=1, settings=settings, checks={again: {"max": 1, "of": "worst"}})
+    assert command("suite", path, "--out=out", f"--tracker={PARTS}:Forgetful", "--set=tracker.latency_ms=30")[0] == 1
+    checks = json.loads(Path("out/suite.json").read_text())["checks"]
+    assert [(each["name"], each["value"], each["passed"]) for each in checks] == [
+        ("passed", 0, False),
+        (again, "Infinity", False),
+    ]
+
+
+def test_ctrl_c_leaves_the_rest_missing(suite_file, tmp_path):
+    class Impatient(Watcher):
         def finished(self, result):
-            weights.write_text("1")
             raise KeyboardInterrupt
 
-    (tmp_path / "parts.py").write_text(PARTS.read_text())
-    changes = Changes([f"{tmp_path}/parts.py:Still"])
-    summary = run_suite(load_plan(suite_file(), changes), tmp_path / "out", Options(1), Meddler())
-    assert [run.status for run in summary.record.runs] == ["stale", "missing"] and summary.exit_status == 3
+    summary = run_suite(load_plan(suite_file()), tmp_path / "out", Options(1), Impatient())
+    assert [run.status for run in summary.record.runs] == ["completed", "missing"] and summary.exit_status == 3
 
 
 def test_a_broken_tracker_is_named_and_spoils_no_other_run(fly, suite_file):
-    kinds = ["raises", "hangs", "segfaults", "is_killed_once"]
+    kinds = ["raises", "hangs", "segfaults", "carries_on"]
     path = suite_file(seeds=1, matrix={"tracker.options.kind": kinds})
     summary, _ = fly(path, tracker=f"{PARTS}:Trouble", timeout_s=10)
-    raised, hung, crashed, killed = summary.record.runs
+    raised, hung, crashed, _ = summary.record.runs
     assert [run.status for run in summary.record.runs] == ["failed", "hung", "crashed", "completed"]
     assert all("Trouble" in run.cause and run.has_report for run in (raised, hung, crashed))
     assert "out of ideas" in raised.cause and "in hangs" in hung.cause and "Segmentation" in crashed.cause
-    assert "killed" in killed.setbacks[0] and summary.exit_status == 3
+    assert summary.exit_status == 3
 
 
-def test_two_boards_share_the_runs_and_resuming_needs_the_users_word(fly, suite_file):
+def test_two_boards_share_the_runs(fly, suite_file):
     with ExitStack() as stack:
         benches, environment = [], os.environ | {"TESTBED_HIL_KEY": ""}
         for _ in range(2):
@@ -139,9 +152,9 @@ def test_two_boards_share_the_runs_and_resuming_needs_the_users_word(fly, suite_
         assert {run.board[1] for run in summary.record.runs} == {bench.address for bench in benches}
         assert summary.record.conditions["tracker.latency_ms"] == "measured"
         assert "ran.board.name" in summary.record.conditions
-        with pytest.raises(BadInputError, match="--same-rig"):
-            fly(path, benches=benches)
-        assert fly(path, benches=benches, same_rig=True)[1] == 2
+        with pytest.raises(BadInputError, match="--hil was"):
+            fly(path, settings=["tracker.latency_ms=measured"], resume=True)
+        assert fly(path, benches=benches, resume=True)[1] == 2
 
 
 @pytest.fixture
@@ -162,7 +175,7 @@ def test_kill_9_loses_only_the_run_in_flight(held, tmp_path, monkeypatch):
     with subprocess.Popen([*TESTBED, *command]) as suite:
         try:
             until(lambda: list(tmp_path.glob("held-*")))
-            assert "Another suite" in str(CliRunner().invoke(app, command).exception)
+            assert "Another command" in str(CliRunner().invoke(app, command).exception)
         finally:
             suite.kill()
     killed = load_record(tmp_path / "out")
@@ -171,7 +184,7 @@ def test_kill_9_loses_only_the_run_in_flight(held, tmp_path, monkeypatch):
     assert CliRunner().invoke(app, ["report", "out"]).exit_code == 3
 
     (tmp_path / "hold").unlink()
-    assert "1 of 2 runs to fly, 1 reused" in CliRunner().invoke(app, command).output
+    assert "1 of 2 runs to fly, 1 reused" in CliRunner().invoke(app, [*command, "--resume"]).output
     assert [run.status for run in load_record(tmp_path / "out").runs] == ["completed"] * 2
 
 

@@ -1,5 +1,6 @@
 """`testbed eval`: check the input, track or read each tracker's results, score them, and write the folder."""
 
+import hashlib
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -10,20 +11,27 @@ import numpy as np
 
 from testbed.batch.evaluation.layouts import Benchmark, open_benchmark
 from testbed.batch.evaluation.playing import Latency, RealTime
-from testbed.batch.evaluation.results import read_results, tracker_folders, write_boxes
+from testbed.batch.evaluation.results import read_results, tracker_folders, write_result
 from testbed.batch.evaluation.scores import Labelled, delayed_curves, mean_delayed, tracking_scores
+from testbed.batch.resuming import claim
 from testbed.core.errors import BadInputError, CouldNotFinishError
-from testbed.reports.benchmark_page import OUTPUTS, write_benchmark_report
+from testbed.core.plugins import nearest
+from testbed.reports.benchmark_page import write_benchmark_report
 from testbed.reports.boxes import Protocol, latest
+from testbed.reports.evaluation_record import FORMAT, METRICS_NAME, evaluation_verdict
 from testbed.reports.files import make_folder, plain, write_json, write_text
-from testbed.reports.rows import FORMAT
+from testbed.reports.measures import MEASURES, check
 from testbed.tracker.labels import has_box, read_text
 from testbed.tracker.types import Box
 
 if TYPE_CHECKING:
-    from testbed.batch.evaluation.passes import Job
+    from testbed.batch.evaluation.passes import PassRequest
 
-MARKER = ".benchmark"  # names the benchmark that an output folder belongs to
+CHECKABLE = {
+    "tracking": ("auc", "dp20", "ndp", "on_target"),
+    "latency_aware": ("auc", "dp20", "m_auc", "m_dp"),
+    "timing": ("tracker_ms_median", "skipped_share"),
+}
 Progress = Callable[[str, int, int], None]  # the tracker, frames done, frames in all
 
 
@@ -37,8 +45,9 @@ class Request:
     latency_ms: Latency | None = None  # asks for latency-aware scores
     fps: float | None = None
     jobs: int = 1
-    fresh: bool = False
+    resume: bool = False
     timeout_s: float = 120.0
+    checks: dict[str, dict[str, float]] = field(default_factory=dict)  # `min` and `max`, by score
 
 
 def evaluate(request: Request, progress: Progress = lambda *_: None) -> dict[str, Any]:
@@ -47,6 +56,7 @@ def evaluate(request: Request, progress: Progress = lambda *_: None) -> dict[str
         raise BadInputError("Give --tracker to run a tracker, or --results to score stored results.")
     if request.latency_ms is not None and not request.trackers:
         raise BadInputError("--latency needs --tracker: a late tracker skips frames, which stored results did not.")
+    _check_checks(request)
     benchmark = open_benchmark(request.dataset)
     protocol = request.protocol or benchmark.protocol
     labels = _read_labels(benchmark)
@@ -58,34 +68,61 @@ def evaluate(request: Request, progress: Progress = lambda *_: None) -> dict[str
         for name, folder in zip(names[len(request.trackers) :], folders, strict=True)
     }
     plans = _plan(request, names, benchmark, labels) if request.trackers else {}
-    _claim(request.out, benchmark.name)
-
-    trackers, failures = {}, {}
-    for name, jobs in plans.items():
-        try:
-            trackers[name] = _run(request, name, jobs, labels, protocol, progress)
-        except CouldNotFinishError as error:
-            failures[name] = str(error)
-    trackers |= stored
-    first = trackers.get(names[0], {})
-    metrics = plain(
-        {
-            "format": FORMAT,
-            "status": "failed" if failures else "completed",
-            "benchmark": benchmark.name,
-            "protocol": protocol,
-            "sequences": len(labels),
-            "frames": sum(lengths.values()),
-            "latency_ms": request.latency_ms,
+    test = {
+        "benchmark": benchmark.name,
+        "protocol": protocol,
+        "sequences": len(labels),
+        "frames": sum(lengths.values()),
+        "labels": _digest(labels),
+        "latency_ms": request.latency_ms,
+        "fps": request.fps,
+        "bounds": request.checks,
+    }
+    asked = {"--tracker": request.trackers, "--results": [str(folder) for folder in folders]}
+    with claim(request.out, test | asked, request.resume):
+        trackers, failures = _run_all(request, plans, labels, protocol, progress)
+        trackers = plain(trackers | stored)
+        # Stored results beside a tracker are there to be compared with.
+        checks = [
+            check(trackers.get(name, {}), score, bounds) | {"tracker": name}
+            for name in plans or stored
+            for score, bounds in request.checks.items()
+        ]
+        outcome = {"status": "failed" if failures else "completed", "checks": checks, "failures": failures}
+        word, reason = evaluation_verdict(outcome)
+        first = trackers.get(names[0], {})
+        metrics = {
+            **{"format": FORMAT, "verdict": word, "passed": word == "PASS", "reason": reason},
+            **outcome,
+            **test,
             "tracker": names[0],
-            **{group: first[group] for group in ("tracking", "latency_aware", "timing") if group in first},
-            "failures": failures,
+            **{group: first[group] for group in CHECKABLE if group in first},
             "trackers": trackers,
         }
-    )
-    write_json(request.out / "metrics.json", metrics)
-    write_benchmark_report(request.out, metrics)
+        write_json(request.out / METRICS_NAME, metrics)
+        write_benchmark_report(request.out, metrics)
     return metrics
+
+
+def _check_checks(request: Request) -> None:
+    known = [f"{group}.{key}" for group, keys in CHECKABLE.items() for key in keys]
+    for name, bounds in request.checks.items():
+        if name not in known:
+            raise BadInputError(f"--check: an evaluation has no score '{name}'. {nearest(name, known)}")
+        scale = MEASURES[name]
+        if not scale.low <= bounds.get("min", scale.low) <= bounds.get("max", scale.high) <= scale.high:
+            raise BadInputError(f"--check: {name} runs from {scale.low:g} to {scale.high:g}, with min below max.")
+        if not name.startswith("tracking.") and not request.trackers:
+            raise BadInputError(f"--check: {name} needs --tracker.")
+        if name.startswith(("latency_aware.", "timing.skipped")) and request.latency_ms is None:
+            raise BadInputError(f"--check: {name} needs --latency.")
+
+
+def _digest(labels: dict[str, Labelled]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(labels):
+        digest.update(name.encode(errors="replace") + np.nan_to_num(labels[name].truth).astype("<f8").tobytes())
+    return digest.hexdigest()[:16]
 
 
 def _read_labels(benchmark: Benchmark) -> dict[str, Labelled]:
@@ -114,29 +151,34 @@ def _distinct(names: list[str]) -> list[str]:
 
 def _plan(
     request: Request, names: list[str], benchmark: Benchmark, labels: dict[str, Labelled]
-) -> dict[str, list["Job"]]:
+) -> dict[str, list["PassRequest"]]:
     """Every count is checked here, before hours go into tracking."""
-    from testbed.batch.evaluation.passes import Job
+    from testbed.batch.evaluation.passes import PassRequest
 
-    plans: dict[str, list[Job]] = {}
+    plans: dict[str, list[PassRequest]] = {}
     for sequence in benchmark.sequences:
         truth = labels[sequence.name].truth
         if not has_box(truth)[0]:
             raise BadInputError(f"Sequence {sequence.name} has no target in its first frame to start a tracker on.")
         footage = sequence.footage(len(truth))
         fps = request.fps or footage.fps or sequence.stated_fps() or benchmark.fps
+        if request.latency_ms is not None and not request.fps and not footage.is_steady():
+            raise BadInputError(
+                f"Sequence {sequence.name} has a variable frame rate, and --latency needs a steady one. "
+                "Give --fps to play it at that rate."
+            )
         for name, (spec, options) in zip(names, request.trackers, strict=False):
             store = request.out / "cache" / name
-            job = Job(
+            job = PassRequest(
                 spec=spec,
                 options=options,
                 sequence=sequence.name,
                 footage=footage,
+                fps=None if footage.fps and not request.fps else fps,
                 frames=len(truth),
                 box=Box(*truth[0].tolist()),
                 real_time=None,
                 store=store / f"{sequence.name}.json",
-                fresh=request.fresh,
                 timeout_s=request.timeout_s,
             )
             plans.setdefault(name, []).append(job)
@@ -146,32 +188,47 @@ def _plan(
     return plans
 
 
-def _claim(out: Path, benchmark: str) -> None:
-    """Only an earlier evaluation of the same benchmark is written over."""
-    if (out / MARKER).is_file():
-        if (earlier := read_text(out / MARKER)) != benchmark:
-            raise BadInputError(f"{out} holds an evaluation on {earlier}, not {benchmark}. Choose another --out.")
-    elif out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise BadInputError(f"{out} exists and is not an earlier evaluation. Choose another --out.")
-    make_folder(out)
-    write_text(out / MARKER, benchmark)
+def _run_all(
+    request: Request,
+    plans: dict[str, list["PassRequest"]],
+    labels: dict[str, Labelled],
+    protocol: Protocol,
+    progress: Progress,
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """Each tracker's scores, or else its failure. That is stored too, so that resuming cannot turn it into a score."""
+    from testbed.batch.evaluation.passes import try_tracker
+
+    notes, trackers = {name: jobs[0].store.with_name("failure.txt") for name, jobs in plans.items()}, {}
+    failures = {name: read_text(path) for name, path in notes.items() if path.is_file()}
+    for name, trying in [*((name, True) for name in list(plans)[1:]), *((name, False) for name in plans)]:
+        try:
+            if name not in failures and trying:
+                try_tracker(plans[name][0])
+            elif name not in failures:
+                trackers[name] = _run(request, name, plans[name], labels, protocol, progress)
+        except CouldNotFinishError as error:
+            failures[name] = str(error)
+            make_folder(notes[name].parent)
+            write_text(notes[name], failures[name])
+    return trackers, failures
 
 
 def _run(
-    request: Request, name: str, jobs: list["Job"], labels: dict[str, Labelled], protocol: Protocol, progress: Progress
+    request: Request,
+    name: str,
+    jobs: list["PassRequest"],
+    labels: dict[str, Labelled],
+    protocol: Protocol,
+    progress: Progress,
 ) -> dict[str, Any]:
     from testbed.batch.evaluation.passes import run_passes
 
     finished: list[int] = []
 
-    def done(job: "Job") -> None:
-        if not finished:  # from here on an interrupted call must not leave the last one's scores standing
-            for output in ("metrics.json", *OUTPUTS):
-                (request.out / output).unlink(missing_ok=True)
+    def done(job: "PassRequest") -> None:
         finished.append(job.frames)
         progress(name, sum(finished), sum(each.frames for each in jobs))
 
-    make_folder(jobs[0].store.parent)
     # Workers that compete for cores would be charged for each other's work.
     passes = run_passes(jobs, 1 if request.latency_ms == "measured" else request.jobs, done)
     whole = {job.sequence: each for job, each in zip(jobs, passes, strict=True) if job.real_time is None}
@@ -179,19 +236,22 @@ def _run(
     for sequence, each in whole.items():
         # pysot-toolkit does not repeat the last box by itself, and would score a NaN otherwise than `otb` does.
         boxes = each.boxes[latest(has_box(each.boxes))] if protocol == "otb" else each.boxes
-        write_boxes(request.out / "results" / name / f"{sequence}.txt", boxes)
+        write_result(request.out / "results" / name / f"{sequence}.txt", boxes, each.seen)
     call_ms = np.concatenate([each.call_ms[1:] for each in whole.values()])
-    scores = {
+    scores: dict[str, Any] = {
         "source": passes[0].tracker,
         "passes": {"tracked": sum(not each.reused for each in passes), "reused": sum(each.reused for each in passes)},
         "timing": {"tracker_ms_median": np.median(call_ms) if len(call_ms) else np.nan},
-        **tracking_scores(labels, {sequence: each.boxes for sequence, each in whole.items()}, protocol),
+        **tracking_scores(labels, {sequence: (each.boxes, each.seen) for sequence, each in whole.items()}, protocol),
     }
     late = [(job.sequence, job.real_time, each) for job, each in zip(jobs, passes, strict=True) if job.real_time]
     if late:
-        mean = mean_delayed(
-            [delayed_curves(labels[seq].truth, p.boxes, p.available_s, clock.fps, protocol) for seq, clock, p in late]
-        )
+        curves = {
+            s: delayed_curves(labels[s].truth, p.boxes, p.available_s, clock.fps, protocol) for s, clock, p in late
+        }
+        for sequence, delayed in curves.items():
+            scores["sequences"][sequence]["late_auc"] = delayed.scores()["auc"]
+        mean = mean_delayed(list(curves.values()))
         scores["latency_aware"] = mean.scores()
         scores["curves"]["over_slack"] = mean.over_slack("auc")
         scores["timing"]["skipped_share"] = np.isnan(np.concatenate([p.available_s for *_, p in late])).mean()

@@ -5,14 +5,22 @@ from pathlib import Path
 
 from testbed.batch.evaluation.layouts import subfolders, text_files
 from testbed.core.errors import BadInputError
+from testbed.reports.boxes import Mask
 from testbed.reports.files import write_text
-from testbed.tracker.labels import Boxes, format_box, has_box, read_boxes
+from testbed.tracker.labels import Boxes, format_box, has_box, read_boxes, read_numbers
 from testbed.tracker.types import Box
+
+SEEN = ".seen"  # beside `SEQ.txt`: 1 for each frame whose box the tracker gave and did not doubt, else 0
 
 
 def write_boxes(path: Path, boxes: Boxes) -> None:
     rows = (Box(*row) if present else None for row, present in zip(boxes.tolist(), has_box(boxes), strict=True))
     write_text(path, "".join(format_box(box) + "\n" for box in rows))
+
+
+def write_result(path: Path, boxes: Boxes, seen: Mask) -> None:
+    write_boxes(path, boxes)
+    write_text(path.with_suffix(SEEN), "".join(f"{each:d}\n" for each in seen.tolist()))
 
 
 def tracker_folders(results: Path, sequences: list[str]) -> list[Path]:
@@ -25,18 +33,19 @@ def tracker_folders(results: Path, sequences: list[str]) -> list[Path]:
     raise BadInputError(f"{results} holds no results for this benchmark: expected files like {sequences[0]}.txt.")
 
 
-def read_results(folder: Path, labels: dict[str, int]) -> dict[str, Boxes]:
+def read_results(folder: Path, labels: dict[str, int]) -> dict[str, tuple[Boxes, Mask]]:
     """`labels` gives each sequence's length. Every sequence must be there, whole."""
     files, results = _result_files(folder, list(labels)), {}
     for name, count in labels.items():
         if name not in files:
             missing = len(labels) - len(files)
             raise BadInputError(f"Sequence {name} has no result in {folder} ({missing} of {len(labels)} are missing).")
-        results[name] = read_boxes(files[name])
-        if len(results[name]) != count:
-            raise BadInputError(
-                f"Sequence {name} has {count} labels but {len(results[name])} results in {files[name]}."
-            )
+        boxes, beside = read_boxes(files[name]), files[name].with_suffix(SEEN)
+        seen = read_numbers(beside)[:, 0] > 0 if beside.is_file() else has_box(boxes)
+        for rows, path in ((boxes, files[name]), (seen, beside)):
+            if len(rows) != count:
+                raise BadInputError(f"Sequence {name} has {count} labels but {len(rows)} results in {path}.")
+        results[name] = boxes, seen
     return results
 
 

@@ -18,11 +18,15 @@ class Labelled:
     attributes: dict[str, Mask]
 
 
-def tracking_scores(labels: dict[str, Labelled], results: dict[str, Boxes], protocol: Protocol) -> dict[str, Any]:
+def tracking_scores(
+    labels: dict[str, Labelled], results: dict[str, tuple[Boxes, Mask]], protocol: Protocol
+) -> dict[str, Any]:
+    """Each result is the boxes, and the frames in which the tracker claimed to see the target."""
     by_sequence: dict[str, Curves] = {}
     by_attribute: dict[str, list[tuple[Curves, int]]] = {}
     for name, labelled in labels.items():
-        errors, counted = judge(labelled.truth, results[name], protocol)
+        boxes, seen = results[name]
+        errors, counted = judge(labelled.truth, boxes, protocol, seen)
         by_sequence[name] = errors.curves(counted)
         for attribute, marked in labelled.attributes.items():
             if frames := int((marked & counted).sum()):

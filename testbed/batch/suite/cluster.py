@@ -4,30 +4,26 @@ import logging
 import os
 import socket
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from testbed.batch.evaluation.ingredients import Stamps
 from testbed.batch.suite.job import Job, LostError, UnfitError
 from testbed.batch.suite.own_network import INSIDE
-from testbed.batch.suite.parcel import Parcel
-from testbed.batch.suite.worker import Worker
+from testbed.batch.suite.user_files import UserFiles
+from testbed.batch.suite.worker import LocalWorker
 from testbed.core.errors import CouldNotFinishError
 from testbed.reports.suite_record import Result
 
-OBJECT_STORE_BYTES = 1_000_000_000  # it holds the parcel and a few runs. Ray would take a third of all memory
-FIRST_ANSWER_S = 60.0
+OBJECT_STORE_BYTES = 1_000_000_000  # it holds the user's files and a few runs. Ray would take a third of all memory
 NAMING_PATHS = ("scenario.yaml", "run.json", "report.html")
 
 
 @contextmanager
-def open_cluster(address: str, jobs: int | None, parcel: Parcel) -> Iterator[list["RemoteSeat"]]:
-    """A seat for each of the cluster's cores, unless `jobs` says how many."""
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+def open_cluster(address: str, jobs: int | None, files: UserFiles) -> Iterator[list["RayWorker"]]:
+    """A worker for each of the cluster's cores, unless `jobs` says how many."""
     with ExitStack() as stack:
         local = _local_settings(stack, jobs) if address == "local" else {}
         try:
@@ -40,11 +36,11 @@ def open_cluster(address: str, jobs: int | None, parcel: Parcel) -> Iterator[lis
         except (OSError, RuntimeError, ValueError) as error:
             raise CouldNotFinishError(f"Cannot use Ray at {address}: {error}") from error
         stack.callback(ray.shutdown)
-        stored = ray.put(parcel)
-        seats = [RemoteSeat(stored) for _ in range(jobs or max(1, int(ray.cluster_resources().get("CPU", 0))))]
-        for seat in seats:
-            stack.callback(seat.close)
-        yield seats
+        stored = ray.put(files)
+        workers = [RayWorker(stored) for _ in range(jobs or max(1, int(ray.cluster_resources().get("CPU", 0))))]
+        for worker in workers:
+            stack.callback(worker.close)
+        yield workers
 
 
 def _local_settings(stack: ExitStack, jobs: int | None) -> dict[str, Any]:
@@ -73,42 +69,38 @@ def _knock(address: str) -> None:
 class Node:
     """Runs on the cluster, in a process of Ray's."""
 
-    def __init__(self, parcel: Parcel) -> None:
+    def __init__(self, files: UserFiles) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="testbed-suite-")
-        self._parcel, self._root, self._worker = parcel, Path(self._scratch.name).resolve(), Worker()
-        parcel.unpack(self._root)
+        self._files, self._root, self._worker = files, Path(self._scratch.name).resolve(), LocalWorker()
+        files.unpack(self._root)
 
     def machine(self) -> str:
         return self._worker.machine
 
-    def unchanged(self, files: Stamps) -> bool:
-        return self._worker.unchanged(files)
-
-    def fly(self, job: Job) -> tuple[Result, Stamps | None, dict[str, bytes]] | LostError | UnfitError:
-        job = replace(job, scenario=self._parcel.moved(job.scenario, self._root))
+    def fly(self, job: Job) -> tuple[Result, dict[str, bytes]] | LostError | UnfitError:
+        job = replace(job, scenario=self._files.moved(job.scenario, self._root))
         with tempfile.TemporaryDirectory(dir=self._root) as scratch:
             folder = Path(scratch) / "run"
             try:
-                result, files = self._worker.fly(job, folder, lambda _: None)
+                result = self._worker.fly(job, folder, lambda _: None)
             except (LostError, UnfitError) as error:
                 return error
             contents = {path.name: path.read_bytes() for path in folder.iterdir()}
         for name in contents.keys() & NAMING_PATHS:
             contents[name] = contents[name].replace(bytes(self._root), b"")
         result.cause = result.cause.replace(str(self._root), "")
-        # The parcel's files are in the job's key, by their content.
-        return result, files and {k: v for k, v in files.items() if not k.startswith(str(self._root))}, contents
+        return result, contents
 
     def close(self) -> None:
         self._worker.close()
         self._scratch.cleanup()
 
 
-class RemoteSeat:
+class RayWorker:
     """When its process or machine is lost, it asks the cluster for another."""
 
-    def __init__(self, parcel: Any) -> None:
-        self._parcel, self._closed, self._expected_by = parcel, False, time.monotonic() + FIRST_ANSWER_S
+    def __init__(self, files: Any) -> None:
+        self._files, self._closed = files, False
         self._hire()
 
     def _hire(self) -> None:
@@ -116,17 +108,17 @@ class RemoteSeat:
 
         remote: Any = ray.remote(Node)
         # A second thread lets `close` through while a run is in flight.
-        self._node = remote.options(num_cpus=1, max_concurrency=2).remote(self._parcel)
+        self._node = remote.options(num_cpus=1, max_concurrency=2).remote(self._files)
         self._greeting: Any = None
         self.machine = ""
 
-    def ready(self, wait_s: float = 0.5) -> bool:
-        """It asks every time, or an idle seat on a dead machine would use up a run's attempts."""
+    def ready(self) -> bool:
+        """It asks every time, or an idle worker on a dead machine would use up a run's attempts."""
         import ray
 
         if self._greeting is None:
             self._greeting = self._node.machine.remote()
-        if ray.wait([self._greeting], timeout=wait_s)[0]:
+        if ray.wait([self._greeting], timeout=0.5)[0]:
             greeting, self._greeting = self._greeting, None
             with suppress(LostError):
                 self.machine = self._get(greeting)
@@ -149,20 +141,14 @@ class RemoteSeat:
                 self._hire()
             raise LostError("its Ray worker died") from error
 
-    def unchanged(self, files: Stamps) -> bool:
-        with suppress(LostError):
-            if self.machine or self.ready(max(0, self._expected_by - time.monotonic())):
-                return bool(self._get(self._node.unchanged.remote(files)))
-        return False
-
-    def fly(self, job: Job, folder: Path, flown: Callable[[float], None]) -> tuple[Result, Stamps | None]:
+    def fly(self, job: Job, folder: Path, flown: Callable[[float], None]) -> Result:
         if isinstance(answer := self._get(self._node.fly.remote(job)), Exception):
             raise answer
-        result, files, contents = answer
+        result, contents = answer
         folder.mkdir()
         for name, content in contents.items():
             (folder / Path(name).name).write_bytes(content)
-        return result, files
+        return result
 
     def close(self) -> None:
         import ray

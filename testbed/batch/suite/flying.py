@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from multiprocessing.connection import Connection
@@ -14,9 +14,8 @@ from pathlib import Path
 import pandas  # noqa: F401 - the record's reader would import it in every worker
 from numba import njit
 
-from testbed.autopilot.px4_process import find_px4
-from testbed.batch.evaluation.ingredients import Ingredients, Stamps, stamps
-from testbed.batch.suite.job import OUR_XML, POLICY, Job, UnfitError, code_digest
+from testbed.batch.resuming import code_digest
+from testbed.batch.suite.job import Job, UnfitError
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.hil.client import RemoteTracker
 from testbed.loop.run import run_scenario
@@ -50,7 +49,6 @@ compile_templates()
 def serve(connection: Connection) -> None:
     """Answers each job with the share flown so far, again and again, and then with its result."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the suite hears Ctrl-C and ends its workers
-    ingredients = Ingredients()
     with suppress(EOFError, ConnectionError):  # the suite has ended, or was killed
         while True:
             job, folder, log = connection.recv()
@@ -59,25 +57,22 @@ def serve(connection: Connection) -> None:
                     os.dup2(file.fileno(), stream)
             faulthandler.enable(2)
             try:
-                connection.send(_fly(job, folder, ingredients, connection))
+                connection.send(_fly(job, folder, connection))
             except UnfitError as error:
                 connection.send(error)
             faulthandler.cancel_dump_traceback_later()
 
 
-def _fly(job: Job, folder: Path, ingredients: Ingredients, connection: Connection) -> tuple[Result, Stamps | None]:
+def _fly(job: Job, folder: Path, connection: Connection) -> Result:
     if job.code != LOADED_CODE:
         raise UnfitError(
             f"The testbed's code on a worker ({LOADED_CODE}) is not the suite's ({job.code}). "
             "It was changed while the suite ran, or that machine has another version."
         )
     scenario, began_s, beat_at = job.scenario.model_copy(update={"seed": job.seed}), time.process_time(), 0.0
-    reading = ExitStack()
 
     def watch(simulation: Simulation) -> None:
         nonlocal beat_at
-        if simulation.ended:
-            reading.close()  # what is read from here on, such as PX4's logs, is no ingredient
         if simulation.ended or time.monotonic() > beat_at:
             beat_at = time.monotonic() + HEARTBEAT_S
             _end_after(job.start_s if simulation.ended else job.timeout_s + HEARTBEAT_S)
@@ -85,9 +80,7 @@ def _fly(job: Job, folder: Path, ingredients: Ingredients, connection: Connectio
 
     _end_after(job.start_s)
     try:
-        with reading:
-            reading.enter_context(ingredients.watching())
-            run_scenario(scenario, folder, job.video, watch, job.pictures, job.bench)
+        run_scenario(scenario, folder, job.video, watch, job.pictures, job.bench)
         result = _scored(job, folder)
     except (BadInputError, CouldNotFinishError) as error:
         result = job.result("refused" if isinstance(error, BadInputError) else "failed", str(error))
@@ -95,7 +88,7 @@ def _fly(job: Job, folder: Path, ingredients: Ingredients, connection: Connectio
     result.cpu_s = round(time.process_time() - began_s, 2)
     if result.broken:
         _check_board(job)
-    return result, None if result.broken else _files(job, ingredients)
+    return result
 
 
 def _end_after(seconds: float) -> None:
@@ -116,6 +109,7 @@ def _scored(job: Job, folder: Path) -> Result:
         seed=job.seed,
         status=metrics["status"],
         passed=metrics["passed"],
+        too_easy=metrics["standing_still_passes"] and all(each["passed"] for each in metrics["checks"]),
         cause="" if metrics["passed"] else verdict(metrics)[1],
         scores={name: float(value) for name in MEASURES if (value := look_up(metrics, name)) is not None},
         attributes={name: (each["frames"], each["auc"]) for name, each in attributes if each["frames"]},
@@ -139,17 +133,3 @@ def _check_board(job: Job) -> None:
             RemoteTracker(job.bench.address, None, key=job.bench.key).close()
         except (BadInputError, CouldNotFinishError) as error:
             raise UnfitError(str(error)) from error
-
-
-def _files(job: Job, ingredients: Ingredients) -> Stamps | None:
-    scenario, files = job.scenario, Stamps()
-    for part in (scenario.tracker, scenario.controller):
-        if (found := ingredients.stamps(part.name, part.options)) is None:
-            return None
-        files |= {path: stamp for path, stamp in found.items() if not path.endswith(OUR_XML)}
-    if scenario.controller.name.endswith(POLICY):
-        files |= stamps([Path(scenario.controller.name).expanduser().absolute()])
-    if scenario.autopilot.backend == "px4" and scenario.autopilot.start != "external":
-        program, data = find_px4(scenario.autopilot.executable)
-        files |= stamps([program, *(path for path in data.rglob("*") if path.is_file())])
-    return files

@@ -1,11 +1,7 @@
 """One run as it is handed to a worker, here or on another machine."""
 
-import hashlib
 from dataclasses import dataclass
-from pathlib import Path
 
-import testbed
-from testbed import controllers, hil, reports, tracker
 from testbed.controllers.registry import BUILT_IN as BUILT_IN_CONTROLLERS
 from testbed.core.errors import CouldNotFinishError
 from testbed.loop.bench import Bench
@@ -14,9 +10,7 @@ from testbed.scenario.schema import Scenario
 from testbed.tracker.registry import BUILT_IN as BUILT_IN_TRACKERS
 
 START_S = 180.0  # on top of the time-out until the first step: a first run compiles, and a tracker loads its weights
-OUR_XML = ("junit.xml", "comparison.xml")  # named like OpenVINO's models, and often written beside a user's tracker
 POLICY = ".onnx"  # a controller may be named by its file
-CODE_SUFFIXES = {".py", ".glsl", ".onnx", ".npz", ".safetensors", ".json"}
 
 
 class LostError(Exception):
@@ -68,19 +62,3 @@ class Job:
         if autopilot.backend == "px4" and autopilot.start == "external":
             held.add(f"PX4 instance {autopilot.instance}")
         return frozenset(held)
-
-
-def code_digest() -> str:
-    """Of the testbed's code and shipped weights. It is the same for a checkout and for the wheel built from it."""
-    parts = {part.__name__: Path(part.__path__[0]) for part in (controllers, hil, reports, tracker)}
-    for folder in Path(testbed.__path__[0]).iterdir():
-        if (folder / "__init__.py").is_file() and folder.name != "scenarios":
-            parts.setdefault(f"testbed.{folder.name}", folder)
-    files = {f"testbed/{path.name}": path for path in Path(testbed.__path__[0]).glob("*.py")}
-    for name, folder in parts.items():
-        found = (path for path in folder.rglob("*") if path.suffix in CODE_SUFFIXES)
-        files |= {f"{name}/{path.relative_to(folder)}": path for path in found}
-    digest = hashlib.sha256()
-    for name in sorted(files):
-        digest.update(name.encode() + hashlib.sha256(files[name].read_bytes()).digest())
-    return digest.hexdigest()[:16]

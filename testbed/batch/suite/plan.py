@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.resources import files
 from itertools import product
 from pathlib import Path
@@ -20,12 +21,14 @@ from testbed.controllers import registry as controllers
 from testbed.core.errors import BadInputError
 from testbed.core.plugins import installed, nearest
 from testbed.reports.comparison import with_margins
-from testbed.reports.suite_record import MARGINS, MAX_RUNS, Bound, Case, SuiteRecord
+from testbed.reports.measures import MEASURES
+from testbed.reports.suite_record import FORMAT, MARGINS, MAX_RUNS, Bound, Case, SuiteRecord
 from testbed.scenario.documents import Key, parse, read_document
 from testbed.scenario.loading import COMMAND_LINE, FILE_SETTINGS, find_scenario, load_scenario, shipped
 from testbed.scenario.problems import describe
 from testbed.scenario.schema import Scenario
 from testbed.tracker import registry as trackers
+from testbed.world.build import WORLD_VERSION
 
 LATENCY = "tracker.latency_ms"
 LONGEST_SHOWN = 60  # characters of a setting's value
@@ -44,7 +47,7 @@ class Changes:
 
 
 @dataclass(frozen=True)
-class Plan:
+class SuitePlan:
     record: SuiteRecord  # with no runs yet
     scenarios: dict[str, Scenario]  # by case
 
@@ -69,7 +72,7 @@ def shipped_suites() -> dict[str, Path]:
     return {path.stem: path for path in sorted(Path(str(files("testbed.scenarios")), "suites").glob("*.yaml"))}
 
 
-def load_plan(name: str | Path, changes: Changes = Changes()) -> Plan:
+def load_plan(name: str | Path, changes: Changes = Changes()) -> SuitePlan:
     path, known = Path(name), shipped_suites()
     if not path.is_file():
         if path.parent not in (Path(), Path("suites"), Path("scenarios/suites")) or path.stem not in known:
@@ -83,7 +86,7 @@ def load_plan(name: str | Path, changes: Changes = Changes()) -> Plan:
     return make_plan(path, data, places, changes)
 
 
-def make_plan(path: Path, data: dict[str, Any], places: dict[Key, str], changes: Changes) -> Plan:
+def make_plan(path: Path, data: dict[str, Any], places: dict[Key, str], changes: Changes) -> SuitePlan:
     """`path` names the suite, and the paths in it are relative to its folder."""
     if changes.seeds is not None:
         data = data | {"seeds": changes.seeds.split(",") if "," in changes.seeds else changes.seeds}
@@ -102,16 +105,18 @@ def make_plan(path: Path, data: dict[str, Any], places: dict[Key, str], changes:
     cases = [matrix.case(dict(zip(matrix.axes, cell, strict=True))) for cell in product(*matrix.axes.values())]
     if repeated := [name for name, times in Counter(case.name for case, _ in cases).items() if times > 1]:
         raise BadInputError(f"{path} has the case '{repeated[0]}' twice. Remove one, or give it a `label`.")
+    versions = {"world": WORLD_VERSION} | {name: measure.version for name, measure in MEASURES.items()}
     record = SuiteRecord(
-        format=1,
+        format=FORMAT,
         name=path.stem,
         description=suite.description,
         seeds=suite.seeds,
         bounds=[Bound(measure=name, **each.model_dump()) for name, bounds in suite.checks.items() for each in bounds],
         margins=with_margins(MARGINS, suite.margins),
+        versions={name: version for name, version in versions.items() if version > 1},
         cases=[case for case, _ in cases],
     )
-    return Plan(record, {case.name: scenario for case, scenario in cases})
+    return SuitePlan(record, {case.name: scenario for case, scenario in cases})
 
 
 class _Matrix:
@@ -207,6 +212,9 @@ class _Matrix:
             raise BadInputError(_placed(str(error), settings)) from error
         for part, registry, extra in (("tracker", trackers, {"truth"}), ("controller", controllers, set())):
             name, known = getattr(scenario, part).name, {*registry.BUILT_IN, *extra}
+            source = name.rpartition(":")[0]
+            if source.endswith(".py") and not self._changes.on_board and not Path(source).is_file():
+                raise BadInputError(f"Cannot load the {part} '{name}': there is no file {source}.")
             if (
                 ":" not in name
                 and not (part == "controller" and name.endswith(POLICY))
@@ -283,8 +291,16 @@ def _shown(value: Any) -> str:
     return f"{text[: LONGEST_SHOWN - 20]}... (digest {hashlib.sha256(text.encode()).hexdigest()[:8]})"
 
 
+@cache
+def _digest(path: Path, changed_ns: int) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:8]
+
+
 def _conditions(scenario: Scenario) -> dict[str, str]:
     settings = scenario.model_dump(mode="json", exclude={"name", "description", "seed"}, exclude_none=True)
+    settings["checks"] = {name: check.model_dump(exclude_none=True) for name, check in scenario.all_checks().items()}
+    if scenario.target.model and (model := Path(scenario.target.model)).is_file():  # wherever the checkout is
+        settings["target"]["model"] = f"{model.name} (digest {_digest(model, model.stat().st_mtime_ns)})"
     if scenario.renderer.backend != "airsim":
         del settings["renderer"]["airsim"]
     return {".".join(parts): _shown(value) for parts, value in _leaves(settings) if value != {}}

@@ -81,7 +81,8 @@ class Suite(SuiteSection):
     """For every run, by dotted name or nested."""
     matrix: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field({})
     """Settings to vary, each with its values."""
-    checks: dict[str, Annotated[list[SuiteCheck], OneOrMore]] = Field({"passed": [SuiteCheck(min=1)]})
+    checks: dict[str, Annotated[list[SuiteCheck], OneOrMore]] = Field({}, validate_default=True)
+    """Besides these, every run has to pass its own checks, unless `passed` is bounded here or set to `null`."""
     margins: dict[str, Number | None] = Field({})
     """For `testbed compare`, on top of the defaults. `null` leaves a score out."""
 
@@ -91,6 +92,14 @@ class Suite(SuiteSection):
         if len(set(seeds)) < len(seeds):
             raise ValueError("has a seed twice, which would count one flight as two")
         return seeds
+
+    @field_validator("checks", mode="before")
+    @classmethod
+    def _with_passed(cls, checks: Any) -> Any:
+        if not isinstance(checks, dict):
+            return checks
+        checks = {"passed": {"min": 1}} | checks
+        return {name: bounds for name, bounds in checks.items() if (name, bounds) != ("passed", None)}
 
     @field_validator("checks")
     @classmethod

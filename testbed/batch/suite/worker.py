@@ -12,7 +12,6 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
-from testbed.batch.evaluation.ingredients import Stamps, stamps
 from testbed.batch.suite.job import Job, LostError, UnfitError
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.reports.suite_record import Result
@@ -30,27 +29,24 @@ def _serve(connection: Connection, environment: dict[str, str]) -> None:
     serve(connection)
 
 
-class Worker:
+class LocalWorker:
     machine = platform.node()
 
     def __init__(self) -> None:
         self._running: tuple[BaseProcess, Connection] | None = None
-        self._closed, self._lock = False, threading.Lock()
+        self._closed, self._lock = threading.Event(), threading.Lock()
 
     def ready(self) -> bool:
         return True
 
-    def unchanged(self, files: Stamps) -> bool:
-        return stamps(files) == files
-
-    def fly(self, job: Job, folder: Path, flown: Callable[[float], None]) -> tuple[Result, Stamps | None]:
-        """Makes `folder`, and returns the files that the result depends on too, if they are known."""
+    def fly(self, job: Job, folder: Path, flown: Callable[[float], None]) -> Result:
+        """Makes `folder`."""
         if job.foreign:  # a user's code may leave anything behind in its process
             self._end()
         process, connection = self._start()
         log = folder.with_name(LOG_NAME)
         log.touch()
-        reply = None
+        reply: Result | None = None
         with suppress(EOFError, OSError):
             connection.send((job, folder, log))
             while connection in wait([connection, process.sentinel], job.start_s + GRACE_S):
@@ -61,21 +57,19 @@ class Worker:
         if isinstance(reply, UnfitError):
             raise reply
         if reply is None:
-            if self._closed:
+            if self._closed.wait(1):  # a signal that stops the suite may reach its workers first
                 raise LostError(STOPPING)
-            process.join(1)
             status = process.exitcode
             self._end()
-            reply = _post_mortem(job, status, log.read_text(errors="replace")), None
-        result, files = reply
-        if job.foreign or files is None:
+            reply = _post_mortem(job, status, log.read_text(errors="replace"))
+        if job.foreign or reply.broken:
             self._end()
-        _keep_evidence(result, folder, log)
-        return result, files
+        _keep_evidence(reply, folder, log)
+        return reply
 
     def _start(self) -> tuple[BaseProcess, Connection]:
         with self._lock:
-            if self._closed:
+            if self._closed.is_set():
                 raise LostError(STOPPING)
             if not self._running:
                 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -97,19 +91,18 @@ class Worker:
 
     def close(self) -> None:
         """May be called from any thread. A run in flight is lost."""
-        self._closed = True
+        self._closed.set()
         self._end()
 
 
 def _post_mortem(job: Job, status: int | None, log: str) -> Result:
-    if status == -signal.SIGKILL:
-        raise LostError("its process was killed, as happens when memory runs out")
     parts = f"the tracker '{job.scenario.tracker.name}' and the controller '{job.scenario.controller.name}'"
     frames = re.findall(r'most recent call first\):\n  File "(.*)", line (\d+) in (.*)', log)
     where = " It was in {2}, at line {1} of {0}.".format(*frames[-1]) if frames else ""  # the main thread comes last
     if status is None or re.search(r"(?m)^Timeout \(\d", log):
         return job.result("hung", f"The run made no step for over {job.timeout_s:g} s, with {parts}.{where}")
     how = f"by signal {-status} ({signal.strsignal(-status)})" if status < 0 else f"with status {status}"
+    how += ", as happens when memory runs out" * (status == -signal.SIGKILL)
     where = where or "".join(f" Its last words: {line[:300]}" for line in log.strip().splitlines()[-1:])
     return job.result("crashed", f"The run's process ended {how}, with {parts}.{where}")
 

@@ -85,7 +85,7 @@ def test_a_benchmark_marks_losses_and_calls_a_tie_a_tie(phone, tmp_path, spoilt_
     assert phone.locator("#standings [data-label=Reading]").all_inner_texts() == ["a tie", *["clearly behind"] * 2]
     assert f"{gap.low:+.3f} to {gap.high:+.3f}" in phone.inner_text("#standings")
     (lost,) = phone.locator("#sequences td:has(.tag)").all()
-    assert lost.get_attribute("data-label") == "poor" and "lost 95%" in lost.inner_text()
+    assert lost.get_attribute("data-label") == "poor" and "lost 100%" in lost.inner_text()
     assert "Normalised precision" in phone.text_content("#scores thead")
     assert set(spoilt_text(phone)) <= {"with_a_long_name_" * 2}
 

@@ -1,6 +1,5 @@
 """The user's files that runs need on a machine that shares no disk with this one."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -8,29 +7,24 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
-from testbed.batch.evaluation.ingredients import MODEL_SUFFIXES
-from testbed.batch.suite.job import OUR_XML, POLICY
+from testbed.batch.suite.job import POLICY
 from testbed.core.errors import BadInputError
 from testbed.scenario.schema import Scenario
 from testbed.tracker.opencv import MODEL_FILES
 
 MAX_BYTES, MAX_FILES = 500_000_000, 20_000
 MODELS = "TESTBED_MODELS"
+MODEL_SUFFIXES = {".onnx", ".engine", ".plan", ".trt", ".pt", ".pth", ".pb", ".tflite", ".caffemodel", ".bin", ".xml"}
 
 
 @dataclass(frozen=True)
-class Parcel:
+class UserFiles:
     """Unpacked under a root, each file has the path that it has here, so relative paths stay as they are."""
 
     files: dict[str, bytes]  # by absolute path
     working_folder: str
     home: str
     models: str  # the folder in $TESTBED_MODELS, if a run needs it
-
-    @property
-    def digest(self) -> str:
-        digests = {name: hashlib.sha256(content).digest() for name, content in sorted(self.files.items())}
-        return hashlib.sha256(repr(digests).encode()).hexdigest()
 
     def unpack(self, root: Path) -> None:
         """And make this process, and those that it starts, work there."""
@@ -43,7 +37,7 @@ class Parcel:
             os.environ[MODELS] = f"{root}{self.models}"
 
     def moved(self, scenario: Scenario, root: Path) -> Scenario:
-        """With its absolute paths pointing into the unpacked parcel."""
+        """With its absolute paths pointing into the unpacked files."""
 
         def move(value: Any) -> Any:
             if not isinstance(value, str) or not value.startswith(("/", "~/")):
@@ -58,7 +52,7 @@ class Parcel:
         return scenario.model_copy(update=changes)
 
 
-def pack(scenarios: Iterable[Scenario], extra: Iterable[Path]) -> Parcel:
+def pack(scenarios: Iterable[Scenario], extra: Iterable[Path]) -> UserFiles:
     named, code, models = set(), set(), ""
     for path in extra:
         if not path.exists():
@@ -74,13 +68,13 @@ def pack(scenarios: Iterable[Scenario], extra: Iterable[Path]) -> Parcel:
             named.add(models := _absolute(os.environ[MODELS]))
     paths = [path for name in named if name for path in _files_at(_absolute(name))]
     paths += [path for source in code if source for path in _code_of(source)]
-    sizes = {str(path): path.stat().st_size for path in paths if path.name not in OUR_XML}
+    sizes = {str(path): path.stat().st_size for path in paths}
     if len(sizes) > MAX_FILES or sum(sizes.values()) > MAX_BYTES:
         raise BadInputError(
             f"The {len(sizes):,} files to send to the cluster go past the limit of {MAX_FILES:,} files or "
             f"{MAX_BYTES // 10**6} MB. The largest is {max(sizes, key=sizes.__getitem__)}."
         )
-    return Parcel({name: Path(name).read_bytes() for name in sizes}, str(Path.cwd()), str(Path.home()), models)
+    return UserFiles({name: Path(name).read_bytes() for name in sizes}, str(Path.cwd()), str(Path.home()), models)
 
 
 def _absolute(name: str) -> str:
