@@ -111,6 +111,17 @@ def test_paths_are_relative_to_the_suite_and_its_command_gives_the_same_scenario
     assert load_scenario(path, tracker=tracker, settings=sets[1::2]) == plan.scenarios["my chase"]
 
 
+def test_a_model_counts_by_what_its_files_hold_wherever_they_are(plan_of, tmp_path):
+    def condition(folder, colour):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "van.mtl").write_text(f"newmtl paint\nKd {colour}\n")
+        (tmp_path / folder / "van.obj").write_text("mtllib van.mtl\nusemtl paint\nv 0 0 0\nv 1 0 2\nv 0 1 4\nf 1 2 3\n")
+        plan = plan_of(f"scenarios: day_chase\nsettings: {{target.model: {folder}/van.obj}}")
+        return plan.record.cases[0].conditions["target.model"]
+
+    assert condition("here", "1 0 0") == condition("there", "1 0 0") != condition("repainted", "0 0 1")
+
+
 def test_the_shipped_suites_load_and_are_repeatable():
     assert set(shipped_suites()) == {"smoke", "preflight", "latency_sweep", "leaderboard"}
     for name in shipped_suites():

@@ -60,11 +60,11 @@ def evaluate(request: Request, progress: Progress = lambda *_: None) -> dict[str
     benchmark = open_benchmark(request.dataset)
     protocol = request.protocol or benchmark.protocol
     labels = _read_labels(benchmark)
-    lengths = {name: len(labelled.truth) for name, labelled in labels.items()}
+    truths = {name: labelled.truth for name, labelled in labels.items()}
     folders = [folder for results in request.results for folder in tracker_folders(results, list(labels))]
     names = _distinct([_short_name(*tracker) for tracker in request.trackers] + [folder.name for folder in folders])
     stored = {
-        name: {"source": {"results": str(folder)}, **tracking_scores(labels, read_results(folder, lengths), protocol)}
+        name: {"source": {"results": str(folder)}, **tracking_scores(labels, read_results(folder, truths), protocol)}
         for name, folder in zip(names[len(request.trackers) :], folders, strict=True)
     }
     plans = _plan(request, names, benchmark, labels) if request.trackers else {}
@@ -72,7 +72,7 @@ def evaluate(request: Request, progress: Progress = lambda *_: None) -> dict[str
         "benchmark": benchmark.name,
         "protocol": protocol,
         "sequences": len(labels),
-        "frames": sum(lengths.values()),
+        "frames": sum(map(len, truths.values())),
         "labels": _digest(labels),
         "latency_ms": request.latency_ms,
         "fps": request.fps,

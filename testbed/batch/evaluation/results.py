@@ -7,7 +7,7 @@ from testbed.batch.evaluation.layouts import subfolders, text_files
 from testbed.core.errors import BadInputError
 from testbed.reports.boxes import Mask
 from testbed.reports.files import write_text
-from testbed.tracker.labels import Boxes, format_box, has_box, read_boxes, read_numbers
+from testbed.tracker.labels import Boxes, check_start, format_box, has_box, read_boxes, read_numbers
 from testbed.tracker.types import Box
 
 SEEN = ".seen"  # beside `SEQ.txt`: 1 for each frame whose box the tracker gave and did not doubt, else 0
@@ -33,18 +33,22 @@ def tracker_folders(results: Path, sequences: list[str]) -> list[Path]:
     raise BadInputError(f"{results} holds no results for this benchmark: expected files like {sequences[0]}.txt.")
 
 
-def read_results(folder: Path, labels: dict[str, int]) -> dict[str, tuple[Boxes, Mask]]:
-    """`labels` gives each sequence's length. Every sequence must be there, whole."""
+def read_results(folder: Path, labels: dict[str, Boxes]) -> dict[str, tuple[Boxes, Mask]]:
+    """Every sequence must be there, whole."""
     files, results = _result_files(folder, list(labels)), {}
-    for name, count in labels.items():
+    for name, truth in labels.items():
         if name not in files:
             missing = len(labels) - len(files)
             raise BadInputError(f"Sequence {name} has no result in {folder} ({missing} of {len(labels)} are missing).")
         boxes, beside = read_boxes(files[name]), files[name].with_suffix(SEEN)
         seen = read_numbers(beside)[:, 0] > 0 if beside.is_file() else has_box(boxes)
         for rows, path in ((boxes, files[name]), (seen, beside)):
-            if len(rows) != count:
-                raise BadInputError(f"Sequence {name} has {count} labels but {len(rows)} results in {path}.")
+            if len(rows) != len(truth):
+                raise BadInputError(
+                    f"Sequence {name} has {len(truth)} labels but {len(rows)} results in {path}. "
+                    "Each frame needs a row, with nan where there is no box; delete empty rows after the last."
+                )
+        check_start(truth, boxes, files[name])
         results[name] = boxes, seen
     return results
 

@@ -5,7 +5,7 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
@@ -29,6 +29,7 @@ from testbed.scenario.problems import describe
 from testbed.scenario.schema import Scenario
 from testbed.tracker import registry as trackers
 from testbed.world.build import WORLD_VERSION
+from testbed.world.imported.reading import model_files
 
 LATENCY = "tracker.latency_ms"
 LONGEST_SHOWN = 60  # characters of a setting's value
@@ -122,6 +123,7 @@ def make_plan(path: Path, data: dict[str, Any], places: dict[Key, str], changes:
 class _Matrix:
     def __init__(self, path: Path, suite: Suite, places: dict[Key, str], changes: Changes) -> None:
         self._path, self._places, self._changes = path, places, changes
+        self._digest = cache(_digest)
         self._common = self._settings(suite.settings, ("settings",))
         self._last = [_given(text) for text in changes.settings]
         self.axes = {
@@ -184,7 +186,7 @@ class _Matrix:
             system=f"{system} + {controller.label}" if "controller" in varied else system,
             varied={axis: label for axis, label in varied.items() if axis not in list(cell)[:3]},
             command=command + ["--allow-executable"] * self._changes.allow_executable,
-            conditions=_conditions(scenario),
+            conditions=_conditions(scenario, self._digest),
         )
         return case, scenario
 
@@ -291,16 +293,15 @@ def _shown(value: Any) -> str:
     return f"{text[: LONGEST_SHOWN - 20]}... (digest {hashlib.sha256(text.encode()).hexdigest()[:8]})"
 
 
-@cache
-def _digest(path: Path, changed_ns: int) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:8]
+def _digest(path: Path) -> str:
+    return hashlib.sha256(b"".join(each.read_bytes() for each in model_files(path))).hexdigest()[:8]
 
 
-def _conditions(scenario: Scenario) -> dict[str, str]:
+def _conditions(scenario: Scenario, digest: Callable[[Path], str]) -> dict[str, str]:
     settings = scenario.model_dump(mode="json", exclude={"name", "description", "seed"}, exclude_none=True)
     settings["checks"] = {name: check.model_dump(exclude_none=True) for name, check in scenario.all_checks().items()}
     if scenario.target.model and (model := Path(scenario.target.model)).is_file():  # wherever the checkout is
-        settings["target"]["model"] = f"{model.name} (digest {_digest(model, model.stat().st_mtime_ns)})"
+        settings["target"]["model"] = f"{model.name} (digest {digest(model)})"
     if scenario.renderer.backend != "airsim":
         del settings["renderer"]["airsim"]
     return {".".join(parts): _shown(value) for parts, value in _leaves(settings) if value != {}}

@@ -1,7 +1,7 @@
 """The user's files that runs need on a machine that shares no disk with this one."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -11,6 +11,7 @@ from testbed.batch.suite.job import POLICY
 from testbed.core.errors import BadInputError
 from testbed.scenario.schema import Scenario
 from testbed.tracker.opencv import MODEL_FILES
+from testbed.world.imported.reading import model_files
 
 MAX_BYTES, MAX_FILES = 500_000_000, 20_000
 MODELS = "TESTBED_MODELS"
@@ -52,7 +53,7 @@ class UserFiles:
         return scenario.model_copy(update=changes)
 
 
-def pack(scenarios: Iterable[Scenario], extra: Iterable[Path]) -> UserFiles:
+def pack(scenarios: Collection[Scenario], extra: Iterable[Path]) -> UserFiles:
     named, code, models = set(), set(), ""
     for path in extra:
         if not path.exists():
@@ -62,10 +63,11 @@ def pack(scenarios: Iterable[Scenario], extra: Iterable[Path]) -> UserFiles:
         for part in (scenario.tracker, scenario.controller):
             named |= {value for value in part.options.values() if isinstance(value, str) and value}
             code.add(part.name.rpartition(":")[0])
-        named.add(scenario.target.model or "")
         named.add(scenario.controller.name if scenario.controller.name.endswith(POLICY) else "")
         if scenario.tracker.name in MODEL_FILES and os.environ.get(MODELS):
             named.add(models := _absolute(os.environ[MODELS]))
+    for model in {scenario.target.model for scenario in scenarios}:
+        named.update(map(str, model_files(Path(model)) if model else ()))
     paths = [path for name in named if name for path in _files_at(_absolute(name))]
     paths += [path for source in code if source for path in _code_of(source)]
     sizes = {str(path): path.stat().st_size for path in paths}
