@@ -152,12 +152,16 @@ def sense(
                 past[b, newest - _steps(age_s)].rows,  # a negative index wraps, as the ring does
                 past[b, newest - _steps(stamp_age_s)].rows,
             )
-            shown_s = _shown_s(episode, tracker[0], now_s - age_s, rng)
+            if now_s - age_s >= episode.spell_until_s:
+                _next_spell(episode, tracker[0], now_s - age_s, rng)
+            shown_s = episode.spell_from_s if episode.spell == LOSS else now_s - age_s  # a lost tracker stays behind
             edges = _edges(course, exposed, i, samples, episode.course, shown_s)
             if episode.spell == DROPOUT or edges[2] <= edges[0] or edges[3] <= edges[1]:
                 spaces.miss(episode.memory, now_s - stamp_age_s)
             else:
-                box, confidence = _blurred(episode, course, tracker[0], edges, now_s - age_s, rng)
+                box, confidence = (edges[0], edges[1], edges[2] - edges[0], edges[3] - edges[1]), 1.0
+                if now_s - age_s >= 1e-6:  # the first box is the operator's
+                    box, confidence = _blurred(episode, course, tracker[0], box, now_s - age_s, rng)
                 at, _, _, camera = _reported(course, stamped, stamped, i, samples, episode.course, now_s - age_s)
                 spaces.sight(rig, episode.memory, now_s - stamp_age_s, box, confidence, at, camera)
             episode.exposed_s = now_s - age_s
@@ -236,18 +240,15 @@ def _reported(
 
 
 @inlined
-def _shown_s(episode: Any, tracker: Any, exposed_s: float, rng: np.random.Generator) -> float:
-    """Start and end spells. The box is where the target was at the time returned: a lost tracker stays behind."""
-    if exposed_s >= episode.spell_until_s:
-        since_s, episode.spell = exposed_s - episode.exposed_s, ON_TARGET
-        luck, chance = rng.random(), tracker.per_s[0] * since_s
-        if luck < chance + tracker.per_s[1] * since_s:
-            kind, at = int(luck >= chance), rng.random() * (QUANTILES - 1)
-            shorter, longer = tracker.lasts_s[kind, int(at)], tracker.lasts_s[kind, int(at) + 1]
-            episode.spell_from_s = exposed_s - rng.random() * since_s
-            episode.spell_until_s = episode.spell_from_s + shorter + (longer - shorter) * (at - int(at))
-            episode.spell = DROPOUT + kind if exposed_s < episode.spell_until_s else ON_TARGET
-    return float(episode.spell_from_s if episode.spell == LOSS else exposed_s)
+def _next_spell(episode: Any, tracker: Any, exposed_s: float, rng: np.random.Generator) -> None:
+    since_s, episode.spell = exposed_s - episode.exposed_s, ON_TARGET
+    luck, chance = rng.random(), tracker.per_s[0] * since_s
+    if luck < chance + tracker.per_s[1] * since_s:
+        kind, at = int(luck >= chance), rng.random() * (QUANTILES - 1)
+        shorter, longer = tracker.lasts_s[kind, int(at)], tracker.lasts_s[kind, int(at) + 1]
+        episode.spell_from_s = exposed_s - rng.random() * since_s
+        episode.spell_until_s = episode.spell_from_s + shorter + (longer - shorter) * (at - int(at))
+        episode.spell = DROPOUT + kind if exposed_s < episode.spell_until_s else ON_TARGET
 
 
 @inlined
@@ -288,13 +289,10 @@ def _bounds(points: Array, at: Vector, u: Vector, v: Vector, w: Vector, k1: floa
 
 @inlined
 def _blurred(
-    episode: Any, course: Any, tracker: Any, edges: Edges, exposed_s: float, rng: np.random.Generator
+    episode: Any, course: Any, tracker: Any, box: Edges, exposed_s: float, rng: np.random.Generator
 ) -> tuple[Edges, float]:
-    """The tracker's box as left, top, width and height, and its confidence. The first box is the operator's."""
-    left, top, right, bottom = edges
-    width, height = right - left, bottom - top
-    if exposed_s < 1e-6:
-        return (left, top, width, height), 1.0
+    """The tracker's box as left, top, width and height, and its confidence."""
+    left, top, width, height = box
     kept = math.exp((episode.exposed_s - exposed_s) / tracker.drift_s)
     for index in range(4):
         episode.drift[index] = kept * episode.drift[index] + math.sqrt(1 - kept * kept) * rng.standard_normal()
@@ -330,13 +328,20 @@ def _measure(course: Any, rows: Array, i: int, samples: Array, number: int, t_s:
     truth[TIME, n], truth[WANTED_RANGE, n], truth[WANTED_HEIGHT, n] = t_s, rig.distance_m, rig.height_m
     x, y = seen[1] / seen[0], seen[2] / seen[0]
     scale = 2 * course.focal_px * _distortion(rig.k1, x * x + y * y)
-    truth[IN_VIEW, n] = seen[0] > 1e-6 and abs(x) * scale <= rig.width and abs(y) * scale <= rig.height
+    truth[IN_VIEW, n] = (seen[0] > 1e-6) & (abs(x) * scale <= rig.width) & (abs(y) * scale <= rig.height)
+    truth[COLLIDED, n] = _collides(
+        size_m, position, _quaternion(rows, ATTITUDE, i), offset, _between(samples, number, t_s, YAW)
+    )
 
-    down = into_body(_quaternion(rows, ATTITUDE, i), (0.0, 0.0, 1.0))
+
+@inlined
+def _collides(size_m: Array, position: Vector, attitude: Quaternion, offset: Vector, yaw: float) -> bool:
+    """With the ground, or with the target at that offset and yaw. A flight that has diverged ends too."""
+    down = into_body(attitude, (0.0, 0.0, 1.0))
     below_m = abs(down[0]) * HALF_SIZE_M[0] + abs(down[1]) * HALF_SIZE_M[1] + abs(down[2]) * HALF_SIZE_M[2]
-    hit = not position[2] + below_m < 0  # a flight that has diverged ends too
+    hit = not position[2] + below_m < 0
     if abs(offset[2]) < size_m[2] / 2 + below_m:
-        cos, sin = cos_sin(_between(samples, number, t_s, YAW))
+        cos, sin = cos_sin(yaw)
         along_m, across_m = abs(offset[0] * cos + offset[1] * sin), abs(offset[1] * cos - offset[0] * sin)
         hit |= along_m < size_m[0] / 2 + HALF_SIZE_M[0] and across_m < size_m[1] / 2 + HALF_SIZE_M[1]
-    truth[COLLIDED, n] = hit
+    return hit
