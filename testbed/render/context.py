@@ -2,54 +2,31 @@
 
 import os
 import sys
-from contextlib import suppress
-from dataclasses import dataclass
 from importlib.resources import files
-from pathlib import Path
 
 import moderngl
 
 from testbed.core.errors import CouldNotFinishError
+from testbed.core.forks import forks
 
 INSTALL_OPENGL = "sudo apt-get install -y libegl1 libgl1 libgl1-mesa-dri libegl-mesa0"
 THREADS = "LP_NUM_THREADS"  # of Mesa's CPU driver
-
-
-@dataclass
-class _Driver:
-    """A driver starts once in a process, and its threads and its hold on a GPU do not survive a fork."""
-
-    threads: str = "0"
-    survives_a_fork: bool = True
-    is_dead: bool = False
-
-    def before_fork(self) -> None:
-        """Another library may have started it, with threads."""
-        with suppress(OSError):  # a thread may end meanwhile
-            if any(name.read_bytes().startswith(b"llvmpipe-") for name in Path("/proc/self/task").glob("*/comm")):
-                self.survives_a_fork = False
-
-    def after_fork(self) -> None:
-        self.is_dead = not self.survives_a_fork
-
-
-_driver = _Driver()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_driver.before_fork, after_in_child=_driver.after_fork)
+_threads = "0"
 
 
 def draw_on_threads() -> None:
     """For a process that will not fork, before it draws. Any other draws on one thread, whatever is set."""
-    _driver.threads = os.environ.get(THREADS, str(min(os.cpu_count() or 1, 4)))
+    global _threads
+    _threads = os.environ.get(THREADS, str(min(os.cpu_count() or 1, 4)))
 
 
 def open_context() -> moderngl.Context:
-    if _driver.is_dead:
+    if forks.opengl_is_dead:
         raise CouldNotFinishError(
             "This process was forked after its parent had used OpenGL on a GPU or on threads, so drawing would hang. "
             "Start it afresh: vector_kwargs={'context': 'spawn'} in Gymnasium, or start_method='spawn' in SB3."
         )
-    theirs, os.environ[THREADS] = os.environ.get(THREADS), _driver.threads
+    theirs, os.environ[THREADS] = os.environ.get(THREADS), _threads
     try:
         backend = {"backend": "egl"} if sys.platform == "linux" else {}
         context = moderngl.create_context(standalone=True, require=330, **backend)  # type: ignore[arg-type]
@@ -59,7 +36,7 @@ def open_context() -> moderngl.Context:
         ) from error
     finally:
         os.environ.pop(THREADS) if theirs is None else os.environ.update({THREADS: theirs})
-    _driver.survives_a_fork &= context.info["GL_RENDERER"].startswith(("llvmpipe", "softpipe"))
+    forks.opengl_would_die |= not context.info["GL_RENDERER"].startswith(("llvmpipe", "softpipe"))  # on a GPU
     return context
 
 

@@ -125,6 +125,9 @@ def pictures(mode, **how):
     return envs, np.array([each["pixels"][0] for each in seen])
 """
 AFTER_DRAWING = """
+import cv2
+cv2.setNumThreads(3)
+cv2.cvtColor(np.zeros((2000, 2000, 3), np.uint8), cv2.COLOR_RGB2HSV)  # which starts them
 parent, expected = pictures("sync")
 assert expected.std() > 5 and (expected[0] != expected[4]).any()
 for context in ("fork", "spawn"):
@@ -132,7 +135,7 @@ for context in ("fork", "spawn"):
     envs.close()
     assert (seen == expected).all(), context
 assert (parent.reset(seed=1)[0]["pixels"][0] == expected[0]).all()
-assert os.environ["LP_NUM_THREADS"] == "1"
+assert os.environ["LP_NUM_THREADS"] == "1" and cv2.getNumThreads() == 3
 """
 AFTER_ANOTHER_LIBRARY = """
 import moderngl, pytest
@@ -143,6 +146,6 @@ with pytest.raises(Exception, match="spawn"):
 
 
 @pytest.mark.parametrize("script", [AFTER_DRAWING, AFTER_ANOTHER_LIBRARY], ids=["works", "says why not"])
-def test_a_forked_environment_never_hangs_on_the_parents_driver(script):
+def test_a_forked_environment_never_hangs_on_the_parents_threads(script):
     command = [sys.executable, "-c", PICTURES + script]
     subprocess.run(command, check=True, timeout=300, env=os.environ | {"LP_NUM_THREADS": "1"})
