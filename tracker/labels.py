@@ -1,6 +1,8 @@
 """Text files of boxes, one row a frame: benchmark labels and trackers' results."""
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,7 @@ from testbed.tracker.types import Box
 Boxes = NDArray[np.float64]  # frames x (left, top, width, height); a row of NaN where there is no box
 
 MAX_FRAMES = 10_000_000
+_FIRST_ROW = re.compile(r"(?m)^(?!#).*(?<![\w.])\d.*")
 _FLAGS = {"true": 1, "yes": 1, "false": 0, "no": 0}
 _OTHER_FORMS = re.compile(r"(?im)^[#%].*\b(corners|cent(?:re|er)|[xy]2|[xy]_?max|xyxy|c[xy]|cxcywh|yxhw)\b")
 
@@ -24,9 +27,13 @@ def read_numbers(path: Path, skip_heading: bool = False) -> NDArray[np.float64]:
     return parse_numbers(("# " if skip_heading else "") + read_text(path), str(path))
 
 
-def read_boxes(path: Path) -> Boxes:
-    """A row for each frame, in pixels as written. A file whose meaning is in doubt is refused."""
+def read_boxes(path: Path, frames: Callable[[], int] | None = None) -> Boxes:
+    """A row for each frame, in pixels as written. A file whose meaning is in doubt is refused.
+
+    `frames` is asked how many there are only if the file ends in empty rows.
+    """
     text, source = read_text(path), str(path)
+    text, empty_rows = _without_empty_end(text)
     if text.lstrip()[:1] in ("<", "{") or re.match(r"\s*\[\s*\{", text):
         raise BadInputError(f"{source} is XML or JSON. Export the boxes as a table, such as CSV or MOT.")
     if table := find_table(text, source, lambda headings: named_columns(headings) is not None):
@@ -43,6 +50,8 @@ def read_boxes(path: Path) -> Boxes:
             "and head the columns x,y,w,h, or cx,cy,w,h if they give the centre as YOLO's do."
         )
     boxes = _by_frame(boxes, roles, source)
+    if empty_rows and "frame" not in roles:
+        boxes = _padded(boxes, empty_rows, frames, source)
     if table or columns.form != "size":
         return boxes
     if remark := _OTHER_FORMS.search(text[:1000]):
@@ -82,6 +91,25 @@ def has_box(boxes: Boxes) -> NDArray[np.bool_]:
 
 def format_box(box: Box | None) -> str:
     return "nan,nan,nan,nan" if box is None else ",".join(repr(round(float(value), 4)) for value in box)
+
+
+def _without_empty_end(text: str) -> tuple[str, int]:
+    """And how many rows that was, of those with as many cells as the first row of numbers."""
+    end, first = text.find("\n", len(text.rstrip(' \t\n,;"'))), _FIRST_ROW.search(text)
+    if end < 0 or not first:
+        return text, 0
+    marks, *empty = (sum(map(line.count, ",;\t")) for line in (first[0], *text[end:].split("\n")))
+    return text[:end], empty.count(marks) if marks else 0
+
+
+def _padded(boxes: Boxes, empty_rows: int, frames: Callable[[], int] | None, source: str) -> Boxes:
+    """To pandas an empty row is a frame without a box, and to a spreadsheet it is nothing."""
+    with suppress(BadInputError):
+        if frames and 0 <= (missing := frames() - len(boxes)) <= empty_rows:
+            return np.vstack([boxes, np.full((missing, 4), np.nan)])
+    raise BadInputError(
+        f"{source} ends in {empty_rows} empty row(s), which may be frames. Delete them, or write nan in them."
+    )
 
 
 def _headed(table: Table) -> tuple[Boxes, dict[str, Rows]]:

@@ -20,6 +20,7 @@ _GAP = re.compile(r"\d[ \t]*[,;][ \t]*[,;][ \t,;]*-?\d")
 _EMPTY_ROW = re.compile(r'^[ "]*(?:[,;\t][ "]*)+$', re.MULTILINE)
 _NO_VALUE = re.compile(rf"(?<![^\s,;\"\[(])(?:{'|'.join(MISSING[1:])})(?![^\s,;\"\])])", re.IGNORECASE)
 _COMMA_IN_QUOTES = re.compile(r'"-?\d+,[\d.]+"')
+_IN_BRACKETS = re.compile(r"(?<!\w)\([\d.]+\)")
 _MAYBE_THOUSANDS = re.compile(r"\d,\d{3}(?!\d)")
 _MAYBE_GROUPED = re.compile(r"\d\.\d{3}(?!\d)")
 
@@ -37,6 +38,10 @@ def parse_numbers(text: str, source: str) -> NDArray[np.float64]:
         text = _NO_VALUE.sub("nan", text)
     if ";" in text and _COMMA_IN_DIGITS.search(text):
         text = _with_decimal_points(text, source)
+    if "(" in text and (bracketed := _IN_BRACKETS.search(text)):
+        raise BadInputError(
+            f"{source}, line {_line_of(bracketed)}: {bracketed[0]} may be a negative number. Write it without brackets."
+        )
     if '"' in text and (quoted := _COMMA_IN_QUOTES.search(text)):
         raise BadInputError(
             f"{source}, line {_line_of(quoted)}: a comma stands inside quotes. "

@@ -59,7 +59,7 @@ class Table:
         try:
             values = [np.fromiter(map(float, self.columns[column]), float) for column in columns]
         except ValueError:
-            cells = {column: [cell.strip(" \t[]()'") for cell in self.columns[column]] for column in columns}
+            cells = {column: [cell.strip(" \t[]'") for cell in self.columns[column]] for column in columns}
             commas = [cell for each in cells.values() for cell in each if _COMMA_IN_NUMBER.fullmatch(cell)]
             sure = any(not re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell) for cell in commas)
             doubtful = re.compile(rf"[-+]?[1-9]\d{{0,2}}[{'.' if sure else ','}]\d{{3}}")
@@ -98,7 +98,8 @@ def find_table(text: str, source: str, is_heading: Callable[[list[str]], bool], 
             continue
         lines = (_COMMENT.sub("", text) if "#" in text else text).rstrip("\n").split("\n")[number:]
         first = next((line for line in lines if line.strip()), separator)
-        if separator == " " or separator not in first:  # NumPy writes a heading as given, whatever separates the rows
+        # NumPy writes a heading as it is given, whatever separates the rows.
+        if separator == " " or separator not in "".join(lines[:MAX_LINES_ABOVE]) + first:
             separator = next((mark for mark in _SEPARATORS if mark in first), " ")
         if commented and (extra := len(headings) - len(_cells(first, separator))) > 0:  # a sentence around the names
             runs = (headings[start : len(headings) - extra + start] for start in range(extra + 1))

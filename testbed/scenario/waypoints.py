@@ -36,6 +36,8 @@ def read_waypoints(path: Path) -> list[tuple[float, float]]:
             f"{path} needs a header row that names the columns {' and '.join(COLUMNS)}, once each.{degrees}"
         )
     table = table.without_empty_rows()
+    if len(table.lines) < 2:
+        raise BadInputError(f"{path} needs at least two waypoints below its header.")
     points = table.numbers(*map(names.index, COLUMNS))
     for column, name in enumerate(names):
         if name not in COLUMNS and any(table.cells(column)):

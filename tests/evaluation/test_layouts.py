@@ -103,3 +103,10 @@ def test_an_export_declares_its_protocol_absences_and_attributes(tmp_path, make_
     assert (np.isnan(sequence.truth()[:, 0]).tolist(), sequence.stated_fps()) == ([False, True, False], 10)
     attributes = {name: marked.tolist() for name, marked in sequence.attributes(3).items()}
     assert attributes == {"blur": [0, 0, 1], "low_light": [1, 1, 1], "camera_motion": [0, 1, 0]}
+
+
+def test_labels_made_on_a_larger_picture_are_refused(tmp_path, make_sequence):
+    make_sequence(tmp_path / "car/img", tmp_path / "car/groundtruth.txt", frames=2)
+    (tmp_path / "car/groundtruth.txt").write_text("400,80,160,160\n" * 2)
+    with pytest.raises(BadInputError, match="outside its 96x32 frames"):
+        open_benchmark(tmp_path).sequences[0].footage(2)

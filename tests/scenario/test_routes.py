@@ -26,6 +26,7 @@ def route(tmp_path_factory):
         "#,east_m,north_m\n1,0,0\n\n5,-20,10.5\n,,\n",
         "# north_m east_m\n0.0e+00 0.0e+00\n1.05e+01 -2.0e+01",
         'name,north_m,east_m,notes\nA,0,0,"wait, then\ngo"\n# a remark\ngate # 2,10.5,-20',
+        'name,north_m,east_m\n"two\nlines",0,0\nB,10.5,-20',
         "north_m,east_m,up_m\n0,0,\n10.5,-20,",
         "north_m,east_m\n0,0 # home, again\n10.5,-20",
     ],

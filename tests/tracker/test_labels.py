@@ -71,6 +71,13 @@ def test_exports_of_other_tools(read, text):
     np.testing.assert_array_equal(read(text), [[20, 30, 24, 18], [np.nan] * 4, [24, 30, 24, 18]])
 
 
+@pytest.mark.parametrize("frames", [1, 2, 3])
+def test_the_count_of_frames_settles_what_empty_rows_at_the_end_are(tmp_path, frames):
+    (tmp_path / "a.csv").write_text("x,y,w,h\n1,2,3,4\n,,,\n,,,\n")
+    boxes = read_boxes(tmp_path / "a.csv", lambda: frames)
+    np.testing.assert_array_equal(boxes, [[1, 2, 3, 4]] + [[np.nan] * 4] * (frames - 1))
+
+
 def test_a_polygon_that_moves_a_pixel_a_frame_is_not_taken_for_mot(read):
     text = "".join(f"{x},1,{x + 24},1,{x + 24},19,{x},19\n" for x in (0, 1))
     assert read(text).tolist() == [[0, 1, 24, 18], [1, 1, 24, 18]]
@@ -114,6 +121,9 @@ def test_the_first_rows_show_files_in_different_forms(tmp_path, other, form):
         ("cx,cy,w,h,angle\n20,30,24,18,45", "turned by an angle"),
         ("id x y w h score\n20 30 24 18 1", "line 2: 5 values"),
         ("x1,y1,x2,y2\n20,30,4,4", "second lies before"),
+        ("1,(2.5),3,4", "line 1: .2.5. may be a negative"),
+        ("x,y,w,h\n1,(2.5),3,4", "line 2: '.2.5.' is not a number"),
+        ("1,2,3,4\n,,,\n", "ends in 1 empty row"),
         ("x,y,w,h\n1,,3,4", "line 2: a value is missing"),
         ("1,20,30,24,18,0.9\n2,22,30,24,18,0.9", "6 numbers"),
         ("20,30,24,18,0.9,0,0,0\n22,30,24,18,0.9,0,0,0", "8 numbers"),

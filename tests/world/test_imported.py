@@ -161,7 +161,7 @@ def write_obj(folder, materials):
 @pytest.mark.parametrize("paint", ["Kd 0.8 0.2 0.2", "Kd 1 1 1\nmap_Kd -s 1 1 1 C:\\Users\\me\\RED paint.png"])
 def test_an_obj_has_its_materials(tmp_path, paint):
     PIL.Image.fromarray(np.uint8([[(204, 51, 51)], [(0, 0, 0)]])).save(tmp_path / "red paint.png")
-    path = write_obj(tmp_path, f"newmtl paint\n{paint}\nnewmtl tyre\nKd 0.05 0.05 0.05")
+    path = write_obj(tmp_path, f"newmtl paint\n{paint}\nTr 1\nnewmtl tyre\nKd 0.05 0.05 0.05\nTr 1")
     corners, colours = read_model(path, "van", None, None)
     assert [np.ptp(part[..., 0]) for part in (corners[:12], corners[12:])] == [5, 2.5]
     np.testing.assert_allclose(colours[[0, -1], 0], [(0.8, 0.2, 0.2), (0.05, 0.05, 0.05)])

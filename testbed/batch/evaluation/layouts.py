@@ -13,7 +13,7 @@ from testbed.tracker.image_order import natural_order
 from testbed.tracker.labels import read_text
 
 LABEL_FOLDERS = ("anno", "annotations")
-VIDEO_SUFFIXES = {".mp4", ".mov", ".avi", ".mkv", ".webm", ".m4v"}
+VIDEO_SUFFIXES = {".mp4", ".mov", ".avi", ".mkv", ".webm", ".m4v", ".mts", ".ts", ".mpg", ".wmv"}
 _OWN_LABELS = re.compile(r"groundtruth(?:_rect)?(?:\.(\d+))?\.txt", re.IGNORECASE)
 
 # Flag files carry no names. These are the orders in the benchmarks' own toolkits.

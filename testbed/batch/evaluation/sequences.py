@@ -11,7 +11,7 @@ import numpy as np
 from testbed.core.errors import BadInputError
 from testbed.reports.boxes import Mask
 from testbed.tracker.footage import Footage, open_footage
-from testbed.tracker.labels import Boxes, read_boxes, read_numbers, read_text
+from testbed.tracker.labels import Boxes, has_box, read_boxes, read_numbers, read_text
 
 UAV123_STEPS = (1, 3)  # UAV123@10fps keeps every third frame, and its ranges shrink in step
 
@@ -26,13 +26,28 @@ class Sequence:
     own_folder: bool = False  # files beside the labels describe this sequence alone
 
     def truth(self) -> Boxes:
-        boxes = read_boxes(self.labels)
+        boxes = read_boxes(self.labels, lambda: open_footage(self.frames).count())
         if self.own_folder and (absence := self.labels.with_name("absence.label")).is_file():
             boxes[self._per_frame(absence, read_numbers(absence), len(boxes))[:, 0]] = np.nan
         return boxes
 
     def footage(self, labels: int) -> Footage:
         """The frames that `labels` labels belong to."""
+        footage = self._frames(labels)
+        try:
+            height, width = next(iter(footage)).shape[:2]
+        except (BadInputError, StopIteration):  # the pass that needs the frame reports it
+            return footage
+        boxes = self.truth()
+        centres = (boxes[:, :2] + boxes[:, 2:] / 2)[has_box(boxes)]
+        if 2 * np.count_nonzero((centres > (width, height)).any(axis=1)) > len(centres):
+            raise BadInputError(
+                f"Sequence {self.name}: most boxes in {self.labels} lie outside its {width}x{height} frames. "
+                "Give left, top, width and height in the pixels that a player shows."
+            )
+        return footage
+
+    def _frames(self, labels: int) -> Footage:
         if not self.frames.exists():
             raise BadInputError(f"Sequence {self.name}: its frames are not at {self.frames}.")
         footage = open_footage(self.frames)
@@ -47,7 +62,10 @@ class Sequence:
                 images = tuple(image for image in footage.images if start < _number(image) <= stop)
                 if len(images) == stop - start == labels:
                     return Footage(self.frames, images)
-        raise BadInputError(f"Sequence {self.name} has {count} frames in {self.frames} but {labels} labels.")
+        raise BadInputError(
+            f"Sequence {self.name} has {count} frames in {self.frames} but {labels} labels. "
+            "The labels must run from the first frame to the last, with nan where there is no target."
+        )
 
     def stated_fps(self) -> float | None:
         """What GOT-10k's `meta_info.ini` or VOT's `sequence` file says."""

@@ -46,7 +46,7 @@ def read_obj(path: Path, files: Files) -> list[Part]:
         vertices[:, 3:] /= 255
     corners = {name: np.array(each) for name, each in faces.items() if each}
     return [
-        _part(vertices[each[..., 0]], places[each[..., 1]], materials.get(name, (path, {})), files)
+        _part(vertices[each[..., 0]], places[each[..., 1] * (len(uv) > 1)], materials.get(name, (path, {})), files)
         for name, each in corners.items()
     ]
 
@@ -72,6 +72,9 @@ def _read_materials(path: Path, files: Files) -> dict[str, Material]:
         if word == "newmtl":
             materials[rest] = path.parent, (statements := {})
         statements[word] = rest
+    if all(float(said.get("tr", 0)) == 1 for _, said in materials.values()):  # MeshLab's way to say opaque
+        for _, said in materials.values():
+            del said["tr"]
     return materials
 
 
