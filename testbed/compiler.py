@@ -9,7 +9,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from enum import Enum
+from enum import Enum, EnumMeta
 from functools import cache
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -79,7 +79,7 @@ def _parts(value: Any, holder: ModuleType) -> Iterator[bytes]:
         yield b"" if value.dtype.hasobject else repr((value.dtype, value.shape)).encode() + value.tobytes()
     elif isinstance(value, int | float | str | np.generic | np.dtype | Enum):
         yield repr(value).encode()
-    elif isinstance(value, ModuleType | FunctionType) or (isinstance(value, type) and issubclass(value, tuple | Enum)):
+    elif isinstance(value, ModuleType | FunctionType | EnumMeta) or (type(value) is type and issubclass(value, tuple)):
         name = value.__name__ if isinstance(value, ModuleType) else value.__module__
         if name.startswith("testbed.") and name not in (holder.__name__, __name__):
             yield _imported_digest(sys.modules[name]).encode()
