@@ -2,12 +2,14 @@
 
 import csv
 import io
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from testbed.reports.charts import Line, line_chart, styles
+from testbed.reports.evaluation_record import evaluation_verdict
 from testbed.reports.files import as_cell, write_text
-from testbed.reports.measures import MEASURES, look_up
+from testbed.reports.measures import MEASURES, describe_check, look_up
 from testbed.reports.pages import render
 from testbed.reports.standings import LOST_BELOW, conclusion, ranked, standings
 
@@ -61,6 +63,8 @@ def write_benchmark_report(folder: Path, metrics: dict[str, Any]) -> None:
     files["report.html"] = render(
         "benchmark.html",
         metrics=metrics,
+        verdict=evaluation_verdict(metrics),
+        checks=[each | describe_check(each) for each in sorted(metrics.get("checks", []), key=itemgetter("passed"))],
         trackers=trackers,
         charts=charts.values(),
         columns={name: MEASURES[name].title for name in names},

@@ -31,7 +31,7 @@ def _environment() -> Environment:
 
 def _breakable(text: Any) -> Markup:
     """Lets a path or a dotted name wrap between its parts on a narrow screen."""
-    return Markup("<wbr>").join(re.split(r"(?<=[/_,=])|(?<=\D\.)", str(text)))
+    return Markup("<wbr>").join(re.split(r"(?<=[/_,=:])|(?<=\D\.)", str(text)))
 
 
 def _command(text: str) -> Markup:

@@ -30,9 +30,14 @@ def standings(metrics: dict[str, Any]) -> dict[str, Standing]:
     for name, table in tables.items():
         leader = next(iter(tables.values()))
         gaps = [row["auc"] - leader[sequence]["auc"] for sequence, row in table.items()]
-        lost = [sequence for sequence, row in table.items() if row["on_target"] < LOST_BELOW]
+        lost = [sequence for sequence, row in table.items() if _lost(row["on_target"])]
         found[name] = Standing(lost, None if table is leader else student(gaps, LEVEL))
     return found
+
+
+def _lost(on_target: float | None) -> bool:
+    """There is no share where only the first frame has a target."""
+    return on_target is not None and on_target < LOST_BELOW
 
 
 def conclusion(metrics: dict[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """A suite's `report.html`."""
 
+import math
 from collections import defaultdict
 from pathlib import PurePosixPath
 from typing import Any
@@ -8,7 +9,7 @@ from markupsafe import Markup
 
 from testbed.reports.aggregates import HEADLINE, Summary
 from testbed.reports.charts import Series, point_chart, styles
-from testbed.reports.intervals import estimate
+from testbed.reports.intervals import counted, estimate
 from testbed.reports.measures import check_value, describe_check
 from testbed.reports.pages import render
 from testbed.reports.rows import ATTRIBUTES
@@ -55,21 +56,22 @@ def suite_page(summary: Summary) -> str:
 
 
 def _misses(summary: Summary, runs: dict[str, list[Result]]) -> dict[str, dict[str, list[str]]]:
-    """What went wrong in words, by measure and then by case. The measures of failed checks come first."""
-    misses: dict[str, dict[str, list[str]]] = {}
+    """What went wrong in words, by measure and then by case, with the measure that tells most first."""
+    scored: dict[str, dict[str, list[str]]] = {}
+    unscored: dict[str, dict[str, list[str]]] = {}
     for result in summary.checks:
-        if result["passed"] or result["value"] is None:
+        if result["passed"] or (name := result["name"]) == "passed":
             continue
-        name, needs = result["name"], describe_check(result)["needs"]
-        by_case = misses.setdefault(name, {})
+        needs = describe_check(result)["needs"]
+        by_case = (unscored if result["value"] is None else scored).setdefault(name, {})
         for case in [result["case"]] if result["case"] in runs else runs:
-            values = [value for run in runs[case] if (value := run.value(name)) is not None]
+            values = [value for _, value in counted(runs[case], name)]
             if count := sum(not check_value(value, name, result)["passed"] for value in values):
-                by_case.setdefault(case, []).append(f"{count} of {len(runs[case])} not {needs}")
+                by_case.setdefault(case, []).append(f"{count} of {len(values)} miss {needs}")
     for case, each in runs.items():
         if count := sum(not run.passed for run in each):
-            misses.setdefault("passed", {})[case] = [f"{count} of {len(each)} did not pass"]
-    return misses
+            scored.setdefault("passed", {})[case] = [f"{count} of {len(each)} did not pass"]
+    return scored | {name: by_case for name, by_case in unscored.items() if name not in scored}
 
 
 def _settings(varied: dict[str, str]) -> list[str]:
@@ -98,7 +100,7 @@ def _against_delay(cases: list[Case], runs: dict[str, list[Result]]) -> list[Mar
         series = []
         for label, style in shown.items():
             pairs = [(estimate(each, DELAY), estimate(each, measure)) for each in points[label].values()]
-            if marks := [(x.mean, y.mean, y.low, y.high) for x, y in pairs if x and y]:
+            if marks := [(x.mean, y.mean, y.low, y.high) for x, y in pairs if x and y and x.mean < math.inf]:
                 series.append(Series(label, sorted(marks, key=lambda mark: mark[0]), *style))
         if series:
             charts.append(point_chart(SUITE_MEASURES[measure].title, "Exposure to controller (ms)", series))

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -10,17 +12,18 @@ from testbed.reports.standings import conclusion, standings
 from testbed.reports.suite_files import publish_suite
 from testbed.reports.suite_record import Bound, Case, Result, SuiteRecord
 
-SYSTEMS = ("ossl", "kcf", "nanotrack", "vittrack", "csrt")
+SYSTEMS = ("ossl", "kcf", "nanotrack", "my_trackers/siamese_v2.py:SiameseTracker", "csrt")
 
 
 def suite_in(folder, bounds=()):
     """Every case follows throughout. With `kcf` at night, seed 2 is far off its range and fails."""
     cases = [Case(name=f"{s}, tracker={t}", scenario=s, system=t) for s in ("day", "night") for t in SYSTEMS]
-    record = SuiteRecord(format=1, name="gate", seeds=[1, 2], margins={}, bounds=list(bounds), cases=cases)
+    record = SuiteRecord(format=2, name="gate", seeds=[1, 2], margins={}, bounds=list(bounds), cases=cases)
     for case in cases:
         for seed in record.seeds:
             bad = (case.name, seed) == ("night, tracker=kcf", 2)
             scores = {"follow.following": 1.0, "follow.range_rmse_m": 9.0 if bad else 1.0, "tracking.auc": 0.7}
+            scores["occlusion.reacquire_s_worst"] = math.inf if bad else 0.2
             record.runs.append(
                 Result(case=case.name, seed=seed, status="completed", passed=not bad, scores=scores, has_report=True)
             )
@@ -31,8 +34,9 @@ def suite_in(folder, bounds=()):
 @pytest.mark.parametrize(
     ("bound", "tab", "words"),
     [
-        ({"measure": "follow.range_rmse_m", "max": 3}, "follow.range_rmse_m", "1 of 2 not ≤ 3 m"),
-        ({"measure": "follow.range_rmse_m", "max": 3, "of": "worst", "over": "suite"}, "follow.range_rmse_m", "not ≤"),
+        ({"measure": "follow.range_rmse_m", "max": 3}, "follow.range_rmse_m", "1 of 2 miss ≤ 3 m"),
+        ({"measure": "follow.range_rmse_m", "max": 3, "of": "worst", "over": "suite"}, "follow.range_rmse_m", "miss ≤"),
+        ({"measure": "occlusion.reacquire_s_worst", "max": 1}, "occlusion.reacquire_s_worst", "never"),
         ({"measure": "follow.following", "min": 0.9}, "passed", "1 of 2 did not pass"),
     ],
 )
@@ -61,26 +65,27 @@ def test_a_case_leads_to_its_runs_and_a_run_leads_back(phone, tmp_path, make_run
     assert phone.inner_text(".case:target h3") == "night, tracker=kcf 1 of 2 pass"
 
 
-def evaluated(folder, shifts):
+def evaluated(folder, shifts, labels="100,100,40,30\n" * 20, **options):
     """`shifts` gives each tracker's error in pixels on each sequence. The target is 40 px wide."""
     (folder / "clips" / "anno").mkdir(parents=True)
     for tracker, errors_px in shifts.items():
         (folder / "results" / tracker).mkdir(parents=True)
         for number, error_px in enumerate(errors_px):
-            (folder / "clips" / "anno" / f"clip{number}.txt").write_text("100,100,40,30\n" * 20)
+            (folder / "clips" / "anno" / f"clip{number}.txt").write_text(labels)
             (folder / "results" / tracker / f"clip{number}.txt").write_text(f"{100 + error_px},100,40,30\n" * 20)
-    return evaluate(Request(folder / "clips", folder / "out", results=[folder / "results"]))
+    return evaluate(Request(folder / "clips", folder / "out", results=[folder / "results"], **options))
 
 
 def test_a_benchmark_marks_losses_and_calls_a_tie_a_tie(phone, tmp_path, spoilt_text):
     shifts = {"first": [2, 5, 2, 5], "near": [5, 2, 3, 6], "poor": [25, 25, 90, 25], "with_a_long_name_" * 2: [9] * 4}
-    metrics = evaluated(tmp_path, shifts)
+    metrics = evaluated(tmp_path, shifts, checks={"tracking.auc": {"min": 0.5}})
     first, near = (
         [row["auc"] for row in metrics["trackers"][name]["sequences"].values()] for name in ("first", "near")
     )
     gap = standings(metrics)["near"].gap
     assert (gap.low, gap.high) == pytest.approx(stats.ttest_rel(near, first).confidence_interval())
     phone.goto((tmp_path / "out" / "report.html").as_uri())
+    assert phone.inner_text("#verdict h2") == "FAIL" and "poor" in phone.inner_text("#verdict tr.fail")
     assert phone.inner_text("#standings h2") == "No clear winner: these sequences do not tell first from near."
     assert phone.locator("#standings [data-label=Reading]").all_inner_texts() == ["a tie", *["clearly behind"] * 2]
     assert f"{gap.low:+.3f} to {gap.high:+.3f}" in phone.inner_text("#standings")
@@ -100,6 +105,11 @@ def test_a_benchmark_marks_losses_and_calls_a_tie_a_tie(phone, tmp_path, spoilt_
 )
 def test_only_a_clear_lead_is_called_one(tmp_path, shifts, words):
     assert conclusion(evaluated(tmp_path, shifts)).startswith(words)
+
+
+def test_a_sequence_whose_target_shows_only_at_first_is_not_lost(tmp_path):
+    metrics = evaluated(tmp_path, {"a": [90]}, labels="100,100,40,30\n" + "nan,nan,nan,nan\n" * 19)
+    assert standings(metrics)["a"].lost == []
 
 
 @pytest.fixture

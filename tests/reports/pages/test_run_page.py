@@ -6,8 +6,10 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 
+from testbed.reports.metrics import score
 from testbed.reports.publish import publish
 from testbed.reports.rows import Collision
+from testbed.reports.run_page import run_page
 from testbed.reports.video import VideoWriter
 
 TEXT = "<script>document.title='ran'</script><!--\"'&"
@@ -224,6 +226,15 @@ def test_a_drone_that_never_stopped_following_has_no_first_loss(page, chase_url)
         "None",
     ]
     assert "the drone never stopped following" in page.inner_text("#losses")
+
+
+def test_a_limit_that_acted_for_one_tick_between_frames_is_on_the_timeline(page, make_run):
+    run = make_run(duration_s=1)
+    run.flight["envelope"] = ["geofence" if tick == 3 else "" for tick in range(20)]
+    page.set_content(run_page(run, score(run)))
+    assert "Safety envelope not acting" in page.inner_text("#timeline")
+    page.click("[data-step='1']")
+    assert "Safety envelope geofence" in page.inner_text("#timeline")
 
 
 def test_a_phone_shows_every_word_whole(phone, chase_url, crash_url, make_run, spoilt_text):
