@@ -19,6 +19,7 @@ from testbed.tracker.types import Box, Hint, Image, Track, Tracker
 # Words in the errors of code that wants its input in another form, and what to do about each.
 CONVERSIONS = {
     "Can't parse 'boundingBox'": "OpenCV takes whole pixels: pass it tuple(round(value) for value in box).",
+    "integer": "For whole pixels, use [round(value) for value in box].",
     "Tensor": "For a tensor, use torch.from_numpy(np.array(image)).permute(2, 0, 1).",
     "'numpy.ndarray' object has no attribute": "For a PIL image, use PIL.Image.fromarray(image).",
     "'Box' object": "For a list, use list(box).",
@@ -34,7 +35,13 @@ def adapt(spec: str, factory: Any, options: Mapping[str, Any]) -> Tracker:
         return adapt(spec, factory, options)
     _check_arguments(spec, factory, options)
     with _blamed(spec, "while starting"):
-        theirs = factory(**options)
+        try:
+            theirs = factory(**options)
+        except cv2.error as error:
+            raise BadInputError(
+                f"OpenCV cannot make tracker '{spec}': {error.err}. For one with model files, use its built-in name "
+                "(nanotrack, vit, dasiamrpn), or name a function that passes their paths."
+            ) from error
     if isinstance(theirs, cv2.Tracker | cv2.legacy.Tracker):
         return OpenCvTracker(spec, partial(factory, **options))
     if _takes(theirs, "init", 2):

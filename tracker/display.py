@@ -4,9 +4,11 @@ import math
 from collections.abc import Iterator
 from fractions import Fraction
 from itertools import chain
+from typing import Any, cast
 
 import av
 import numpy as np
+from av.container import InputContainer
 from av.filter import Graph
 from av.video.stream import VideoStream
 
@@ -21,9 +23,13 @@ TURNS: dict[int, list[Filter]] = {  # by degrees clockwise
 }
 
 
+def packets(stream: VideoStream) -> Iterator[Any]:
+    return cast(InputContainer, stream.container).demux(stream)
+
+
 def as_shown(stream: VideoStream) -> Iterator[av.VideoFrame]:
     """One frame for each that is stored, with its own time stamp."""
-    frames = (frame for packet in stream.container.demux(stream) for frame in stream.decode(packet))
+    frames = (frame for packet in packets(stream) for frame in stream.decode(packet))
     if (first := next(frames, None)) is None:
         return
     if not (filters := _filters(first, stream.sample_aspect_ratio)):

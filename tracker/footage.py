@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from testbed.core.errors import BadInputError
 from testbed.tracker.deep_images import SAMPLES, to_8_bits, used_range
-from testbed.tracker.display import as_shown
+from testbed.tracker.display import as_shown, packets
 from testbed.tracker.image_order import in_order
 from testbed.tracker.types import Image
 
@@ -83,23 +83,21 @@ class Footage:
 
     def _stamps_s(self) -> list[float]:
         with _open_video(self.path) as stream:
-            packets = (packet for packet in stream.container.demux(stream) if packet.size and not packet.is_discard)
+            shown = (packet for packet in packets(stream) if packet.size and not packet.is_discard)
             tick_s = float(stream.time_base or 0)
-            return [np.nan if packet.pts is None else packet.pts * tick_s for packet in packets]
+            return [np.nan if packet.pts is None else packet.pts * tick_s for packet in shown]
 
 
 def open_footage(path: Path) -> Footage:
-    if path.is_dir():
-        images = list_images(path)
-        if not images:
-            raise BadInputError(f"{path} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))}).")
-        return Footage(path, in_order(images))
-    if not path.is_file():
+    if not path.is_dir() and not path.is_file():
         raise BadInputError(f"There is no video or image folder at {path}.")
-    if path.suffix.lower() in IMAGE_SUFFIXES:
-        if (pages := cv2.imcount(str(path))) > 1:
-            raise BadInputError(f"{path} holds {pages} pages. Save each as an image of its own, and name their folder.")
-        return Footage(path, (path,))
+    files = list_images(path) if path.is_dir() else [path]
+    if not files:
+        raise BadInputError(f"{path} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))}).")
+    if len(files) == 1 and files[0].suffix.lower() in (".tif", ".tiff") and (pages := cv2.imcount(str(files[0]))) > 1:
+        raise BadInputError(f"{files[0]} holds {pages} pages. Save each as an image of its own, and name their folder.")
+    if path.is_dir():
+        return Footage(path, in_order(files))
     with _open_video(path) as stream:
         return Footage(path, fps=float(stream.average_rate) if stream.average_rate else None)
 

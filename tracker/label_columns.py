@@ -23,7 +23,8 @@ _MIDDLES = ("c", "center", "centre", "mid", "ctr", "centroid")
 _CENTRE = [tuple(name for word in _MIDDLES for name in (word + axis, axis + word)) for axis in "xy"]
 # Corners come before sizes, since beside corners `width` and `height` are often the picture's.
 _FORMS: list[tuple[Form, list[tuple[str, ...]]]] = [
-    *(("polygon", [(f"{axis}{n + first}",) for n in range(4) for axis in "xy"]) for first in (1, 0)),
+    ("polygon", [(axis + corner,) for corner in "1234" for axis in "xy"]),
+    ("polygon", [(axis + corner,) for corner in "0123" for axis in "xy"]),
     ("corners", [("x0",), ("y0",), ("x1",), ("y1",)]),
     ("corners", [("x1", *_LEFT), ("y1", *_TOP), _RIGHT, _BOTTOM]),
     ("size", [(*_LEFT[:-1], "x1", "x0"), (*_TOP[:-2], "y1", "y0", "t"), _WIDTH, _HEIGHT]),

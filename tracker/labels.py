@@ -20,7 +20,11 @@ Boxes = NDArray[np.float64]  # frames x (left, top, width, height); a row of NaN
 MAX_FRAMES = 10_000_000
 _FIRST_ROW = re.compile(r"(?m)^(?!#).*(?<![\w.])\d.*")
 _FLAGS = {"true": 1, "yes": 1, "false": 0, "no": 0}
-_OTHER_FORMS = re.compile(r"(?im)^[#%].*\b(corners|cent(?:re|er)|[xy]2|[xy]_?max|xyxy|c[xy]|cxcywh|yxhw)\b")
+# Comments that give the columns another meaning, or name four that are not known.
+_OTHER_FORMS = re.compile(
+    r"^[#%].*?\b(corners|cent(?:re|er)|[xy]2|[xy]_?max|xyxy|c[xy]|cxcywh|yxhw|col\b.*width|\w+(?:[,;\t]\w+){3}$)\b",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
 def read_numbers(path: Path, skip_heading: bool = False) -> NDArray[np.float64]:
@@ -54,7 +58,7 @@ def read_boxes(path: Path, frames: Callable[[], int] | None = None) -> Boxes:
         boxes = _padded(boxes, empty_rows, frames, source)
     if table or columns.form != "size":
         return boxes
-    if remark := _OTHER_FORMS.search(text[:1000]):
+    if text.lstrip().startswith(("#", "%")) and (remark := _OTHER_FORMS.search(text[:1000])):
         raise BadInputError(f"{source}: a comment speaks of '{remark[1]}'. {NAME_THE_COLUMNS}")
     if _move_like_corners(boxes):
         raise BadInputError(
@@ -95,8 +99,8 @@ def format_box(box: Box | None) -> str:
 
 def _without_empty_end(text: str) -> tuple[str, int]:
     """And how many rows that was, of those with as many cells as the first row of numbers."""
-    end, first = text.find("\n", len(text.rstrip(' \t\n,;"'))), _FIRST_ROW.search(text)
-    if end < 0 or not first:
+    end = text.find("\n", len(text.rstrip(' \t\n,;"')))
+    if not 0 <= end < len(text) - 1 or not (first := _FIRST_ROW.search(text)):
         return text, 0
     marks, *empty = (sum(map(line.count, ",;\t")) for line in (first[0], *text[end:].split("\n")))
     return text[:end], empty.count(marks) if marks else 0
@@ -120,10 +124,10 @@ def _headed(table: Table) -> tuple[Boxes, dict[str, Rows]]:
     if not table.lines:
         raise BadInputError(f"{table.source} holds no numbers.")
     values = table.numbers(*columns.box)
-    for row in np.flatnonzero(np.isnan(values).any(axis=1) & ~np.isnan(values).all(axis=1)):
+    for row in np.flatnonzero(np.isnan(values).any(axis=1) & ~np.isnan(values).all(axis=1)).tolist():
         if not all(table.columns[column][row].strip() for column in columns.box):
             raise BadInputError(f"{table.place(row)}: a value is missing. Write nan where there is none.")
-    for row in np.flatnonzero((np.abs(values) > MAX_COORDINATE_PX).any(axis=1)):
+    for row in np.flatnonzero((np.abs(values) > MAX_COORDINATE_PX).any(axis=1)).tolist():
         raise BadInputError(f"{table.place(row)}: a value is beyond the limit of {MAX_COORDINATE_PX:g}.")
     if columns.form == "corners" and (values[:, 2:] < values[:, :2]).any(axis=1).mean() > 0.5:
         raise BadInputError(f"{table.source}: the heading names corners, but the second lies before the first.")

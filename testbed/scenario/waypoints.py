@@ -49,6 +49,8 @@ def read_waypoints(path: Path) -> list[tuple[float, float]]:
         )
     if _ends_in_a_sum(table, points):
         raise BadInputError(f"{table.place(-1)}: this row is the sum of those above, not a waypoint. Delete it.")
+    if len(points) > 3 and not points[-3:].any():
+        raise BadInputError(f"{table.place(-1)}: the last rows are all 0, as unused formulas leave them. Delete them.")
     return [(north, east) for north, east in points.tolist()]
 
 
@@ -71,8 +73,9 @@ def _check_other_column(table: Table, column: int) -> None:
             f"{table.source}: the column '{heading or column + 1}' would not be flown. "
             f"{next(reasons, 'A route has only north_m and east_m')}. Delete the column, or head it 'note'."
         )
+    struck_out = column == 0 and not all(cell.startswith("#") for cell in cells)
     for row, cell in enumerate(cells):
-        if _SUMMARY.fullmatch(cell.strip(":")):
+        if _SUMMARY.fullmatch(cell.strip(":")) or (struck_out and cell.startswith("#")):
             raise BadInputError(f"{table.place(row)}: a row marked '{cell}' is not a waypoint. Delete or rename it.")
     if numbering and 2 * sum(cell.isdecimal() for cell in cells) > len(cells):
         for row, cell in enumerate(cells):

@@ -1,9 +1,13 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
+from testbed.batch.evaluation.playing import RealTime, play
 from testbed.cli.track import parse_options, track
 from testbed.core.errors import BadInputError, CouldNotFinishError
-from testbed.tracker.footage import open_footage
+from testbed.tracker.footage import Frame, open_footage
+from testbed.tracker.types import Box
 
 
 @pytest.fixture
@@ -38,3 +42,10 @@ def test_options_keep_their_types():
     assert parse_options(["a=1e3", "b=False", "c=x=y"]) == {"a": 1000, "b": False, "c": "x=y"}
     with pytest.raises(BadInputError, match="KEY=VALUE"):
         parse_options(["a"])
+
+
+def test_a_tracker_is_told_the_time_since_the_last_frame_that_it_took():
+    told = []
+    tracker = SimpleNamespace(init=lambda *_: None, track=lambda image, dt_s: told.append(dt_s))
+    list(play(tracker, [Frame(index / 10, None) for index in range(5)], Box(0, 0, 1, 1), RealTime(210, 10, 5)))
+    assert told == pytest.approx([0.2, 0.2])

@@ -47,6 +47,8 @@ def test_numberings_and_notes_are_passed_over(route, text):
         ("north_m,east_m,action\n0,0,go\n9,9,stop", "'action' would not be flown"),
         ("north_m,east_m,\n0,0,\n9,9,5", "'3' would not be flown"),
         ("name,north_m,east_m\nA,1,1\nB,9,9\nTotal,10,10", "line 4: a row marked 'Total'"),
+        ("name,north_m,east_m\nA,1,1\n#B,9,9\nC,7,7", "line 3: a row marked '#B'"),
+        ("north_m,east_m\n1,1\n9,9\n0,0\n0,0\n0,0", "the last rows are all 0"),
         ("north_m,east_m\n1,1\n9,9\n\n10,10", "line 5: this row is the sum"),
         ("id,north_m,east_m\n1,1,1\n2,9,9\n,5,5", "line 4: '' breaks the rising order"),
         ("id,north_m,east_m\n1,1,1\n2,9,9\n1,5,5", "line 4: '1' breaks the rising order"),

@@ -121,6 +121,7 @@ def test_the_first_rows_show_files_in_different_forms(tmp_path, other, form):
         ("cx,cy,w,h,angle\n20,30,24,18,45", "turned by an angle"),
         ("id x y w h score\n20 30 24 18 1", "line 2: 5 values"),
         ("x1,y1,x2,y2\n20,30,4,4", "second lies before"),
+        ("# row,col,dy,dx\n30,20,18,24", "a comment speaks of"),
         ("1,(2.5),3,4", "line 1: .2.5. may be a negative"),
         ("x,y,w,h\n1,(2.5),3,4", "line 2: '.2.5.' is not a number"),
         ("1,2,3,4\n,,,\n", "ends in 1 empty row"),

@@ -182,6 +182,7 @@ def test_classes_that_do_not_fit_are_explained(started, name, options, message):
     [
         ("osl", {}, "Did you mean 'ossl'"),
         ("kcf", {"sigma": 1}, "takes none"),
+        ("cv2:TrackerNano_create", {}, "use its built-in name"),
         ("vit", {}, "TESTBED_MODELS"),
         ("dasiamrpn", {"models": "nowhere"}, "finds no file"),
     ],

@@ -31,22 +31,17 @@ class Answer:
     available_s: float  # on the footage's clock; 0 unless it is played in real time
 
 
-def play(
-    tracker: Tracker, frames: Iterable[Frame | Image], box: Box, real_time: RealTime | None = None
-) -> Iterator[Answer]:
+def play(tracker: Tracker, frames: Iterable[Frame], box: Box, real_time: RealTime | None = None) -> Iterator[Answer]:
     """An answer for each frame that the tracker takes. The first frame's is `box`."""
     wanted, started_s, last_s = 0, 0.0, None
-    for frame, each in enumerate(frames):
-        t_s, image = each if isinstance(each, Frame) else (None, each)
+    for frame, (t_s, image) in enumerate(frames):
         if frame < wanted:
             continue
         dt_s, last_s = None if t_s is None or last_s is None else t_s - last_s, t_s
         began = time.perf_counter()
         if frame == 0:
             tracker.init(image, box)
-        track = (
-            tracker.track(image, **({} if dt_s is None else {"dt_s": dt_s})) if frame else Track(box, 1.0, visible=True)
-        )
+        track = tracker.track(image, dt_s=dt_s) if frame else Track(box, 1.0, visible=True)
         call_ms, free_s = 1000 * (time.perf_counter() - began), 0.0
         if real_time is not None:
             free_s = started_s + (call_ms if real_time.latency_ms == "measured" else real_time.latency_ms) / 1000

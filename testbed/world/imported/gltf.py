@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
 from testbed.core.geometry import Array
@@ -70,7 +71,9 @@ class _Document:
         nodes = self._json.get("nodes", [])
         children = {child for node in nodes for child in node.get("children", ())}
         scenes = self._json.get("scenes") or [{"nodes": [i for i in range(len(nodes)) if i not in children]}]
-        waiting = [(root, np.eye(4)) for root in scenes[self._json.get("scene", 0)].get("nodes", ())]
+        waiting: list[tuple[int, Array]] = [
+            (root, np.eye(4)) for root in scenes[self._json.get("scene", 0)].get("nodes", ())
+        ]
         placed: dict[int, Array] = {}
         for index, parent in waiting:
             if index in placed:
@@ -102,7 +105,7 @@ class _Document:
         which, weights = self._values(attributes["JOINTS_0"]).astype(int), self._values(attributes["WEIGHTS_0"])
         return np.asarray(np.einsum("vj,vjab->vab", weights / weights.sum(axis=1, keepdims=True), joints[which]))
 
-    def _faces(self, primitive: Json, points: int) -> Array:
+    def _faces(self, primitive: Json, points: int) -> NDArray[np.int_]:
         order = self._values(primitive["indices"])[:, 0].astype(int) if "indices" in primitive else np.arange(points)
         if primitive.get("mode") == _STRIP:
             return np.c_[order[:-2], order[1:-1], order[2:]]
@@ -110,7 +113,7 @@ class _Document:
             return np.c_[np.full_like(order[2:], order[0]), order[1:-1], order[2:]]
         return order.reshape(-1, 3)
 
-    def _painted(self, primitive: Json, points: Array, faces: Any) -> Part:
+    def _painted(self, primitive: Json, points: Array, faces: NDArray[np.int_]) -> Part:
         attributes = primitive["attributes"]
         material = self._json["materials"][primitive["material"]] if "material" in primitive else {}
         older = material.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness", {})
@@ -122,7 +125,8 @@ class _Document:
         colours[:, :3] = np.sqrt(colours[:, :3].clip(0, 1))  # glTF's are linear light
         if "material" not in primitive and "COLOR_0" not in attributes:
             colours[:] = GREY
-        uv, pixels, repeats = np.zeros((len(points), 2)), None, True
+        uv: Array = np.zeros((len(points), 2))
+        pixels, repeats = None, True
         if use := older.get("diffuseTexture", base.get("baseColorTexture")):
             texture = self._json["textures"][use["index"]]
             source = texture.get("source", texture.get("extensions", {}).get("EXT_texture_webp", {}).get("source"))

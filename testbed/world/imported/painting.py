@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from testbed.core.geometry import Array
 from testbed.world.imported.parts import ModelError, Part
@@ -76,7 +77,7 @@ def _sides(part: Part) -> Array:
     return np.asarray(np.linalg.norm(np.roll(part.corners, -1, axis=1) - part.corners, axis=2))
 
 
-def _halved(part: Part, chosen: Array) -> Part:
+def _halved(part: Part, chosen: NDArray[np.bool_]) -> Part:
     order = (_sides(part)[chosen].argmax(axis=1)[:, None] + np.arange(3)) % 3  # the longest side first
 
     def split(values: Array) -> Array:

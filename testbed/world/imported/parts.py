@@ -78,9 +78,8 @@ def read_texture(data: bytes, name: str) -> Pixels:
             eight_bits = PIL.Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)) if "I" in image.mode else image
             size = (min(image.width, TEXTURE_PX), min(image.height, TEXTURE_PX))
             # Band by band, since resizing them together blackens what has no alpha, also where alpha means nothing.
-            return np.dstack(
-                [band.resize(size, PIL.Image.Resampling.BOX) for band in eight_bits.convert("RGBA").split()]
-            )
+            bands = (band.resize(size, PIL.Image.Resampling.BOX) for band in eight_bits.convert("RGBA").split())
+            return np.dstack([np.asarray(band) for band in bands])
     except (OSError, PIL.Image.DecompressionBombError) as error:
         raise ModelError(f"its texture '{name}' cannot be decoded. Save it as PNG or JPEG") from error
 
