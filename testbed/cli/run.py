@@ -1,13 +1,12 @@
 """`testbed run` and `testbed scenarios`."""
 
-import faulthandler
 import gc
-import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from types import FrameType
@@ -18,16 +17,16 @@ import typer
 from testbed.cli.hil import ClockOption, Jpeg, Key, MaxLag, PlacementOption, make_bench
 from testbed.cli.options import Executable, Seed, Settings
 from testbed.cli.report import exit_status, publish_and_show
-from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.reports.verdict import verdict
 
 if TYPE_CHECKING:
-    from testbed.live.viewer import Viewer
+    from testbed.batch.worker import Watchdog
     from testbed.loop.bench import Bench
     from testbed.scenario.schema import Scenario
 
+Handler = Callable[[int, FrameType | None], object]
 CODE_HELP = "a built-in name, an installed entry point, module:Class or file.py:Class."
-AFTER_HANG = "import sys; sys.path[:] = {!r}; from testbed.cli.run import after_hang; after_hang(*sys.argv[1:])"
+STARTING_TIMES = 5  # a part may take this much longer to start, since it may have an engine to build
 
 
 def run(
@@ -53,11 +52,11 @@ def run(
     max_lag_ms: MaxLag = None,
 ) -> None:
     """Fly a scenario, score it and write a report."""
-    with ExitStack() as live, ExitStack() as stack:
-        stack.enter_context(_interruptible())
+    with ExitStack() as stack:
+        stack.enter_context(_on_stop(signal.default_int_handler))
         gc.disable()  # starting makes a million objects that all stay, and searching them takes a tenth of its time
         stack.callback(gc.enable)
-        stack.callback(gc.unfreeze)
+        from testbed.batch.worker import CrashedError, HungError, Limits, Worker
         from testbed.scenario.loading import load_scenario
 
         bench = make_bench(hil, key, placement, clock, jpeg, max_lag_ms)
@@ -72,45 +71,50 @@ def run(
         loaded = load(settings=settings or ())
         if bench and loaded.tracker.name != "truth":
             loaded = load(settings=["tracker.latency_ms=measured", *(settings or ())])
-        viewer = None
-        if view:
-            from testbed.live.viewer import Viewer
+        worker = stack.enter_context(closing(Worker()))
+        try:
+            with _on_stop(lambda *_: worker.send_signal(signal.SIGTERM)):
+                limits = Limits(timeout_s, STARTING_TIMES * timeout_s)
+                status = worker.call(partial(_fly, loaded, out, video, view, bench), limits)
+        except (HungError, CrashedError) as error:
+            from rich.console import Console
 
-            viewer = live.enter_context(Viewer(loaded.name))
-            typer.echo(f"Live view: {viewer.url}", err=True)
-        folder = _fly(loaded, out, video, viewer, bench, timeout_s)
-        stack.close()
-        metrics = publish_and_show(folder)
-        if viewer:
-            viewer.finish(*verdict(metrics), folder / "report.html")
-    raise typer.Exit(exit_status(metrics))
+            from testbed.reports.record import mark_failed
+
+            Console(stderr=True).show_cursor()  # the progress bar hid it
+            if not (worker.folder and (worker.folder / "run.json").exists()):
+                raise
+            mark_failed(worker.folder, str(error))
+            status = exit_status(publish_and_show(worker.folder))
+    raise typer.Exit(status)
 
 
 def _fly(
-    scenario: "Scenario",
-    out: Path | None,
-    video: bool,
-    viewer: "Viewer | None",
-    bench: "Bench | None",
-    timeout_s: float,
-) -> Path:
-    from numba.core import event
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
+    scenario: "Scenario", out: Path | None, video: bool, view: bool, bench: "Bench | None", watchdog: "Watchdog"
+) -> int:
+    """In the worker, which has the terminal: a user's prints and breakpoints work as in any program."""
+    with suppress(OSError):
+        sys.stdin = open(0, closefd=False)  # noqa: SIM115 - multiprocessing put /dev/null in its place
+    with _on_stop(_interrupter()), ExitStack() as stack:
+        from numba.core import event
+        from rich.console import Console
+        from rich.markup import escape
+        from rich.progress import Progress
 
-    from testbed.live.moments import Moments
-    from testbed.loop.run import run_scenario
-    from testbed.loop.simulation import Simulation
-    from testbed.loop.watchdog import Watchdog
+        from testbed.live.moments import Moments
+        from testbed.loop.run import run_scenario
+        from testbed.loop.simulation import Simulation
+        from testbed.render.context import draw_on_threads
 
-    os.environ.setdefault("LP_NUM_THREADS", str(min(os.cpu_count() or 1, 4)))  # for Mesa's CPU driver
-    faulthandler.enable(2)  # a crash in a tracker's compiled code then says whose it was
-    console, moment_of = Console(stderr=True), Moments()
-    with ExitStack() as stack:
+        draw_on_threads()
+        console, moment_of, title, viewer = Console(stderr=True), Moments(), escape(scenario.name), None
+        if view:
+            from testbed.live.viewer import Viewer
+
+            viewer = stack.enter_context(Viewer(scenario.name))
+            typer.echo(f"Live view: {viewer.url}", err=True)
         progress = Progress(console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal)
-        title = escape(scenario.name)
-        task = stack.enter_context(progress).add_task(title, total=scenario.duration_s)
+        task = progress.add_task(title, total=scenario.duration_s)
 
         class Compiling(event.Listener):
             def on_start(self, _: event.Event) -> None:
@@ -118,8 +122,6 @@ def _fly(
 
             def on_end(self, _: event.Event) -> None:
                 pass
-
-        stack.enter_context(event.install_listener("numba:compile", Compiling()))
 
         def watch(simulation: Simulation) -> None:
             if not gc.isenabled():
@@ -129,44 +131,40 @@ def _fly(
             if viewer and (moment := moment_of(simulation)):
                 viewer.show(moment)
 
-        command = [sys.executable, "-c", AFTER_HANG.format(sys.path)]
-        watchdog = stack.enter_context(closing(Watchdog(timeout_s, command)))
-        return run_scenario(scenario, out, video, watch, bench=bench, watchdog=watchdog)
+        with progress, event.install_listener("numba:compile", Compiling()):
+            folder = run_scenario(scenario, out, video, watch, bench=bench, watchdog=watchdog)
+        gc.unfreeze()
+        metrics = publish_and_show(folder)
+        if viewer:
+            viewer.finish(*verdict(metrics), folder / "report.html")
+    return exit_status(metrics)
 
 
-def after_hang(cause: str, folder: str) -> None:
-    """What the watchdog puts in the place of a process that hung."""
-    from rich.console import Console
+def _interrupter() -> Handler:
+    """Ends the flight with its record. One Ctrl-C arrives twice: from the terminal, and through the parent."""
+    deaf_until = 0.0
 
-    from testbed.reports.record import mark_failed
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        nonlocal deaf_until
+        if frame and frame.f_globals.get("__name__") == "numba.core.serialize":
+            # Compiled code calls this module to hand back an array, and does not survive an exception from it.
+            threading.Timer(0.003, signal.raise_signal, [number]).start()
+        elif time.monotonic() > deaf_until:
+            deaf_until = time.monotonic() + 1
+            raise KeyboardInterrupt
 
-    Console(stderr=True).show_cursor()  # the progress bar hid it
-    print(f"\nCould not finish: {cause}", file=sys.stderr)
-    try:
-        if folder:
-            mark_failed(Path(folder), cause)
-            publish_and_show(Path(folder))
-    except (BadInputError, CouldNotFinishError) as error:
-        print(error, file=sys.stderr)
-    sys.exit(3)
+    return interrupt
 
 
 @contextmanager
-def _interruptible() -> Iterator[None]:
-    """Ctrl-C, and the signal with which a CI server cancels a job, both end the flight with its record."""
-
-    def interrupt(number: int, frame: FrameType | None) -> None:
-        if frame is None or frame.f_globals.get("__name__") != "numba.core.serialize":
-            raise KeyboardInterrupt
-        # Compiled code calls this module to hand back an array, and does not survive an exception from it.
-        threading.Timer(0.003, signal.raise_signal, [number]).start()
-
-    before = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
+def _on_stop(handler: Handler) -> Iterator[None]:
+    """For Ctrl-C, and the signal with which a CI server cancels a job."""
+    before = {number: signal.signal(number, handler) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
     finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+        for number, earlier in before.items():
+            signal.signal(number, earlier)
 
 
 def scenarios() -> None:

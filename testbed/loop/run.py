@@ -21,7 +21,7 @@ from testbed.loop.bench import Bench
 from testbed.loop.latency import describe_latency
 from testbed.loop.recorder import Recorder
 from testbed.loop.simulation import Simulation
-from testbed.loop.watchdog import Watchdog
+from testbed.loop.supervision import Watchdog
 from testbed.reports.files import sole_use, write_text
 from testbed.reports.rows import RunInfo
 from testbed.scenario.loading import dump_scenario

@@ -10,7 +10,7 @@ from testbed.reports.publish import publish
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's signals and limits")
 
 TROUBLE = """
-import ctypes, os, resource, signal
+import ctypes, os, resource, signal, time
 from testbed.controllers.followers.predictive import Predictive
 
 class Troubled(Predictive):
@@ -39,17 +39,21 @@ CONTROLLER = ["--tracker=truth", "--controller=mine.py:Troubled"]
     ("trouble", "options", "exits", "status", "cause"),
     [
         ("signal.raise_signal(signal.SIGINT)", CONTROLLER, 3, "interrupted", "Ctrl-C"),
-        ("os.kill(os.getpid(), signal.SIGKILL)", CONTROLLER, -9, "incomplete", "killed"),
+        ("os.killpg(0, signal.SIGINT)", CONTROLLER, 3, "interrupted", "Ctrl-C"),
+        ("os.kill(os.getppid(), signal.SIGTERM); time.sleep(60)", CONTROLLER, 3, "interrupted", "told to end"),
+        ("os.kill(os.getppid(), 9); ctypes.PyDLL(None).sleep(1000)", CONTROLLER, -9, "incomplete", "killed"),
+        ("ctypes.string_at(0)", CONTROLLER, 3, "failed", "controller 'mine.py:Troubled' crashed"),
+        ("os._exit(0)", CONTROLLER, 3, "failed", "with status 0"),
         ("resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))", CONTROLLER, 3, "incomplete", "out of disk"),
         ("pass", ["--tracker=mine.py:Frozen", "--timeout-s=3"], 3, "failed", "tracker 'mine.py:Frozen' hung"),
     ],
-    ids=["ctrl-c", "kill", "full disk", "hang"],
+    ids=["its own signal", "ctrl-c", "cancelled", "kill", "segfault", "os._exit", "full disk", "hang"],
 )
 def test_a_run_that_is_cut_short(tmp_path, trouble, options, exits, status, cause):
     (tmp_path / "mine.py").write_text(TROUBLE.format(trouble))
     command = [sys.executable, "-m", "testbed", "run", "day_chase", "--out=out", *options]
     command += [f"--set={setting}" for setting in (*SMALL, "autopilot.link=direct")]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=280)
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=280, start_new_session=True)
     assert result.returncode == exits, result.stderr
     assert "Traceback" not in result.stderr
     metrics = publish(tmp_path / "out")
@@ -57,3 +61,14 @@ def test_a_run_that_is_cut_short(tmp_path, trouble, options, exits, status, caus
     assert cause in metrics["cause"]
     assert metrics["follow"]["following"] > 0.02  # what was flown is kept
     assert "INCOMPLETE" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_users_prints_breakpoints_and_exit_handlers_work_as_in_any_program(tmp_path):
+    code = TROUBLE.format("print('at one second'); LOG.write('unflushed'); breakpoint()")
+    code += "import atexit; LOG = open('log', 'w'); atexit.register(LOG.close)"
+    (tmp_path / "mine.py").write_text(code)
+    command = [sys.executable, "-m", "testbed", "run", "day_chase", "--out=out", "--no-video", *CONTROLLER]
+    command += [f"--set={setting}" for setting in (*SMALL, "duration_s=5", "controller.rate_hz=25")]
+    result = subprocess.run(command, cwd=tmp_path, input="p 6 * 7\nc\n", capture_output=True, text=True, timeout=280)
+    assert result.returncode == 0 and "at one second" in result.stdout and "(Pdb) 42" in result.stdout, result.stderr
+    assert (tmp_path / "log").read_text() == "unflushed"

@@ -138,7 +138,7 @@ def test_a_broken_tracker_is_named_and_spoils_no_other(dataset, bright, tmp_path
 
 def test_a_tracker_that_hangs_is_ended(dataset, bright, tmp_path):
     metrics = evaluate(Request(dataset / "a", tmp_path / "out", [(bright, {"fault": "hang"})], timeout_s=0.5))
-    assert "over 0.5 s" in metrics["failures"]["Bright,fault=hang"]
+    assert "did not answer within 0.5 s" in metrics["failures"]["Bright,fault=hang"]
 
 
 def test_counts_that_do_not_match_name_the_sequence(dataset, tmp_path):

@@ -132,7 +132,7 @@ def test_ctrl_c_leaves_the_rest_missing(suite_file, tmp_path):
 def test_a_broken_tracker_is_named_and_spoils_no_other_run(fly, suite_file):
     kinds = ["raises", "hangs", "segfaults", "carries_on"]
     path = suite_file(seeds=1, matrix={"tracker.options.kind": kinds})
-    summary, _ = fly(path, tracker=f"{PARTS}:Trouble", timeout_s=10)
+    summary, _ = fly(path, tracker=f"{PARTS}:Trouble", timeout_s=2)
     raised, hung, crashed, _ = summary.record.runs
     assert [run.status for run in summary.record.runs] == ["failed", "hung", "crashed", "completed"]
     assert all("Trouble" in run.cause and run.has_report for run in (raised, hung, crashed))

@@ -4,16 +4,19 @@ import logging
 import os
 import socket
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from testbed.batch.suite.job import Job, LostError, UnfitError
+from testbed.batch.pool import UnfitError
+from testbed.batch.suite.job import Job
+from testbed.batch.suite.local import LocalWorker
 from testbed.batch.suite.own_network import INSIDE
 from testbed.batch.suite.user_files import UserFiles
-from testbed.batch.suite.worker import LocalWorker
+from testbed.batch.worker import LostError
 from testbed.core.errors import CouldNotFinishError
 from testbed.reports.suite_record import Result
 
@@ -100,7 +103,7 @@ class RayWorker:
     """When its process or machine is lost, it asks the cluster for another."""
 
     def __init__(self, files: Any) -> None:
-        self._files, self._closed = files, False
+        self._files, self.closed = files, threading.Event()
         self._hire()
 
     def _hire(self) -> None:
@@ -136,7 +139,7 @@ class RayWorker:
                 raise CouldNotFinishError(
                     f"A Ray worker failed: {last_words} Every node needs the same uav-testbed as this machine."
                 ) from error
-            if not self._closed:
+            if not self.closed.is_set():
                 ray.kill(self._node)  # it may only be out of reach, and would keep its core
                 self._hire()
             raise LostError("its Ray worker died") from error
@@ -153,8 +156,8 @@ class RayWorker:
     def close(self) -> None:
         import ray
 
-        if not self._closed:
-            self._closed = True
+        if not self.closed.is_set():
+            self.closed.set()
             if self.machine:
                 ray.wait([self._node.close.remote()], timeout=10)
             ray.kill(self._node)

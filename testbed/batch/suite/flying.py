@@ -1,21 +1,20 @@
 """The inside of a worker process. Workers are forked from a server that has imported this, so they start quickly."""
 
-import faulthandler
 import os
-import signal
 import sys
 import time
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
-from multiprocessing.connection import Connection
 from pathlib import Path
 
 import pandas  # noqa: F401 - the record's reader would import it in every worker
 from numba import njit
 
+from testbed.batch.pool import UnfitError
 from testbed.batch.resuming import code_digest
-from testbed.batch.suite.job import Job, UnfitError
+from testbed.batch.suite.job import Job
+from testbed.batch.worker import Watchdog
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.hil.client import RemoteTracker
 from testbed.loop.run import run_scenario
@@ -28,7 +27,6 @@ from testbed.reports.suite_record import Result
 from testbed.reports.verdict import verdict
 
 LOADED_CODE = code_digest()
-HEARTBEAT_S = 0.25
 LIBRARIES = ("numpy", "numba", "opencv-contrib-python-headless", "onnxruntime", "pybullet", "mavsdk")
 # Of what a run's record says about its parts, the facts that stay the same from run to run.
 STEADY = {
@@ -46,53 +44,30 @@ njit(lambda: 0)()
 compile_templates()
 
 
-def serve(connection: Connection) -> None:
-    """Answers each job with the share flown so far, again and again, and then with its result."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the suite hears Ctrl-C and ends its workers
-    with suppress(EOFError, ConnectionError):  # the suite has ended, or was killed
-        while True:
-            job, folder, log = connection.recv()
-            with log.open("ab") as file:
-                for stream in (1, 2):
-                    os.dup2(file.fileno(), stream)
-            faulthandler.enable(2)
-            try:
-                connection.send(_fly(job, folder, connection))
-            except UnfitError as error:
-                connection.send(error)
-            faulthandler.cancel_dump_traceback_later()
-
-
-def _fly(job: Job, folder: Path, connection: Connection) -> Result:
+def fly(job: Job, folder: Path, log: Path, watchdog: Watchdog) -> Result:
+    with log.open("ab") as file:
+        for stream in (1, 2):
+            os.dup2(file.fileno(), stream)
     if job.code != LOADED_CODE:
         raise UnfitError(
             f"The testbed's code on a worker ({LOADED_CODE}) is not the suite's ({job.code}). "
             "It was changed while the suite ran, or that machine has another version."
         )
-    scenario, began_s, beat_at = job.scenario.model_copy(update={"seed": job.seed}), time.process_time(), 0.0
+    scenario, began_s = job.scenario.model_copy(update={"seed": job.seed}), time.process_time()
 
     def watch(simulation: Simulation) -> None:
-        nonlocal beat_at
-        if simulation.ended or time.monotonic() > beat_at:
-            beat_at = time.monotonic() + HEARTBEAT_S
-            _end_after(job.start_s if simulation.ended else job.timeout_s + HEARTBEAT_S)
-            connection.send(simulation.t_us / 1e6 / scenario.duration_s)
+        watchdog.progress(simulation.t_us / 1e6 / scenario.duration_s)
 
-    _end_after(job.start_s)
     try:
-        run_scenario(scenario, folder, job.video, watch, job.pictures, job.bench)
+        run_scenario(scenario, folder, job.video, watch, job.pictures, job.bench, watchdog)
         result = _scored(job, folder)
     except (BadInputError, CouldNotFinishError) as error:
         result = job.result("refused" if isinstance(error, BadInputError) else "failed", str(error))
-    sys.stdout.flush()  # the worker may be ended as soon as it has answered
+    sys.stdout.flush()  # the log is this run's only until it has answered
     result.cpu_s = round(time.process_time() - began_s, 2)
     if result.broken:
         _check_board(job)
     return result
-
-
-def _end_after(seconds: float) -> None:
-    faulthandler.dump_traceback_later(seconds, file=2, exit=True)  # works inside compiled code too
 
 
 def _scored(job: Job, folder: Path) -> Result:

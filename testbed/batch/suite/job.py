@@ -1,24 +1,17 @@
 """One run as it is handed to a worker, here or on another machine."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 
+from testbed.batch.worker import Limits
 from testbed.controllers.registry import BUILT_IN as BUILT_IN_CONTROLLERS
-from testbed.core.errors import CouldNotFinishError
 from testbed.loop.bench import Bench
 from testbed.reports.suite_record import Result
 from testbed.scenario.schema import Scenario
 from testbed.tracker.registry import BUILT_IN as BUILT_IN_TRACKERS
 
-START_S = 180.0  # on top of the time-out until the first step: a first run compiles, and a tracker loads its weights
+START_S = 180.0  # on top of the time-out, for all else: a first run compiles, and a tracker loads its weights
 POLICY = ".onnx"  # a controller may be named by its file
-
-
-class LostError(Exception):
-    """The worker was taken away, which says nothing about the run."""
-
-
-class UnfitError(CouldNotFinishError):
-    """This worker or its board can fly no run, though another may."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +20,7 @@ class Job:
     seed: int
     scenario: Scenario  # the case's, whatever its seed
     code: str  # `code_digest` where the suite was started
-    timeout_s: float  # without a step
+    timeout_s: float  # for one call of a tracker or controller
     video: bool = False
     pictures: bool = True
     bench: Bench | None = None
@@ -36,10 +29,16 @@ class Job:
         return Result.model_validate({"case": self.case, "seed": self.seed, "status": status, "cause": cause})
 
     @property
-    def start_s(self) -> float:
+    def limits(self) -> Limits:
         from testbed.hil import client
 
-        return self.timeout_s + (client.START_S if self.bench else START_S)
+        longer_s = self.timeout_s + (client.START_S if self.bench else START_S)
+        return Limits(self.timeout_s, longer_s, longer_s)
+
+    @property
+    def board(self) -> list[str]:
+        """The arguments of `testbed run` that name its board."""
+        return list(takewhile("--set".__ne__, self.bench.arguments(self.scenario))) if self.bench else []
 
     @property
     def foreign(self) -> bool:

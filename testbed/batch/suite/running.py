@@ -2,20 +2,21 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
-from itertools import takewhile
+from functools import partial
 from pathlib import Path
 from threading import Lock
 from typing import Any
 
+from testbed.batch.pool import UnfitError, work_through
 from testbed.batch.resuming import claim, code_digest
-from testbed.batch.suite.dispatch import Dispatcher, Worker
 from testbed.batch.suite.job import Job
+from testbed.batch.suite.local import LocalWorker
 from testbed.batch.suite.plan import SuitePlan
-from testbed.batch.suite.store import PARTIAL, keep
-from testbed.batch.suite.worker import LocalWorker
+from testbed.batch.suite.store import PARTIAL, keep, scratch
+from testbed.batch.worker import LostError
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.loop.bench import Bench
 from testbed.reports.aggregates import Summary
@@ -24,6 +25,7 @@ from testbed.reports.suite_record import RECORD_NAME, Result, read_result, write
 
 BRIGHTNESS = "scene.mean_brightness"
 MOST_SETBACKS_NOTED = 10
+ATTEMPTS = 3  # for a run whose machine is lost. One that crashes or hangs is never tried again
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,6 @@ def run_suite(plan: SuitePlan, out: Path, options: Options, watcher: Watcher | N
 
         def finish(job: Job, result: Result, folder: Path) -> None:
             """Nothing is stored until a run has flown, so input that no case can fly leaves the folder as it was."""
-            if job.bench:
-                result.board = list(takewhile("--set".__ne__, job.bench.arguments(job.scenario)))
             with lock:
                 results[job.case, job.seed] = result
                 if result.status == "refused" and not result.has_report:
@@ -82,20 +82,45 @@ def run_suite(plan: SuitePlan, out: Path, options: Options, watcher: Watcher | N
                     keep(out, result, folder)
             watcher.finished(result)
 
+        def work(worker: Any, job: Job) -> None:
+            lost = setbacks.setdefault((job.case, job.seed), [])
+            with scratch(out) as folder:
+                try:
+                    result = worker.fly(job, folder, partial(watcher.flown, job))
+                except UnfitError as error:
+                    record.notes.append(f"A worker left, and its run was handed on. {error}")
+                    raise
+                except LostError as error:
+                    if len(lost) + 1 < ATTEMPTS or worker.closed.is_set():
+                        lost.append(f"An attempt was lost: {error}.")
+                        raise
+                    result = job.result("crashed", f"All {ATTEMPTS} attempts were lost: {error}.")
+                result.setbacks = lost
+                finish(job, result, folder)
+
+        setbacks: dict[tuple[str, int], list[str]] = {}
         workers = _workers(stack, plan, options)
         watcher.begun(len(record.runs), len(results))
-        dispatcher = Dispatcher(sorted(jobs, key=lambda job: job.alone), out, finish, watcher.flown)
         try:
-            dispatcher.run(workers, options.benches[: len(workers)] or [None] * len(workers))
+            work_through(sorted(jobs, key=lambda job: job.alone), workers, work, next_for)
         except KeyboardInterrupt:
             record.notes.append("The suite was stopped. The same command with --resume goes on from here.")
         except (CouldNotFinishError, OSError) as error:
             record.notes.append(f"The suite could not go on. {error}")
-        record.notes += dict.fromkeys(dispatcher.retired)
+        record.notes = list(dict.fromkeys(record.notes))
         record.fill(list(results.values()))
         record.notes += [f"{run.title}: {text}" for run in record.runs for text in run.setbacks][:MOST_SETBACKS_NOTED]
         record.settle_conditions()
         return publish_suite(out, record)
+
+
+def next_for(worker: Any, waiting: Sequence[Job], flying: Mapping[Any, Job]) -> int | None:
+    """So that no run shares what it needs to itself."""
+    neighbours = [job for other, job in flying.items() if other.machine == worker.machine]
+    if any(job.alone for job in neighbours):
+        return None
+    held = frozenset().union(*(job.outside for job in flying.values()))
+    return next((n for n, job in enumerate(waiting) if not (neighbours and job.alone) and not job.outside & held), None)
 
 
 def settings_of(plan: SuitePlan, options: Options) -> dict[str, Any]:
@@ -144,13 +169,13 @@ def _check_boards(options: Options, jobs: list[Job]) -> None:
         RemoteTracker(bench.address, None, key=bench.key).close()
 
 
-def _workers(stack: ExitStack, plan: SuitePlan, options: Options) -> Sequence[Worker]:
+def _workers(stack: ExitStack, plan: SuitePlan, options: Options) -> Sequence[Any]:
     if options.ray:
         from testbed.batch.suite.cluster import open_cluster
         from testbed.batch.suite.user_files import pack
 
         files = pack(plan.scenarios.values(), options.send)
         return stack.enter_context(open_cluster(options.ray, options.jobs, files))
-    most = len(options.benches) or len(plan.record.cases) * len(plan.record.seeds)
-    wanted = options.jobs or len(options.benches) or len(os.sched_getaffinity(0))
-    return [LocalWorker() for _ in range(min(wanted, most))]
+    if options.benches:
+        return [LocalWorker(bench) for bench in options.benches[: options.jobs]]
+    return [LocalWorker() for _ in range(options.jobs or len(os.sched_getaffinity(0)))]
