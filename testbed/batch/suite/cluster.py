@@ -15,35 +15,33 @@ from testbed.batch.pool import UnfitError
 from testbed.batch.suite.job import Job
 from testbed.batch.suite.local import LocalWorker
 from testbed.batch.suite.own_network import INSIDE
-from testbed.batch.suite.user_files import UserFiles
+from testbed.batch.suite.user_files import MODELS, moved
 from testbed.batch.worker import LostError
 from testbed.core.errors import CouldNotFinishError
+from testbed.core.offline import OPT_OUTS
 from testbed.reports.suite_record import Result
 
-OBJECT_STORE_BYTES = 1_000_000_000  # it holds the user's files and a few runs. Ray would take a third of all memory
+OBJECT_STORE_BYTES = 1_000_000_000  # it holds a few runs. Ray would take a third of all memory
 NAMING_PATHS = ("scenario.yaml", "run.json", "report.html")
 
 
 @contextmanager
-def open_cluster(address: str, jobs: int | None, files: UserFiles) -> Iterator[list["RayWorker"]]:
-    """A worker for each of the cluster's cores, unless `jobs` says how many."""
+def open_cluster(address: str, jobs: int | None, files: Path) -> Iterator[list["RayWorker"]]:
+    """A worker for each of the cluster's cores, unless `jobs` says how many. Ray gives each node a copy of `files`."""
     with ExitStack() as stack:
         local = _local_settings(stack, jobs) if address == "local" else {}
         try:
             import ray
 
             _knock(address)
-            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **local)
+            environment = {"working_dir": str(files), "env_vars": OPT_OUTS}
+            ray.init(address, runtime_env=environment, logging_level=logging.ERROR, log_to_driver=False, **local)
         except ImportError as error:
             raise CouldNotFinishError(f"--ray needs the extra 'cluster': {error}") from error
         except (OSError, RuntimeError, ValueError) as error:
             raise CouldNotFinishError(f"Cannot use Ray at {address}: {error}") from error
         stack.callback(ray.shutdown)
-        stored = ray.put(files)
-        workers = [RayWorker(stored) for _ in range(jobs or max(1, int(ray.cluster_resources().get("CPU", 0))))]
-        for worker in workers:
-            stack.callback(worker.close)
-        yield workers
+        yield [RayWorker() for _ in range(jobs or max(1, int(ray.cluster_resources().get("CPU", 0))))]
 
 
 def _local_settings(stack: ExitStack, jobs: int | None) -> dict[str, Any]:
@@ -72,17 +70,19 @@ def _knock(address: str) -> None:
 class Node:
     """Runs on the cluster, in a process of Ray's."""
 
-    def __init__(self, files: UserFiles) -> None:
-        self._scratch = tempfile.TemporaryDirectory(prefix="testbed-suite-")
-        self._files, self._root, self._worker = files, Path(self._scratch.name).resolve(), LocalWorker()
-        files.unpack(self._root)
+    def __init__(self, working_folder: Path, home: Path, models: Path | None) -> None:
+        """The paths are those of the suite's machine. Ray starts this process in its copy of the user's files."""
+        self._root, self._home, self._worker = Path.cwd(), home, LocalWorker()
+        os.chdir(f"{self._root}{working_folder}")
+        if models and Path(f"{self._root}{models}").is_dir():
+            os.environ[MODELS] = f"{self._root}{models}"
 
     def machine(self) -> str:
         return self._worker.machine
 
     def fly(self, job: Job) -> tuple[Result, dict[str, bytes]] | LostError | UnfitError:
-        job = replace(job, scenario=self._files.moved(job.scenario, self._root))
-        with tempfile.TemporaryDirectory(dir=self._root) as scratch:
+        job = replace(job, scenario=moved(job.scenario, self._root, self._home))
+        with tempfile.TemporaryDirectory(prefix="testbed-suite-") as scratch:
             folder = Path(scratch) / "run"
             try:
                 result = self._worker.fly(job, folder, lambda _: None)
@@ -96,22 +96,22 @@ class Node:
 
     def close(self) -> None:
         self._worker.close()
-        self._scratch.cleanup()
 
 
 class RayWorker:
     """When its process or machine is lost, it asks the cluster for another."""
 
-    def __init__(self, files: Any) -> None:
-        self._files, self.closed = files, threading.Event()
+    def __init__(self) -> None:
+        self.closed = threading.Event()
         self._hire()
 
     def _hire(self) -> None:
         import ray
 
         remote: Any = ray.remote(Node)
+        models = os.environ.get(MODELS) and Path(os.environ[MODELS]).expanduser().absolute()
         # A second thread lets `close` through while a run is in flight.
-        self._node = remote.options(num_cpus=1, max_concurrency=2).remote(self._files)
+        self._node = remote.options(num_cpus=1, max_concurrency=2).remote(Path.cwd(), Path.home(), models)
         self._greeting: Any = None
         self.machine = ""
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
@@ -174,7 +175,8 @@ def _workers(stack: ExitStack, plan: SuitePlan, options: Options) -> Sequence[An
         from testbed.batch.suite.cluster import open_cluster
         from testbed.batch.suite.user_files import pack
 
-        files = pack(plan.scenarios.values(), options.send)
+        files = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="testbed-suite-")))
+        pack(plan.scenarios.values(), options.send, files)
         return stack.enter_context(open_cluster(options.ray, options.jobs, files))
     if options.benches:
         return [LocalWorker(bench) for bench in options.benches[: options.jobs]]

@@ -1,8 +1,8 @@
 """The user's files that runs need on a machine that shares no disk with this one."""
 
 import os
+import shutil
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
@@ -18,43 +18,25 @@ MODELS = "TESTBED_MODELS"
 MODEL_SUFFIXES = {".onnx", ".engine", ".plan", ".trt", ".pt", ".pth", ".pb", ".tflite", ".caffemodel", ".bin", ".xml"}
 
 
-@dataclass(frozen=True)
-class UserFiles:
-    """Unpacked under a root, each file has the path that it has here, so relative paths stay as they are."""
+def moved(scenario: Scenario, root: Path, home: Path) -> Scenario:
+    """With its absolute paths pointing into what was packed, which is now at `root`."""
 
-    files: dict[str, bytes]  # by absolute path
-    working_folder: str
-    home: str
-    models: str  # the folder in $TESTBED_MODELS, if a run needs it
+    def move(value: Any) -> Any:
+        if not isinstance(value, str) or not value.startswith(("/", "~/")):
+            return value
+        there = f"{root}{home}{value[1:]}" if value.startswith("~") else f"{root}{value}"
+        return there if os.path.exists(there) or os.path.exists(there.rpartition(":")[0]) else value  # noqa: PTH110
 
-    def unpack(self, root: Path) -> None:
-        """And make this process, and those that it starts, work there."""
-        for name, content in self.files.items():
-            (path := Path(f"{root}{name}")).parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
-        Path(f"{root}{self.working_folder}").mkdir(parents=True, exist_ok=True)
-        os.chdir(f"{root}{self.working_folder}")
-        if self.models:
-            os.environ[MODELS] = f"{root}{self.models}"
-
-    def moved(self, scenario: Scenario, root: Path) -> Scenario:
-        """With its absolute paths pointing into the unpacked files."""
-
-        def move(value: Any) -> Any:
-            if not isinstance(value, str) or not value.startswith(("/", "~/")):
-                return value
-            there = f"{root}{self.home}{value[1:]}" if value.startswith("~") else f"{root}{value}"
-            return there if os.path.exists(there) or os.path.exists(there.rpartition(":")[0]) else value  # noqa: PTH110
-
-        changes: dict[str, Any] = {"target": scenario.target.model_copy(update={"model": move(scenario.target.model)})}
-        for name, part in (("tracker", scenario.tracker), ("controller", scenario.controller)):
-            options = {key: move(value) for key, value in part.options.items()}
-            changes[name] = part.model_copy(update={"name": move(part.name), "options": options})
-        return scenario.model_copy(update=changes)
+    changes: dict[str, Any] = {"target": scenario.target.model_copy(update={"model": move(scenario.target.model)})}
+    for name, part in (("tracker", scenario.tracker), ("controller", scenario.controller)):
+        options = {key: move(value) for key, value in part.options.items()}
+        changes[name] = part.model_copy(update={"name": move(part.name), "options": options})
+    return scenario.model_copy(update=changes)
 
 
-def pack(scenarios: Collection[Scenario], extra: Iterable[Path]) -> UserFiles:
-    named, code, models = set(), set(), ""
+def pack(scenarios: Collection[Scenario], extra: Iterable[Path], root: Path) -> None:
+    """Under `root`, each file gets the path that it has here, so relative paths stay as they are."""
+    named, code = set(), set()
     for path in extra:
         if not path.exists():
             raise BadInputError(f"--send names {path}, which does not exist.")
@@ -65,7 +47,7 @@ def pack(scenarios: Collection[Scenario], extra: Iterable[Path]) -> UserFiles:
             code.add(part.name.rpartition(":")[0])
         named.add(scenario.controller.name if scenario.controller.name.endswith(POLICY) else "")
         if scenario.tracker.name in MODEL_FILES and os.environ.get(MODELS):
-            named.add(models := _absolute(os.environ[MODELS]))
+            named.add(os.environ[MODELS])
     for model in {scenario.target.model for scenario in scenarios}:
         named.update(map(str, model_files(Path(model)) if model else ()))
     paths = [path for name in named if name for path in _files_at(_absolute(name))]
@@ -76,7 +58,10 @@ def pack(scenarios: Collection[Scenario], extra: Iterable[Path]) -> UserFiles:
             f"The {len(sizes):,} files to send to the cluster go past the limit of {MAX_FILES:,} files or "
             f"{MAX_BYTES // 10**6} MB. The largest is {max(sizes, key=sizes.__getitem__)}."
         )
-    return UserFiles({name: Path(name).read_bytes() for name in sizes}, str(Path.cwd()), str(Path.home()), models)
+    Path(f"{root}{Path.cwd()}").mkdir(parents=True, exist_ok=True)
+    for name in sizes:
+        Path(f"{root}{name}").parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(name, f"{root}{name}")
 
 
 def _absolute(name: str) -> str:
