@@ -30,7 +30,9 @@ DARK = {"world.light": "night", "world.unlit_share": 0.38}  # as in night_chase
 def auc(name, seed, settings):
     """One pass, leaving out frames without a target."""
     tracker, overlaps = make_tracker("nanotrack"), []
-    with closing(Simulation(load_scenario(name, seed=seed, tracker="truth", settings=CLIP | settings), None)) as flight:
+    with closing(
+        Simulation(load_scenario(name, seed=seed, tracker="truth", settings=CLIP | settings), oracle=True)
+    ) as flight:
         for frame in film(flight):
             if not overlaps:
                 tracker.init(frame.image, box := frame.truth.box)

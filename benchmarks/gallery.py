@@ -11,10 +11,10 @@ import numpy as np
 from PIL import Image
 
 from testbed.export.flown import film
+from testbed.loop.cameras import open_camera
 from testbed.loop.simulation import Simulation
 from testbed.reports.video import draw_boxes
 from testbed.scenario.loading import load_scenario, shipped
-from testbed.sensors.capture import Camera
 
 STILL_AT_S = {"night_chase": 10, "occlusion": 14.6, "viewpoint": 15, "fog": 5.5}
 CLIPS = (("night_chase", 8.5), ("occlusion", 5), ("illumination", 12), ("person", 12))
@@ -24,8 +24,8 @@ def pictures(name, start_s, count):
     """Fly without pictures, then film the wanted frames, with a second before them for the exposure to settle."""
     scenario = load_scenario(name, tracker="truth", settings={"autopilot.link": "direct"})
     with (
-        closing(Simulation(scenario, None, pictures=False)) as flight,
-        closing(Camera(scenario, flight.world)) as camera,
+        closing(Simulation(scenario, pictures=False, oracle=True)) as flight,
+        closing(open_camera(scenario, flight.world)) as camera,
     ):
         for number, flown in enumerate(film(flight)):
             shot = flown.shot

@@ -10,11 +10,11 @@ from contextlib import closing
 import numpy as np
 
 from testbed.autopilot import cascade
-from testbed.autopilot.parameters import DEFAULTS
 from testbed.autopilot.seam import make_autopilot
 from testbed.controllers.types import Setpoint
 from testbed.flight import rotors
 from testbed.flight.drone import Drone
+from testbed.scenario.parameters import DEFAULTS
 from testbed.scenario.schema import Scenario
 
 VEHICLES = 4096

@@ -20,6 +20,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import testbed  # noqa: F401
+from testbed.loop.run import start_with_own_controller
 from testbed.loop.simulation import Simulation
 from testbed.scenario.loading import load_scenario
 
@@ -86,8 +87,8 @@ def resets(arguments, settings):
         rows = []
         for seed in range(arguments.count + 1):
             began = np.array((time.process_time(), time.perf_counter()))
-            with closing(Simulation(scenario.model_copy(update={"seed": seed}), None)) as simulation:
-                simulation.start()
+            with closing(Simulation(scenario.model_copy(update={"seed": seed}), oracle=True)) as simulation:
+                start_with_own_controller(simulation)
             peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
             rows.append((*((time.process_time(), time.perf_counter()) - began), peak_mb))
         cpu_s, wall_s, peak_mb = np.array(rows[1:]).T

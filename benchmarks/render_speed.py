@@ -18,9 +18,9 @@ import cv2
 import numpy as np
 
 from testbed.core.geometry import Pose, from_euler, to_matrix
+from testbed.loop.cameras import open_camera
 from testbed.render.shots import Shot
 from testbed.scenario.loading import load_scenario
-from testbed.sensors.capture import Camera
 from testbed.world import scenery, textures
 from testbed.world.build import build_world
 
@@ -45,7 +45,7 @@ def draw_ms(scenario):
     """Drawing, reading back and motion blur: (CPU, wall)."""
     world = build_world(scenario)
     shots = list(shots_in(world))
-    with closing(Camera(scenario, world)) as camera:
+    with closing(open_camera(scenario, world)) as camera:
         for shot in shots[:5]:
             camera.renderer.picture(shot)
         began = np.array((time.process_time(), time.perf_counter()))
@@ -78,7 +78,7 @@ def save_scene(path):
     def quads_of(rows):
         return np.concatenate([world.scenery.mesh[first : first + count] for first, count in rows[:, 4:6].astype(int)])
 
-    with closing(Camera(scenario_at(SIZES[1]), world)) as camera:
+    with closing(open_camera(scenario_at(SIZES[1]), world)) as camera:
         for number, shot in enumerate(list(shots_in(world))[::6]):
             planes = culling.frustum(clip_matrix(shot.pose, camera.lens.ideal, (0, 0, 640, 480), 630))
             chosen, _ = culling.choose(pieces, balls, planes, shot.pose.position, scenery.VIEW_M, 4)

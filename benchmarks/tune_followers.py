@@ -10,7 +10,7 @@ from contextlib import closing
 import numpy as np
 
 from testbed.controllers.registry import BUILT_IN
-from testbed.loop.run import controller_for, fly
+from testbed.loop.run import fly, start_with_own_controller
 from testbed.loop.simulation import Simulation
 from testbed.scenario.loading import load_scenario
 
@@ -31,9 +31,9 @@ def flight_cost(name, options, seed, delay_ms):
     settings = SETTINGS | {"controller.options": options, "camera.latency_ms": delay_ms}
     scenario = load_scenario("fast_motion", seed=seed, tracker="truth", controller=name, settings=settings)
     ticks, wanted_m, rate_hz = [], scenario.follow.distance_m, scenario.controller.rate_hz
-    with closing(Simulation(scenario, None, pictures=False)) as simulation:
-        simulation.start()
-        fly(simulation, controller_for(simulation), lambda each: ticks.append(each.tick))
+    with closing(Simulation(scenario, pictures=False, oracle=True)) as simulation:
+        start_with_own_controller(simulation)
+        fly(simulation, lambda each: ticks.append(each.tick))
     if simulation.ended != "completed":
         return wanted_m + 20
     error = np.minimum(np.abs([tick.range_m - wanted_m for tick in ticks]), wanted_m)

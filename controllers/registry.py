@@ -36,7 +36,7 @@ def make_controller(spec: str, mission: Mission, options: Mapping[str, Any] | No
         controller: Controller = kind(mission, **(options or {}))
     except (BadInputError, CouldNotFinishError):
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # exit() would look like success
         raise CouldNotFinishError(f"The controller '{spec}' did not start: {type(error).__name__}: {error}") from error
     return controller
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from testbed.core.geometry import Array, Intrinsics, Pose, Quaternion, multiply, to_euler
-from testbed.tracker.types import Box
+from testbed.tracker.types import Box, Hint, Image, Track, Tracker
 
 Vector = tuple[float, float, float]
 
@@ -53,6 +53,26 @@ class Sighting:
     t_s: float  # the frame's time stamp
     box: Box | None  # None if it did not see the target
     confidence: float = math.nan
+
+    @classmethod
+    def of(cls, track: Track, t_s: float) -> "Sighting":
+        return cls(t_s, track.box if track.visible else None, track.confidence)
+
+
+@dataclass(frozen=True)
+class Cue:
+    """What the tracker is told with one frame."""
+
+    stamp_s: float
+    first: Box | None = None  # starts it on this box
+    hint: Hint | None = None
+    dt_s: float | None = None  # since the last frame that it took
+
+    def give(self, tracker: Tracker, image: Image) -> Track:
+        if not self.first:
+            return tracker.track(image, self.hint, self.dt_s)
+        tracker.init(image, self.first)
+        return Track(self.first, 1.0, True)
 
 
 @dataclass(frozen=True)

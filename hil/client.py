@@ -48,8 +48,8 @@ class RemoteTracker:
     def init(self, image: Image, box: Box) -> None:
         self.collect(self.submit(image, first=Box(*box)))
 
-    def track(self, image: Image, hint: Hint | None = None) -> Track:
-        return self.collect(self.submit(image, hint=hint))
+    def track(self, image: Image, hint: Hint | None = None, dt_s: float | None = None) -> Track:
+        return self.collect(self.submit(image, hint=hint, dt_s=dt_s))
 
     def submit(self, image: Image, **details: Any) -> Ticket[Seen]:
         """Sends the picture off without waiting. `details` are further fields of `Look`."""

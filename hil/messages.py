@@ -67,8 +67,9 @@ class Look:
     encoding: Literal["rgb", "jpeg"]
     first: Box | None = None  # starts the tracker on this box
     hint: Hint | None = None
-    stamp_s: float | None = None  # asks the board's own estimator for the hint
+    stamp_s: float = 0.0  # a board that runs the whole stack finds the hint and `dt_s` from this
     news: News = field(default_factory=list)
+    dt_s: float | None = None
 
 
 @dataclass(frozen=True)

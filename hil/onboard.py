@@ -1,4 +1,4 @@
-"""The estimator, the controller and MAVSDK on the board. MAVLink travels inside the agent's link."""
+"""The onboard stack and MAVSDK on the board. MAVLink travels inside the agent's link."""
 
 import json
 import time
@@ -9,28 +9,25 @@ from queue import Empty, SimpleQueue
 
 from mavsdk.plugins.mavlink_direct import MavlinkDirect, MavlinkMessage
 
-from testbed.controllers.pilot import Guard, Senses, ask
-from testbed.controllers.types import Controller
+from testbed.controllers.stack import OnboardStack
 from testbed.controllers.vehicle.link import MavsdkLink
 from testbed.core.errors import BadInputError, CouldNotFinishError
-from testbed.hil.messages import MARKER, Brief, Heard, News, Pump, Pumped, Steer, Steered
+from testbed.hil.messages import MARKER, Heard, News, Pump, Pumped, Steer, Steered
 from testbed.hil.sockets import SILENCE_S
 
 PUMP_S = 0.01
 
 
 class Onboard:
-    def __init__(self, brief: Brief, controller: Controller) -> None:
-        self._brief, self._controller = brief, controller
-        self.senses, self._guard = Senses(brief.mission, brief.period_s, brief.compensate), Guard(brief.mission)
-        self.mavsdk_version = version("mavsdk")
+    def __init__(self, stack: OnboardStack) -> None:
+        self.stack, self.mavsdk_version = stack, version("mavsdk")
         self._link = MavsdkLink("raw://", watchdog_s=None)  # its bytes leave only with a reply
         self._outbox: SimpleQueue[bytes] = SimpleQueue()
         self._link.sdk.subscribe_raw_bytes_to_be_sent(self._outbox.put)
         self._connecting: Future[MavlinkDirect] | None = None
 
     def _connect(self) -> MavlinkDirect:
-        self._link.find_vehicle(gimbal=self._brief.mission.gimbal)
+        self._link.find_vehicle(gimbal=self.stack.mission.gimbal)
         self._link.start_offboard()
         return MavlinkDirect(self._link.system)
 
@@ -50,19 +47,17 @@ class Onboard:
             raise BadInputError("MAVSDK has not found the vehicle yet.")
         for item in news:
             if isinstance(item, Heard):
-                self.senses.add_sighting(item.sighting, item.now_s)
+                self.stack.add_sighting(item.sighting, item.now_s)
             else:
                 self._feed(item.mavlink)
                 state = self._link.state(item.stamp_s)
-                self.senses.add_state(replace(state, t_s=(round(state.t_s * 1e6) - item.epoch_us) / 1e6))
+                self.stack.add_state(replace(state, t_s=(round(state.t_s * 1e6) - item.epoch_us) / 1e6))
 
     def steer(self, request: Steer) -> Steered:
         began = time.perf_counter()
         self.hear(request.news)
-        now = self.senses.situation(request.t_s)
-        wanted = ask(self._controller, self._brief.controller, now)
-        setpoint = self._guard.check(wanted, now, self.senses.tracker_silent(now.t_s))
-        self._link.send(setpoint)
+        now = self.stack.situation(request.t_s)
+        self._link.send(setpoint := self.stack.steer(now))
         compute_us = round((time.perf_counter() - began) * 1e6)
         north, east, down = now.target.position.tolist()
         return Steered(self._flush(), setpoint, (north, east, down), compute_us)

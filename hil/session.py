@@ -17,6 +17,8 @@ import cv2
 import zmq
 
 from testbed.controllers.registry import describe_controller, make_controller
+from testbed.controllers.stack import OnboardStack
+from testbed.controllers.types import Cue
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.hil.board import Board, Monitor
 from testbed.hil.messages import Brief, Briefed, Hello, Look, Pump, Refusal, Reply, Seen, Steer, Welcome
@@ -24,7 +26,7 @@ from testbed.hil.policy import Policy
 from testbed.hil.sockets import QUEUED_MESSAGES
 from testbed.hil.wire import encode, open_envelope, read_body, unpack_picture
 from testbed.tracker.registry import make_tracker
-from testbed.tracker.types import Hint, Track, Tracker
+from testbed.tracker.types import Tracker
 
 if TYPE_CHECKING:
     from testbed.hil.onboard import Onboard
@@ -63,19 +65,28 @@ class Session:
             case Hello():
                 return self._tracking.submit(self._welcome, request).result()
             case Look() if self._tracker and not self._busy.is_set():
-                hint = request.hint
-                if onboard and request.stamp_s is not None:
+                cue = Cue(request.stamp_s, request.first, request.hint, request.dt_s)
+                if onboard:
                     onboard.hear(request.news)
-                    hint = onboard.senses.estimator.expect(request.stamp_s)
+                    cue = replace(onboard.stack.cue(request.stamp_s), first=request.first)
                 self._busy.set()
-                self._tracking.submit(self._answer, number, lambda: self._look(request, payload, hint))
+                self._tracking.submit(self._answer, number, lambda: self._look(request, payload, cue))
                 return None
             case Brief() if not onboard:
                 from testbed.hil.onboard import Onboard
 
                 spec, options = self._policy.grant("controller", request.controller, request.options)
                 controller = make_controller(spec, request.mission, options)
-                self._onboard = Onboard(request, controller)
+                self._onboard = Onboard(
+                    OnboardStack(
+                        request.mission,
+                        request.period_s,
+                        self._tracker,
+                        controller,
+                        request.controller,
+                        request.compensate,
+                    )
+                )
                 return Briefed(self._onboard.mavsdk_version, describe_controller(controller))
             case Pump() if onboard:
                 return onboard.pump(request)
@@ -95,14 +106,12 @@ class Session:
         used = {"options": ", ".join(f"{key}={value}" for key, value in options.items())} if options else {}
         return Welcome(self._tracker.describe() | used, self._board.identity())
 
-    def _look(self, look: Look, payload: memoryview, hint: Hint | None) -> Seen:
+    def _look(self, look: Look, payload: memoryview, cue: Cue) -> Seen:
         assert self._tracker
         try:
             image = unpack_picture(look, payload)
             began = time.perf_counter()
-            if look.first:
-                self._tracker.init(image, look.first)
-            track = Track(look.first, 1.0, True) if look.first else self._tracker.track(image, hint)
+            track = cue.give(self._tracker, image)
             return Seen(track, round((time.perf_counter() - began) * 1e6), self._monitor.take())
         finally:
             self._busy.clear()  # one picture at a time, so that they cannot pile up

@@ -12,7 +12,7 @@ from testbed.core.errors import BadInputError
 from testbed.hil.messages import MAX_SIDE_PX, Look, Reply, Request
 from testbed.tracker.types import Image
 
-PROTOCOL = 1
+PROTOCOL = 2
 MAX_HEADER_BYTES = 1 << 20
 MAX_PICTURE_BYTES = MAX_SIDE_PX * MAX_SIDE_PX * 3
 

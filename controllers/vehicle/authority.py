@@ -1,12 +1,12 @@
 """Who flies a real vehicle. The operator's consent is needed to start, and a change of mode ends it for good."""
 
 import math
-import time
 from collections.abc import Callable
 from typing import Literal
 
 from testbed.controllers.types import Setpoint
-from testbed.controllers.vehicle.link import SLICE_S, MavsdkLink, patience
+from testbed.controllers.vehicle.clock import SLICE_S, Clock, patience
+from testbed.controllers.vehicle.link import MavsdkLink
 from testbed.core.errors import CouldNotFinishError
 
 Consent = Literal["watch", "offer", "take-over", "take-off"]
@@ -21,10 +21,15 @@ class GaveWayError(Exception):
     """The pilot or a failsafe changed the mode."""
 
 
+def _refuse(breach: str) -> None:
+    if breach:
+        raise CouldNotFinishError(f"Not taking over, as the vehicle is {breach}.")
+
+
 class Authority:
-    def __init__(self, link: MavsdkLink, consent: Consent, say: Callable[[str], None]) -> None:
+    def __init__(self, link: MavsdkLink, consent: Consent, say: Callable[[str], None], clock: Clock) -> None:
         self._link, self._consent, self._say, self._sending = link, consent, say, False
-        self._invite_at_s = math.inf
+        self._clock, self._invite_at_s = clock, math.inf
         link.wait_until(lambda: link.modes and link.in_air is not None, "the vehicle's mode and landed state")
         self._known = len(link.modes)
         if consent != "watch" and link.mode == "offboard":
@@ -51,7 +56,7 @@ class Authority:
             raise GaveWayError(link.mode)
         link.take_off(height_m)
         link.wait_until(lambda: link.modes[self._known :] not in ([], ["hold"]), "the take-off")
-        for _ in patience(CLIMB_WITHIN_S):
+        for _ in patience(CLIMB_WITHIN_S, self._clock.now):
             modes = link.modes[self._known :]
             since = modes[modes[0] == "hold" :]
             if since == ["takeoff", "hold"] and -link.state().position[2] > height_m - CLIMBED_WITHIN_M:
@@ -59,20 +64,21 @@ class Authority:
                 return
             if since != ["takeoff"]:
                 raise GaveWayError(link.mode)
-            time.sleep(SLICE_S)
+            self._clock.sleep(SLICE_S)
         raise CouldNotFinishError(f"The vehicle did not climb to {height_m:g} m.")
 
-    def begin(self) -> None:
-        """The target is being tracked: offer setpoints, or take over."""
+    def begin(self, breach: str) -> None:
+        """The target is being tracked: offer setpoints, or take over. `breach` says how it is outside the envelope."""
         if self._consent == "watch":
             return
         if self._consent != "offer":
             if len(self._link.modes) > self._known:
                 raise GaveWayError(self._link.mode)
             self._check_steady()
+            _refuse(breach)
         self._sending = True
         if self._consent == "offer":
-            self._invite_at_s = time.monotonic() + RESUMES_WITHIN_S
+            self._invite_at_s = self._clock.now() + RESUMES_WITHIN_S
         else:
             self._link.start_offboard()
 
@@ -83,7 +89,7 @@ class Authority:
                 "The vehicle went into offboard mode before the pilot was asked, as PX4 does when it remembers that "
                 "mode. Move the mode switch away from offboard, and start again."
             )
-        if time.monotonic() > self._invite_at_s:
+        if self._clock.now() > self._invite_at_s:
             self._invite_at_s = math.inf
             self._say("Switch the vehicle to offboard mode to follow, and to any other mode to end.")
 
@@ -97,8 +103,14 @@ class Authority:
             raise GaveWayError(later[0])
         return True
 
+    def may_follow(self, breach: str) -> bool:
+        """Whether the vehicle has been given to us in the air. It is refused if it is outside the envelope."""
+        if given := self._invite_at_s == math.inf and self.in_control and bool(self._link.in_air):
+            _refuse(breach)
+        return given
+
     def send(self, setpoint: Setpoint) -> None:
-        """Before the vehicle is ours and in the air, all that it gets is a request to stand still."""
+        """Unless the vehicle is ours and in the air, all that it gets is a request to stand still."""
         if not self._sending:
             return
         if self._invite_at_s < math.inf:
@@ -114,9 +126,9 @@ class Authority:
         try:
             if not self.in_control:
                 return f"The vehicle is in {link.mode} mode."
-            for _ in patience(BRAKE_S):
+            for _ in patience(BRAKE_S, self._clock.now):
                 self.send(Setpoint())
-                time.sleep(SLICE_S / 2)
+                self._clock.sleep(SLICE_S / 2)
             if self.in_control:
                 link.hold()
             return "The vehicle is in hold mode."

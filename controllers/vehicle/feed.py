@@ -17,7 +17,7 @@ SILENCE_S = 5.0
 IMAGES_FPS = 30.0  # for a folder of images, which has no rate of its own
 
 
-class Picture(NamedTuple):
+class Capture(NamedTuple):
     image: Image
     arrived_s: float  # by time.monotonic
 
@@ -49,7 +49,7 @@ class Feed:
         self._images = iter(footage) if footage else _camera(source)
         self._period_s = 1 / (footage.fps or IMAGES_FPS) if footage else 0.0
         self._changed, self._closed, self._playing = threading.Condition(), threading.Event(), threading.Event()
-        self._newest: Picture | None = None
+        self._newest: Capture | None = None
         self._error: Exception | None = None
         self._ended = False
         self._thread = threading.Thread(target=self._read, daemon=True)
@@ -67,7 +67,7 @@ class Feed:
                 if self._closed.wait(max(due_s - time.monotonic(), 0) if due_s else 0):
                     break
                 with self._changed:
-                    self._newest = Picture(image, time.monotonic())
+                    self._newest = Capture(image, time.monotonic())
                     self._changed.notify_all()
                 if not self.live:
                     self._playing.wait()
@@ -79,7 +79,7 @@ class Feed:
                 self._ended = True
                 self._changed.notify_all()
 
-    def after(self, last: Picture | None = None) -> Picture | None:
+    def after(self, last: Capture | None = None) -> Capture | None:
         """The newest picture, once there is one other than `last`. None when a video has ended."""
         with self._changed:
             if not self._changed.wait_for(lambda: self._newest is not last or self._ended, SILENCE_S):

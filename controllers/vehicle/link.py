@@ -20,26 +20,17 @@ from mavsdk.plugins.param import Param, ParamError, ParamResult
 from mavsdk.plugins.telemetry import LandedState, Telemetry
 
 from testbed.controllers.types import Setpoint, VehicleState
+from testbed.controllers.vehicle.clock import SLICE_S, patience
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.core.geometry import Array
 
 PATIENCE_S = 20.0
-SLICE_S = 0.1  # of a long wait, since Ctrl-C is not seen inside one of MAVSDK's
 WATCHDOG_S = 0.5
 STATUS_HZ, GIMBAL_HZ = 5.0, 50.0
 GIMBAL_ID = 1
 # MAVLink's numbers: a component, two commands and three messages.
 AUTOPILOT, SET_MESSAGE_INTERVAL, REQUEST_MESSAGE, HEARTBEAT, ATTITUDE, GIMBAL_ATTITUDE = 1, 511, 512, 0, 30, 285
 METRES_PER_DEGREE = math.radians(6_371_000)
-
-
-def patience(seconds: float) -> Iterator[None]:
-    """Yields until that much time has passed. A gap, as after Ctrl-Z or a laptop's sleep, counts as a moment."""
-    last = time.monotonic()
-    while seconds > 0:
-        yield
-        now = time.monotonic()
-        seconds, last = seconds - min(now - last, 5 * SLICE_S), now
 
 
 @cache

@@ -176,6 +176,9 @@ class AirSimRenderer:
     def outline(self, shot: Shot) -> Array:
         return self._capture(shot).outline
 
+    def in_the_open(self, shot: Shot, window: Window) -> bool:
+        return False  # only a picture of the level can tell
+
     def silhouette(self, shot: Shot, window: Window) -> Silhouette:
         return self._capture(shot).silhouette(window)
 

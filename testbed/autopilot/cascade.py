@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from testbed.autopilot.parameters import PARAMETERS
 from testbed.core.geometry import Array, Quaternion, into_body, nose_direction
 from testbed.flight.compiled import arctan2, batched, clamp, cos_sin, inlined
 from testbed.flight.rotors import ARMS, ATTITUDE, GRAVITY, POSITION, RATES, STEP_S, VELOCITY, Vector, down_axis
+from testbed.scenario.parameters import PARAMETERS
 
 # The columns of a row of gains, by name: PX4's parameters, and the tangent of the steepest tilt.
 Columns = namedtuple("Columns", [*PARAMETERS, "TILT_SLOPE"])  # type: ignore[misc]

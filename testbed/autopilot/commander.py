@@ -6,12 +6,12 @@ import numpy as np
 
 from testbed.autopilot import cascade
 from testbed.autopilot.cascade import WANTED_ACCELERATION, WANTED_POSITION, WANTED_VELOCITY, WANTED_YAW, WANTED_YAW_RATE
-from testbed.autopilot.parameters import DEFAULTS
 from testbed.controllers.types import Setpoint, Vector
 from testbed.core.geometry import Array, to_euler
 from testbed.flight.compiled import inlined
 from testbed.flight.drone import Drone
 from testbed.flight.rotors import STEP_S
+from testbed.scenario.parameters import DEFAULTS
 
 # By COM_OBL_RC_ACT. With no RC, the three manual modes fall back on a return.
 FAILSAFES = ("return", "return", "return", "return", "land", "hold", "terminate", "terminate")

@@ -17,7 +17,8 @@ from testbed.autopilot.port import Port, codec
 from testbed.autopilot.vehicle_port import VehiclePort
 from testbed.autopilot.wire import MOTIONS, on_the_wire, read_gimbal, read_setpoint
 from testbed.controllers.types import Setpoint, VehicleState
-from testbed.controllers.vehicle.link import PATIENCE_S, SLICE_S, MavsdkLink, patience
+from testbed.controllers.vehicle.clock import SLICE_S, patience
+from testbed.controllers.vehicle.link import PATIENCE_S, MavsdkLink
 from testbed.core.errors import CouldNotFinishError
 from testbed.flight.drone import Drone
 from testbed.scenario.schema import Scenario

@@ -10,18 +10,18 @@ from pathlib import Path
 
 from testbed.autopilot.base import BaseAutopilot
 from testbed.autopilot.lockstep import LINK_NAME, Lockstep
-from testbed.autopilot.parameters import DEFAULTS
 from testbed.autopilot.px4_keeper import OFFBOARD_PORT, SIMULATOR_PORT, open_ports
 from testbed.autopilot.px4_port import Offboard, Px4Port
 from testbed.autopilot.px4_process import AIRFRAME, Px4Process
 from testbed.autopilot.px4_simulator import SimulatorSocket
 from testbed.autopilot.sensors import Sensors
 from testbed.controllers.types import Setpoint, VehicleState
-from testbed.controllers.vehicle.link import SLICE_S, patience
+from testbed.controllers.vehicle.clock import SLICE_S, patience
 from testbed.core.errors import CouldNotFinishError
 from testbed.core.geometry import Array
 from testbed.flight.drone import STEP_US, Drone
 from testbed.flight.rotors import ATTITUDE, down_axis
+from testbed.scenario.parameters import DEFAULTS
 from testbed.scenario.schema import PHYSICS_HZ, Scenario
 
 BOOT_S = 20.0  # of wall time

@@ -11,7 +11,7 @@ from pymavlink.dialects.v20 import common as mav
 
 from testbed.autopilot.port import MODES, Port, codec, gimbal_status
 from testbed.autopilot.px4_simulator import SILENCE_S
-from testbed.controllers.vehicle.link import SLICE_S, patience
+from testbed.controllers.vehicle.clock import SLICE_S, patience
 from testbed.core.errors import CouldNotFinishError
 from testbed.core.geometry import Quaternion
 

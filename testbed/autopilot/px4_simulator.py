@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from testbed.autopilot.port import codec
-from testbed.controllers.vehicle.link import SLICE_S, patience
+from testbed.controllers.vehicle.clock import SLICE_S, patience
 from testbed.core.errors import CouldNotFinishError
 from testbed.core.geometry import Array
 from testbed.flight.rotors import STEP_S

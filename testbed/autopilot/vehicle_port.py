@@ -3,16 +3,15 @@
 import math
 import struct
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 from pymavlink.dialects.v20 import common as mav
 
-from testbed.autopilot.commander import Commander
-from testbed.autopilot.parameters import check_parameter
 from testbed.autopilot.port import MODES, Port, gimbal_status
 from testbed.autopilot.sensors import HOME_DEG, HOME_M
 from testbed.autopilot.wire import read_gimbal, read_setpoint
 from testbed.controllers.types import Setpoint, VehicleState
+from testbed.scenario.parameters import check_parameter
 
 MODE_COMMANDS = {
     mav.MAV_CMD_NAV_TAKEOFF: "takeoff",
@@ -24,12 +23,29 @@ HOME = round(HOME_DEG[0] * 1e7), round(HOME_DEG[1] * 1e7), round(HOME_M * 1000)
 INTEGER_PARAMETERS = ("COM_OBL_RC_ACT",)
 
 
+class Commanded(Protocol):
+    """What the port asks of a vehicle."""
+
+    mode: str
+    armed: bool
+    parameters: dict[str, float]
+
+    @property
+    def in_air(self) -> bool: ...
+
+    def arm(self, armed: bool) -> bool: ...
+
+    def set_mode(self, mode: str) -> bool: ...
+
+    def set_parameter(self, name: str, value: float) -> None: ...
+
+
 class VehiclePort(Port):
     """Setpoints and markers, which end a tick's messages, are not acted on here. They go to the two callbacks."""
 
     def __init__(
         self,
-        commander: Commander,
+        commander: Commanded,
         gimbal: bool,
         transmit: Callable[[bytes], None],
         on_setpoint: Callable[[Setpoint], None] = lambda _: None,

@@ -55,12 +55,13 @@ def fly(
 
     import cv2
 
-    from testbed.controllers.registry import make_controller
     from testbed.controllers.types import Mission
     from testbed.controllers.vehicle.authority import Consent
+    from testbed.controllers.vehicle.clock import Clock
+    from testbed.controllers.vehicle.control_loop import FlightPlan
     from testbed.controllers.vehicle.feed import Feed
-    from testbed.controllers.vehicle.onboard import Plan
-    from testbed.controllers.vehicle.sortie import fly_sortie, newest_picture
+    from testbed.controllers.vehicle.flight import fly_vehicle, newest_picture
+    from testbed.controllers.vehicle.link import MavsdkLink
     from testbed.core.geometry import Intrinsics, from_euler
     from testbed.tracker.labels import parse_box
     from testbed.tracker.registry import make_tracker
@@ -105,13 +106,14 @@ def fly(
             max_height_m=max_height_m,
             max_radius_m=max_radius_m,
         )
-        plan = Plan(mission, controller, parse_options(controller_option or []), camera_latency_ms / 1000)
         # What can be wrong with the input should show before anything is armed.
-        make_controller(plan.controller, mission, plan.options)
+        plan = FlightPlan(mission, controller, parse_options(controller_option or []), camera_latency_ms / 1000)
         if given_box:
             made.init(image, given_box)
         folder.mkdir(parents=True, exist_ok=True)
         for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
             signal.signal(ending, signal.default_int_handler)
-        fly_sortie(plan, feed, made, designate, connect, consents[0], folder / "fly.csv", say)
+        with closing(MavsdkLink(connect)) as link:
+            say(f"Waiting for a vehicle on {connect}")
+            fly_vehicle(plan, feed, made, designate, link, consents[0], folder / "fly.csv", say, Clock())
     say(f"Log: {folder / 'fly.csv'}")

@@ -1,5 +1,6 @@
 """`testbed/Chase-v0`: the whole simulator, with the agent in the follower's place."""
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -18,14 +19,30 @@ from testbed.core.geometry import Array, into_body
 from testbed.core.plugins import nearest
 from testbed.envs.rewards import Truth
 from testbed.envs.task import Scenarios, Task, checked_render_mode, privileged
-from testbed.loop.pipeline import Answer
-from testbed.loop.run import tracker_for
 from testbed.loop.simulation import Exposure, Simulation
 from testbed.reports.video import draw_boxes
+from testbed.stacks.local import local_stack, tracker_for
+from testbed.stacks.pipeline import Answer
+from testbed.tracker.adapters import adapt
 from testbed.tracker.types import Image, Tracker
 
 OBSERVATIONS = ("track", "pixels", "both")
 _LAST_USER: "WeakValueDictionary[int, ChaseEnv]" = WeakValueDictionary()  # of each ready tracker, by its id
+
+
+def _timed(tracker: Any) -> Tracker:
+    """A user's own object need not take the time between frames."""
+    takes_time = "dt_s" in inspect.signature(getattr(tracker, "track", _timed)).parameters
+    return tracker if takes_time else adapt(type(tracker).__name__, lambda: tracker, {})
+
+
+class _Agent:
+    """In the controller's place: it asks for what the last action did."""
+
+    setpoint = Setpoint()
+
+    def step(self, now: Situation) -> Setpoint:
+        return self.setpoint
 
 
 class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
@@ -90,10 +107,13 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
         self._over = True  # until it has started
         self.scenario = self._task.scenario_for(int(self.np_random.integers(2**31)) if seed is None else seed)
         if (key := self.scenario.tracker.name + repr(self.scenario.tracker.options)) not in self._trackers:
-            self._trackers[key] = self._given or tracker_for(self.scenario)
-        pictures = bool(self._trackers[key] or self.render_mode or self._observation != "track")
-        self._simulation = simulation = Simulation(self.scenario, self._trackers[key], pictures)
-        simulation.start(self)
+            self._trackers[key] = _timed(self._given) if self._given else tracker_for(self.scenario)
+        tracker, self._agent = self._trackers[key], _Agent()
+        pictures = bool(tracker or self.render_mode or self._observation != "track")
+        self._simulation = simulation = Simulation(self.scenario, pictures, oracle=tracker is None)
+        simulation.start(
+            local_stack(self.scenario, simulation.mission, tracker, self._agent, simulation.stopwatch), self
+        )
         self._translator, self._image = Translator(simulation.mission, self.interface), simulation.newest.frame.image
         lens = simulation.camera.lens.real
         self._half_view = np.arctan2((lens.width / 2, lens.height / 2), lens.focal_px)
@@ -106,10 +126,10 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
         if self._over:
             raise gymnasium.error.ResetNeeded("The episode is over. Call reset().")
         numbers = self._task.checked(action)
-        setpoint = self._translator.setpoint(numbers.tolist())
+        self._agent.setpoint = self._translator.setpoint(numbers.tolist())
         for _ in range(self._task.ticks_a_step):
             self._translator.hear(simulation.situation)
-            simulation.step(setpoint)
+            simulation.step()
             if simulation.ended:
                 break
         verdict = self._task.judge(self._truth(simulation, numbers), self._followed_s, simulation.ended == "completed")

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from testbed.autopilot.parameters import DEFAULTS
 from testbed.controllers.spaces import TRACK, TRACK_BOUND, Interface
 from testbed.core.errors import BadInputError
 from testbed.core.geometry import Array
@@ -15,6 +14,7 @@ from testbed.envs.randomising import Ranges, checked_ranges, draw
 from testbed.envs.rewards import Reward, Truth, Values, find_reward
 from testbed.reports.following import LONGEST_GAP_S
 from testbed.scenario.loading import load_scenario
+from testbed.scenario.parameters import DEFAULTS
 from testbed.scenario.schema import PHYSICS_HZ, Scenario
 
 Scenarios = str | Path | Sequence[str | Path]

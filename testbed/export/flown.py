@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from testbed.controllers.pilot import ask
 from testbed.core.errors import CouldNotFinishError
 from testbed.export.folder import claim, open_split, write_sequence
-from testbed.loop.pipeline import Answer
-from testbed.loop.run import controller_for
+from testbed.loop.run import start_with_own_controller
 from testbed.loop.simulation import Exposure, Simulation
 from testbed.scenario.schema import Scenario
 from testbed.sensors.capture import Frame
+from testbed.stacks.pipeline import Answer
 
 
 class _Collector:
@@ -28,11 +27,10 @@ class _Collector:
 
 def film(simulation: Simulation) -> Iterator[Frame]:
     """Every frame of the flight, as it is flown."""
-    controller, collector = controller_for(simulation), _Collector()
+    start_with_own_controller(simulation, collector := _Collector())
     frames = collector.frames
-    simulation.start(collector)
     while not simulation.ended:
-        simulation.step(ask(controller, simulation.scenario.controller.name, simulation.situation))
+        simulation.step()
         yield from frames
         frames.clear()
     simulation.finish()
@@ -41,7 +39,7 @@ def film(simulation: Simulation) -> Iterator[Frame]:
 
 def export_flown(split: Path, scenario: Scenario) -> None:
     open_split(split)
-    with closing(Simulation(scenario, None)) as simulation:
+    with closing(Simulation(scenario, oracle=True)) as simulation:
         folder = claim(split, re.sub(r"[^\w-]+", "_", f"{scenario.name}-{scenario.seed}"))
         write_sequence(folder, film(simulation), simulation.world.cast.models[0].body, scenario.camera.fps)
         if simulation.collision:

@@ -10,6 +10,7 @@ import numpy as np
 from testbed.core.geometry import Pose, from_euler, turn_between
 from testbed.core.seeds import stream
 from testbed.export.folder import claim, write_sequence
+from testbed.loop.cameras import open_camera
 from testbed.scenario.schema import Scenario
 from testbed.sensors.capture import Camera, Frame
 from testbed.world.build import World, build_world
@@ -68,7 +69,7 @@ def random_scenario(seed: int, frames: int) -> Scenario:
 def export_random(split: Path, seed: int, frames: int) -> None:
     scenario = random_scenario(seed, frames)
     folder, world = claim(split, scenario.name), build_world(scenario)
-    with closing(Camera(scenario, world)) as camera:
+    with closing(open_camera(scenario, world)) as camera:
         write_sequence(folder, _film(scenario, world, camera, frames), world.cast.models[0].body, FPS)
 
 

@@ -3,9 +3,9 @@
 import math
 from dataclasses import replace
 
-from testbed.autopilot.parameters import DEFAULTS
 from testbed.controllers.types import Mission
 from testbed.core.geometry import Intrinsics, from_euler
+from testbed.scenario.parameters import DEFAULTS
 from testbed.scenario.schema import Scenario
 
 # Typical height, and the square root of the area seen from behind and above, in metres.

@@ -8,11 +8,11 @@ from testbed.controllers.types import Setpoint, Situation
 from testbed.core.errors import CouldNotFinishError
 from testbed.core.geometry import to_euler
 from testbed.flight.proximity import Gaps
-from testbed.loop.pipeline import Answer
 from testbed.loop.simulation import Exposure
 from testbed.loop.tick import Tick
 from testbed.reports.record import VIDEO_NAME, RunWriter
 from testbed.reports.rows import ATTRIBUTES, FlightRow, FrameRow, RunInfo
+from testbed.stacks.pipeline import Answer
 from testbed.tracker.types import Box
 
 NO_BOX = Box(math.nan, math.nan, math.nan, math.nan)

@@ -1,11 +1,12 @@
 """One scenario, flown and stored."""
 
 import json
+import math
 import platform
 import re
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from datetime import datetime
 from importlib.metadata import version
 from itertools import count
@@ -13,65 +14,64 @@ from pathlib import Path
 
 import cv2
 
-from testbed.controllers.pilot import ask
 from testbed.controllers.registry import describe_controller, make_controller
 from testbed.controllers.types import Controller
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.loop.bench import Bench
-from testbed.loop.latency import describe_latency
 from testbed.loop.recorder import Recorder
-from testbed.loop.simulation import Simulation
+from testbed.loop.simulation import Observer, Simulation
 from testbed.loop.supervision import Watchdog
 from testbed.reports.files import sole_use, write_text
 from testbed.reports.rows import RunInfo
 from testbed.scenario.loading import dump_scenario
 from testbed.scenario.safety import SAFETY
 from testbed.scenario.schema import Scenario
-from testbed.tracker.registry import make_tracker
+from testbed.stacks.latency import describe_latency
+from testbed.stacks.local import ThisProcess, local_stack, onboard_for, tracker_for
+from testbed.stacks.scheduled import ScheduledStack
+from testbed.stacks.seam import Stack
 from testbed.tracker.types import Tracker
 from testbed.world.build import WORLD_VERSION
 
 Watcher = Callable[[Simulation], None]
+HOLDING_MPS = 0.5
+HOLD_AFTER_S = (2.0, 15.0)  # least and most that is flown once the stack has failed; the envelope acts within the first
+HOLD_WALL_S = 12.0  # and the most wall-clock time spent on that
 
 
-def tracker_for(scenario: Scenario) -> Tracker | None:
-    settings = scenario.tracker
-    if settings.name != "truth":
-        return make_tracker(settings.name, settings.options)
-    if settings.options:
-        raise BadInputError("The tracker 'truth' takes no options.")
-    return None
+def start_with_own_controller(simulation: Simulation, observer: Observer | None = None) -> None:
+    """With the scenario's controller and the tracker `truth`."""
+    settings, mission = simulation.scenario.controller, simulation.mission
+    controller = make_controller(settings.name, mission, settings.options)
+    simulation.start(local_stack(simulation.scenario, mission, None, controller, simulation.stopwatch), observer)
 
 
-def controller_for(simulation: Simulation) -> Controller:
-    settings = simulation.scenario.controller
-    return make_controller(settings.name, simulation.mission, settings.options)
-
-
-def fly(simulation: Simulation, controller: Controller | None, watch: Watcher | None = None) -> None:
-    """From a started simulation to its end. There is no `controller` here if it runs on a board."""
-    name = simulation.scenario.controller.name
-    while not simulation.ended:
-        with simulation.stopwatch("controller"):
-            setpoint = ask(controller, name, simulation.situation) if controller else None
-        simulation.step(setpoint)
+def fly(simulation: Simulation, watch: Watcher | None = None) -> None:
+    """From a started simulation to its end, or until its stack fails."""
+    while not (simulation.ended or simulation.stack.failure):
+        simulation.step()
         if watch:
             watch(simulation)
 
 
-@contextmanager
-def _staying(who: str) -> Iterator[None]:
-    """Research code often calls exit(), which would look like a pass."""
-    try:
-        yield
-    except SystemExit as error:
-        raise CouldNotFinishError(f"The {who} called exit({error.code!r}).") from error
+def _fly_until_it_holds(simulation: Simulation, watch: Watcher | None, info: RunInfo) -> str:
+    """After its stack has failed. Says what became of the vehicle."""
+    failed_s, deadline, since_s = simulation.tick.t_s, time.perf_counter() + HOLD_WALL_S, 0.0
+    while not simulation.ended and since_s <= HOLD_AFTER_S[1] and time.perf_counter() < deadline:
+        simulation.step()
+        if watch:
+            watch(simulation)
+        since_s = simulation.tick.t_s - failed_s
+        if since_s > HOLD_AFTER_S[0] and math.hypot(*simulation.tick.drone.velocity) < HOLDING_MPS:
+            info.events.append({"t_s": simulation.tick.t_s, "text": "the vehicle holds"})
+            return f"The vehicle came to a hold {since_s:.1f} s later."
+    if simulation.collision:
+        return simulation.collision.sentence()
+    return f"The vehicle had not come to a hold when the run ended, {since_s:.1f} s later."
 
 
-@contextmanager
-def _starting(who: str, watchdog: Watchdog | None) -> Iterator[None]:
-    with watchdog.starting(who) if watchdog else nullcontext(), _staying(who):
-        yield
+def _starting(part: str, scenario: Scenario, watchdog: Watchdog | None) -> AbstractContextManager[None]:
+    return watchdog.starting(f"{part} '{getattr(scenario, part).name}'") if watchdog else nullcontext()
 
 
 def run_scenario(
@@ -90,33 +90,48 @@ def run_scenario(
     """
     _refuse_used(out)
     cv2.setNumThreads(1)  # more gain nothing at these sizes, and would compete with a tracker that is being timed
-    names = {part: f"{part} '{getattr(scenario, part).name}'" for part in ("tracker", "controller")}
-    with ExitStack() as stack:
-        if bench:
-            simulation, tracker = stack.enter_context(bench.open(scenario, pictures))
-            del names["tracker"]  # the link to a board has time limits of its own
-        else:
-            with _starting(names["tracker"], watchdog):
-                tracker = tracker_for(scenario)
-            simulation = stack.enter_context(closing(Simulation(scenario, tracker, pictures or tracker is not None)))
-        if bench and bench.placement == "onboard":
-            controller = None
-            del names["controller"]
-        else:
-            with _starting(names["controller"], watchdog):
-                controller = controller_for(simulation)
-        info = _describe(simulation, tracker, controller)
-        info.command += bench.arguments(scenario) if bench else []
+    with ExitStack() as parts:
+        simulation, stack, info = _assemble(scenario, pictures, bench, watchdog, parts)
         folder = out or _new_folder(scenario.name)
-        stack.enter_context(sole_use(folder))
+        parts.enter_context(sole_use(folder))
         _refuse_used(folder)  # another command may have come and gone while this one was starting
         write_text(folder / "scenario.yaml", dump_scenario(scenario))
-        if watchdog:
-            watchdog.flying(folder, names)
+        if watchdog:  # the link to a board has time limits of its own
+            here = {None: ("tracker", "controller"), "tracker": ("controller",), "onboard": ()}[
+                bench and bench.placement
+            ]
+            watchdog.flying(folder, {part: f"{part} '{getattr(scenario, part).name}'" for part in here})
             simulation.stopwatch.on_stage = watchdog.enter
         with closing(Recorder(folder, info, video)) as recorder:
-            _fly_and_note(simulation, controller, watch, recorder, info, folder)
+            _fly_and_note(simulation, stack, watch, recorder, info, folder)
     return folder
+
+
+def _assemble(
+    scenario: Scenario, pictures: bool, bench: Bench | None, watchdog: Watchdog | None, parts: ExitStack
+) -> tuple[Simulation, Stack, RunInfo]:
+    oracle, aboard = scenario.tracker.name == "truth", bool(bench and bench.placement == "onboard")
+    if bench:
+        from testbed.stacks.board import BoardComputer, claim_board
+
+        remote = parts.enter_context(claim_board(scenario, bench))
+        tracker: Tracker | None = None if oracle else remote
+    else:
+        with _starting("tracker", scenario, watchdog):
+            tracker = tracker_for(scenario)
+    if aboard and scenario.autopilot.backend == "embedded":  # the board's MAVSDK takes the place of ours
+        scenario = scenario.model_copy(update={"autopilot": scenario.autopilot.model_copy(update={"link": "direct"})})
+    simulation = parts.enter_context(closing(Simulation(scenario, pictures or not oracle, oracle)))
+    mission, stopwatch, settings = simulation.mission, simulation.stopwatch, scenario.controller
+    with _starting("controller", scenario, watchdog):
+        controller = None if aboard else make_controller(settings.name, mission, settings.options)
+    info, onboard = _describe(simulation, tracker, controller), onboard_for(scenario, mission, tracker, controller)
+    if not bench:
+        return simulation, ScheduledStack(scenario, onboard, ThisProcess(onboard), stopwatch, 0), info
+    info.command += bench.arguments(scenario)
+    computer = parts.enter_context(closing(BoardComputer(scenario, onboard, remote, bench, stopwatch)))
+    charged = aboard and (bench.clock == "realtime" or scenario.tracker.latency_ms == "measured")
+    return simulation, ScheduledStack(scenario, onboard, computer, stopwatch, "measured" if charged else 0), info
 
 
 def _refuse_used(out: Path | None) -> None:
@@ -126,7 +141,7 @@ def _refuse_used(out: Path | None) -> None:
 
 def _fly_and_note(
     simulation: Simulation,
-    controller: Controller | None,
+    stack: Stack,
     watch: Watcher | None,
     recorder: Recorder,
     info: RunInfo,
@@ -134,11 +149,14 @@ def _fly_and_note(
 ) -> None:
     began = time.perf_counter()
     try:
-        simulation.start(recorder)
+        simulation.start(stack, recorder)
         began = time.perf_counter()
         simulation.stopwatch.seconds.clear()
-        fly(simulation, controller, watch)
+        fly(simulation, watch)
+        failure = stack.failure and f"{stack.failure} {_fly_until_it_holds(simulation, watch, info)}"
         simulation.finish()
+        if failure or stack.failure:
+            raise CouldNotFinishError(failure or stack.failure)
         info.status = "completed" if simulation.ended == "completed" else "collision"
         if simulation.collision:
             info.cause = simulation.collision.sentence()

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from testbed.autopilot.parameters import PARAMETERS, check_parameter
 from testbed.scenario.fields import AnyCase, Count, KeyedError, Number, Section
+from testbed.scenario.parameters import PARAMETERS, check_parameter
 
 
 class AutopilotSettings(Section):

@@ -122,6 +122,10 @@ class ControllerSettings(Section):
             raise ValueError(f"should divide {PHYSICS_HZ}, as 10, 25, 50 and 125 do")
         return rate_hz
 
+    @property
+    def period_us(self) -> int:
+        return round(1e6 / self.rate_hz)
+
 
 class FollowSettings(Section):
     distance_m: Number = Field(15, ge=2, le=150)

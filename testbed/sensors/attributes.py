@@ -9,7 +9,7 @@ from testbed.core.geometry import wrap
 from testbed.render.shots import Shot
 from testbed.reports.rows import ATTRIBUTES
 from testbed.sensors.lens import Lens
-from testbed.sensors.truth import Truth, boxes_of
+from testbed.sensors.truth import TrueBox, boxes_of
 from testbed.tracker.types import Box, Image
 
 LOW_RESOLUTION_PX2 = 400
@@ -28,7 +28,7 @@ class Attributes:
         self._brightness: deque[float] = deque(maxlen=math.ceil(fps))
         self._viewpoints: deque[tuple[float, float]] = deque(maxlen=math.ceil(fps))
 
-    def of(self, shot: Shot, truth: Truth, image: Image | None, brightness: float) -> tuple[dict[str, bool], float]:
+    def of(self, shot: Shot, truth: TrueBox, image: Image | None, brightness: float) -> tuple[dict[str, bool], float]:
         """The flags, and the target's speed across the picture in pixels a second."""
         flags = dict.fromkeys(ATTRIBUTES, False)
         flags["low_light"] = brightness < LOW_LIGHT_BELOW

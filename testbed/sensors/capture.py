@@ -1,20 +1,20 @@
 """Taking one frame: its picture, its pose and its truth, all of one instant."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from testbed.core.geometry import Array, Intrinsics, Pose, from_rotation_vector, multiply
 from testbed.core.seeds import stream
-from testbed.render.embedded import EmbeddedRenderer
 from testbed.render.lighting import Lighting, make_lighting
 from testbed.render.shots import Renderer, Shot
 from testbed.scenario.schema import Scenario
 from testbed.sensors.attributes import Attributes
 from testbed.sensors.lens import Lens
 from testbed.sensors.sensor import Sensor
-from testbed.sensors.truth import Truth, boxes_of, find_truth
+from testbed.sensors.truth import TrueBox, boxes_of, find_truth
 from testbed.tracker.types import Box, Image
 from testbed.world.build import World
 
@@ -25,7 +25,7 @@ VIBRATION_HZ = (7.0, 45.0)  # from the frame's flexing up to the rotors
 class Frame:
     shot: Shot
     image: Image | None  # None when the camera was asked for truth alone
-    truth: Truth
+    truth: TrueBox
     attributes: dict[str, bool]
     brightness: float
     blur_px: float
@@ -38,16 +38,14 @@ class Frame:
         return boxes_of(self.shot.actors[1:], self.shot.pose, self.lens)
 
 
-def _open_renderer(scenario: Scenario, world: World, light: Lighting, camera: Intrinsics) -> Renderer:
-    if scenario.renderer.backend == "airsim":
-        from testbed.airsim.renderer import AirSimRenderer
-
-        return AirSimRenderer(scenario, world, light, camera)
-    return EmbeddedRenderer(world.scenery, light, camera, scenario.renderer.samples)
-
-
 class Camera:
-    def __init__(self, scenario: Scenario, world: World, pictures: bool = True) -> None:
+    def __init__(
+        self,
+        scenario: Scenario,
+        world: World,
+        open_renderer: Callable[[Lighting, Intrinsics], Renderer],
+        pictures: bool = True,
+    ) -> None:
         self._settings, self._cast, self._pictures = scenario.camera, world.cast, pictures
         light = make_lighting(scenario.world, world.sun_azimuth)
         self.lens = Lens(scenario.camera)
@@ -62,7 +60,7 @@ class Camera:
         self._shake_rad = (
             math.radians(scenario.camera.vibration_deg) * weight / np.sqrt((weight**2).sum(1)[:, None] / 2)
         )
-        self.renderer = _open_renderer(scenario, world, light, self.lens.ideal)
+        self.renderer = open_renderer(light, self.lens.ideal)
 
     def capture(self, t_s: float, mount: Pose, velocity: Array, turn_rate: Array) -> Frame:
         """`mount` is the camera's pose before vibration, and `turn_rate` is about its own axes."""

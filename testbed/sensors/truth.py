@@ -8,7 +8,6 @@ import numpy as np
 
 from testbed.compiler import jit
 from testbed.core.geometry import Array, Intrinsics, Pose
-from testbed.render.embedded import EmbeddedRenderer
 from testbed.render.shots import Renderer, Shot, Window
 from testbed.sensors.lens import Lens
 from testbed.tracker.types import Box
@@ -16,15 +15,15 @@ from testbed.world.actors import Actor
 
 
 @dataclass(frozen=True)
-class Truth:
+class TrueBox:
     box: Box | None  # the whole silhouette, hidden or not, clipped to the picture; None if it is outside
     visible_share: float  # of the silhouette within the picture
 
 
-OUTSIDE = Truth(None, 0.0)
+OUTSIDE = TrueBox(None, 0.0)
 
 
-def find_truth(shot: Shot, lens: Lens, renderer: Renderer) -> Truth:
+def find_truth(shot: Shot, lens: Lens, renderer: Renderer) -> TrueBox:
     ideal, local = lens.ideal, shot.pose.to_local(renderer.outline(shot))
     nearest_m, _, farthest_m, _ = _extent(local)
     if farthest_m <= 1e-3:
@@ -36,12 +35,12 @@ def find_truth(shot: Shot, lens: Lens, renderer: Renderer) -> Truth:
         return OUTSIDE
     extent = _extent(lens.project(local, shot.turn_rate) if lens.warps else pinhole)
     uncut = extent[0] >= 0 and extent == _clipped(extent, lens.real)
-    if uncut and isinstance(renderer, EmbeddedRenderer) and renderer.in_the_open(shot, window):
-        return Truth(_box(extent, lens), 1.0)
+    if uncut and renderer.in_the_open(shot, window):
+        return TrueBox(_box(extent, lens), 1.0)
     silhouette = renderer.silhouette(shot, window)
     if uncut:
         whole = int(np.count_nonzero(silhouette.whole))
-        return Truth(_box(extent, lens), int(np.count_nonzero(silhouette.seen)) / max(whole, 1))
+        return TrueBox(_box(extent, lens), int(np.count_nonzero(silhouette.seen)) / max(whole, 1))
     # The picture's edge cuts it, so go by the samples that are inside.
     rows, columns = np.nonzero(silhouette.whole)
     low, high = np.reshape(window, (2, 2))
@@ -51,7 +50,7 @@ def find_truth(shot: Shot, lens: Lens, renderer: Renderer) -> Truth:
     if not inside.any():
         return OUTSIDE
     left, top, right, bottom = (_extent(samples[inside]) + np.r_[-pitch_px, pitch_px] / 2).tolist()
-    return Truth(_box((left, top, right, bottom), lens), float(silhouette.seen[rows, columns][inside].mean()))
+    return TrueBox(_box((left, top, right, bottom), lens), float(silhouette.seen[rows, columns][inside].mean()))
 
 
 def boxes_of(actors: list[Actor], pose: Pose, lens: Lens) -> list[Box]:

@@ -16,9 +16,9 @@ from testbed.airsim.renderer import chase_view
 from testbed.airsim.wire import DIALECTS
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.core.geometry import Pose
+from testbed.loop.cameras import open_camera
 from testbed.loop.run import run_scenario
 from testbed.reports.publish import publish
-from testbed.sensors.capture import Camera
 from testbed.world.build import build_world
 
 EMBEDDED = {"renderer.backend": "embedded"}
@@ -27,7 +27,7 @@ EMBEDDED = {"renderer.backend": "embedded"}
 def film(scenario, times_s=(0,), turn_rate=(0, 0, 0)):
     """Frames from where a perfect follower would be, and the renderer's record."""
     world = build_world(scenario)
-    with closing(Camera(scenario, world)) as camera:
+    with closing(open_camera(scenario, world)) as camera:
         frames = [
             camera.capture(t_s, chase_view(scenario, world, t_s), world.cast.at(t_s)[0].velocity, np.array(turn_rate))
             for t_s in times_s
@@ -163,7 +163,7 @@ def test_a_bad_frame_is_taken_again_and_then_ends_the_run(unreal, spoil, words):
         "simGetImages", lambda real, asked: list(map(spoil, real(asked))) if spoiled and spoiled.pop() else real(asked)
     )
     world = build_world(scenario)
-    with closing(Camera(scenario, world)) as camera:
+    with closing(open_camera(scenario, world)) as camera:
         good = camera.capture(0, chase_view(scenario, world, 0), np.zeros(3), np.zeros(3))
         sharp = camera.renderer.picture(good.shot)
         spoiled += [True] * 3

@@ -12,12 +12,12 @@ from pymavlink.dialects.v20 import common as mav
 
 from testbed.autopilot.cascade import gains_row, step_cascade
 from testbed.autopilot.embedded import EmbeddedAutopilot
-from testbed.autopilot.parameters import DEFAULTS
 from testbed.autopilot.seam import make_autopilot
 from testbed.autopilot.sensors import to_degrees
 from testbed.autopilot.vehicle_port import HOME, VehiclePort
 from testbed.controllers.types import Setpoint, VehicleState
 from testbed.flight.drone import Drone
+from testbed.scenario.parameters import DEFAULTS
 from testbed.scenario.schema import Scenario
 
 EXACT = {"position_noise_m": 0, "velocity_noise_mps": 0, "attitude_noise_deg": 0}

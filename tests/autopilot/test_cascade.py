@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from testbed.autopilot import cascade
-from testbed.autopilot.parameters import DEFAULTS
+from testbed.scenario.parameters import DEFAULTS
 
 
 def step(state, setpoints):

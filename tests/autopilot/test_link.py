@@ -12,7 +12,8 @@ from pymavlink.dialects.v20 import common as mav
 
 from testbed.controllers.types import Setpoint
 from testbed.controllers.vehicle import link as link_module
-from testbed.controllers.vehicle.link import MavsdkLink, patience
+from testbed.controllers.vehicle.clock import patience
+from testbed.controllers.vehicle.link import MavsdkLink
 from testbed.core.errors import BadInputError, CouldNotFinishError
 
 ARM, SET_MODE = mav.MAV_CMD_COMPONENT_ARM_DISARM, mav.MAV_CMD_DO_SET_MODE

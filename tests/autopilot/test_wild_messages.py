@@ -8,9 +8,9 @@ from contextlib import closing
 import numpy as np
 from pymavlink.dialects.v20 import common as mav
 
-from testbed.autopilot.parameters import DEFAULTS
 from testbed.autopilot.port import codec
 from testbed.autopilot.vehicle_port import VehiclePort
+from testbed.scenario.parameters import DEFAULTS
 
 NUMBERS = (0, 0, 1, 1, -1, 2, 3, 4, 6, 1e-30, 3e38, -3e38, math.inf, math.nan)
 COMMANDS = (21, 22, 176, 400, 511, 512, 1001, 65535)

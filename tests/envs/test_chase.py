@@ -55,7 +55,7 @@ def test_a_seeded_reset_after_a_crash_equals_a_fresh_environment(chase):
 
 
 def test_pixels_are_as_late_as_the_camera_and_need_no_tracker(chase, monkeypatch):
-    monkeypatch.setattr("testbed.loop.run.make_tracker", None)
+    monkeypatch.setattr("testbed.stacks.local.make_tracker", None)
     with chase(observation="pixels", size=(40, 32)) as env:
         first, _ = env.reset(seed=1)
         same = [(env.step(STILL)[0] == first).all() for _ in range(6)]

@@ -12,7 +12,7 @@ from testbed.controllers.followers.learned import METADATA_KEY, metadata_for
 from testbed.controllers.registry import make_controller
 from testbed.controllers.spaces import TRACK, Interface
 from testbed.controllers.types import Sighting
-from testbed.controllers.vehicle.onboard import Plan
+from testbed.controllers.vehicle.control_loop import FlightPlan
 from testbed.core.errors import BadInputError
 from testbed.loop.briefing import brief
 from testbed.loop.run import run_scenario
@@ -56,9 +56,9 @@ def test_a_rate_that_does_not_fit_is_refused(write_policy, tmp_path):
 
 def test_a_real_flight_refuses_before_arming(write_policy):
     with pytest.raises(BadInputError, match="125 Hz"):
-        Plan(MISSION, str(write_policy(control_hz=125)), {}, 0.1)
+        FlightPlan(MISSION, str(write_policy(control_hz=125)), {}, 0.1)
     with pytest.raises(BadInputError, match="velocities only"):
-        Plan(MISSION, str(write_policy(action="rates")), {}, 0.1)
+        FlightPlan(MISSION, str(write_policy(action="rates")), {}, 0.1)
 
 
 def test_it_keeps_its_rate_on_a_jittery_clock_and_holds_when_blind(chase, write_policy):

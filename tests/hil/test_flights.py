@@ -114,7 +114,7 @@ def test_real_time_is_void_when_the_simulator_is_late(agent, small, tmp_path):
 def test_the_vehicle_holds_when_the_agent_is_killed(
     start_agent, small, tmp_path, monkeypatch, placement, column, holding
 ):
-    monkeypatch.setattr("testbed.loop.hil.HOLD_WALL_S", math.inf)
+    monkeypatch.setattr("testbed.loop.run.HOLD_WALL_S", math.inf)
     scenario = stored(small(troubled(trouble="kill_agent", at=12) | {"duration_s": 30, "camera.fps": 8}), tmp_path)
     words = "--hil", start_agent().address, "--placement", placement, "--set", "tracker.latency_ms=30", "--no-video"
     assert command("run", scenario, "--out", tmp_path / "run", *words).exit_code == 3

@@ -10,6 +10,7 @@ from contextlib import closing
 import pytest
 
 from testbed.controllers.types import Setpoint
+from testbed.loop.run import start_with_own_controller
 from testbed.loop.simulation import Simulation
 from testbed.scenario.loading import load_scenario
 
@@ -17,17 +18,17 @@ SMALL = {"camera.width": 96, "camera.height": 96, "world.size_m": 250, "world.tr
 
 
 def simulation_of(name, seed, **settings):
-    return closing(Simulation(load_scenario(name, seed=seed, tracker="truth", settings=SMALL | settings), None))
+    return closing(Simulation(load_scenario(name, seed=seed, tracker="truth", settings=SMALL | settings), oracle=True))
 
 
 def digest(name="day_chase", between=lambda: None):
     """Of every picture and state of a short flight."""
     total = hashlib.sha256()
     with simulation_of(name, 4) as simulation:
-        simulation.start()
+        start_with_own_controller(simulation)
         for _ in range(20):
             between()
-            simulation.step(Setpoint((3, 1, 0)))
+            simulation.step()
             total.update(simulation.newest.frame.image.tobytes() + simulation.drone.body.state.tobytes())
             total.update(repr((simulation.newest.frame.truth, simulation.drone.body.gap_m)).encode())
     return total.hexdigest()
@@ -79,7 +80,7 @@ def test_a_closed_simulation_is_freed_at_once():
     gc.disable()
     try:
         with simulation_of("day_chase", 1) as simulation:
-            simulation.start()
+            start_with_own_controller(simulation)
         scenery = weakref.ref(simulation.world.scenery.mesh)
         del simulation
         assert scenery() is None

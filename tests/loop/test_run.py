@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from testbed.core.errors import BadInputError
-from testbed.loop.run import controller_for, fly, run_scenario
+from testbed.loop.run import fly, run_scenario, start_with_own_controller
 from testbed.loop.simulation import Simulation
 from testbed.reports.metrics import score
 from testbed.reports.record import load_run
@@ -110,12 +110,11 @@ def test_no_peeking(quick):
     def trace(moved_m):
         scenario = load_scenario("day_chase", tracker="truth", settings=quick | {"autopilot.link": "direct"})
         rows = []
-        with closing(Simulation(scenario, None, pictures=False)) as simulation:
+        with closing(Simulation(scenario, pictures=False, oracle=True)) as simulation:
             simulation.world.cast.journeys[41:, 0, :2] += moved_m
-            simulation.start()
+            start_with_own_controller(simulation)
             fly(
                 simulation,
-                controller_for(simulation),
                 lambda s: rows.append((s.t_us, *s.situation.target.position, *s.drone.commands[0], s.newest.predicted)),
             )
         return rows

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from testbed.core.geometry import Pose, from_euler
+from testbed.loop.cameras import open_camera
 from testbed.render import culling, surfaces
 from testbed.render.embedded import EmbeddedRenderer
 from testbed.render.shots import Shot
 from testbed.scenario.loading import load_scenario
-from testbed.sensors.capture import Camera
 from testbed.world import textures
 from testbed.world.build import build_world
 from testbed.world.scenery import COUNT, FIRST, LAYER
@@ -46,7 +46,7 @@ def test_leaving_triangles_out_changes_no_picture(monkeypatch, samples):
     shots = [Shot(t_s, pose, STILL, STILL, world.cast.at(t_s), 6e-4, 1) for t_s, pose in views(world, 8)]
 
     def pictures():
-        with closing(Camera(scenario, world)) as camera:
+        with closing(open_camera(scenario, world)) as camera:
             return np.array([camera.renderer.picture(shot) for shot in shots], int)
 
     culled = pictures()
@@ -59,7 +59,7 @@ def test_the_truth_is_the_same_when_the_silhouette_is_always_drawn(monkeypatch):
     scenario, world = scene("occlusion")
 
     def truths():
-        with closing(Camera(scenario, world, pictures=False)) as camera:
+        with closing(open_camera(scenario, world, pictures=False)) as camera:
             return [camera.capture(t_s, pose, STILL, STILL).truth for t_s, pose in views(world, 300)]
 
     quick = truths()
@@ -73,7 +73,7 @@ def test_lamplight_does_not_depend_on_where_the_camera_has_been():
     t_s, pose = next(views(world, 1))
     shot, pictures = Shot(t_s, pose, STILL, STILL, world.cast.at(t_s), 0.016, 32), []
     for came_from_m in (0, 45, -400):
-        with closing(Camera(scenario, world)) as camera:
+        with closing(open_camera(scenario, world)) as camera:
             camera.renderer.picture(
                 replace(shot, pose=replace(pose, position=pose.position + np.array((came_from_m, 20, 0))))
             )

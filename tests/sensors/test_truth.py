@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from testbed.core.geometry import Intrinsics, Pose, from_euler
+from testbed.loop.cameras import open_camera
 from testbed.scenario.loading import load_scenario
-from testbed.sensors.capture import Camera
 from testbed.world.build import build_world
 from testbed.world.mesh import box
 from testbed.world.models import Model
@@ -35,7 +35,7 @@ def camera_on(base, wall_east_m=(900, 901), light="overcast", **camera):
     built.stand(Prop((Part(box(*backdrop, (0.3, 0.4, 0.4))),), (backdrop,)), np.zeros((1, 2)))
     cast = replace(base.cast, models=[MARKER], journeys=np.zeros_like(base.cast.journeys))
     scenario = load_scenario("day_chase", settings=settings | {"world.light": light})
-    return closing(Camera(scenario, replace(base, cast=cast, scenery=built.finish())))
+    return closing(open_camera(scenario, replace(base, cast=cast, scenery=built.finish())))
 
 
 def red_share(image):

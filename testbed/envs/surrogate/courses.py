@@ -17,10 +17,10 @@ from testbed.flight.drone import GUST_PERIODS_S, STEP_US
 from testbed.flight.rotors import STEP_S
 from testbed.flight.wander import Wander
 from testbed.loop.briefing import brief
-from testbed.loop.latency import make_charge
-from testbed.loop.pipeline import Answer, Pipeline
 from testbed.reports.record import planned_rows
 from testbed.scenario.schema import Scenario
+from testbed.stacks.latency import make_charge
+from testbed.stacks.pipeline import Answer, Pipeline
 from testbed.tracker.types import Track
 from testbed.world.actors import make_cast
 from testbed.world.models import Model
@@ -134,12 +134,12 @@ def _ages_s(scenario: Scenario, control_hz: float, measured_ms: float) -> Array:
     def call(_: int) -> tuple[Track, int]:
         return NO_ANSWER, charge(round(measured_ms * 1000))
 
-    pipeline = Pipeline[int](
-        camera.latency_ms, scenario.controller.latency_ms, lambda _: call, lambda *_: None, deliver
-    )
+    pipeline = Pipeline[int](scenario.controller.latency_ms, lambda _: call, lambda *_: None, deliver)
     frames = planned_rows(scenario.duration_s, camera.fps)
     for frame, dropped in enumerate((drops.random(frames) < camera.drop_share).tolist()):
-        pipeline.offer(exposed_us := round(frame * 1e6 / camera.fps), exposed_us, dropped and frame > 0)
+        exposed_us = round(frame * 1e6 / camera.fps)
+        if not (dropped and frame > 0):
+            pipeline.offer(exposed_us + round(camera.latency_ms * 1000), exposed_us)
         pipeline.advance(exposed_us)
     pipeline.advance(steps * period_us)
 

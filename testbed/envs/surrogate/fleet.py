@@ -13,7 +13,6 @@ from testbed.autopilot import cascade
 from testbed.autopilot.base import SETTLE_S, SETTLED_M, SLOWEST_CLIMB_MPS, SPARE_S
 from testbed.autopilot.cascade import WANTED_ACCELERATION, WANTED_POSITION, WANTED_VELOCITY, WANTED_YAW, G, step_cascade
 from testbed.autopilot.commander import ARRIVED_M, smoothed
-from testbed.autopilot.parameters import DEFAULTS
 from testbed.core.errors import CouldNotFinishError
 from testbed.core.geometry import Array, from_euler, nose_direction
 from testbed.flight.body import HALF_SIZE_M
@@ -21,6 +20,7 @@ from testbed.flight.compiled import arctan2, clamp, cos_sin, inlined, kernel
 from testbed.flight.drone import WIND_FULL_ABOVE_M
 from testbed.flight.gimbal import gimbal_limits, slewed
 from testbed.flight.rotors import ATTITUDE, STATE_SIZE, STEP_S, VELOCITY, airframe_row, step_bodies, step_rotors
+from testbed.scenario.parameters import DEFAULTS
 from testbed.scenario.schema import Scenario
 
 LANES = 16

@@ -3,9 +3,10 @@ import math
 import numpy as np
 import pytest
 
+from testbed.controllers.envelope import Guard
 from testbed.controllers.followers.predictive import Predictive
-from testbed.controllers.pilot import Guard, ask
 from testbed.controllers.registry import make_controller
+from testbed.controllers.stack import ask
 from testbed.controllers.types import Mission, Setpoint, Sighting, Situation, TargetEstimate, VehicleState
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.core.geometry import Intrinsics, from_euler

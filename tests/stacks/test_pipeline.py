@@ -1,23 +1,22 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from testbed.loop.pipeline import Pipeline
+from testbed.stacks.pipeline import Pipeline
 from testbed.tracker.schedule import next_frame
 from testbed.tracker.types import Track
 
 
-def schedule(delays_ms, frames=10, dropped=()):
+def schedule(delays_ms, frames=10):
     settled, delivered = [], []
     camera_ms, tracker_ms, link_ms = delays_ms
     pipeline = Pipeline(
-        camera_ms,
         link_ms,
         lambda frame: lambda since_us: (Track(None, 0, False), round(tracker_ms * 1000)),
         lambda frame, _: settled.append(frame),
         lambda *pair: delivered.append(pair),
     )
     for frame in range(frames):
-        pipeline.offer(round(frame * 1e6 / 30), frame, frame in dropped)
+        pipeline.offer(round(frame * 1e6 / 30) + camera_ms * 1000, frame)
         pipeline.advance(round(frame * 1e6 / 30))
     pipeline.advance(10**8)
     pipeline.abandon()
@@ -27,10 +26,6 @@ def schedule(delays_ms, frames=10, dropped=()):
 
 def test_the_latency_test_vector():
     assert list(schedule((0, 45, 0)))[:7] == [0, 1, 2, 4, 5, 6, 8]
-
-
-def test_a_dropped_frame_is_never_taken():
-    assert list(schedule((0, 1, 0), 5, dropped=(1, 4))) == [0, 2, 3]
 
 
 @given(st.integers(0, 300), st.integers(0, 200), st.integers(0, 100))

@@ -1,4 +1,4 @@
-"""A frame's way from exposure to the controller. Delays are scheduled on the simulated clock, and never slept."""
+"""A frame's way from its arrival to the controller. Delays are scheduled on the simulated clock, and never slept."""
 
 import math
 from collections import deque
@@ -8,9 +8,10 @@ from typing import Generic, TypeVar
 
 from testbed.tracker.types import Track
 
-Item = TypeVar("Item")
-# A call of the tracker. Told the microseconds since it began, it gives its answer and the cost, or None so far.
-Call = Callable[[int], tuple[Track, int] | None]
+Item, Result = TypeVar("Item"), TypeVar("Result")
+# A call of the tracker or the controller. Told the microseconds since it began, it gives its result and the
+# microseconds that it took, or None so far.
+Call = Callable[[int], tuple[Result, int] | None]
 
 
 @dataclass(frozen=True)
@@ -26,32 +27,31 @@ class Pipeline(Generic[Item]):
 
     def __init__(
         self,
-        camera_ms: float,
         link_ms: float,
-        begin: Callable[[Item], Call],
+        begin: Callable[[Item], Call[Track]],
         settle: Callable[[Item, Answer | None], None],  # hears of every frame, in order; None if it was skipped
         deliver: Callable[[Item, Answer], None],
         hangs_s: Iterable[tuple[float, float]] = (),  # a call made between a start and an end returns only at the end
     ) -> None:
         self._hangs_us = sorted((round(start * 1e6), round(end * 1e6)) for start, end in hangs_s)
-        self._camera_us, self._link_us = round(camera_ms * 1000), round(link_ms * 1000)
+        self._link_us = round(link_ms * 1000)
         self._begin, self._settle, self._deliver = begin, settle, deliver
-        self._waiting: deque[tuple[float, Item]] = deque()  # with the time of arrival, which is never for a dropped one
+        self._waiting: deque[tuple[int, Item]] = deque()  # with the time of arrival
         self._answers: deque[tuple[Item, Answer]] = deque()
-        self._running: tuple[int, Call] | None = None  # on the first of the waiting frames, and since when
+        self._running: tuple[int, Call[Track]] | None = None  # on the first of the waiting frames, and since when
         self._free_us = 0
         self._idle_until_us: float = 0  # most calls of `advance` have nothing to do
 
-    def offer(self, exposed_us: int, frame: Item, dropped: bool = False) -> None:
+    def offer(self, arrives_us: int, frame: Item) -> None:
         self._idle_until_us = 0
-        self._waiting.append((math.inf if dropped else exposed_us + self._camera_us, frame))
+        self._waiting.append((arrives_us, frame))
 
     def advance(self, now_us: int) -> None:
         """Do, in order, all that is due by then."""
         while now_us >= self._idle_until_us:
             if self._running:
                 self._collect(*self._running, now_us)
-            arrival_us = next((arrival for arrival, _ in self._waiting if arrival < math.inf), math.inf)
+            arrival_us = self._waiting[0][0] if self._waiting else math.inf
             start_us = math.inf if self._running else max(arrival_us, self._free_us)
             if self._answers and self._answers[0][1].available_us <= min(start_us, now_us):
                 self._deliver(*self._answers.popleft())
@@ -70,7 +70,7 @@ class Pipeline(Generic[Item]):
         for _ in range(newest):
             self._settle(self._waiting.popleft()[1], None)
 
-    def _collect(self, start_us: int, call: Call, now_us: int) -> None:
+    def _collect(self, start_us: int, call: Call[Track], now_us: int) -> None:
         if not (result := call(now_us - start_us)):
             return
         (track, took_us), frame, self._running = result, self._waiting.popleft()[1], None
@@ -81,10 +81,6 @@ class Pipeline(Generic[Item]):
         answer = Answer(track, start_us, took_us, self._free_us + self._link_us)
         self._answers.append((frame, answer))
         self._settle(frame, answer)
-
-    def close(self) -> None:
-        """Lets go of the callbacks and the frames. Nothing else may be called afterwards."""
-        vars(self).clear()
 
     def abandon(self) -> None:
         """The run is over: the frames still on their way count as skipped."""

@@ -7,25 +7,43 @@ from queue import Empty, SimpleQueue
 
 import numpy as np
 
-from testbed.autopilot.commander import Commander
 from testbed.autopilot.vehicle_port import VehiclePort
 from testbed.controllers.types import Setpoint, VehicleState
 from testbed.core.errors import CouldNotFinishError
 from testbed.hil.channel import Channel
-from testbed.hil.messages import Pump, Pumped, Steered
+from testbed.hil.messages import Pump, Pumped, Steered, Telemetry
 from testbed.hil.sockets import SILENCE_S
 
 MOST_PUMPS = 3000  # each takes the board at least 10 ms
+EPOCH_US = 10_000_000  # MAVLink's clock cannot be negative, and the first telemetry is older than the chase
 ROUNDING = 1e-3  # 32-bit floats and degrees lose less; a gimbal that looks straight down loses most
 
 
+class _InFlight:
+    """All that the board's MAVSDK needs to find of a vehicle. The real one is in offboard mode already."""
+
+    mode, armed, in_air = "offboard", True, True
+
+    def __init__(self) -> None:
+        self.parameters: dict[str, float] = {}
+
+    def set_parameter(self, name: str, value: float) -> None:
+        self.parameters[name] = value
+
+    def arm(self, armed: bool) -> bool:
+        return armed
+
+    def set_mode(self, mode: str) -> bool:
+        return mode == self.mode
+
+
 class Relay:
-    def __init__(self, commander: Commander, gimbal: bool) -> None:
+    def __init__(self, gimbal: bool) -> None:
         self._outbox: SimpleQueue[bytes] = SimpleQueue()
         self._marks: SimpleQueue[list[Setpoint]] = SimpleQueue()
         self._recent: deque[Setpoint] = deque(maxlen=16)
-        self._has_gimbal = gimbal
-        self._port = VehiclePort(commander, gimbal, self._outbox.put, self._recent.append, self._on_marker)
+        self._has_gimbal, self._connected = gimbal, False
+        self._port = VehiclePort(_InFlight(), gimbal, self._outbox.put, self._recent.append, self._on_marker)
 
     def _on_marker(self, *_: int) -> None:
         self._marks.put([replace(each, gimbal=self._port.gimbal) for each in self._recent])
@@ -37,15 +55,16 @@ class Relay:
     def connect(self, channel: Channel) -> None:
         """The board finds the vehicle, takes its gimbal and enters offboard mode. The clock stands still meanwhile."""
         for _ in range(MOST_PUMPS):
+            if self._connected:
+                return
             pumped = channel.wait(channel.send(Pump(self._drain()), Pumped))
             self._port.receive(pumped.mavlink)
-            if pumped.ready:
-                return
+            self._connected = pumped.ready
         raise CouldNotFinishError("MAVSDK on the board did not find the vehicle.")
 
-    def telemetry(self, state: VehicleState) -> bytes:
-        self._port.send_state(state)
-        return self._drain()
+    def telemetry(self, state: VehicleState) -> Telemetry:
+        self._port.send_state(stamped := replace(state, t_s=state.t_s + EPOCH_US / 1e6))
+        return Telemetry(self._drain(), stamped.t_s, EPOCH_US)
 
     def setpoint(self, steered: Steered) -> Setpoint:
         """What the board says that it sent, once the same has been read from its MAVLink.

@@ -7,9 +7,10 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from testbed.controllers.vehicle.authority import Authority, Consent, GaveWayError
-from testbed.controllers.vehicle.feed import Feed, Picture
+from testbed.controllers.vehicle.clock import Clock
+from testbed.controllers.vehicle.control_loop import PERIOD_S, ControlLoop, FlightPlan, Step
+from testbed.controllers.vehicle.feed import Capture, Feed
 from testbed.controllers.vehicle.link import MavsdkLink
-from testbed.controllers.vehicle.onboard import PERIOD_S, Follower, Plan, Step, ending_if_frozen
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.types import Box, Image, Tracker
 
@@ -48,38 +49,38 @@ class Log:
         self._file.close()
 
 
-def newest_picture(feed: Feed) -> Picture:
+def newest_picture(feed: Feed) -> Capture:
     if picture := feed.after():
         return picture
     raise BadInputError("The video has no frames.")
 
 
-def fly_sortie(
-    plan: Plan,
+def fly_vehicle(
+    plan: FlightPlan,
     feed: Feed,
     tracker: Tracker,
     designate: Callable[[Image], Box],
-    address: str,
+    link: MavsdkLink,
     consent: Consent,
     log_path: Path,
     say: Say,
+    clock: Clock,
 ) -> None:
     """However it ends, the vehicle is handed back first. A pilot's or a failsafe's taking over is a normal end."""
     with ExitStack() as parts:
-        link = parts.enter_context(closing(MavsdkLink(address)))
-        say(f"Waiting for a vehicle on {address}")
         link.find_vehicle(plan.mission.gimbal)
         link.request_rates(1 / PERIOD_S)
         link.measure_from_home()
-        authority = Authority(link, consent, say)
+        authority = Authority(link, consent, say, clock)
+        loop = parts.enter_context(closing(ControlLoop(plan, feed, tracker, link, clock)))
         log = parts.enter_context(closing(Log(log_path, say)))
         try:
             authority.take_off(plan.mission.height_m)
             first = newest_picture(feed)
-            tracker.init(first.image, designate(first.image))
+            loop.designate(first, designate(first.image))
             if consent != "watch":
-                parts.enter_context(ending_if_frozen())
-            parts.enter_context(closing(Follower(plan, feed, tracker, link))).run(first, authority, log.add)
+                parts.enter_context(clock.ending_if_frozen())
+            loop.run(authority, log.add)
             ending = "The video has ended."
         except GaveWayError as mode:
             ending = f"Gave way to {mode} mode, and will not take over again."

@@ -12,9 +12,14 @@ from testbed.reports.files import as_cell, write_text
 class BoardLog:
     def __init__(self) -> None:
         self._readings: list[tuple[float, Reading]] = []
+        self.events: list[tuple[float, str]] = []
 
     def add(self, t_s: float, reading: Reading | None) -> None:
         if reading:
+            if (causes := reading.throttled_by) != (self._readings[-1][1].throttled_by if self._readings else []):
+                self.events.append(
+                    (t_s, f"board: throttled by {', '.join(causes)}" if causes else "board: not throttled")
+                )
             self._readings.append((t_s, reading))
 
     def _names(self) -> list[str]:
@@ -33,15 +38,6 @@ class BoardLog:
         return facts | (
             {"throttling": f"none in {len(self._readings)} readings"} if facts else {"sensors": "none read"}
         )
-
-    def events(self) -> list[tuple[float, str]]:
-        events: list[tuple[float, str]] = []
-        before: list[str] = []
-        for t_s, reading in self._readings:
-            if (causes := reading.throttled_by) != before:
-                events.append((t_s, f"board: throttled by {', '.join(causes)}" if causes else "board: not throttled"))
-            before = causes
-        return events
 
     def write(self, path: Path) -> None:
         names, text = self._names(), io.StringIO()

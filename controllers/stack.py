@@ -1,0 +1,115 @@
+"""The onboard software: tracker, estimator, controller and envelope.
+
+A simulation, a board and `testbed fly` all drive this one object. It reads no clock and does no I/O, so whoever drives
+it supplies the time.
+"""
+
+import math
+from dataclasses import replace
+
+from testbed.controllers.envelope import Guard
+from testbed.controllers.estimation.estimator import Estimator
+from testbed.controllers.types import Controller, Cue, Mission, Setpoint, Sighting, Situation, VehicleState
+from testbed.core.errors import BadInputError, CouldNotFinishError
+from testbed.tracker.types import Box, Image, Track, Tracker
+
+TRACKER_SILENT_S = 1.5
+STEADIED_S = 1.5
+
+
+class OnboardStack:
+    """For each frame: `cue`, `track` and `add_sighting`. For each control period: `add_state`, `situation`
+    and `steer`. The two that take long, `track` and `steer`, leave the estimator alone and may run beside the others.
+    """
+
+    def __init__(
+        self,
+        mission: Mission,
+        period_s: float,
+        tracker: Tracker | None,
+        controller: Controller | None,
+        controller_name: str,
+        compensate: bool = True,
+    ) -> None:
+        self.mission, self.tracker, self.estimator = mission, tracker, Estimator(mission)
+        self._period_s, self._name, self._compensate = period_s, controller_name, compensate
+        self._state: VehicleState | None = None
+        self._sighting: Sighting | None = None
+        self._situation: Situation | None = None  # kept until there is news
+        self._first: Box | None = None
+        self._cued_s: float | None = None
+        self._steered_s: float | None = None
+        self._heard_s = math.inf
+        self.hand_to(controller)
+
+    def hand_to(self, controller: Controller | None) -> None:
+        """Nothing of what was asked for until now is remembered."""
+        self._controller, self._guard = controller, Guard(self.mission)
+
+    def designate(self, box: Box) -> None:
+        """The target in the next frame that is cued."""
+        self._first = box
+
+    def add_state(self, state: VehicleState) -> None:
+        """A wobble in the drone's position would pass for a manoeuvre of the target, so the velocity steadies it."""
+        if last := self._state:
+            dt_s = state.t_s - last.t_s
+            reckoned = last.position + (last.velocity + state.velocity) / 2 * dt_s
+            state = replace(state, position=state.position + (reckoned - state.position) * math.exp(-dt_s / STEADIED_S))
+        self._state, self._situation = state, None
+        self.estimator.add_state(state)
+
+    def cue(self, stamp_s: float) -> Cue:
+        dt_s = None if self._cued_s is None else max(stamp_s - self._cued_s, 0.0)
+        first, self._first, self._cued_s = self._first, None, stamp_s
+        return Cue(stamp_s, first) if first else Cue(stamp_s, None, self.estimator.expect(stamp_s), dt_s)
+
+    def track(self, image: Image, cue: Cue) -> Track:
+        assert self.tracker
+        return cue.give(self.tracker, image)
+
+    def add_sighting(self, sighting: Sighting, now_s: float) -> None:
+        if not self._compensate:
+            sighting = replace(sighting, t_s=now_s)
+        self.estimator.add_sighting(sighting, now_s)
+        self._sighting, self._heard_s, self._situation = sighting, now_s, None
+
+    def situation(self, now_s: float) -> Situation:
+        """What the controller is told, if it is asked then."""
+        if not (self._situation and self._situation.t_s == now_s):
+            target = self.estimator.target(now_s)
+            if target is None or self._sighting is None or self._state is None:
+                raise CouldNotFinishError("The first box does not place the target in front of the camera.")
+            dt_s = self._period_s if self._steered_s is None else max(round(now_s - self._steered_s, 6), 1e-3)
+            self._situation = Situation(now_s, dt_s, self._state, self._sighting, target, 1 / self._period_s)
+        return self._situation
+
+    def steer(self, now: Situation) -> Setpoint:
+        assert self._controller
+        self._steered_s, silent = now.t_s, now.t_s - self._heard_s > TRACKER_SILENT_S
+        return self._guard.check(ask(self._controller, self._name, now), now, silent)
+
+    def breach(self) -> str:
+        return ""
+
+
+def _copied(now: Situation) -> Situation:
+    """The arrays are the estimator's own and go into the record, and a controller may write into what it is given."""
+    vehicle, target = now.vehicle, now.target
+    vehicle = replace(vehicle, position=vehicle.position.copy(), velocity=vehicle.velocity.copy())
+    motion = {name: getattr(target, name).copy() for name in ("position", "velocity", "acceleration")}
+    return replace(now, vehicle=vehicle, target=replace(target, **motion))
+
+
+def ask(controller: Controller, name: str, now: Situation) -> Setpoint | None:
+    """One step of a controller, which is named if it misbehaves. PX4 itself would accept a NaN without a word."""
+    try:
+        setpoint = controller.step(_copied(now))
+        valid = setpoint is None or (isinstance(setpoint, Setpoint) and setpoint.is_finite())
+    except BadInputError:  # it has found that it does not suit this flight, and says so itself
+        raise
+    except (Exception, SystemExit) as error:  # exit() would look like success
+        raise CouldNotFinishError(f"The controller '{name}' raised {type(error).__name__}: {error}") from error
+    if not valid:
+        raise CouldNotFinishError(f"The controller '{name}' returned {setpoint!r}, which is not a finite Setpoint.")
+    return setpoint

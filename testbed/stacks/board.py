@@ -1,0 +1,167 @@
+"""Our tracker, or the whole onboard stack, on a board's agent: in lockstep or in real time.
+
+With the whole stack there, the one in this process hears the same news in the same order. It only feeds the record,
+and each tick checks that it agrees with the board's.
+"""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from testbed.controllers.stack import OnboardStack
+from testbed.controllers.types import Cue, Setpoint, Sighting, VehicleState
+from testbed.core.errors import BadInputError, CouldNotFinishError
+from testbed.core.geometry import Array
+from testbed.core.stopwatch import Stopwatch
+from testbed.hil.channel import Ticket
+from testbed.hil.client import INIT_S, RemoteTracker
+from testbed.hil.messages import Brief, Briefed, Heard, News, Seen, Steer, Steered
+from testbed.hil.profile import LatencyProfile, summarise
+from testbed.loop.bench import PROFILE_NAME, Bench
+from testbed.reports.files import write_text
+from testbed.reports.rows import RunInfo
+from testbed.scenario.schema import Scenario
+from testbed.stacks.board_log import BoardLog
+from testbed.stacks.local import ThisProcess
+from testbed.stacks.pipeline import Call
+from testbed.stacks.relay import Relay
+from testbed.tracker.types import Image, Track
+
+AGREES_M = 0.01
+
+
+def claim_board(scenario: Scenario, board: Bench) -> RemoteTracker:
+    settings = scenario.tracker
+    name = None if settings.name == "truth" else settings.name
+    if name is None and (board.placement == "tracker" or settings.options):
+        raise BadInputError("The tracker 'truth' takes no options, and uses a board only with --placement onboard.")
+    if name and board.clock == "realtime" and settings.latency_ms != "measured":
+        raise BadInputError("In real time the latency is the board's own, so tracker.latency_ms cannot be set.")
+    return RemoteTracker(board.address, name, settings.options, key=board.key, jpeg_quality=board.jpeg)
+
+
+class BoardComputer:
+    """Once the agent is lost, no call is ever answered."""
+
+    def __init__(
+        self, scenario: Scenario, onboard: OnboardStack, remote: RemoteTracker, board: Bench, watch: Stopwatch
+    ) -> None:
+        self._scenario, self._onboard, self._remote, self._board = scenario, onboard, remote, board
+        self._stopwatch, self._realtime, self._log = watch, board.clock == "realtime", BoardLog()
+        self._times_ms: dict[str, list[float]] = {"tracker": [], "shipping": [], "controller": []}
+        self._zero_at: float | None = None  # the wall clock when the chase began, if it is paced
+        self._now_s = self._worst_lag_s = 0.0
+        self.failure = ""
+        self._news: News = []
+        self._relay: Relay | None = None
+        if board.placement == "onboard":
+            settings, mission = scenario.controller, onboard.mission
+            brief = Brief(mission, settings.name, settings.options, settings.period_us / 1e6, settings.compensate)
+            self._briefed = remote.channel.wait(remote.channel.send(brief, Briefed, timeout_s=INIT_S))
+            self._relay = Relay(mission.gimbal)
+
+    def hear(self, news: VehicleState | tuple[Sighting, float]) -> None:
+        if self._relay:
+            self._relay.connect(self._remote.channel)
+            self._news.append(Heard(*news) if isinstance(news, tuple) else self._relay.telemetry(news))
+
+    def _take_news(self) -> News:
+        news, self._news = self._news, []
+        return news
+
+    def track(self, image: Image, cue: Cue) -> Call[Track]:
+        details: dict[str, Any] = {"first": cue.first, "stamp_s": cue.stamp_s}
+        details |= {"news": self._take_news()} if self._relay else {"hint": cue.hint, "dt_s": cue.dt_s}
+        ticket = None if self.failure else self._remote.submit(image, **details)
+        return lambda waited_us: ticket and self._tracked(ticket, waited_us)
+
+    def _tracked(self, ticket: Ticket[Seen], waited_us: int) -> tuple[Track, int] | None:
+        remote = self._remote
+        with self._outliving_the_agent("tracker"):
+            if self._answered(ticket):
+                track, took_us = remote.collect(ticket), remote.compute_us
+                shipping_us = max(0, waited_us - took_us) if self._realtime else remote.shipping_us
+                self._log.add(self._now_s, remote.reading)
+                self._times_ms["tracker"].append(took_us / 1000)
+                self._times_ms["shipping"].append(shipping_us / 1000)
+                return track, took_us + shipping_us * self._realtime
+        return None
+
+    def steer(self, now_s: float) -> Call[Setpoint]:
+        if self._realtime and self._zero_at is None:
+            self._zero_at = time.perf_counter()
+        if not self._relay:
+            return ThisProcess(self._onboard).steer(now_s)
+        ticket = self._remote.channel.send(Steer(now_s, self._take_news()), Steered)
+        estimate = self._onboard.situation(now_s).target.position
+        return lambda _: self._steered(ticket, estimate)
+
+    def _steered(self, ticket: Ticket[Steered], estimate: Array) -> tuple[Setpoint, int] | None:
+        with self._outliving_the_agent("controller"):
+            if self._relay and self._answered(ticket):
+                steered = self._remote.channel.wait(ticket)
+                if not (apart_m := math.dist(steered.estimate, estimate)) <= AGREES_M:
+                    raise CouldNotFinishError(
+                        f"The board's estimate is {apart_m:.2f} m from ours. Install the same release on both."
+                    )
+                self._times_ms["controller"].append(steered.compute_us / 1000)
+                self._log.add(self._now_s, steered.reading)
+                return self._relay.setpoint(steered), steered.compute_us
+        return None
+
+    def _answered(self, ticket: Ticket[Any]) -> bool:
+        """In lockstep the answer is waited for."""
+        return not self.failure and (not self._realtime or self._remote.channel.poll(ticket) is not None)
+
+    @contextmanager
+    def _outliving_the_agent(self, stage: str) -> Iterator[None]:
+        try:
+            with self._stopwatch(stage):
+                yield
+        except CouldNotFinishError as error:
+            self.failure = f"{str(error).rstrip('.')} (at {self._now_s:.2f} s)."
+            self._log.events.append((self._now_s, f"agent lost: {error}"))
+
+    def reach(self, now_us: int) -> None:
+        self._now_s = now_us / 1e6
+        if self._zero_at is None or self.failure:
+            return
+        lag_s = time.perf_counter() - self._zero_at - self._now_s
+        self._worst_lag_s = max(self._worst_lag_s, lag_s)
+        if lag_s * 1000 > self._board.max_lag_ms:
+            raise CouldNotFinishError(
+                f"The run is void: at {self._now_s:.2f} s the simulator was {lag_s * 1000:.0f} ms behind real "
+                f"time, and the limit is {self._board.max_lag_ms:g} ms. "
+                "Use --clock lockstep, --no-video or a smaller picture."
+            )
+        if lag_s < 0:
+            with self._stopwatch("waiting"):
+                time.sleep(-lag_s)
+
+    def account(self, info: RunInfo, folder: Path) -> None:
+        board, channel, latency = self._board, self._remote.channel, self._scenario.tracker.latency_ms
+        link = {"name": channel.address, "placement": board.placement, "clock": board.clock}
+        link["encryption"] = "CURVE" if channel.encrypted else "none, on loopback"
+        titles = {part: f"{part} on the board" for part in self._times_ms}
+        titles["shipping"] = "shipping and pacing, charged" if self._realtime else "shipping, not charged"
+        link |= {titles[part]: summarise(times_ms) for part, times_ms in self._times_ms.items() if times_ms}
+        if self._realtime:
+            link["worst lag"] = f"{self._worst_lag_s * 1000:.0f} ms of {board.max_lag_ms:g} allowed"
+        if self._times_ms["tracker"] and latency == "measured":
+            info.parts["tracker"]["latency"] = "measured on the board"
+        if self._relay:
+            relayed = ", relayed by this machine's" * (self._scenario.autopilot.backend != "embedded")
+            info.parts["autopilot"]["link"] = f"mavsdk {self._briefed.mavsdk} on the board{relayed}"
+            info.parts["controller"] |= self._briefed.controller | {"runs on": "the board"}
+        info.parts |= {"agent": link, "board": self._remote.board | self._log.summary()}
+        info.events += [{"t_s": t_s, "text": text} for t_s, text in self._log.events]
+        self._log.write(folder / "board.csv")
+        if isinstance(latency, LatencyProfile):
+            write_text(folder / PROFILE_NAME, latency.model_dump_json())
+
+    def close(self) -> None:
+        if self._relay:
+            self._relay.close()

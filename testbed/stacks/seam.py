@@ -1,0 +1,58 @@
+"""All that passes between the simulator and a stack: sensor data in, and setpoints and a report of what it saw out."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from testbed.controllers.types import Setpoint, Situation, VehicleState
+from testbed.reports.rows import RunInfo
+from testbed.stacks.pipeline import Answer
+from testbed.tracker.types import Box, Image, Track
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A frame as it reaches the onboard computer."""
+
+    number: int
+    stamp_s: float  # as the camera stamped it, which need not be right
+    arrived_us: int
+    image: Image | None  # None in a flight without pictures
+    oracle: Track | None = None  # the true box, for the tracker `truth` alone
+
+
+class Stack(Protocol):
+    """Times are on the chase's clock."""
+
+    @property
+    def failure(self) -> str:
+        """Why it has stopped answering, if it has. The flight then goes on without it until the vehicle holds."""
+        ...
+
+    def designate(self, box: Box) -> None:
+        """The operator marks the target in frame 0."""
+
+    def add_state(self, state: VehicleState) -> None: ...
+
+    def add_picture(self, picture: Picture) -> None: ...
+
+    def tick(self, now_us: int) -> Setpoint | None:
+        """A control period begins. Like `advance`, it gives the setpoint that goes to the autopilot now, if any."""
+
+    def advance(self, now_us: int) -> Setpoint | None:
+        """Do all that is due by then."""
+
+    def finish(self, until_us: int) -> None:
+        """The flight is over. Answer the pictures that can be taken by then, and skip the rest."""
+
+    def take_answers(self) -> list[tuple[int, Answer | None]]:
+        """Since the last call, and in order: each picture's number, with None if it was skipped."""
+        ...
+
+    def expected_box(self, t_s: float) -> Box | None:
+        """Where it believes that the target is in a frame exposed then."""
+
+    def situation(self, now_s: float) -> Situation: ...
+
+    def account(self, info: RunInfo, folder: Path) -> None:
+        """However the flight ended: add to the record what is known only now."""
