@@ -1,51 +1,259 @@
-"""The limits that hold for any controller."""
+"""The limits that hold for any controller. They are applied last, in a simulation, on a board and on a real vehicle.
+
+The functions work on plain numbers, so that `Follow-v0` compiles the very same ones.
+"""
 
 import math
+from collections.abc import MutableSequence
 from dataclasses import replace
+from typing import NamedTuple
 
-from testbed.controllers.types import Mission, Setpoint, Situation, VehicleState
+from testbed.controllers.types import Mission, Setpoint, Situation, Vector, VehicleState
+from testbed.core.geometry import Quaternion, into_body
 
-CONTROLLER_SILENT_S = 0.5
-FENCE_BRAKING_MPS2 = 2.0
-FENCE_LAG_S = 0.7
+CONTROLLER_SILENT_S, TRACKER_SILENT_S, TELEMETRY_STALE_S = 0.5, 1.5, 0.5
+# PX4's default gains: m/s² for each m/s of error, level and vertical, and m/s for each metre of height.
+LEVEL_GAIN, VERTICAL_GAIN, HEIGHT_GAIN = 1.8, 4.0, 1.0
+LEVEL_LAG_S, VERTICAL_LAG_S, TILT_LAG_S = 0.8, 0.35, 0.15  # the vehicle carries on for about this long
+BRAKING_MPS2, SETTLING_S, RETURNING_MPS = 2.0, 1.4, 2.0  # how a boundary is approached, and regained
+FENCE_MARGIN_M, HEIGHT_MARGIN_M = 1.0, 0.3  # for the vehicle's overshoot
+DRAG_ALLOWANCE = 1.1  # what is fed forward may push this far past the speed limit, since drag takes that much
+OVERRULED_S = 0.5  # body rates are not obeyed again sooner
+GRAVITY = 9.81
+SLACK = 1e-6  # so that rounding does not count as acting
+
+LIMITS = ("speed", "climb", "descent", "acceleration", "floor", "ceiling", "fence", "tilt")
+SPEED, CLIMB, DESCENT, ACCELERATION, FLOOR, CEILING, FENCE, TILT = (1 << bit for bit in range(len(LIMITS)))
+# The memory: the level velocity that the setpoints so far should have produced, whether that is known, and for how
+# long and for which limits body rates stay overruled. It starts as zeros.
+MODEL_NORTH, MODEL_EAST, MODELLED, OVERRULED_FOR, OVERRULED_BY, MEMORY_SIZE = range(6)
 
 
-class Guard:
+class Limits(NamedTuple):
+    speed_mps: float
+    climb_mps: float
+    descent_mps: float
+    accel_mps2: float
+    floor_m: float
+    ceiling_m: float
+    radius_m: float
+    home_north_m: float
+    home_east_m: float
+
+
+def limits_of(mission: Mission) -> Limits:
+    return Limits(
+        speed_mps=float(mission.max_speed_mps),
+        climb_mps=float(mission.max_climb_mps),
+        descent_mps=float(mission.max_descent_mps),
+        accel_mps2=float(mission.max_accel_mps2),
+        floor_m=float(mission.min_height_m),
+        ceiling_m=float(mission.max_height_m),
+        radius_m=float(mission.max_radius_m),
+        home_north_m=float(mission.home[0]),
+        home_east_m=float(mission.home[1]),
+    )
+
+
+def usual_floor_m(wanted_height_m: float) -> float:
+    return min(2.0, wanted_height_m / 2)
+
+
+def approach_mps(room_m: float, braking_mps2: float) -> float:
+    """The most that may be flown towards a boundary. Beyond it this is negative."""
+    return max(min(room_m / SETTLING_S, math.sqrt(2 * braking_mps2 * max(room_m, 0.0))), -RETURNING_MPS)
+
+
+def at_most_along(
+    north: float, east: float, way_north: float, way_east: float, most: float
+) -> tuple[float, float, bool]:
+    """A level vector, less what it has above `most` along a unit vector, and whether it had any."""
+    excess = max(north * way_north + east * way_east - most, 0.0)
+    return north - excess * way_north, east - excess * way_east, excess > SLACK
+
+
+def confine_level(
+    limits: Limits,
+    memory: MutableSequence[float],
+    dt_s: float,
+    stale_s: float,
+    position: Vector,
+    velocity: Vector,
+    wanted: Vector,
+    fed: Vector,
+) -> tuple[float, float, float, float, int]:
+    """The north and east of the velocity that is `wanted` and of the acceleration that is `fed` forward, and which
+    limits acted. The vehicle's state may be `stale_s` old before another setpoint replaces this one.
+
+    Keeping inside the fence and below the speed limit comes before the limit of acceleration.
+    """
+    known = memory[MODELLED] > 0
+    model_n, model_e = memory[MODEL_NORTH] if known else velocity[0], memory[MODEL_EAST] if known else velocity[1]
+    share = min(1.0, limits.accel_mps2 / (math.sqrt(fed[0] * fed[0] + fed[1] * fed[1]) + 1e-12))
+    fed_n, fed_e, acted = fed[0] * share, fed[1] * share, ACCELERATION * (share < 1 - SLACK)
+    asked_n, asked_e = fed_n + LEVEL_GAIN * (wanted[0] - model_n), fed_e + LEVEL_GAIN * (wanted[1] - model_e)
+    share = min(1.0, limits.accel_mps2 / (math.sqrt(asked_n * asked_n + asked_e * asked_e) + 1e-12))
+    north, east = model_n + (wanted[0] - model_n) * share, model_e + (wanted[1] - model_e) * share
+    fed_n, fed_e, acted = fed_n * share, fed_e * share, acted | ACCELERATION * (share < 1 - SLACK)
+
+    # Judged where the vehicle will be, which also turns it along the fence.
+    out_n = position[0] - limits.home_north_m + velocity[0] * (LEVEL_LAG_S + stale_s)
+    out_e = position[1] - limits.home_east_m + velocity[1] * (LEVEL_LAG_S + stale_s)
+    radius_m = math.sqrt(out_n * out_n + out_e * out_e) + 1e-12
+    out_n, out_e = out_n / radius_m, out_e / radius_m
+    most = approach_mps(limits.radius_m - FENCE_MARGIN_M - radius_m, min(BRAKING_MPS2, limits.accel_mps2 / 2))
+    north, east, cut = at_most_along(north, east, out_n, out_e, most)
+    share = min(1.0, limits.speed_mps / (math.sqrt(north * north + east * east) + 1e-12))
+    north, east, acted = north * share, east * share, acted | FENCE * cut | SPEED * (share < 1 - SLACK)
+
+    # To the autopilot, an acceleration that is fed forward is as good as more velocity.
+    spare = max(most - north * out_n - east * out_e, 0.0)
+    fed_n, fed_e, cut = at_most_along(fed_n, fed_e, out_n, out_e, LEVEL_GAIN * spare)
+    speed = math.sqrt(model_n * model_n + model_e * model_e) + 1e-12
+    spare = DRAG_ALLOWANCE * limits.speed_mps - (north * model_n + east * model_e) / speed
+    fed_n, fed_e, slowed = at_most_along(fed_n, fed_e, model_n / speed, model_e / speed, LEVEL_GAIN * spare)
+
+    blend = min(1.0, LEVEL_GAIN * dt_s)
+    memory[MODEL_NORTH] = model_n + (north + fed_n / LEVEL_GAIN - model_n) * blend
+    memory[MODEL_EAST] = model_e + (east + fed_e / LEVEL_GAIN - model_e) * blend
+    memory[MODELLED] = 1.0
+    return north, east, fed_n, fed_e, acted | FENCE * cut | SPEED * slowed
+
+
+def confine_vertical(
+    limits: Limits, stale_s: float, down_m: float, down_mps: float, wanted_mps: float, fed_mps2: float, held_m: float
+) -> tuple[float, float, float, int]:
+    """The same downwards, with the place that is to be held, or NaN. One that pulls too hard gives way to a speed."""
+    margin_m = min(HEIGHT_MARGIN_M, (limits.ceiling_m - limits.floor_m) / 2)
+    lowest_m, highest_m = -limits.floor_m - margin_m, -limits.ceiling_m + margin_m
+    ahead_m = down_m + down_mps * (VERTICAL_LAG_S + stale_s)
+    to_floor, to_ceiling = (
+        approach_mps(lowest_m - ahead_m, BRAKING_MPS2),
+        approach_mps(ahead_m - highest_m, BRAKING_MPS2),
+    )
+    most = max(min(to_floor, limits.descent_mps), -limits.climb_mps)
+    least = min(max(-to_ceiling, -limits.climb_mps), most)
+    place_m = down_m if math.isnan(held_m) else min(max(held_m, highest_m), lowest_m)
+    acted = FLOOR * (held_m > lowest_m + SLACK) | CEILING * (held_m < highest_m - SLACK)
+
+    fed = min(max(fed_mps2, -limits.accel_mps2), limits.accel_mps2)
+    in_effect = wanted_mps + HEIGHT_GAIN * (place_m - down_m)
+    pushed = in_effect + fed / VERTICAL_GAIN
+    sinks = max(max(wanted_mps, in_effect), pushed) > most + SLACK
+    rises = min(min(wanted_mps, in_effect), pushed) < least - SLACK
+    acted |= sinks * (FLOOR if to_floor < limits.descent_mps else DESCENT) | ACCELERATION * (fed != fed_mps2)
+    acted |= rises * (CEILING if to_ceiling < limits.climb_mps else CLIMB)
+    if sinks or rises:
+        return min(max(in_effect, least), most), 0.0, math.nan, acted
+    return wanted_mps, fed, held_m if math.isnan(held_m) else place_m, acted
+
+
+def overrule_rates(
+    limits: Limits,
+    memory: MutableSequence[float],
+    dt_s: float,
+    stale_s: float,
+    position: Vector,
+    velocity: Vector,
+    attitude: Quaternion,
+    rates: Vector,
+) -> tuple[float, float, float, int]:
+    """Body rates ask for no velocity, so the present one and the coming tilt are judged in their place.
+
+    Returns the velocity to fly instead, and for which limits. With none, the rates are obeyed.
+    """
+    memory[MODELLED] = 0.0
+    north, east, _, _, level = confine_level(
+        limits, memory, dt_s, stale_s, position, velocity, velocity, (0.0, 0.0, 0.0)
+    )
+    down, _, _, vertical = confine_vertical(limits, stale_s, position[2], velocity[2], velocity[2], 0.0, math.nan)
+    x, y, z = into_body(attitude, (0.0, 0.0, 1.0))
+    roll, pitch = rates[0] * (TILT_LAG_S + stale_s), rates[1] * (TILT_LAG_S + stale_s)
+    x, y, z = x - pitch * z, y + roll * z, z + pitch * x - roll * y
+    acted = level | vertical | TILT * (GRAVITY * math.sqrt(x * x + y * y) > limits.accel_mps2 * z)
+    memory[OVERRULED_FOR] = OVERRULED_S if acted else memory[OVERRULED_FOR] - dt_s
+    memory[OVERRULED_BY] = acted if acted else memory[OVERRULED_BY] * (memory[OVERRULED_FOR] > 0)
+    return north, east, down, int(memory[OVERRULED_BY])
+
+
+def _turned(north: float, east: float, down: float, angle: float) -> Vector:
+    cos, sin = math.cos(angle), math.sin(angle)
+    return north * cos - east * sin, north * sin + east * cos, down
+
+
+class Envelope:
     """MAVSDK repeats the last setpoint for ever, so stopping has to be commanded."""
 
     def __init__(self, mission: Mission) -> None:
-        self._mission = mission
-        self._last, self._last_s = Setpoint(phase="stop"), -math.inf
+        self._limits, self._memory = limits_of(mission), [0.0] * MEMORY_SIZE
+        self._last, self._last_s = Setpoint(), -math.inf
+        self._least_age_s = math.inf
 
-    def check(self, setpoint: Setpoint | None, now: Situation, tracker_silent: bool) -> Setpoint:
-        if setpoint is not None:
-            self._last, self._last_s = setpoint, now.t_s
-        if tracker_silent or now.t_s - self._last_s > CONTROLLER_SILENT_S:
-            return Setpoint(phase="stop")
-        if self._last.frame == "rates":  # it asks for no velocity, so the present one is judged in its place
-            north, east, down = now.vehicle.velocity.tolist()
-            if self._fenced(Setpoint((north, east, down), "ned"), now.vehicle).limited:
-                return self._fenced(Setpoint(gimbal=self._last.gimbal, limited=True), now.vehicle)
-            return self._last
-        return self._fenced(self._last, now.vehicle)
+    def apply(self, wanted: Setpoint | None, now: Situation, tracker_silent_s: float) -> Setpoint:
+        """A setpoint within the limits comes out as it went in."""
+        if wanted is not None:
+            self._last, self._last_s = wanted, now.t_s
+        age_s = now.t_s - now.vehicle.t_s
+        self._least_age_s = min(self._least_age_s, age_s)
+        silences = (
+            ("telemetry", age_s - self._least_age_s > TELEMETRY_STALE_S),
+            ("tracker", tracker_silent_s > TRACKER_SILENT_S),
+            ("controller", now.t_s - self._last_s > CONTROLLER_SILENT_S),
+        )
+        if silent := " ".join(name for name, is_silent in silences if is_silent):
+            self._memory[MODELLED] = 0.0
+            return Setpoint(phase="stop", envelope=silent)
+        # A slow controller's answer comes a step late, and then stands for another.
+        setpoint, acted = self._confined(self._last, now.vehicle, now.dt_s, max(age_s, 0.0) + 2 * now.dt_s)
+        if not (acted or setpoint.envelope):
+            return setpoint
+        names = " ".join(name for bit, name in enumerate(LIMITS) if acted >> bit & 1)
+        return replace(setpoint, limited=setpoint.limited or bool(acted), envelope=names)
 
-    def _fenced(self, setpoint: Setpoint, vehicle: VehicleState) -> Setpoint:
-        """Slow down in time for the ceiling and the circle around home."""
-        mission, (north, east, down) = self._mission, vehicle.position.tolist()
-        x, y, z = setpoint.velocity
-        radius_m = math.hypot(north - mission.home[0], east - mission.home[1])
-        outward = math.atan2(east - mission.home[1], north - mission.home[0]) - vehicle.yaw * (setpoint.frame == "body")
-        excess = x * math.cos(outward) + y * math.sin(outward) - _approach_mps(mission.max_radius_m - radius_m)
-        if excess > 0:
-            velocity = (x - excess * math.cos(outward), y - excess * math.sin(outward), z)
-            setpoint = replace(setpoint, velocity=velocity, acceleration=(0.0, 0.0, 0.0), limited=True)
-        climb_mps = _approach_mps(mission.max_height_m + down)
-        if -z > climb_mps:
-            setpoint = replace(setpoint, velocity=(*setpoint.velocity[:2], -climb_mps), limited=True)
-        if setpoint.down_m is not None and -setpoint.down_m > mission.max_height_m:
-            setpoint = replace(setpoint, down_m=-mission.max_height_m, limited=True)
-        return setpoint
+    def _confined(self, asked: Setpoint, vehicle: VehicleState, dt_s: float, stale_s: float) -> tuple[Setpoint, int]:
+        limits, memory, position, velocity = (
+            self._limits,
+            self._memory,
+            vehicle.position.tolist(),
+            vehicle.velocity.tolist(),
+        )
+        if asked.frame == "rates":
+            north, east, down, acted = overrule_rates(
+                limits, memory, dt_s, stale_s, position, velocity, vehicle.attitude, asked.rates
+            )
+            instead = Setpoint(_turned(north, east, down, -vehicle.yaw), gimbal=asked.gimbal, phase=asked.phase)
+            return instead if acted else asked, acted
+        in_world = asked.frame == "ned"
+        yaw, fed = (0.0, asked.acceleration) if in_world else (vehicle.yaw, (0.0, 0.0, 0.0))
+        wanted, held_m = (
+            _turned(*asked.velocity, yaw),
+            asked.down_m if in_world and asked.down_m is not None else math.nan,
+        )
+        north, east, fed_n, fed_e, level = confine_level(limits, memory, dt_s, stale_s, position, velocity, wanted, fed)
+        down, fed_d, held_m, vertical = confine_vertical(
+            limits, stale_s, position[2], velocity[2], wanted[2], fed[2], held_m
+        )
+        if not level | vertical:
+            return asked, 0
+        confined = replace(
+            asked,
+            velocity=_turned(north, east, down, -yaw),
+            acceleration=(fed_n, fed_e, fed_d),
+            down_m=None if math.isnan(held_m) else held_m,
+        )
+        return confined, level | vertical
 
-
-def _approach_mps(room_m: float) -> float:
-    return min(room_m / (2 * FENCE_LAG_S), math.sqrt(2 * FENCE_BRAKING_MPS2 * max(room_m, 0)))
+    def breach(self, vehicle: VehicleState) -> str:
+        """How the vehicle is outside the envelope, or nothing if it is inside."""
+        limits, (north, east, down) = self._limits, vehicle.position.tolist()
+        radius_m, speed_mps = math.dist((north, east), limits[-2:]), math.hypot(*vehicle.velocity[:2])
+        breaches = (
+            (radius_m > limits.radius_m, f"{radius_m:.1f} m from home, outside the fence of {limits.radius_m:g} m"),
+            (-down < limits.floor_m, f"{-down:.1f} m above home, below the floor of {limits.floor_m:g} m"),
+            (-down > limits.ceiling_m, f"{-down:.1f} m above home, over the ceiling of {limits.ceiling_m:g} m"),
+            (
+                speed_mps > limits.speed_mps,
+                f"flying at {speed_mps:.1f} m/s, over the limit of {limits.speed_mps:g} m/s",
+            ),
+        )
+        return " and ".join(text for broken, text in breaches if broken)

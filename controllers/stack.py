@@ -7,13 +7,12 @@ it supplies the time.
 import math
 from dataclasses import replace
 
-from testbed.controllers.envelope import Guard
+from testbed.controllers.envelope import Envelope
 from testbed.controllers.estimation.estimator import Estimator
 from testbed.controllers.types import Controller, Cue, Mission, Setpoint, Sighting, Situation, VehicleState
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.types import Box, Image, Track, Tracker
 
-TRACKER_SILENT_S = 1.5
 STEADIED_S = 1.5
 
 
@@ -44,7 +43,7 @@ class OnboardStack:
 
     def hand_to(self, controller: Controller | None) -> None:
         """Nothing of what was asked for until now is remembered."""
-        self._controller, self._guard = controller, Guard(self.mission)
+        self._controller, self._envelope = controller, Envelope(self.mission)
 
     def designate(self, box: Box) -> None:
         """The target in the next frame that is cued."""
@@ -86,11 +85,12 @@ class OnboardStack:
 
     def steer(self, now: Situation) -> Setpoint:
         assert self._controller
-        self._steered_s, silent = now.t_s, now.t_s - self._heard_s > TRACKER_SILENT_S
-        return self._guard.check(ask(self._controller, self._name, now), now, silent)
+        self._steered_s = now.t_s
+        return self._envelope.apply(ask(self._controller, self._name, now), now, now.t_s - self._heard_s)
 
     def breach(self) -> str:
-        return ""
+        assert self._state
+        return self._envelope.breach(self._state)
 
 
 def _copied(now: Situation) -> Situation:

@@ -26,6 +26,10 @@ class Mission:
     max_speed_mps: float = 12.0
     max_height_m: float = 120.0  # above home
     max_radius_m: float = 3000.0  # from home
+    min_height_m: float = 0.0  # above home
+    max_climb_mps: float = 3.0
+    max_descent_mps: float = 1.5
+    max_accel_mps2: float = 9.81  # level
 
 
 @dataclass(frozen=True)
@@ -114,6 +118,7 @@ class Setpoint:
     limited: bool = False
     rates: Vector = (0.0, 0.0, 0.0)  # rad/s about forward, right and down; `rates` only, like the next
     thrust: float = 0.0  # from 0 to 1
+    envelope: str = ""  # the names of the limits that acted on it. The envelope alone sets this
 
     def is_finite(self) -> bool:
         numbers = (*self.velocity, self.yaw_rate, self.yaw, *self.acceleration, self.down_m or 0, *(self.gimbal or ()))

@@ -67,6 +67,7 @@ def follow_scores(run: Run, station: Station) -> dict[str, float]:
         "least_person_distance_m": flight["person_gap_m"].min(skipna=False),
         "jerk_rms_mps3": rms(np.linalg.norm(jerk_mps3, axis=1)),
         "effort": flight["effort"].mean(skipna=False),
+        "envelope_share": (flight["envelope"] != "").mean(),
         "limited_share": flight["limited"].mean(),
     }
 

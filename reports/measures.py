@@ -80,6 +80,7 @@ MEASURES: dict[str, Measure] = {
     "follow.least_person_distance_m": _gap("Least distance to a person", PEOPLE_SENSED_M),
     "follow.jerk_rms_mps3": _cost("Jerk, RMS", "m/s³", 1),
     "follow.effort": Measure("Control effort", better="lower"),
+    "follow.envelope_share": Measure("The envelope acted", better="lower"),
     "follow.limited_share": Measure("At a limit", better="lower"),
     "follow.first_loss_s": Measure("Time until following first stopped", high=math.inf, unit="s", decimals=1),
     "follow.longest_gap_s": _cost("Longest time not following", "s", 1),

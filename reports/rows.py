@@ -106,6 +106,7 @@ class FlightRow:
     # Format 1 has none of the columns with a default.
     target_gap_m: float = math.nan  # the least until the next tick, between the airframe and the target
     person_gap_m: float = math.nan  # likewise for the nearest person or cyclist; PEOPLE_SENSED_M means that or more
+    envelope: str = ""  # the names of the envelope's limits that acted, with spaces between
 
 
 @dataclass(frozen=True)

@@ -185,4 +185,6 @@ class Estimator:
             return None
         scale = camera.focal_px / seen[0]
         (x, y), (width, height) = camera.project(seen).tolist(), (fix.extent_m * scale).tolist()
-        return Hint(Box.around(x, y, width, height), belief.sigma_m * scale + CENTRE_NOISE * math.sqrt(width * height))
+        return Hint(
+            Box.around(x, y, width, height), float(belief.sigma_m * scale) + CENTRE_NOISE * math.sqrt(width * height)
+        )

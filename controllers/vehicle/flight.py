@@ -19,6 +19,7 @@ COLUMNS = (
     *("t_s", "mode", "flown", "phase", "north_m", "east_m", "down_m", "yaw_deg"),
     *("box_left", "box_top", "box_width", "box_height", "confidence", "box_age_s"),
     *("target_north_m", "target_east_m", "target_down_m", "frame", "command_x_mps", "command_y_mps", "command_z_mps"),
+    "envelope",
 )
 Say = Callable[[str], None]
 
@@ -35,7 +36,7 @@ class Log:
         row = (
             *(now.t_s, step.mode, int(step.flown), setpoint.phase, *position, math.degrees(now.vehicle.yaw)),
             *(*(seen.box or [math.nan] * 4), seen.confidence, now.t_s - seen.t_s),
-            *(*target, setpoint.frame, *setpoint.velocity),
+            *(*target, setpoint.frame, *setpoint.velocity, setpoint.envelope),
         )
         self._rows.writerow(f"{cell:.3f}" if isinstance(cell, float) else cell for cell in row)
         if now.t_s - self._said_s >= SAY_EVERY_S:

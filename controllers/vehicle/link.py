@@ -19,13 +19,13 @@ from mavsdk.plugins.mavlink_direct import MavlinkDirect, MavlinkMessage
 from mavsdk.plugins.param import Param, ParamError, ParamResult
 from mavsdk.plugins.telemetry import LandedState, Telemetry
 
+from testbed.controllers.envelope import CONTROLLER_SILENT_S
 from testbed.controllers.types import Setpoint, VehicleState
 from testbed.controllers.vehicle.clock import SLICE_S, patience
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.core.geometry import Array
 
 PATIENCE_S = 20.0
-WATCHDOG_S = 0.5
 STATUS_HZ, GIMBAL_HZ = 5.0, 50.0
 GIMBAL_ID = 1
 # MAVLink's numbers: a component, two commands and three messages.
@@ -54,7 +54,7 @@ class MavsdkLink:
     sees a hung controller. It runs on wall time, so a lockstep simulation passes None.
     """
 
-    def __init__(self, address: str, watchdog_s: float | None = WATCHDOG_S) -> None:
+    def __init__(self, address: str, watchdog_s: float | None = CONTROLLER_SILENT_S) -> None:
         _silence_mavsdk()
         self.sdk = Mavsdk(Configuration.create_with_component_type(ComponentType.COMPANION_COMPUTER))
         if (result := self.sdk.add_any_connection(address)) != ConnectionResult.SUCCESS:

@@ -35,6 +35,12 @@ def fly(
     distance_m: Annotated[float, _number(2, 150, "Wanted horizontal range to the target.")] = 15,
     height_m: Annotated[float, _number(2, 120, "Wanted height above home.")] = 12,
     max_speed_mps: Annotated[float, _number(0.5, 30, "Horizontal speed limit.")] = 5,
+    max_climb_mps: Annotated[float, _number(0.1, 10, "Climb limit.")] = 3,
+    max_descent_mps: Annotated[float, _number(0.1, 10, "Descent limit.")] = 1.5,
+    max_accel_mps2: Annotated[float, _number(0.5, 30, "Horizontal acceleration limit.")] = 9.81,
+    min_height_m: Annotated[
+        float | None, _number(0, 500, "Floor above home. Default: 2 m, or half of --height-m.")
+    ] = None,
     max_height_m: Annotated[float, _number(2, 500, "Ceiling above home.")] = 50,
     max_radius_m: Annotated[float, _number(10, 10_000, "Fence around home.")] = 200,
     target_height_m: Annotated[float, _number(0.1, 10, "The target's height. A person: 1.75.")] = 1.5,
@@ -55,6 +61,7 @@ def fly(
 
     import cv2
 
+    from testbed.controllers.envelope import usual_floor_m
     from testbed.controllers.types import Mission
     from testbed.controllers.vehicle.authority import Consent
     from testbed.controllers.vehicle.clock import Clock
@@ -76,6 +83,8 @@ def fly(
         raise BadInputError("Give either --pitch-deg, for a fixed camera, or --gimbal.")
     if height_m > max_height_m:
         raise BadInputError("--height-m is above --max-height-m.")
+    if height_m < (min_height_m or 0):
+        raise BadInputError("--height-m is below --min-height-m.")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInputError(f"{folder} is not an empty folder, and a flight never overwrites anything.")
     given_box = parse_box(box, "--box") if box else None
@@ -105,6 +114,10 @@ def fly(
             max_speed_mps=max_speed_mps,
             max_height_m=max_height_m,
             max_radius_m=max_radius_m,
+            min_height_m=usual_floor_m(height_m) if min_height_m is None else min_height_m,
+            max_climb_mps=max_climb_mps,
+            max_descent_mps=max_descent_mps,
+            max_accel_mps2=max_accel_mps2,
         )
         # What can be wrong with the input should show before anything is armed.
         plan = FlightPlan(mission, controller, parse_options(controller_option or []), camera_latency_ms / 1000)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from testbed.controllers.envelope import GRAVITY, usual_floor_m
 from testbed.controllers.types import Mission
 from testbed.core.geometry import Intrinsics, from_euler
 from testbed.scenario.parameters import DEFAULTS
@@ -18,6 +19,8 @@ def brief(scenario: Scenario, home: tuple[float, float]) -> Mission:
     lens = Intrinsics.from_fov(camera.width, camera.height, camera.fov_deg, camera.distortion_k1)
     gimbal, error = camera.mount == "gimbal", math.radians(errors.mount_error_deg)
     height_m, size_m = TYPICAL.get(scenario.target.kind, TYPICAL_CAR)
+    autopilot = DEFAULTS | scenario.autopilot.parameters
+    floor_m = usual_floor_m(follow.height_m + scenario.target.altitude_m)
     return Mission(
         distance_m=follow.distance_m,
         height_m=follow.height_m,
@@ -28,7 +31,11 @@ def brief(scenario: Scenario, home: tuple[float, float]) -> Mission:
         target_size_m=size_m,
         target_flies=scenario.target.kind == "drone",
         home=home,
-        max_speed_mps=(DEFAULTS | scenario.autopilot.parameters)["MPC_XY_VEL_MAX"],
+        max_speed_mps=follow.max_speed_mps or autopilot["MPC_XY_VEL_MAX"],
+        max_climb_mps=follow.max_climb_mps or autopilot["MPC_Z_VEL_MAX_UP"],
+        max_descent_mps=follow.max_descent_mps or autopilot["MPC_Z_VEL_MAX_DN"],
+        max_accel_mps2=follow.max_accel_mps2 or GRAVITY * math.tan(math.radians(autopilot["MPC_TILTMAX_AIR"])),
+        min_height_m=floor_m if follow.min_height_m is None else follow.min_height_m,
         max_height_m=follow.max_height_m,
         max_radius_m=follow.max_radius_m,
     )

@@ -1,6 +1,8 @@
 """Turns what the core observes into the rows and the video of a run folder."""
 
 import math
+from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +13,21 @@ from testbed.flight.proximity import Gaps
 from testbed.loop.simulation import Exposure
 from testbed.loop.tick import Tick
 from testbed.reports.record import VIDEO_NAME, RunWriter
-from testbed.reports.rows import ATTRIBUTES, FlightRow, FrameRow, RunInfo
+from testbed.reports.rows import FlightRow, FrameRow, RunInfo
 from testbed.stacks.pipeline import Answer
 from testbed.tracker.types import Box
 
 NO_BOX = Box(math.nan, math.nan, math.nan, math.nan)
+SIDES, AXES = Box._fields, ("north", "east", "down")
+
+
+@cache
+def _columns(pattern: str, parts: Sequence[str]) -> list[str]:
+    return [pattern.format(part) for part in parts]
+
+
+def _named(pattern: str, parts: Sequence[str], values: Iterable[float]) -> dict[str, Any]:
+    return dict(zip(_columns(pattern, parts), values, strict=True))
 
 
 class Recorder:
@@ -31,10 +43,19 @@ class Recorder:
     def on_frame(self, exposure: Exposure, answer: Answer | None) -> None:
         frame, shot = exposure.frame, exposure.frame.shot
         row = FrameRow(
-            *(exposure.number, shot.t_s, *(frame.truth.box or NO_BOX), frame.truth.visible_share, frame.dropped),
-            *(frame.brightness, shot.exposure_s * 1000, shot.gain, frame.blur_px),
-            *(frame.attributes[name] for name in ATTRIBUTES),
-            *(*shot.pose.position, *shot.pose.attitude, *(exposure.predicted or NO_BOX)),
+            frame=exposure.number,
+            t_s=shot.t_s,
+            **_named("truth_{}", SIDES, frame.truth.box or NO_BOX),
+            visible_share=frame.truth.visible_share,
+            dropped=frame.dropped,
+            brightness=frame.brightness,
+            exposure_ms=shot.exposure_s * 1000,
+            gain=shot.gain,
+            blur_px=frame.blur_px,
+            **frame.attributes,
+            **_named("camera_{}_m", AXES, shot.pose.position),
+            **_named("camera_q{}", "wxyz", shot.pose.attitude),
+            **_named("predicted_{}", SIDES, exposure.predicted or NO_BOX),
         )
         box = answer.track.box if answer and answer.track.visible else None
         if answer:
@@ -54,14 +75,28 @@ class Recorder:
         x, y, z = (math.nan,) * 3 if setpoint.frame == "rates" else setpoint.velocity
         if setpoint.frame == "body":
             x, y = x * math.cos(yaw) - y * math.sin(yaw), x * math.sin(yaw) + y * math.cos(yaw)
-        angles = map(math.degrees, (roll, pitch, yaw, *to_euler(tick.camera)[1:]))
-        cells: tuple[Any, ...] = (
-            *(tick.t_s, *drone.position, *drone.velocity, *angles, *target.position, *target.velocity[:2]),
-            *(tick.in_view, math.degrees(tick.centring_error), gaps.clearance_m, tick.effort),
-            *(*now.target.position[:2], x, y, z, setpoint.limited or tick.limited, tick.mode, setpoint.phase),
-            *(gaps.target_m, gaps.person_m),
+        row = FlightRow(
+            t_s=tick.t_s,
+            **_named("{}_m", AXES, drone.position),
+            **_named("{}_mps", AXES, drone.velocity),
+            **_named("{}_deg", ("roll", "pitch", "yaw"), map(math.degrees, (roll, pitch, yaw))),
+            **_named("camera_{}_deg", ("pitch", "yaw"), map(math.degrees, to_euler(tick.camera)[1:])),
+            **_named("target_{}_m", AXES, target.position),
+            **_named("target_{}_mps", AXES[:2], target.velocity[:2]),
+            in_view=tick.in_view,
+            centring_error_deg=math.degrees(tick.centring_error),
+            clearance_m=gaps.clearance_m,
+            target_gap_m=gaps.target_m,
+            person_gap_m=gaps.person_m,
+            effort=tick.effort,
+            **_named("estimate_{}_m", AXES[:2], now.target.position[:2]),
+            **_named("command_{}_mps", AXES, (x, y, z)),
+            limited=setpoint.limited or tick.limited,
+            mode=tick.mode,
+            phase=setpoint.phase,
+            envelope=setpoint.envelope,
         )
-        self._tables.flight(FlightRow(*cells))
+        self._tables.flight(row)
         if tick.mode != self._mode:
             self._info.events.append({"t_s": tick.t_s, "text": f"autopilot: {tick.mode}"})
         if setpoint.phase != self._phase and {setpoint.phase, self._phase} != {"follow", "coast"}:

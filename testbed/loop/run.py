@@ -127,11 +127,19 @@ def _assemble(
         controller = None if aboard else make_controller(settings.name, mission, settings.options)
     info, onboard = _describe(simulation, tracker, controller), onboard_for(scenario, mission, tracker, controller)
     if not bench:
-        return simulation, ScheduledStack(scenario, onboard, ThisProcess(onboard), stopwatch, 0), info
+        return simulation, ScheduledStack(scenario, onboard, ThisProcess(onboard), stopwatch, settings.charged_ms), info
     info.command += bench.arguments(scenario)
     computer = parts.enter_context(closing(BoardComputer(scenario, onboard, remote, bench, stopwatch)))
-    charged = aboard and (bench.clock == "realtime" or scenario.tracker.latency_ms == "measured")
-    return simulation, ScheduledStack(scenario, onboard, computer, stopwatch, "measured" if charged else 0), info
+    boards_own = (
+        aboard
+        and settings.compute_ms is None
+        and (bench.clock == "realtime" or scenario.tracker.latency_ms == "measured")
+    )
+    return (
+        simulation,
+        ScheduledStack(scenario, onboard, computer, stopwatch, "measured" if boards_own else settings.charged_ms),
+        info,
+    )
 
 
 def _refuse_used(out: Path | None) -> None:

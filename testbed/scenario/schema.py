@@ -3,8 +3,9 @@
 import math
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Discriminator, Field, Tag, field_validator, model_validator
 
+from testbed.controllers.registry import BUILT_IN
 from testbed.core.plugins import nearest
 from testbed.reports.measures import MEASURES
 from testbed.scenario.autopilot import AutopilotSettings, Fault
@@ -27,6 +28,12 @@ PHYSICS_HZ = 250
 
 WorldKind = Literal["town", "country", "park", "field", "highway"]
 Light = Literal["noon", "afternoon", "overcast", "dusk", "night", "unlit"]
+
+
+ComputeTime = Annotated[
+    Annotated[Delay, Tag("float")] | Annotated[Literal["measured"], AnyCase, Tag("str")],
+    Discriminator(lambda value: "str" if str(value).lower() == "measured" else "float"),
+]
 
 
 class Wind(Section):
@@ -112,6 +119,9 @@ class ControllerSettings(Section):
     """From the tracker's result to the controller."""
     rate_hz: Number = Field(50, ge=2, le=PHYSICS_HZ)
     """Setpoints a second. The period must be a whole number of 4 ms physics steps."""
+    compute_ms: ComputeTime | None = None
+    """Time that each step takes on the simulated clock, or `measured` for the wall-clock time of the call. Left out,
+    a controller or policy of your own is measured, and a built-in one costs nothing."""
     options: dict[str, Option] = {}
     """Passed to the controller."""
 
@@ -121,6 +131,12 @@ class ControllerSettings(Section):
         if not math.isclose(PHYSICS_HZ / rate_hz, round(PHYSICS_HZ / rate_hz)):
             raise ValueError(f"should divide {PHYSICS_HZ}, as 10, 25, 50 and 125 do")
         return rate_hz
+
+    @property
+    def charged_ms(self) -> float | str:
+        if self.compute_ms is None:
+            return 0 if self.name in BUILT_IN else "measured"
+        return self.compute_ms
 
     @property
     def period_us(self) -> int:
@@ -133,9 +149,19 @@ class FollowSettings(Section):
     height_m: Number = Field(12, ge=1, le=120)
     """Wanted height above the target."""
     max_height_m: Number = Field(120, ge=2, le=500)
-    """The follower stays below this height above home."""
+    """The envelope's ceiling, above home."""
+    min_height_m: Number | None = Field(None, ge=0, le=500)
+    """Its floor. Left out, it is 2 m, or half of the wanted height above the ground if that is less."""
     max_radius_m: Number = Field(3000, ge=10, le=10_000)
-    """The follower stays within this distance of home."""
+    """Its fence: a circle around home."""
+    max_speed_mps: Number | None = Field(None, ge=0.5, le=50)
+    """Its horizontal speed limit. Left out, it is the autopilot's `MPC_XY_VEL_MAX`."""
+    max_climb_mps: Number | None = Field(None, ge=0.1, le=10)
+    """Its climb limit. Left out, it is `MPC_Z_VEL_MAX_UP`."""
+    max_descent_mps: Number | None = Field(None, ge=0.1, le=10)
+    """Its descent limit. Left out, it is `MPC_Z_VEL_MAX_DN`."""
+    max_accel_mps2: Number | None = Field(None, ge=0.5, le=30)
+    """Its limit of horizontal acceleration. Left out, it is what a tilt of `MPC_TILTMAX_AIR` gives."""
 
 
 class TelemetrySettings(Section):
@@ -236,6 +262,8 @@ class Scenario(Section):
     def _within_limits(self) -> "Scenario":
         if self.follow.height_m + self.target.altitude_m > self.follow.max_height_m:
             raise KeyedError("follow", "wants a height above its own max_height_m")
+        if self.follow.height_m + self.target.altitude_m < (self.follow.min_height_m or 0):
+            raise KeyedError("follow", "wants a height below its own min_height_m")
         if any(fault.at_s >= self.duration_s for fault in self.faults):
             raise KeyedError("faults", "has one that starts after the chase has ended")
         return self

@@ -35,6 +35,7 @@ def onboard_for(
 def local_stack(
     scenario: Scenario, mission: Mission, tracker: Tracker | None, controller: Controller, stopwatch: Stopwatch
 ) -> ScheduledStack:
+    """Its controller costs no time, as suits an environment's agent or an export."""
     onboard = onboard_for(scenario, mission, tracker, controller)
     return ScheduledStack(scenario, onboard, ThisProcess(onboard), stopwatch, 0)
 

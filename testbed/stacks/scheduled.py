@@ -3,16 +3,20 @@
 from pathlib import Path
 from typing import Protocol
 
+from testbed.controllers.envelope import CONTROLLER_SILENT_S
 from testbed.controllers.stack import OnboardStack
 from testbed.controllers.types import Cue, Setpoint, Sighting, Situation, VehicleState
 from testbed.core.stopwatch import Stopwatch
 from testbed.flight.drone import STEP_US
+from testbed.hil.profile import summarise
 from testbed.reports.rows import RunInfo
 from testbed.scenario.schema import Scenario
 from testbed.stacks.latency import make_charge
 from testbed.stacks.pipeline import Answer, Call, Pipeline
 from testbed.stacks.seam import Picture
 from testbed.tracker.types import Box, Image, Track
+
+STOPPED = Setpoint(phase="stop", envelope="controller")
 
 
 class Computer(Protocol):
@@ -34,7 +38,10 @@ class Computer(Protocol):
 
 
 class ScheduledStack:
-    """A controller that is still busy with one tick misses the next."""
+    """A controller that is still busy with one tick misses the next.
+
+    Meanwhile its link does as a real one does: it repeats the last setpoint, and then stops the vehicle.
+    """
 
     def __init__(
         self,
@@ -49,6 +56,8 @@ class ScheduledStack:
         self._answers: list[tuple[int, Answer | None]] = []
         self._steering: tuple[int, Call[Setpoint]] | None = None  # since when
         self._steered: tuple[Setpoint, int] | None = None  # what has come of that, and when it is due
+        self._sent, self._sent_us = Setpoint(), 0
+        self._steps_ms: list[float] = []
         hangs_s = [(f.at_s, f.at_s + f.lasts_s) for f in scenario.faults if f.kind == "tracker_hung"]
         self._pipeline = Pipeline(scenario.controller.latency_ms, self._begin, self._settle, self._deliver, hangs_s)
 
@@ -71,7 +80,10 @@ class ScheduledStack:
         if not self._steering:
             with self._stopwatch("controller"):
                 self._steering = now_us, self._computer.steer(now_us / 1e6)
-        return self._setpoint_due(now_us)
+            return self._setpoint_due(now_us)
+        if self.failure:
+            return None
+        return self._sent if now_us - self._sent_us <= CONTROLLER_SILENT_S * 1e6 else STOPPED
 
     def advance(self, now_us: int) -> Setpoint | None:
         self._computer.reach(now_us)
@@ -85,11 +97,12 @@ class ScheduledStack:
         began_us, call = self._steering
         if not self._steered and (result := call(now_us - began_us)):
             took_us = result[1] if isinstance(self._compute_ms, str) else round(self._compute_ms * 1000)
+            self._steps_ms.append(took_us / 1000)
             self._steered = result[0], began_us + took_us
         if not self._steered or now_us + STEP_US / 2 <= self._steered[1]:
             return None
-        setpoint, self._steering, self._steered = self._steered[0], None, None
-        return setpoint
+        self._sent, self._sent_us, self._steering, self._steered = self._steered[0], now_us, None, None
+        return self._sent
 
     def _begin(self, picture: Picture) -> Call[Track]:
         if oracle := picture.oracle:
@@ -126,4 +139,6 @@ class ScheduledStack:
         return self._onboard.situation(now_s)
 
     def account(self, info: RunInfo, folder: Path) -> None:
+        if isinstance(self._compute_ms, str) and self._steps_ms:
+            info.parts["controller"]["compute"] = f"measured: {summarise(self._steps_ms)}"
         self._computer.account(info, folder)

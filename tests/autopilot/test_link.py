@@ -1,9 +1,9 @@
 """The real MAVSDK over UDP against a vehicle on wall time: a test for each way in which MAVSDK misleads."""
 
+import itertools
 import math
 import signal
 import threading
-import time
 from contextlib import ExitStack, closing
 
 import numpy as np
@@ -175,7 +175,5 @@ def test_ctrl_c_is_seen_while_no_vehicle_answers():
     assert max(looks) <= 0.1
 
 
-def test_patience_does_not_count_time_spent_suspended(monkeypatch):
-    clock = iter(np.arange(0, 1e5, 1000.0))
-    monkeypatch.setattr(link_module, "time", type("Clock", (), {"monotonic": lambda: next(clock), "sleep": time.sleep}))
-    assert len(list(patience(5))) == 10
+def test_patience_does_not_count_time_spent_suspended():
+    assert len(list(patience(5, itertools.count(step=3600).__next__))) == 10

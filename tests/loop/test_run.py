@@ -19,6 +19,11 @@ class Sleepy(Predictive):
         time.sleep(0.07 * (random.random() < 0.1))
         return super().step(now)
 
+class Planner(Predictive):
+    def step(self, now):
+        time.sleep(0.2)
+        return super().step(now)
+
 class Mute(Predictive):
     def step(self, now):
         return super().step(now) if now.t_s < 3 else None
@@ -45,7 +50,11 @@ def flown(folder, name="day_chase", settings=(), **arguments):
 
 
 def test_a_seed_gives_the_same_tables_with_sleeps_and_without_mavsdk(tmp_path, quick, users):
-    changes = {"plain": {}, "sleepy": {"controller.name": users("Sleepy")}, "direct": {"autopilot.link": "direct"}}
+    changes = {
+        "plain": {},
+        "sleepy": {"controller.name": users("Sleepy"), "controller.compute_ms": 0},
+        "direct": {"autopilot.link": "direct"},
+    }
     for name, change in changes.items():
         run_scenario(load_scenario("night_chase", settings=quick | change), tmp_path / name, video=False)
     run_scenario(load_scenario(tmp_path / "plain" / "scenario.yaml"), tmp_path / "stored", video=False)
@@ -88,6 +97,24 @@ def test_the_vehicle_stops_when_either_goes_silent(tmp_path, quick, users, silen
     speed = (run.flight.north_mps**2 + run.flight.east_mps**2) ** 0.5
     assert speed.max() > 4 and speed.iloc[-1] < 0.7
     assert not score(run)["passed"]
+
+
+def test_a_slow_controller_is_charged_its_time_unless_that_is_pinned(tmp_path, users):
+    def commands(name, **changes):
+        settings = {"duration_s": 2, "world.traffic": 0} | {f"controller.{key}": each for key, each in changes.items()}
+        run = flown(tmp_path / name, settings=settings, controller=users(name.split()[0]))
+        return run.flight.command_north_mps.nunique(), set(run.flight["mode"]), set(run.flight.envelope)
+
+    assert commands("Planner")[0] <= 11
+    assert commands("Mute free", compute_ms=0)[0] > 80
+    assert 8 <= commands("Mute slow", compute_ms=200)[0] <= 11
+    assert commands("Mute hung", compute_ms=1500)[1:] == ({"offboard"}, {"", "controller"})
+
+
+def test_a_dropped_frame_is_recorded_and_never_tracked(tmp_path, quick):
+    frames = flown(tmp_path, settings=quick | {"camera.drop_share": 0.3}).frames
+    assert len(frames) == 90 and 10 < frames.dropped.sum() < 45
+    assert (frames.tracked != frames.dropped).all()
 
 
 def test_ctrl_c_leaves_a_record_that_cannot_pass(tmp_path, quick, users):

@@ -34,7 +34,9 @@ def flown(folder, **lines):
     (folder / "mine.py").write_text(USERS_CODE.format(**{"tracker": "pass", "controller": "pass"} | lines))
     parts = {part: f"{folder / 'mine.py'}:{part.title()}" for part in ("tracker", "controller")}
     scenario = load_scenario(
-        "day_chase", settings=SMALL | {"autopilot.link": "direct", "tracker.latency_ms": 30}, **parts
+        "day_chase",
+        settings=SMALL | {"autopilot.link": "direct", "tracker.latency_ms": 30, "controller.compute_ms": 0},
+        **parts,
     )
     return run_scenario(scenario, folder / "run")
 
