@@ -40,7 +40,8 @@ def test_hovering_loses_the_target(chase):
 
 def test_a_seeded_reset_after_a_crash_equals_a_fresh_environment(chase):
     """With a long delay, so that frames of the crash are still on their way."""
-    settings = {"follow.height_m": 2, "target.speed_mps": 0.5, "camera.latency_ms": 300, "tracker.latency_ms": 30}
+    settings = {"follow": {"height_m": 1, "distance_m": 4}, "target.speed_mps": 0.1}
+    settings |= {"camera.latency_ms": 300, "tracker.latency_ms": 30}
     arguments = {"settings": settings, "observation": "both", "tracker": "ossl", "action": "rates", "control_hz": 10}
 
     def episode(env):
@@ -48,8 +49,8 @@ def test_a_seeded_reset_after_a_crash_equals_a_fresh_environment(chase):
 
     with chase(**arguments) as used, chase(**arguments) as fresh:
         used.reset(seed=1)
-        while not (result := used.step(np.float32([0, 0, 0, -1])))[2]:
-            pass
+        while not (result := used.step(np.float32([0, -0.1, 0, 0])))[2]:
+            pass  # into the target
         assert (result[4]["ending"], result[1] < -50) == ("collision", True)
         np.testing.assert_equal(episode(used), episode(fresh))
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import weakref
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
@@ -13,6 +14,7 @@ from testbed.controllers.types import Setpoint
 from testbed.loop.run import start_with_own_controller
 from testbed.loop.simulation import Simulation
 from testbed.scenario.loading import load_scenario
+from testbed.stacks.local import local_stack
 
 SMALL = {"camera.width": 96, "camera.height": 96, "world.size_m": 250, "world.traffic": 3, "autopilot.link": "direct"}
 
@@ -21,11 +23,16 @@ def simulation_of(name, seed, **settings):
     return closing(Simulation(load_scenario(name, seed=seed, tracker="truth", settings=SMALL | settings), oracle=True))
 
 
+def start_asking(simulation, setpoint):
+    controller = SimpleNamespace(step=lambda now: setpoint)
+    simulation.start(local_stack(simulation.scenario, simulation.mission, None, controller, simulation.stopwatch))
+
+
 def digest(name="day_chase", between=lambda: None):
     """Of every picture and state of a short flight."""
     total = hashlib.sha256()
     with simulation_of(name, 4) as simulation:
-        start_with_own_controller(simulation)
+        start_asking(simulation, Setpoint((3, 1, 0)))
         for _ in range(20):
             between()
             simulation.step()
@@ -46,10 +53,12 @@ def fresh():
 
 @pytest.mark.parametrize("name", ["day_chase", "night_chase"])
 def test_after_a_crash_in_another_world_it_equals_a_fresh_process(fresh, name):
-    with simulation_of("storm", 9, **{"follow.height_m": 3, "camera.width": 160}) as before:
-        before.start()
+    with simulation_of(
+        "storm", 9, **{"follow": {"height_m": 1, "distance_m": 4}, "target.speed_mps": 0.1, "camera.width": 160}
+    ) as before:
+        start_asking(before, Setpoint((5, 0, 0)))
         while not before.ended:
-            before.step(Setpoint((0, 0, 3)))
+            before.step()
     assert before.ended == "collision"
     before.close()  # a second time does nothing
     assert digest(name) == fresh[name]
@@ -57,8 +66,8 @@ def test_after_a_crash_in_another_world_it_equals_a_fresh_process(fresh, name):
 
 def test_two_at_once_do_not_disturb_each_other(fresh):
     with simulation_of("night_chase", 1) as other:
-        other.start()
-        assert digest(between=lambda: other.step(Setpoint((0, 2, 0), yaw_rate=1))) == fresh["day_chase"]
+        start_asking(other, Setpoint((0, 2, 0), yaw_rate=1))
+        assert digest(between=other.step) == fresh["day_chase"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
