@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from testbed.controllers.types import Mission, Vector
 from testbed.core.errors import BadInputError
-from testbed.core.geometry import Quaternion, into_body, inverse, nose_direction, wrap
+from testbed.core.geometry import Quaternion, into_body, inverse, nose_direction, reach_to_ground, undistortion, wrap
 from testbed.core.plugins import nearest
 
 ACTIONS = ("velocity", "velocity_change", "rates")
@@ -125,17 +125,14 @@ def sight(
     memory[BOX], memory[BOX + 1], memory[BOX + 2] = 1.0, 2 * x / rig.width, 2 * y / rig.height
     memory[BOX + 3], memory[BOX + 4] = box[2] / rig.width, box[3] / rig.height
     memory[BOX + 5], memory[STAMP] = 1.0 if math.isnan(confidence) else confidence, stamp_s
-    right, below, scale = x / rig.focal_px, y / rig.focal_px, 1.0
-    bend = max(rig.k1 * (right * right + below * below), -0.14)
-    for _ in range(3 if bend else 0):
-        scale -= (scale + bend * scale**3 - 1) / (1 + 3 * bend * scale * scale)
+    right, below = x / rig.focal_px, y / rig.focal_px
+    scale = float(undistortion(rig.k1, right * right + below * below)) if rig.k1 else 1.0
     north, east, down = into_body(inverse(camera), (1.0, right * scale, below * scale))
-    above_m = -rig.target_height_m / 2 - at[2]
     if rig.target_flies:
         stretch = math.sqrt(math.sqrt(north * north + east * east + down * down))
         depth_m = rig.target_size_m * rig.focal_px * stretch / math.sqrt(max(box[2] * box[3], 1.0))
     else:
-        depth_m = max(above_m, 0.1) / max(down, 0.05)
+        depth_m = max(reach_to_ground(at[2], max(down, 0.05), rig.target_height_m), 0.1 / max(down, 0.05))
     _correct(rig, memory, stamp_s, (at[0] + north * depth_m, at[1] + east * depth_m, at[2] + down * depth_m))
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from testbed.controllers.estimation.motion import Belief, advance, correct, start
 from testbed.controllers.estimation.poses import PoseHistory
 from testbed.controllers.types import Mission, Sighting, TargetEstimate, VehicleState
-from testbed.core.geometry import Array, Intrinsics, to_matrix, turn_between
+from testbed.core.geometry import Array, Intrinsics, reach_to_ground, to_matrix, turn_between
 from testbed.tracker.types import Box, Hint
 
 CENTRE_NOISE = 0.04  # of the box's size, plus CENTRE_NOISE_PX
@@ -124,7 +124,7 @@ class Estimator:
         by_size_m = self._size_m * camera.focal_px / size_px * stretch**1.5
         centre_down = -mission.target_height_m / 2
         on_ground = not mission.target_flies and ray[2] > 0.03 and pose.position[2] < centre_down
-        range_m = (centre_down - pose.position[2]) / ray[2] if on_ground else by_size_m
+        range_m = reach_to_ground(pose.position[2], ray[2], mission.target_height_m) if on_ground else by_size_m
 
         if self._hidden and self._coasting and on_ground and self._too_far_to_be_it(pose.position + ray * range_m, t_s):
             return False

@@ -93,6 +93,24 @@ def to_matrix(q: Quaternion) -> Array:
     )
 
 
+def distortion(k1: float, radius2: Any) -> Any:
+    """By how much a lens stretches a ray's slope, from the slope's square. For numbers or arrays."""
+    return 1 + np.maximum(k1 * radius2, -1 / 3)  # far outside the picture, the polynomial would bring points in again
+
+
+def undistortion(k1: float, radius2: Any) -> Any:
+    """The way back, by Newton's method on scale + bend scale^3 = 1."""
+    bend, scale = np.maximum(k1 * radius2, -0.14), 1.0
+    for _ in range(6):
+        scale = scale - (scale + bend * scale**3 - 1) / (1 + 3 * bend * scale**2)
+    return scale
+
+
+def reach_to_ground(down_m: float, ray_down: float, target_height_m: float) -> float:
+    """In lengths of a ray, from a camera to the middle of a target that stands on the ground."""
+    return (-target_height_m / 2 - down_m) / ray_down
+
+
 @dataclass(frozen=True)
 class Pose:
     position: Array  # NED, m
@@ -121,24 +139,19 @@ class Intrinsics:
         forward = local[..., :1]
         slope = local[..., 1:] / np.where(forward > 1e-6, forward, np.nan)
         if self.k1:
-            radius2 = (slope * slope).sum(-1, keepdims=True)
-            if self.k1 < 0:  # far outside the picture the polynomial turns back, and would bring points in again
-                radius2 = np.minimum(radius2, -1 / (3 * self.k1))
-            slope = slope * (1 + self.k1 * radius2)
+            slope = slope * distortion(self.k1, (slope * slope).sum(-1, keepdims=True))
         return slope * self.focal_px + (self.width / 2, self.height / 2)
 
     def ray(self, pixels: Array) -> Array:
         """Directions in camera axes, shape (..., 3), with a forward part of 1."""
         slope = (pixels - (self.width / 2, self.height / 2)) / self.focal_px
         if self.k1:
-            bend = self.k1 * (slope * slope).sum(-1, keepdims=True)
-            bend = np.maximum(bend, -0.14)
-            scale = np.ones_like(bend)
-            for _ in range(6):  # Newton on scale + bend scale^3 = 1
-                scale -= (scale + bend * scale**3 - 1) / (1 + 3 * bend * scale**2)
-            slope = slope * scale
+            slope = slope * undistortion(self.k1, (slope * slope).sum(-1, keepdims=True))
         return np.concatenate((np.ones_like(slope[..., :1]), slope), axis=-1)
 
     def contains(self, pixels: Array) -> NDArray[np.bool_]:
         x, y = pixels[..., 0], pixels[..., 1]
         return (x >= 0) & (x <= self.width) & (y >= 0) & (y <= self.height)
+
+
+COMPILED = distortion, into_body, inverse, multiply, nose_direction, reach_to_ground, undistortion  # by the simulator

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from testbed.core.errors import BadInputError
+from testbed.core.geometry import nose_direction
 from testbed.core.plugins import nearest
 from testbed.reports.following import in_place
 
@@ -58,8 +59,7 @@ class Truth:
     @property
     def bearing(self) -> Values:
         """Of the target from the nose, in rad."""
-        w, x, y, z = self.attitude.T
-        cos, sin, north, east = 1 - 2 * (y * y + z * z), 2 * (w * z + x * y), self.offset[..., 0], self.offset[..., 1]
+        (cos, sin), (north, east, _) = nose_direction(self.attitude.T), self.offset.T
         return np.arctan2(east * cos - north * sin, north * cos + east * sin)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numba.extending import overload, register_jitable
 
 from testbed.compiler import Function, jit
-from testbed.core.geometry import into_body, inverse, multiply, nose_direction, wrap
+from testbed.core.geometry import COMPILED, wrap
 
 _OPTIONS: Any = {"error_model": "numpy", "forceinline": True}
 _TAN_22_5_DEG = math.sqrt(2) - 1
@@ -27,7 +27,7 @@ def inlined(function: Function) -> Function:
 batched = jit(**_OPTIONS)  # compiled for Python's calls too
 kernel = jit(error_model="numpy")  # compiled once, and called from Python or from other kernels
 
-for _shared in (into_body, inverse, multiply, nose_direction):
+for _shared in COMPILED:
     inlined(_shared)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from testbed.core.geometry import Array, Quaternion, from_euler, multiply, slerp, turn_between
 from testbed.core.seeds import stream
 from testbed.flight.body import Body
+from testbed.flight.compiled import inlined
 from testbed.flight.gimbal import Gimbal
 from testbed.flight.rotors import STEP_S, airframe_row, step_rotors
 from testbed.flight.wander import Wander
@@ -31,9 +32,21 @@ class Snapshot(NamedTuple):
     gimbal: Quaternion | None
 
 
+def make_wind(scenario: Scenario) -> tuple[Array, Wander]:
+    """Its steady part and its gusts, well above the ground."""
+    wind, source = scenario.world.wind, math.radians(scenario.world.wind.from_deg)
+    gusts = Wander(wind.gust_mps * np.array((1, 1, 0.4)), GUST_PERIODS_S, stream(scenario.seed, "gusts"))
+    return -wind.speed_mps * np.array((math.cos(source), math.sin(source), 0)), gusts
+
+
+@inlined
+def wind_share(down_m: float) -> float:
+    return min(1.0, -down_m / WIND_FULL_ABOVE_M)
+
+
 class Drone:
     def __init__(self, scenario: Scenario, north_east: Array, yaw: float, obstacles: Array) -> None:
-        wind, camera, follow = scenario.world.wind, scenario.camera, scenario.follow
+        camera, follow = scenario.camera, scenario.follow
         self.t_us = 0  # since the autopilot was switched on
         self.chase_began_us: float = math.inf
         self.body = Body(scenario.airframe, north_east, yaw, obstacles)
@@ -41,9 +54,7 @@ class Drone:
         self._mount = from_euler(0, math.radians(camera.pitch_deg), 0)
         if camera.mount == "gimbal":
             self.gimbal = Gimbal(camera, -math.atan2(follow.height_m, follow.distance_m), yaw)
-        source = math.radians(wind.from_deg)
-        self._steady_wind = -wind.speed_mps * np.array((math.cos(source), math.sin(source), 0))
-        self._gusts = Wander(wind.gust_mps * np.array((1, 1, 0.4)), GUST_PERIODS_S, stream(scenario.seed, "gusts"))
+        self._steady_wind, self._gusts = make_wind(scenario)
         self._first_gust = self._gusts.at(0.0)
         self._airframe, self._wind = airframe_row(scenario.airframe)[None], np.zeros((1, 3))
         self._spin, self._wrench = np.zeros((1, 4)), np.zeros((1, 6))
@@ -62,9 +73,8 @@ class Drone:
     def step(self, commands: Array) -> None:
         """`commands` has shape (1, 4), each from 0 to 1."""
         if self.t_us % WIND_EVERY_US == 0:
-            strength = min(1.0, -self.body.values[2] / WIND_FULL_ABOVE_M)
             gust = self._gusts.at(self.chase_s) if self.chase_s > 0 else self._first_gust
-            self._wind[0] = strength * (self._steady_wind + gust)
+            self._wind[0] = wind_share(self.body.values[2]) * (self._steady_wind + gust)
         self.commands = commands
         step_rotors(self.body.state, commands, self._wind, self._airframe, self._spin, self._wrench)
         self.body.step(self._wrench)

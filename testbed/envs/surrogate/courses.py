@@ -13,9 +13,8 @@ from testbed.controllers.spaces import Interface, Rig, make_rig
 from testbed.core.geometry import Array, Intrinsics, from_euler
 from testbed.core.seeds import stream
 from testbed.envs.surrogate import fleet
-from testbed.flight.drone import GUST_PERIODS_S, STEP_US
+from testbed.flight.drone import STEP_US, make_wind
 from testbed.flight.rotors import STEP_S
-from testbed.flight.wander import Wander
 from testbed.loop.briefing import brief
 from testbed.reports.record import planned_rows
 from testbed.scenario.schema import Scenario
@@ -67,7 +66,8 @@ def make_courses(scenarios: list[Scenario], interface: Interface, measured_ms: f
         journey, model, yaw = _target(scenario)
         times_s = np.arange(len(journey)) * SAMPLE_S
         errors = state_errors(scenario).estimate.sampled(times_s)
-        samples[index, : len(journey)] = np.c_[journey, _wind(scenario, times_s), errors]
+        steady, gusts = make_wind(scenario)
+        samples[index, : len(journey)] = np.c_[journey, steady + gusts.sampled(times_s), errors]
         ages = _ages_s(scenario, interface.control_hz, measured_ms)
         ages_s[index, : len(ages)] = ages
         facts[index] = _facts(scenario, interface, model, len(ages) - 1)
@@ -89,12 +89,6 @@ def _target(scenario: Scenario) -> tuple[Array, Model, float]:
     alone = scenario.model_copy(update={"world": world.model_copy(update={"traffic": 0}), "target": target})
     cast = make_cast(alone, make_roads(world.kind, world.size_m, stream(scenario.seed, "roads")))
     return cast.journeys[:, 0, :TRAVELLED], cast.models[0], cast.route.yaw[0]
-
-
-def _wind(scenario: Scenario, times_s: Array) -> Array:
-    wind, source = scenario.world.wind, math.radians(scenario.world.wind.from_deg)
-    gusts = Wander(wind.gust_mps * np.array((1, 1, 0.4)), GUST_PERIODS_S, stream(scenario.seed, "gusts"))
-    return gusts.sampled(times_s) - wind.speed_mps * np.array((math.cos(source), math.sin(source), 0))
 
 
 def _facts(scenario: Scenario, interface: Interface, model: Model, steps: int) -> tuple[Any, ...]:

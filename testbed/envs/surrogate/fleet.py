@@ -17,7 +17,7 @@ from testbed.core.errors import CouldNotFinishError
 from testbed.core.geometry import Array, from_euler, nose_direction
 from testbed.flight.body import HALF_SIZE_M
 from testbed.flight.compiled import arctan2, clamp, cos_sin, inlined, kernel
-from testbed.flight.drone import WIND_FULL_ABOVE_M
+from testbed.flight.drone import wind_share
 from testbed.flight.gimbal import gimbal_limits, slewed
 from testbed.flight.rotors import ATTITUDE, STATE_SIZE, STEP_S, VELOCITY, airframe_row, step_bodies, step_rotors
 from testbed.scenario.parameters import DEFAULTS
@@ -91,7 +91,7 @@ def remember(block: Any, i: int, past: Any) -> None:
 
 @inlined
 def blow(block: Any, i: int, wind: tuple[float, float, float]) -> None:
-    strength = min(1.0, -block.state[2, i] / WIND_FULL_ABOVE_M)
+    strength = wind_share(block.state[2, i])
     block.wind[0, i], block.wind[1, i], block.wind[2, i] = strength * wind[0], strength * wind[1], strength * wind[2]
 
 

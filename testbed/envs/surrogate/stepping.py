@@ -12,7 +12,7 @@ from testbed.autopilot.wire import rounded
 from testbed.compiler import jit
 from testbed.controllers import spaces
 from testbed.controllers.types import Vector
-from testbed.core.geometry import Array, Quaternion, into_body, multiply
+from testbed.core.geometry import Array, Quaternion, distortion, into_body, multiply
 from testbed.envs.surrogate.courses import OUTLINE_POINTS, POSITION_ERROR, TILT_ERROR, VELOCITY_ERROR, WIND
 from testbed.envs.surrogate.fleet import LANES, PAST_GIMBAL, attitude_of, blow, fly, remember
 from testbed.envs.surrogate.tracker_model import QUANTILES, TrackerModel
@@ -252,12 +252,6 @@ def _next_spell(episode: Any, tracker: Any, exposed_s: float, rng: np.random.Gen
 
 
 @inlined
-def _distortion(k1: float, radius2: float) -> float:
-    """As in `Intrinsics.project`."""
-    return 1 + max(k1 * radius2, -1 / 3)
-
-
-@inlined
 def _edges(course: Any, rows: Array, i: int, samples: Array, number: int, t_s: float) -> Edges:
     """Of the target's outline, clipped to the picture. They cross over if it is outside."""
     camera, (cos, sin) = _camera(course, rows, i, course.mount), cos_sin(_between(samples, number, t_s, YAW))
@@ -282,7 +276,7 @@ def _bounds(points: Array, at: Vector, u: Vector, v: Vector, w: Vector, k1: floa
         a, b, c = points[0, k], points[1, k], points[2, k]
         scale = 1 / (at[0] + a * u[0] + b * v[0] + c * w[0])
         x, y = (at[1] + a * u[1] + b * v[1] + c * w[1]) * scale, (at[2] + a * u[2] + b * v[2] + c * w[2]) * scale
-        bent = _distortion(k1, x * x + y * y)
+        bent = distortion(k1, x * x + y * y)
         left, top, right, bottom = min(left, x * bent), min(top, y * bent), max(right, x * bent), max(bottom, y * bent)
     return left, top, right, bottom
 
@@ -327,7 +321,7 @@ def _measure(course: Any, rows: Array, i: int, samples: Array, number: int, t_s:
     truth[HALF_VIEW, n], truth[HALF_VIEW + 1, n] = course.half_view[0], course.half_view[1]
     truth[TIME, n], truth[WANTED_RANGE, n], truth[WANTED_HEIGHT, n] = t_s, rig.distance_m, rig.height_m
     x, y = seen[1] / seen[0], seen[2] / seen[0]
-    scale = 2 * course.focal_px * _distortion(rig.k1, x * x + y * y)
+    scale = 2 * course.focal_px * distortion(rig.k1, x * x + y * y)
     truth[IN_VIEW, n] = (seen[0] > 1e-6) & (abs(x) * scale <= rig.width) & (abs(y) * scale <= rig.height)
     truth[COLLIDED, n] = _collides(
         size_m, position, _quaternion(rows, ATTITUDE, i), offset, _between(samples, number, t_s, YAW)
