@@ -61,6 +61,8 @@ class TargetSettings(Section):
     """It turns at this share of junctions, or more where the road ends."""
     lookalikes: Count = Field(0, ge=0, le=20)
     """Copies of the target. The first travels just ahead of it; the others meet it or cross its path."""
+    lookalikes_differ: bool = False
+    """Whether the copies differ from the target in a detail: a sunroof, roof bars, a truck's load or trousers."""
     altitude_m: Number = Field(0, ge=0, le=100)
     """Mean height above the ground, for a `drone`."""
 
@@ -70,6 +72,8 @@ class TargetSettings(Section):
             raise ValueError("needs altitude_m above 0 for a drone, and for nothing else")
         if self.model_forward and self.model_up and self.model_forward[1] == self.model_up[1]:
             raise ValueError("needs model_forward and model_up on different axes")
+        if self.lookalikes_differ and (self.model or self.kind == "drone"):
+            raise ValueError("has no details for lookalikes_differ to change in a drone or in a model of your own")
         if self.route and self.behaviour == "u_turn":
             raise ValueError("cannot add U-turns to waypoints; put them in the route")
         if self.route and len(set(self.route)) < 2:

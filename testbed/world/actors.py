@@ -88,9 +88,11 @@ def make_cast(scenario: Scenario, roads: Roads) -> Cast:
 
     cast = Cast([target], np.full((samples, 1 + settings.lookalikes + scenario.world.traffic, 6), np.nan), path)
     cast.journeys[:, 0] = np.c_[path.journey(travelled), np.zeros(samples)]
+    if settings.lookalikes_differ:
+        cast.models.append(_target_model(settings, stream(scenario.seed, "look"), altered=True))
     if settings.lookalikes:
         gap_m = (target.size_m[0] * 1.5 + 2) * (1.4 + 0.4 * np.sin(travelled / 25 + rng.uniform(0, 6)))
-        cast.journeys[:, 1] = np.c_[path.journey(travelled + gap_m), np.zeros(samples)]
+        cast.journeys[:, 1] = np.c_[path.journey(travelled + gap_m), np.full(samples, len(cast.models) - 1)]
     rng = stream(scenario.seed, "traffic")
     for slot in range(1 + min(settings.lookalikes, 1), cast.journeys.shape[1]):
         _fill_slot(cast, slot, roads, settings if slot <= settings.lookalikes else None, rng)
@@ -100,8 +102,10 @@ def make_cast(scenario: Scenario, roads: Roads) -> Cast:
     return cast
 
 
-def _target_model(settings: TargetSettings, rng: Rng) -> Model:
+def _target_model(settings: TargetSettings, rng: Rng, altered: bool = False) -> Model:
     car, paint, variant = _any(models.CARS, rng), models.random_paint(rng), int(rng.integers(12))
+    if altered:
+        variant += 2 if variant % 4 == 3 else 1  # a car's variants 3 and 4 are both plain
     model = models.built_in(
         car if settings.kind == "car" else settings.kind,
         paint if settings.look == "random" else settings.look,
@@ -185,7 +189,7 @@ def _fill_slot(cast: Cast, slot: int, roads: Roads, copy_of: TargetSettings | No
     visit = round(VISIT_S / SAMPLE_S)
     for start in range(-int(rng.integers(visit)), len(cast.journeys), visit):
         if copy_of:
-            index, speeds = 0, copy_of.speed_mps
+            index, speeds = int(copy_of.lookalikes_differ), copy_of.speed_mps
         else:
             body = _any(roads.style.users, rng)
             speeds = (1.1, 1.7) if body == "person" else roads.style.speed_mps

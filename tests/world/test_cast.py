@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from testbed.core.errors import BadInputError
 from testbed.core.seeds import stream
 from testbed.scenario.loading import load_scenario
-from testbed.world.actors import make_cast
+from testbed.world.actors import MODEL, make_cast
 from testbed.world.roads import make_roads
 from testbed.world.routes import SAMPLE_S, YAW
 
@@ -52,6 +52,17 @@ def test_lookalikes_come_close_and_nobody_drives_through_the_target(seed):
     gaps = np.linalg.norm(cast.journeys[:, 1:, :2] - cast.journeys[:, :1, :2], axis=2)
     assert np.nanmin(gaps) > 1.8
     assert (np.nanmin(gaps[:, :8], axis=0) < 15).sum() >= 4
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_lookalikes_can_differ_in_a_detail_alone(seed):
+    same, other = (
+        cast_of("occlusion", seed, duration_s=5, target__lookalikes_differ=differ) for differ in (False, True)
+    )
+    target, copy = other.models[:2]
+    assert target is same.models[0] and copy is not target and (copy.body, copy.paint) == (target.body, target.paint)
+    assert np.array_equal(same.journeys[:, :2, :MODEL], other.journeys[:, :2, :MODEL])
+    assert (other.journeys[:, 1, MODEL] == 1).all()
 
 
 def test_traffic_does_not_change_the_targets_journey():
