@@ -43,7 +43,7 @@ def fly_pool(folder, first_seed, jobs):
         (folder / "pool.yaml").write_text(json.dumps(suite))
         (path := folder / f"{name}.json").write_text(json.dumps(profile(np.random.default_rng([first_seed, number]))))
         changes = REGRESSIONS[FAULTS[name]] if name in FAULTS else Changes()
-        settings = [f"tracker.latency_ms={path}", *changes.settings]
+        settings = [f"tracker.latency_ms={path}", "controller.compute_ms=0", *changes.settings]
         changes = replace(changes, settings=settings, seeds=f"{first_seed}-{first_seed + SEEDS - 1}")
         summary = run_suite(load_plan(folder / "pool.yaml", changes), folder / name, Options(jobs, resume=True))
         print(f"{name}: {summary.reason}", flush=True)

@@ -146,8 +146,9 @@ def test_flying_low_or_shaking_regresses_and_an_easier_chase_is_another_test(com
         Path(__file__).with_name("parts.py"),
     )
     assert command("suite", path, "--out=before")[0] == 0
+    pinned = "--set=controller.compute_ms=0"
     for controller, score in (("Low", "follow.height_rmse_m"), ("Wobble", "follow.jerk_rms_mps3")):
-        command("suite", path, f"--out={controller}", f"--controller={parts}:{controller}")
+        command("suite", path, f"--out={controller}", f"--controller={parts}:{controller}", pinned)
         status, said, _ = command("compare", "before", controller)
         assert status == 1 and score in said.partition("REGRESSED")[2] and f"{len(MARGINS)} scores were judged" in said
     command("suite", path, "--out=easy", "--set=duration_s=0.5", "--set=target.speed_mps=0.1")

@@ -1,5 +1,6 @@
 import pytest
 
+from testbed.batch.suite.job import Job
 from testbed.batch.suite.plan import load_plan, shipped_suites
 from testbed.core.errors import BadInputError
 from testbed.scenario.loading import load_scenario
@@ -97,6 +98,15 @@ def test_another_tracker_or_a_board_never_inherits_the_suites_latency(plan_of):
     assert (tracker(trackers=["kcf"]).latency_ms, tracker(trackers=["kcf"]).options) == ("measured", {})
     assert tracker(on_board=True).latency_ms == "measured"
     assert tracker(on_board=True, settings=["tracker.latency_ms=7"]).latency_ms == 7
+
+
+def test_another_controller_is_timed_whatever_the_suite_pins_and_so_flies_alone(plan_of):
+    def alone(**changes):
+        plan = plan_of("scenarios: day_chase\nsettings: {controller.compute_ms: 1}", **changes)
+        return Job("day_chase", 1, plan.scenarios["day_chase"], "", 1).alone
+
+    mine = {"controllers": ["planners:Slow"]}
+    assert (alone(), alone(**mine), alone(**mine, settings=["controller.compute_ms=5"])) == (False, True, False)
 
 
 def test_paths_are_relative_to_the_suite_and_its_command_gives_the_same_scenario(tmp_path):

@@ -49,8 +49,9 @@ class Job:
     @property
     def alone(self) -> bool:
         """It is charged this machine's wall-clock time, which any other run would add to."""
-        settings = self.scenario.tracker
-        return settings.latency_ms == "measured" and settings.name != "truth" and self.bench is None
+        tracker, aboard = self.scenario.tracker, self.bench and self.bench.placement == "onboard"
+        timed = tracker.latency_ms == "measured" and tracker.name != "truth" and self.bench is None
+        return timed or (self.scenario.controller.charged_ms == "measured" and not aboard)
 
     @property
     def outside(self) -> frozenset[str]:

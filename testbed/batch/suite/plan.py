@@ -191,10 +191,11 @@ class _Matrix:
         return case, scenario
 
     def _replaced(self, key: str, tracker: Choice) -> bool:
-        """As in `testbed run`: another tracker never inherits this one's latency, nor a controller these options."""
+        """As in `run`: another tracker never inherits this one's latency, nor a controller its options or time."""
         if self._changes.trackers and key.startswith("tracker."):
             return (tracker.name, key) != ("truth", LATENCY)
-        return bool(self._changes.controllers) and key.startswith(("controller.options", "controller.name"))
+        own = ("controller.options", "controller.name", "controller.compute_ms")
+        return bool(self._changes.controllers) and key.startswith(own)
 
     def _load(self, path: Path, cell: dict[str, Choice], settings: list[Setting]) -> Scenario:
         named = [
