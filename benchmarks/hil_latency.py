@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 from hil_agent import PARTS, serving
 
-from testbed.loop.bench import Bench
 from testbed.loop.profiling import record_profile
 from testbed.loop.run import run_scenario
 from testbed.reports.measures import look_up
 from testbed.reports.publish import publish
 from testbed.scenario.loading import load_scenario
+from testbed.stacks.board_settings import BoardSettings
 
 SCORES = "timing.tracker_ms_median timing.skipped_share latency_aware.auc compensated.auc follow.range_rmse_m"
 SCORES += " tracking.on_target follow.following"
@@ -38,17 +38,17 @@ def main():
         tempfile.TemporaryDirectory() as folder,
         serving(f"--allow=slow={PARTS}:Troubled", "--option=slow.extra_ms=80") as agent,
     ):
-        bench, slow, path = Bench(agent.address), [MEASURED, "tracker.name=slow"], Path(folder) / "slow.json"
-        path.write_text(record_profile(scenario(asked.seeds + 1, *slow), bench).model_dump_json())
+        board, slow, path = BoardSettings(agent.address), [MEASURED, "tracker.name=slow"], Path(folder) / "slow.json"
+        path.write_text(record_profile(scenario(asked.seeds + 1, *slow), board).model_dump_json())
         print(f"{'':20}{SCORES}")
         for title, changes, used in (
-            ("agent", [MEASURED], bench),
-            ("agent, 80 ms slower", slow, bench),
+            ("agent", [MEASURED], board),
+            ("agent, 80 ms slower", slow, board),
             ("its profile", [f"tracker.latency_ms={path}"], None),
         ):
             rows = []
             for seed in range(1, asked.seeds + 1):
-                out = run_scenario(scenario(seed, *changes), Path(folder, f"{title}{seed}"), video=False, bench=used)
+                out = run_scenario(scenario(seed, *changes), Path(folder, f"{title}{seed}"), video=False, board=used)
                 metrics = publish(out)
                 rows.append([look_up(metrics, name) for name in SCORES.split()])
                 print(f"  seed {seed:<13}{'  '.join(f'{value:.3f}' for value in rows[-1])}  {metrics['status']}")

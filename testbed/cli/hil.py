@@ -12,7 +12,7 @@ from testbed.cli.track import TRACKER_HELP, parse_options
 from testbed.core.errors import BadInputError, CouldNotFinishError
 
 if TYPE_CHECKING:
-    from testbed.loop.bench import Bench
+    from testbed.stacks.board_settings import BoardSettings
 
 app = typer.Typer(help="Hardware in the loop: the tracker on a Jetson or any other machine.", no_args_is_help=True)
 
@@ -48,25 +48,25 @@ def _key_path(given: Path | None) -> Path | None:
     return Path(named).expanduser() if named else None
 
 
-def make_bench(
+def board_settings(
     address: str | None,
     key: Path | None,
     placement: Placement | None = None,
     clock: Clock | None = None,
     jpeg: int | None = None,
     max_lag_ms: int | None = None,
-) -> "Bench | None":
+) -> "BoardSettings | None":
     if address is None:
         if any((key, placement, clock, jpeg, max_lag_ms)):
             raise BadInputError("--key, --placement, --clock, --jpeg and --max-lag-ms need --hil HOST:PORT.")
         return None
     if max_lag_ms and clock != Clock.realtime:
         raise BadInputError("--max-lag-ms needs --clock realtime.")
-    from testbed.loop.bench import Bench
+    from testbed.stacks.board_settings import BoardSettings
 
     given: dict[str, Any] = {"placement": placement and placement.value, "clock": clock and clock.value}
     given |= {"jpeg": jpeg, "max_lag_ms": max_lag_ms}
-    return Bench(address, _key_path(key), **{name: value for name, value in given.items() if value})
+    return BoardSettings(address, _key_path(key), **{name: value for name, value in given.items() if value})
 
 
 @app.command()
@@ -141,14 +141,14 @@ def profile(
     if out.exists() or out.suffix != ".json":
         raise BadInputError(f"--out needs a .json file that does not exist yet, not {out}.")
     changes = ["tracker.latency_ms=measured", *(settings or ())]
-    loaded, bench = (
+    loaded, board = (
         load_scenario(scenario, seed=seed, tracker=tracker, settings=changes),
-        make_bench(address, key, jpeg=jpeg),
+        board_settings(address, key, jpeg=jpeg),
     )
-    assert bench
+    assert board
     make_folder(out.parent)
     typer.echo(f"Flying {loaded.name} for {loaded.duration_s:g} s.", err=True)
-    recorded = record_profile(loaded, bench)
+    recorded = record_profile(loaded, board)
     write_text(out, recorded.model_dump_json() + "\n")
     typer.echo(
         f"{len(recorded.track_ms)} calls: {summarise(recorded.track_ms)}.\nReplay with --set tracker.latency_ms={out}"

@@ -14,15 +14,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from testbed.cli.hil import ClockOption, Jpeg, Key, MaxLag, PlacementOption, make_bench
+from testbed.cli.hil import ClockOption, Jpeg, Key, MaxLag, PlacementOption, board_settings
 from testbed.cli.options import Executable, Seed, Settings
 from testbed.cli.report import exit_status, publish_and_show
 from testbed.reports.verdict import verdict
 
 if TYPE_CHECKING:
     from testbed.batch.worker import Watchdog
-    from testbed.loop.bench import Bench
     from testbed.scenario.schema import Scenario
+    from testbed.stacks.board_settings import BoardSettings
 
 Handler = Callable[[int, FrameType | None], object]
 CODE_HELP = "a built-in name, an installed entry point, module:Class or file.py:Class."
@@ -59,7 +59,7 @@ def run(
         from testbed.batch.worker import CrashedError, HungError, Limits, Worker
         from testbed.scenario.loading import load_scenario
 
-        bench = make_bench(hil, key, placement, clock, jpeg, max_lag_ms)
+        board = board_settings(hil, key, placement, clock, jpeg, max_lag_ms)
         load = partial(
             load_scenario,
             scenario,
@@ -69,13 +69,13 @@ def run(
             allow_executable=allow_executable,
         )
         loaded = load(settings=settings or ())
-        if bench and loaded.tracker.name != "truth":
+        if board and loaded.tracker.name != "truth":
             loaded = load(settings=["tracker.latency_ms=measured", *(settings or ())])
         worker = stack.enter_context(closing(Worker()))
         try:
             with _on_stop(lambda *_: worker.send_signal(signal.SIGTERM)):
                 limits = Limits(timeout_s, STARTING_TIMES * timeout_s)
-                status = worker.call(partial(_fly, loaded, out, video, view, bench), limits)
+                status = worker.call(partial(_fly, loaded, out, video, view, board), limits)
         except (HungError, CrashedError) as error:
             from rich.console import Console
 
@@ -90,7 +90,7 @@ def run(
 
 
 def _fly(
-    scenario: "Scenario", out: Path | None, video: bool, view: bool, bench: "Bench | None", watchdog: "Watchdog"
+    scenario: "Scenario", out: Path | None, video: bool, view: bool, board: "BoardSettings | None", watchdog: "Watchdog"
 ) -> int:
     """In the worker, which has the terminal: a user's prints and breakpoints work as in any program."""
     with suppress(OSError):
@@ -132,7 +132,7 @@ def _fly(
                 viewer.show(moment)
 
         with progress, event.install_listener("numba:compile", Compiling()):
-            folder = run_scenario(scenario, out, video, watch, bench=bench, watchdog=watchdog)
+            folder = run_scenario(scenario, out, video, watch, board=board, watchdog=watchdog)
         gc.unfreeze()
         metrics = publish_and_show(folder)
         if viewer:

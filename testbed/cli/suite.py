@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from testbed.cli.hil import ClockOption, Jpeg, Key, MaxLag, PlacementOption, make_bench
+from testbed.cli.hil import ClockOption, Jpeg, Key, MaxLag, PlacementOption, board_settings
 from testbed.cli.options import Executable, Resume, Settings
 from testbed.core.errors import BadInputError
 
@@ -43,7 +43,7 @@ def suite(
     timeout_s: Timeout = 120,
     resume: Resume = False,
     allow_executable: Executable = False,
-    boards: Boards = None,
+    addresses: Boards = None,
     key: Key = None,
     placement: PlacementOption = None,
     clock: ClockOption = None,
@@ -55,9 +55,9 @@ def suite(
     from testbed.batch.suite.plan import Changes, load_plan
     from testbed.batch.suite.running import Options
 
-    benches = _benches(boards, key, placement, clock, jpeg, max_lag_ms)
-    changes = Changes(trackers or (), controllers or (), settings or (), seeds, allow_executable, bool(benches))
-    options = Options(jobs, benches, ray, send or (), video, timeout_s, resume)
+    boards = _boards(addresses, key, placement, clock, jpeg, max_lag_ms)
+    changes = Changes(trackers or (), controllers or (), settings or (), seeds, allow_executable, bool(boards))
+    options = Options(jobs, boards, ray, send or (), video, timeout_s, resume)
     _conclude(_fly(load_plan(name, changes), out, options), out)
 
 
@@ -79,7 +79,7 @@ def limit(
     timeout_s: Timeout = 120,
     resume: Resume = False,
     allow_executable: Executable = False,
-    boards: Boards = None,
+    addresses: Boards = None,
     key: Key = None,
     placement: PlacementOption = None,
 ) -> None:
@@ -90,9 +90,9 @@ def limit(
     from testbed.batch.suite.running import Options
     from testbed.reports.tables import Block
 
-    benches = _benches(boards, key, placement)
-    changes = Changes(trackers or (), controllers or (), settings or (), seeds, allow_executable, bool(benches))
-    options = Options(jobs, benches, ray, send or (), False, timeout_s, resume)
+    boards = _boards(addresses, key, placement)
+    changes = Changes(trackers or (), controllers or (), settings or (), seeds, allow_executable, bool(boards))
+    options = Options(jobs, boards, ray, send or (), False, timeout_s, resume)
     found = find_limit(scenario, vary, (start, end, step), share, changes, out, options, _fly)
     rows = [
         (t.rung, t.met, f"{t.runs_passed}/{t.runs}", "pass" if t.passed else "too easy" if t.too_easy else "fail")
@@ -157,10 +157,10 @@ def _prepare(ray: str | None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # how a CI server cancels a job
 
 
-def _benches(boards: Names, *how: Any) -> list[Any]:
-    if not boards:
-        make_bench(None, *how)  # refuses a board's options without a board
-    return [make_bench(address, *how) for address in boards or ()]
+def _boards(addresses: Names, *how: Any) -> list[Any]:
+    if not addresses:
+        board_settings(None, *how)  # refuses a board's options without a board
+    return [board_settings(address, *how) for address in addresses or ()]
 
 
 def _fly(plan: "SuitePlan", out: Path, options: "Options") -> "Summary":

@@ -17,7 +17,6 @@ import cv2
 from testbed.controllers.registry import describe_controller, make_controller
 from testbed.controllers.types import Controller
 from testbed.core.errors import BadInputError, CouldNotFinishError
-from testbed.loop.bench import Bench
 from testbed.loop.recorder import Recorder
 from testbed.loop.simulation import Observer, Simulation
 from testbed.loop.supervision import Watchdog
@@ -26,6 +25,7 @@ from testbed.reports.rows import RunInfo
 from testbed.scenario.loading import dump_scenario
 from testbed.scenario.safety import SAFETY
 from testbed.scenario.schema import Scenario
+from testbed.stacks.board_settings import BoardSettings
 from testbed.stacks.latency import describe_latency
 from testbed.stacks.local import ThisProcess, local_stack, onboard_for, tracker_for
 from testbed.stacks.scheduled import ScheduledStack
@@ -80,25 +80,25 @@ def run_scenario(
     video: bool = True,
     watch: Watcher | None = None,
     pictures: bool = True,
-    bench: Bench | None = None,
+    board: BoardSettings | None = None,
     watchdog: Watchdog | None = None,
 ) -> Path:
     """Returns the run's folder. How the flight ended is in its record, and is not raised.
 
     Without `pictures`, which only the `truth` tracker can do, the flight is the same and several times quicker.
-    With a `bench`, the tracker runs on that agent.
+    With a `board`, the tracker runs on that agent.
     """
     _refuse_used(out)
     cv2.setNumThreads(1)  # more gain nothing at these sizes, and would compete with a tracker that is being timed
     with ExitStack() as parts:
-        simulation, stack, info = _assemble(scenario, pictures, bench, watchdog, parts)
+        simulation, stack, info = _assemble(scenario, pictures, board, watchdog, parts)
         folder = out or _new_folder(scenario.name)
         parts.enter_context(sole_use(folder))
         _refuse_used(folder)  # another command may have come and gone while this one was starting
         write_text(folder / "scenario.yaml", dump_scenario(scenario))
         if watchdog:  # the link to a board has time limits of its own
             here = {None: ("tracker", "controller"), "tracker": ("controller",), "onboard": ()}[
-                bench and bench.placement
+                board and board.placement
             ]
             watchdog.flying(folder, {part: f"{part} '{getattr(scenario, part).name}'" for part in here})
             simulation.stopwatch.on_stage = watchdog.enter
@@ -108,13 +108,13 @@ def run_scenario(
 
 
 def _assemble(
-    scenario: Scenario, pictures: bool, bench: Bench | None, watchdog: Watchdog | None, parts: ExitStack
+    scenario: Scenario, pictures: bool, board: BoardSettings | None, watchdog: Watchdog | None, parts: ExitStack
 ) -> tuple[Simulation, Stack, RunInfo]:
-    oracle, aboard = scenario.tracker.name == "truth", bool(bench and bench.placement == "onboard")
-    if bench:
+    oracle, aboard = scenario.tracker.name == "truth", bool(board and board.placement == "onboard")
+    if board:
         from testbed.stacks.board import BoardComputer, claim_board
 
-        remote = parts.enter_context(claim_board(scenario, bench))
+        remote = parts.enter_context(claim_board(scenario, board))
         tracker: Tracker | None = None if oracle else remote
     else:
         with _starting("tracker", scenario, watchdog):
@@ -126,14 +126,14 @@ def _assemble(
     with _starting("controller", scenario, watchdog):
         controller = None if aboard else make_controller(settings.name, mission, settings.options)
     info, onboard = _describe(simulation, tracker, controller), onboard_for(scenario, mission, tracker, controller)
-    if not bench:
+    if not board:
         return simulation, ScheduledStack(scenario, onboard, ThisProcess(onboard), stopwatch, settings.charged_ms), info
-    info.command += bench.arguments(scenario)
-    computer = parts.enter_context(closing(BoardComputer(scenario, onboard, remote, bench, stopwatch)))
+    info.command += board.arguments(scenario)
+    computer = parts.enter_context(closing(BoardComputer(scenario, onboard, remote, board, stopwatch)))
     boards_own = (
         aboard
         and settings.compute_ms is None
-        and (bench.clock == "realtime" or scenario.tracker.latency_ms == "measured")
+        and (board.clock == "realtime" or scenario.tracker.latency_ms == "measured")
     )
     return (
         simulation,

@@ -20,11 +20,11 @@ from testbed.hil.channel import Ticket
 from testbed.hil.client import INIT_S, RemoteTracker
 from testbed.hil.messages import Brief, Briefed, Heard, News, Seen, Steer, Steered
 from testbed.hil.profile import LatencyProfile, summarise
-from testbed.loop.bench import PROFILE_NAME, Bench
 from testbed.reports.files import write_text
 from testbed.reports.rows import RunInfo
 from testbed.scenario.schema import Scenario
 from testbed.stacks.board_log import BoardLog
+from testbed.stacks.board_settings import PROFILE_NAME, BoardSettings
 from testbed.stacks.local import ThisProcess
 from testbed.stacks.pipeline import Call
 from testbed.stacks.relay import Relay
@@ -33,7 +33,7 @@ from testbed.tracker.types import Image, Track
 AGREES_M = 0.01
 
 
-def claim_board(scenario: Scenario, board: Bench) -> RemoteTracker:
+def claim_board(scenario: Scenario, board: BoardSettings) -> RemoteTracker:
     settings = scenario.tracker
     name = None if settings.name == "truth" else settings.name
     if name is None and (board.placement == "tracker" or settings.options):
@@ -47,7 +47,7 @@ class BoardComputer:
     """Once the agent is lost, no call is ever answered."""
 
     def __init__(
-        self, scenario: Scenario, onboard: OnboardStack, remote: RemoteTracker, board: Bench, watch: Stopwatch
+        self, scenario: Scenario, onboard: OnboardStack, remote: RemoteTracker, board: BoardSettings, watch: Stopwatch
     ) -> None:
         self._scenario, self._onboard, self._remote, self._board = scenario, onboard, remote, board
         self._stopwatch, self._realtime, self._log = watch, board.clock == "realtime", BoardLog()

@@ -12,14 +12,14 @@ from testbed.cli import app
 from testbed.core.errors import BadInputError
 from testbed.hil.client import RemoteTracker
 from testbed.hil.profile import read_profile
-from testbed.loop.bench import Bench
 from testbed.loop.run import run_scenario
 from testbed.reports.record import load_run
 from testbed.scenario.loading import dump_scenario, load_scenario
+from testbed.stacks.board_settings import BoardSettings
 
 
-def fly(scenario, folder, bench=None):
-    return load_run(run_scenario(scenario, folder, video=False, bench=bench))
+def fly(scenario, folder, board=None):
+    return load_run(run_scenario(scenario, folder, video=False, board=board))
 
 
 def troubled(**options):
@@ -42,7 +42,7 @@ def local(small, tmp_path_factory):
 
 @pytest.mark.parametrize("placement", ["tracker", "onboard"])
 def test_a_fixed_latency_gives_the_local_flight(agent, small, local, tmp_path, placement):
-    run = fly(small(), tmp_path, Bench(agent, placement=placement))
+    run = fly(small(), tmp_path, BoardSettings(agent, placement=placement))
     assert run.status == "completed"
     assert run.frames.equals(local.frames)
     assert run.flight.equals(local.flight)
@@ -52,12 +52,12 @@ def test_a_fixed_latency_gives_the_local_flight(agent, small, local, tmp_path, p
 def test_the_onboard_link_outlasts_a_long_pause(agent, small, local, tmp_path):
     """MAVSDK gives a vehicle up after 3 s of wall time without a heartbeat."""
     scenario = small(troubled(trouble="pause", at=3, pause_s=4) | {"tracker.latency_ms": 30})
-    assert fly(scenario, tmp_path, Bench(agent, placement="onboard")).flight.equals(local.flight)
+    assert fly(scenario, tmp_path, BoardSettings(agent, placement="onboard")).flight.equals(local.flight)
 
 
 def test_a_fixed_camera_and_body_setpoints_on_board(agent, small, tmp_path):
     scenario = small({"tracker.name": "truth", "controller.name": "ibvs", "camera.mount": "fixed"})
-    assert fly(scenario, tmp_path / "a", Bench(agent, placement="onboard")).flight.equals(
+    assert fly(scenario, tmp_path / "a", BoardSettings(agent, placement="onboard")).flight.equals(
         fly(scenario, tmp_path / "b").flight
     )
 
@@ -88,14 +88,14 @@ def test_a_profile_replays_with_no_board(agent, small, tmp_path):
 
 def test_a_slow_controller_on_the_board_misses_ticks(agent, small, tmp_path):
     changes = {"tracker.name": "truth", "tracker.latency_ms": "measured", "controller.name": "ponderous"}
-    flight = fly(small(changes), tmp_path, Bench(agent, placement="onboard")).flight
+    flight = fly(small(changes), tmp_path, BoardSettings(agent, placement="onboard")).flight
     assert 1 < flight.command_north_mps.nunique() <= len(flight) / 4 + 2
 
 
 @pytest.mark.parametrize("placement", ["tracker", "onboard"])
 def test_real_time_is_paced_and_goes_on_while_the_board_works(agent, small, tmp_path, placement):
-    bench = Bench(agent, placement=placement, clock="realtime", max_lag_ms=600_000)
-    run = fly(small(troubled(extra_ms=150)), tmp_path, bench)
+    board = BoardSettings(agent, placement=placement, clock="realtime", max_lag_ms=600_000)
+    run = fly(small(troubled(extra_ms=150)), tmp_path, board)
     assert run.status == "completed"
     assert run.info.wall_s >= 1.49
     assert (run.frames.tracker_ms[1:].dropna() >= 150).all()
@@ -103,7 +103,9 @@ def test_real_time_is_paced_and_goes_on_while_the_board_works(agent, small, tmp_
 
 
 def test_real_time_is_void_when_the_simulator_is_late(agent, small, tmp_path):
-    run = fly(small({"tracker.latency_ms": "measured"}), tmp_path, Bench(agent, clock="realtime", max_lag_ms=1e-3))
+    run = fly(
+        small({"tracker.latency_ms": "measured"}), tmp_path, BoardSettings(agent, clock="realtime", max_lag_ms=1e-3)
+    )
     assert run.status == "failed"
     assert "void" in run.cause
 
@@ -128,7 +130,7 @@ def test_the_vehicle_holds_when_the_agent_is_killed(
 
 
 def test_a_loss_just_before_the_end_is_no_pass(agent, small, tmp_path):
-    run = fly(small(troubled(trouble="raise", at=28) | {"tracker.latency_ms": 30}), tmp_path, Bench(agent))
+    run = fly(small(troubled(trouble="raise", at=28) | {"tracker.latency_ms": 30}), tmp_path, BoardSettings(agent))
     assert run.status == "failed"
     assert "out of cheese" in run.cause
 

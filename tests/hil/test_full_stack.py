@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from testbed.hil.client import RemoteTracker
-from testbed.loop.bench import Bench
 from testbed.loop.run import run_scenario
 from testbed.reports.record import load_run
 from testbed.scenario.loading import load_scenario
+from testbed.stacks.board_settings import BoardSettings
 
 pytestmark = pytest.mark.skipif(not os.environ.get("PX4_BIN"), reason="set PX4_BIN to PX4 SITL")
 SMALL = {"duration_s": 2, "camera.width": 320, "camera.height": 240, "camera.fps": 10, "world.size_m": 250}
@@ -30,7 +30,7 @@ def settings():
 
 def test_a_run(agent, settings, tmp_path):
     scenario = load_scenario("full_stack", settings=settings)
-    run = load_run(run_scenario(scenario, tmp_path, video=False, bench=Bench(agent, placement="onboard")))
+    run = load_run(run_scenario(scenario, tmp_path, video=False, board=BoardSettings(agent, placement="onboard")))
     assert run.status == "completed", run.cause
     assert [run.info.parts[part]["name"] for part in ("renderer", "tracker", "autopilot")] == ["airsim", "ossl", "px4"]
     assert set(run.flight["mode"]) == {"offboard"}

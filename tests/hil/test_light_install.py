@@ -7,9 +7,9 @@ import pytest
 
 from testbed.core.errors import CouldNotFinishError
 from testbed.hil.client import RemoteTracker
-from testbed.loop.bench import Bench
 from testbed.loop.run import run_scenario
 from testbed.reports.record import load_run
+from testbed.stacks.board_settings import BoardSettings
 
 PYTHON = Path(__file__).resolve().parents[2] / ".venv/agent/bin/python"
 pytestmark = pytest.mark.skipif(not PYTHON.exists(), reason="run .ci/setup-hil.sh")
@@ -30,7 +30,7 @@ def test_it_flies_the_onboard_placement(start_agent, small, tmp_path):
     with pytest.raises(CouldNotFinishError, match=r"onnxruntime.*ossl\.runtime=tensorrt"):
         RemoteTracker(address, "ossl")
     scenario = small({"tracker.name": "csrt", "tracker.latency_ms": 30})
-    run = load_run(run_scenario(scenario, tmp_path, video=False, bench=Bench(address, placement="onboard")))
+    run = load_run(run_scenario(scenario, tmp_path, video=False, board=BoardSettings(address, placement="onboard")))
     assert run.status == "completed"
     assert run.info.parts["board"]["python"].startswith("3.10.")
     assert run.frames.box_left.notna().mean() > 0.8

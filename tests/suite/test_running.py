@@ -17,9 +17,9 @@ from testbed.batch.suite.plan import Changes, load_plan
 from testbed.batch.suite.running import Options, Watcher, run_suite
 from testbed.cli import app
 from testbed.core.errors import BadInputError
-from testbed.loop.bench import Bench
 from testbed.reports.comparison import compare
 from testbed.reports.suite_record import load_record
+from testbed.stacks.board_settings import BoardSettings
 
 PARTS = Path(__file__).with_name("parts.py")
 TESTBED = [sys.executable, "-m", "testbed"]
@@ -36,7 +36,7 @@ def fly(tmp_path, monkeypatch):
 
     def run(path, out="out", tracker=None, settings=(), **options):
         settings = [*["tracker.latency_ms=30"] * bool(tracker), *settings]
-        changes = Changes([tracker] if tracker else [], [], settings, on_board="benches" in options)
+        changes = Changes([tracker] if tracker else [], [], settings, on_board="boards" in options)
         summary = run_suite(load_plan(path, changes), Path(out), Options(**{"jobs": 1} | options), counter := Counter())
         return summary, counter.reused
 
@@ -142,19 +142,19 @@ def test_a_broken_tracker_is_named_and_spoils_no_other_run(fly, suite_file):
 
 def test_two_boards_share_the_runs(fly, suite_file):
     with ExitStack() as stack:
-        benches, environment = [], os.environ | {"TESTBED_HIL_KEY": ""}
+        boards, environment = [], os.environ | {"TESTBED_HIL_KEY": ""}
         for _ in range(2):
             command = [*TESTBED, "hil", "serve", "--port=0"]
             agent = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment))
             stack.callback(agent.terminate)
-            benches.append(Bench(agent.stdout.readline().split()[2]))
-        summary, _ = fly(path := suite_file(trackers="kcf"), benches=benches, jobs=None)
-        assert {run.board[1] for run in summary.record.runs} == {bench.address for bench in benches}
+            boards.append(BoardSettings(agent.stdout.readline().split()[2]))
+        summary, _ = fly(path := suite_file(trackers="kcf"), boards=boards, jobs=None)
+        assert {run.board[1] for run in summary.record.runs} == {board.address for board in boards}
         assert summary.record.conditions["tracker.latency_ms"] == "measured"
         assert "ran.board.name" in summary.record.conditions
         with pytest.raises(BadInputError, match="--hil was"):
             fly(path, settings=["tracker.latency_ms=measured"], resume=True)
-        assert fly(path, benches=benches, resume=True)[1] == 2
+        assert fly(path, boards=boards, resume=True)[1] == 2
 
 
 @pytest.fixture

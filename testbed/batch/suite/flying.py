@@ -59,7 +59,7 @@ def fly(job: Job, folder: Path, log: Path, watchdog: Watchdog) -> Result:
         watchdog.progress(simulation.t_us / 1e6 / scenario.duration_s)
 
     try:
-        run_scenario(scenario, folder, job.video, watch, job.pictures, job.bench, watchdog)
+        run_scenario(scenario, folder, job.video, watch, job.pictures, job.board, watchdog)
         result = _scored(job, folder)
     except (BadInputError, CouldNotFinishError) as error:
         result = job.result("refused" if isinstance(error, BadInputError) else "failed", str(error))
@@ -103,8 +103,8 @@ def _libraries() -> dict[str, str]:
 
 def _check_board(job: Job) -> None:
     """A board that has gone would fail every run that is left, and more quickly than the others can fly them."""
-    if job.bench:
+    if job.board:
         try:
-            RemoteTracker(job.bench.address, None, key=job.bench.key).close()
+            RemoteTracker(job.board.address, None, key=job.board.key).close()
         except (BadInputError, CouldNotFinishError) as error:
             raise UnfitError(str(error)) from error

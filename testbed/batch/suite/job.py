@@ -5,9 +5,9 @@ from itertools import takewhile
 
 from testbed.batch.worker import Limits
 from testbed.controllers.registry import BUILT_IN as BUILT_IN_CONTROLLERS
-from testbed.loop.bench import Bench
 from testbed.reports.suite_record import Result
 from testbed.scenario.schema import Scenario
+from testbed.stacks.board_settings import BoardSettings
 from testbed.tracker.registry import BUILT_IN as BUILT_IN_TRACKERS
 
 START_S = 180.0  # on top of the time-out, for all else: a first run compiles, and a tracker loads its weights
@@ -23,7 +23,7 @@ class Job:
     timeout_s: float  # for one call of a tracker or controller
     video: bool = False
     pictures: bool = True
-    bench: Bench | None = None
+    board: BoardSettings | None = None
 
     def result(self, status: str, cause: str) -> Result:
         return Result.model_validate({"case": self.case, "seed": self.seed, "status": status, "cause": cause})
@@ -32,13 +32,13 @@ class Job:
     def limits(self) -> Limits:
         from testbed.hil import client
 
-        longer_s = self.timeout_s + (client.START_S if self.bench else START_S)
+        longer_s = self.timeout_s + (client.START_S if self.board else START_S)
         return Limits(self.timeout_s, longer_s, longer_s)
 
     @property
-    def board(self) -> list[str]:
+    def board_arguments(self) -> list[str]:
         """The arguments of `testbed run` that name its board."""
-        return list(takewhile("--set".__ne__, self.bench.arguments(self.scenario))) if self.bench else []
+        return list(takewhile("--set".__ne__, self.board.arguments(self.scenario))) if self.board else []
 
     @property
     def foreign(self) -> bool:
@@ -49,8 +49,8 @@ class Job:
     @property
     def alone(self) -> bool:
         """It is charged this machine's wall-clock time, which any other run would add to."""
-        tracker, aboard = self.scenario.tracker, self.bench and self.bench.placement == "onboard"
-        timed = tracker.latency_ms == "measured" and tracker.name != "truth" and self.bench is None
+        tracker, aboard = self.scenario.tracker, self.board and self.board.placement == "onboard"
+        timed = tracker.latency_ms == "measured" and tracker.name != "truth" and self.board is None
         return timed or (self.scenario.controller.charged_ms == "measured" and not aboard)
 
     @property

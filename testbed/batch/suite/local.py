@@ -11,8 +11,8 @@ from pathlib import Path
 from testbed.batch.suite.job import Job
 from testbed.batch.worker import CrashedError, HungError, Watchdog, Worker
 from testbed.core.errors import BadInputError, CouldNotFinishError
-from testbed.loop.bench import Bench
 from testbed.reports.suite_record import Result
+from testbed.stacks.board_settings import BoardSettings
 
 LOG_NAME = "output.log"
 
@@ -20,13 +20,13 @@ LOG_NAME = "output.log"
 class LocalWorker(Worker):
     machine = platform.node()
 
-    def __init__(self, bench: Bench | None = None) -> None:
+    def __init__(self, board: BoardSettings | None = None) -> None:
         super().__init__("testbed.batch.suite.flying")
-        self._bench = bench
+        self._board = board
 
     def fly(self, job: Job, folder: Path, flown: Callable[[float], None]) -> Result:
         """Makes `folder`."""
-        job, log = replace(job, bench=self._bench), folder.with_name(LOG_NAME)
+        job, log = replace(job, board=self._board), folder.with_name(LOG_NAME)
         log.touch()
         if job.foreign:  # a user's code may leave anything behind in its process
             self.end()
@@ -36,7 +36,7 @@ class LocalWorker(Worker):
             result = job.result("hung" if isinstance(error, HungError) else "crashed", f"{error}{_where(log)}")
         if job.foreign or result.broken:
             self.end()
-        result.board = job.board
+        result.board = job.board_arguments
         _keep_evidence(result, folder, log)
         return result
 

@@ -19,10 +19,10 @@ from testbed.batch.suite.plan import SuitePlan
 from testbed.batch.suite.store import PARTIAL, keep, scratch
 from testbed.batch.worker import LostError
 from testbed.core.errors import BadInputError, CouldNotFinishError
-from testbed.loop.bench import Bench
 from testbed.reports.aggregates import Summary
 from testbed.reports.suite_files import publish_suite
 from testbed.reports.suite_record import RECORD_NAME, Result, read_result, write_record
+from testbed.stacks.board_settings import BoardSettings
 
 BRIGHTNESS = "scene.mean_brightness"
 MOST_SETBACKS_NOTED = 10
@@ -32,7 +32,7 @@ ATTEMPTS = 3  # for a run whose machine is lost. One that crashes or hangs is ne
 @dataclass(frozen=True)
 class Options:
     jobs: int | None = None  # every core
-    benches: Sequence[Bench] = ()
+    boards: Sequence[BoardSettings] = ()
     ray: str | None = None
     send: Sequence[Path] = ()  # to the cluster, beside the files that the settings name
     video: bool = False
@@ -128,7 +128,7 @@ def settings_of(plan: SuitePlan, options: Options) -> dict[str, Any]:
     """What may not change when a suite is resumed. Where it runs may, and how long a run may take."""
     record = plan.record.model_copy(deep=True)
     record.settle_conditions()
-    board = asdict(replace(options.benches[0], address="", key=None)) if options.benches else None
+    board = asdict(replace(options.boards[0], address="", key=None)) if options.boards else None
     return {
         **record.conditions,
         **{f"{name} in {case.name}": value for case in record.cases for name, value in case.conditions.items()},
@@ -142,20 +142,20 @@ def settings_of(plan: SuitePlan, options: Options) -> dict[str, Any]:
 
 def _jobs(plan: SuitePlan, options: Options) -> dict[str, Job]:
     """One for each case, with no seed yet."""
-    jobs, code, bench = {}, code_digest(), next(iter(options.benches), None)
+    jobs, code, board = {}, code_digest(), next(iter(options.boards), None)
     judged = {*plan.record.margins, *(bound.measure for bound in plan.record.bounds)}
     for name, scenario in plan.scenarios.items():
         # Only `truth` can fly without pictures. It flies the same, and several times more quickly.
         pictures = (
             options.video or BRIGHTNESS in {*judged, *scenario.all_checks()} or scenario.renderer.backend != "embedded"
         )
-        jobs[name] = Job(name, 0, scenario, code, options.timeout_s, options.video, pictures, bench)
+        jobs[name] = Job(name, 0, scenario, code, options.timeout_s, options.video, pictures, board)
     return jobs
 
 
 def _check_boards(options: Options, jobs: list[Job]) -> None:
     """Before anything is flown, since a board that was asked for and is missing is an error."""
-    addresses = [bench.address for bench in options.benches]
+    addresses = [board.address for board in options.boards]
     if len(set(addresses)) < len(addresses):
         raise BadInputError("--hil names a board twice, and a board flies one run at a time.")
     if options.ray and addresses:
@@ -164,10 +164,10 @@ def _check_boards(options: Options, jobs: list[Job]) -> None:
         raise BadInputError("--ray local has a network of its own, with no AirSim or external PX4 in it. Use --jobs.")
     if options.send and not options.ray:
         raise BadInputError("--send needs --ray.")
-    for bench in options.benches:
+    for board in options.boards:
         from testbed.hil.client import RemoteTracker
 
-        RemoteTracker(bench.address, None, key=bench.key).close()
+        RemoteTracker(board.address, None, key=board.key).close()
 
 
 def _workers(stack: ExitStack, plan: SuitePlan, options: Options) -> Sequence[Any]:
@@ -178,6 +178,6 @@ def _workers(stack: ExitStack, plan: SuitePlan, options: Options) -> Sequence[An
         files = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="testbed-suite-")))
         pack(plan.scenarios.values(), options.send, files)
         return stack.enter_context(open_cluster(options.ray, options.jobs, files))
-    if options.benches:
-        return [LocalWorker(bench) for bench in options.benches[: options.jobs]]
+    if options.boards:
+        return [LocalWorker(board) for board in options.boards[: options.jobs]]
     return [LocalWorker() for _ in range(options.jobs or len(os.sched_getaffinity(0)))]

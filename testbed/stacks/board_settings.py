@@ -10,7 +10,7 @@ PROFILE_NAME = "latency.json"
 
 
 @dataclass(frozen=True)
-class Bench:
+class BoardSettings:
     address: str  # HOST:PORT
     key: Path | None = None
     placement: Literal["tracker", "onboard"] = "tracker"
@@ -22,7 +22,7 @@ class Bench:
         """Of `testbed run`, to use the board in the same way again from inside the run's folder."""
         words = ["--hil", self.address]
         for name in ("key", "placement", "clock", "jpeg", "max_lag_ms"):
-            if (value := getattr(self, name)) != getattr(Bench, name):
+            if (value := getattr(self, name)) != getattr(BoardSettings, name):
                 words += [f"--{name.replace('_', '-')}", str(value.resolve() if isinstance(value, Path) else value)]
         if (latency := scenario.tracker.latency_ms) != "measured":
             words += ["--set", f"tracker.latency_ms={latency if isinstance(latency, int | float) else PROFILE_NAME}"]
