@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import product
 from typing import Literal
 
 import numpy as np
@@ -15,8 +16,8 @@ Form = Literal["size", "corners", "centre", "polygon"]
 NAME_THE_COLUMNS = "Add a heading that names the columns, such as frame,x,y,w,h or x1,y1,x2,y2 or cx,cy,w,h."
 
 _WIDTH, _HEIGHT = ("w", "width"), ("h", "height")
-_LEFT = ("left", "l", "xmin", "minx", "xtl", "tlx", "xleft", "leftx", "topleftx", "xtopleft", "x")
-_TOP = ("top", "ymin", "miny", "ytl", "tly", "ytop", "topy", "toplefty", "ytopleft", "y", "t")
+_LEFT = ("left", "l", "xmin", "minx", "xtl", "tlx", "xleft", "leftx", "topleftx", "xtopleft", "bx", "x")
+_TOP = ("top", "ymin", "miny", "ytl", "tly", "ytop", "topy", "toplefty", "ytopleft", "by", "y", "t")
 _RIGHT = ("right", "r", "xmax", "maxx", "xbr", "brx", "xright", "rightx", "bottomrightx", "xbottomright", "x2")
 _BOTTOM = ("bottom", "b", "ymax", "maxy", "ybr", "bry", "ybottom", "bottomy", "bottomrighty", "ybottomright", "y2")
 _MIDDLES = ("c", "center", "centre", "mid", "ctr", "centroid")
@@ -31,11 +32,28 @@ _FORMS: list[tuple[Form, list[tuple[str, ...]]]] = [
     ("centre", [*_CENTRE, _WIDTH, _HEIGHT]),
     ("size", [_LEFT, _TOP, _WIDTH, _HEIGHT]),
 ]
-_NUMBERING = ("", "id", "idx", "index", "no", "nr", "num", "number")
+_PREFIX = re.compile(r"^(?:boundingbox|bbox|box|bb|rect|gt)(?=.)")
+_NUMBERING = (
+    "",
+    "id",
+    "idx",
+    "index",
+    "no",
+    "nr",
+    "num",
+    "number",
+    "n",
+    "i",
+    "count",
+    "counter",
+    "name",
+    "path",
+    "file",
+)
 _FRAMES = (*(word + end for word in ("frame", "image", "img") for end in _NUMBERING), "frames", "fid", "f")
 _ROLES = {
     # The last are pandas' index, which keeps a row's place when others are dropped.
-    "frame": (*_FRAMES, "filename", "file", "imagename", "imagepath", "path", "index", "idx", "unnamed0", ""),
+    "frame": (*_FRAMES, "filename", "file", "path", "index", "idx", "n", "i", "no", "nr", "unnamed0", ""),
     "target": (*(f"{word}id" for word in ("track", "tracker", "object", "obj", "target", "instance")), "track", "id"),
     "time": ("time", "times", "timems", "ts", "tms", "timestamp", "t", "seconds"),
     "absent": ("outside", "lost", "absent", "absence", "outofview"),
@@ -51,21 +69,36 @@ class Columns:
     roles: dict[str, int]  # by the keys of _ROLES
 
 
-def plain_name(heading: str) -> str:
-    """`bb_left`, `Left (px)` and `bbox.left` are all `left`."""
-    name = re.sub(r"[\W_]+", "", heading.lower())
-    return re.sub(r"^(?:boundingbox|bbox|box|bb|rect|gt)(?=.)|(?<=.)(?:px|pixels?)$", "", name)
+def _squeezed(heading: str) -> str:
+    return re.sub(r"(?<=.)(?:px|pixels?)$", "", re.sub(r"[\W_]+", "", heading.lower()))
 
 
 def named_columns(headings: list[str]) -> Columns | None:
-    names = [plain_name(heading) for heading in headings]
-    for form, spellings in _FORMS:
-        box = [_first_of(spelling, names, headings) for spelling in spellings]
+    """`bb_left`, `Left (px)` and `bbox.left` are all `left`. Names with a prefix go before bare ones."""
+    names = [_PREFIX.sub("", _squeezed(heading)) for heading in headings]
+    prefixed = [name if name != _squeezed(heading) else "?" for name, heading in zip(names, headings, strict=True)]
+    for among, (form, spellings) in product((prefixed, names), _FORMS):
+        box = [_first_of(spelling, among, headings) for spelling in spellings]
         if None not in box:
             rest = ["?" if i in box or (i and not name) else name for i, name in enumerate(names)]
             roles = {role: _first_of(spelling, rest, headings) for role, spelling in _ROLES.items()}
             return Columns(form, [i for i in box if i is not None], {r: i for r, i in roles.items() if i is not None})
     return None
+
+
+def check_headings(headings: list[str], box: list[int], source: str) -> None:
+    """Refuses a heading whose `box` columns are not in pixels, or are not the only box."""
+    chosen, others = [headings[i] for i in box], [each for i, each in enumerate(headings) if i not in box]
+    if any("%" in heading for heading in chosen) or "originalwidth" in map(_squeezed, others):
+        raise BadInputError(
+            f"{source}: the boxes are per cent of the picture, by a '%' or Label Studio's original_width in the "
+            "heading. Convert them to pixels, and keep only x,y,w,h and the frame."
+        )
+    last_words = [re.sub(r"^[^\W_]+[\W_]+(?=\w)", "", each) for each in others]
+    if _squeezed(chosen[0]).startswith("gt") and (second := named_columns(others) or named_columns(last_words)):
+        raise BadInputError(
+            f"{source} holds two boxes a row, from '{chosen[0]}' and from '{others[second.box[0]]}'. Keep one."
+        )
 
 
 def _first_of(spellings: tuple[str, ...], names: list[str], headings: list[str]) -> int | None:
@@ -82,7 +115,7 @@ def unnamed_columns(rows: Rows, source: str) -> Columns:
     count, whole = rows.shape[1], rows[np.isfinite(rows).all(axis=1) & rows.any(axis=1)]
     if count == 4:
         return Columns("size", [0, 1, 2, 3], {})
-    skew = _skew(whole) if count == 8 else np.ones(1)
+    skew = _skew(whole) if count == 8 and not _are_two_boxes(whole) else np.ones(1)
     polygon = Columns("polygon", list(range(8)), {})
     if (skew < 0.05).all():
         return polygon
@@ -95,6 +128,12 @@ def unnamed_columns(rows: Rows, source: str) -> Columns:
         f"{source}: rows have {count} numbers, and are neither a box (left, top, width, height), the four corners "
         f"of one, nor MOT's frame, id, left, top, width, height. {NAME_THE_COLUMNS}"
     )
+
+
+def _are_two_boxes(rows: Rows) -> bool:
+    """A label beside a tracker's box draws a thin rectangle, with its corners out of turn."""
+    first, second, third = (rows[:, 2 * i] + 1j * rows[:, 2 * i + 1] for i in range(3))
+    return bool(2 * np.count_nonzero(np.abs(third - first) < 0.15 * np.abs(second - first)) > len(rows))
 
 
 def _skew(rows: Rows) -> Rows:
@@ -111,7 +150,7 @@ def _skew(rows: Rows) -> Rows:
 
 def _is_mot(rows: Rows) -> bool:
     frames, targets, sizes = rows[:, 0], rows[:, 1], rows[:, 4:6]
-    if not ((rows[:, :2] % 1 == 0).all() and frames.min() >= 0 and (sizes > 1).all(axis=1).mean() >= 0.5):
+    if not ((rows[:, :2] % 1 == 0).all() and frames.min() in (0, 1) and (sizes > 1).all(axis=1).mean() >= 0.5):
         return False
     scored = rows.shape[1] == 6 or not (np.abs(rows[:, 6]) > 1).any()
     return bool(scored and len(set(targets)) <= max(1, len(rows) / 2) and (np.ptp(frames) > 0 or len(rows) == 1))

@@ -9,7 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from testbed.core.errors import BadInputError
-from testbed.tracker.label_columns import NAME_THE_COLUMNS, Form, Rows, as_boxes, named_columns, unnamed_columns
+from testbed.tracker.label_columns import (
+    NAME_THE_COLUMNS,
+    Columns,
+    Form,
+    Rows,
+    as_boxes,
+    check_headings,
+    named_columns,
+    unnamed_columns,
+)
 from testbed.tracker.number_rows import MAX_COORDINATE_PX, parse_numbers
 from testbed.tracker.tables import MISSING, Table, find_table
 from testbed.tracker.tables import read_text as read_text
@@ -20,10 +29,13 @@ Boxes = NDArray[np.float64]  # frames x (left, top, width, height); a row of NaN
 MAX_FRAMES = 10_000_000
 _FIRST_ROW = re.compile(r"(?m)^(?!#).*(?<![\w.])\d.*")
 _FLAGS = {"true": 1, "yes": 1, "false": 0, "no": 0}
+_NUMBERED_HEADING = re.compile(r"\A0([,;\t])1\1[2]\1[3]\n")  # pandas', for columns without names
 # Comments that give the columns another meaning, or name four that are not known.
+_ON_BOXES = r"(?=.*(?:box|format|column|coord|width|size|\b[xyw]\b)|\W*\w+\s*$)"
+_CENTRES = re.compile(rf"(?im)^[#%]{_ON_BOXES}.*?\b(cent(?:re|er|roid)s?|middle|midpoint)\b")
 _OTHER_FORMS = re.compile(
-    r"^[#%].*?\b(corners|cent(?:re|er)|[xy]2|[xy]_?max|xyxy|c[xy]|cxcywh|yxhw|col\b.*width|\w+(?:[,;\t]\w+){3}$)\b",
-    re.IGNORECASE | re.MULTILINE,
+    rf"(?im)^[#%](?:{_ON_BOXES}.*?\bcorners|.*?\b(?:x2\W+y2|[xy]_?max|xyxy|ltrb|tlbr|c[xy]|cxcywh|yxhw)"
+    r"|.*?\b(?:c|col|column)\b.*\b(?:w|width)|.*?\b\w+(?:[,;\t]\w+){3}$)\b"
 )
 
 
@@ -36,12 +48,14 @@ def read_boxes(path: Path, frames: Callable[[], int] | None = None) -> Boxes:
 
     `frames` is asked how many there are only if the file ends in empty rows.
     """
-    text, source = read_text(path), str(path)
+    text, source = _NUMBERED_HEADING.sub("\n", read_text(path)), str(path)
     text, empty_rows = _without_empty_end(text)
     if text.lstrip()[:1] in ("<", "{") or re.match(r"\s*\[\s*\{", text):
         raise BadInputError(f"{source} is XML or JSON. Export the boxes as a table, such as CSV or MOT.")
     if table := find_table(text, source, lambda headings: named_columns(headings) is not None):
-        boxes, roles = _headed(table)
+        columns = named_columns(table.headings)
+        assert columns is not None
+        boxes, roles = _headed(table, columns)
     else:
         rows = parse_numbers(text, source)
         columns = unnamed_columns(rows, source)
@@ -56,11 +70,14 @@ def read_boxes(path: Path, frames: Callable[[], int] | None = None) -> Boxes:
     boxes = _by_frame(boxes, roles, source)
     if empty_rows and "frame" not in roles:
         boxes = _padded(boxes, empty_rows, frames, source)
-    if table or columns.form != "size":
+    if columns.form != "size" or (table and table.headings[columns.box[0]].lower() != "x"):
         return boxes
-    if text.lstrip().startswith(("#", "%")) and (remark := _OTHER_FORMS.search(text[:1000])):
-        raise BadInputError(f"{source}: a comment speaks of '{remark[1]}'. {NAME_THE_COLUMNS}")
-    if _move_like_corners(boxes):
+    if remark := _CENTRES.search(text[:1000]) or (not table and _OTHER_FORMS.search(text[:1000])):
+        raise BadInputError(
+            f"{source}: the comment '{remark[0][:80]}' gives the columns another meaning. "
+            "Head them left,top,w,h or x1,y1,x2,y2 or cx,cy,w,h."
+        )
+    if not table and _move_like_corners(boxes):
         raise BadInputError(
             f"{source}: the sizes grow and shrink with the position, so they look like corners. {NAME_THE_COLUMNS}"
         )
@@ -116,16 +133,15 @@ def _padded(boxes: Boxes, empty_rows: int, frames: Callable[[], int] | None, sou
     )
 
 
-def _headed(table: Table) -> tuple[Boxes, dict[str, Rows]]:
-    columns = named_columns(table.headings)
-    assert columns is not None
+def _headed(table: Table, columns: Columns) -> tuple[Boxes, dict[str, Rows]]:
+    check_headings(table.headings, columns.box, table.source)
     if "frame" in columns.roles:  # the numbers place the rows, so an empty one is only padding
         table = table.without_empty_rows()
     if not table.lines:
         raise BadInputError(f"{table.source} holds no numbers.")
     values = table.numbers(*columns.box)
     for row in np.flatnonzero(np.isnan(values).any(axis=1) & ~np.isnan(values).all(axis=1)).tolist():
-        if not all(table.columns[column][row].strip() for column in columns.box):
+        if not all(str(table.columns[column][row]).strip() for column in columns.box):
             raise BadInputError(f"{table.place(row)}: a value is missing. Write nan where there is none.")
     for row in np.flatnonzero((np.abs(values) > MAX_COORDINATE_PX).any(axis=1)).tolist():
         raise BadInputError(f"{table.place(row)}: a value is beyond the limit of {MAX_COORDINATE_PX:g}.")

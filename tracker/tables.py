@@ -4,8 +4,9 @@ import csv
 import math
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import compress, repeat
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -40,22 +41,26 @@ def read_text(path: Path) -> str:
 class Table:
     source: str
     headings: list[str]  # as written
-    columns: Sequence[Sequence[str]]  # one for each heading
+    columns: Sequence[Sequence[str]] | NDArray[np.float64]  # one for each heading; an array if all cells are numbers
     lines: Sequence[int]  # of the rows
 
     def place(self, row: int) -> str:
         return f"{self.source}, line {self.lines[row]}"
 
     def cells(self, column: int) -> list[str]:
-        return [cell.strip() for cell in self.columns[column]]
+        return [str(cell).strip() for cell in self.columns[column]]
 
     def without_empty_rows(self) -> "Table":
+        if isinstance(self.columns, np.ndarray):
+            return self
         kept = ["".join(row).strip() for row in zip(*self.columns, strict=True)]
         columns = [list(compress(column, kept)) for column in self.columns]
         return replace(self, columns=columns, lines=list(compress(self.lines, kept)))
 
     def numbers(self, *columns: int) -> NDArray[np.float64]:
         """Rows by columns, with NaN for a missing value. The columns share one decimal mark."""
+        if isinstance(self.columns, np.ndarray):
+            return self.columns[list(columns)].T
         try:
             values = [np.fromiter(map(float, self.columns[column]), float) for column in columns]
         except ValueError:
@@ -114,15 +119,11 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _table(lines: list[str], above: int, source: str, headings: list[str], separator: str, ragged: bool) -> Table:
     width, rows, numbers = len(headings), [], [above]
-    body = separator.join(lines)
-    if (
-        separator != " "
-        and '"' not in body
-        and "#" not in body
-        and set(map(str.count, lines, repeat(separator))) == {width - 1}
-    ):
-        flat = body.split(separator)  # much faster than the csv module
-        return Table(source, headings, [flat[i::width] for i in range(width)], range(above + 1, above + 1 + len(lines)))
+    if any(map(str.strip, lines)):
+        with suppress(ValueError):  # much faster than the csv module
+            values = np.loadtxt(lines, delimiter=separator.strip(" ") or None, ndmin=2, comments=None)
+            if values.shape == (len(lines), width):
+                return Table(source, headings, values.T, range(above + 1, above + 1 + len(lines)))
     reader = csv.reader((line.strip(" ") for line in lines), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for cells in filter(None, reader):
