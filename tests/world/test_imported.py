@@ -95,6 +95,35 @@ def test_a_shadow_or_floor_is_no_part_of_the_model(gltf, mode, alpha):
     assert_is_the_red_box(gltf.read())
 
 
+def test_a_floor_of_the_models_own_material_is_left_out(gltf):
+    gltf.add(np.concatenate([BOX.triangles.reshape(-1, 3), SHEET]))
+    assert_is_the_red_box(gltf.read())
+
+
+def test_shoes_are_no_floor(gltf):
+    gltf.add(BOX.triangles * (0.25, 1.1, 0.04) + (0, 0.9, 0))
+    gltf.add(BOX.triangles * (0.15, 0.05, 0.06) + (0, 0.04, 0))
+    assert len(gltf.read("person")[0]) == 24
+
+
+def test_a_slightly_clear_body_is_drawn_over_solid_wheels(gltf):
+    gltf.add(material={"alphaMode": "BLEND", "pbrMetallicRoughness": {"baseColorFactor": [0.81, 0.01, 0.01, 0.8]}})
+    gltf.add(BOX.triangles * (1, 0.2, 0.6) - (0, 0.6, 0))
+    assert_is_the_red_box(gltf.read())
+
+
+def test_strides_sparse_values_and_strips(gltf):
+    side = np.array([(0, 0, 0, 9), (0, 0, 5, 9), (0, 1, 0, 9), (7, 7, 7, 9)])
+    gltf.add()["mode"] = 5
+    points, row, value = (gltf.accessor(*each) for each in ((side,), ([(3, 0)], "u2"), ([(0, 1, 5)],)))
+    gltf.json["meshes"][0]["primitives"][0]["attributes"]["POSITION"] = points
+    gltf.json["bufferViews"][points]["byteStride"] = 16
+    sparse = {"count": 1, "indices": {"bufferView": row, "componentType": 5123}, "values": {"bufferView": value}}
+    gltf.json["accessors"][points] |= {"type": "VEC3", "sparse": sparse}
+    corners, _ = gltf.read("van", "+z", "+y")
+    assert corners[..., ::2].tolist() == [[[0, 0], [5, 0], [0, 1]], [[5, 0], [0, 1], [5, 1]]]
+
+
 def test_glass_is_drawn_and_a_beam_of_light_is_not(gltf):
     clear = {"alphaMode": "BLEND", "pbrMetallicRoughness": {"baseColorFactor": [0, 0, 1, 0.3]}}
     gltf.add()
@@ -156,6 +185,17 @@ def write_obj(folder, materials):
     if materials:
         (folder / "my van.mtl").write_text(materials)
     return folder / "van.obj"
+
+
+@pytest.mark.parametrize("start", range(8))
+def test_a_concave_face_keeps_its_hollow_and_takes_the_only_material(tmp_path, start):
+    side = np.roll([(0, 0), (5, 0), (5, 2), (3, 2), (3, 1), (1, 1), (1, 2), (0, 2)], start, axis=0)
+    (tmp_path / "maps").mkdir()
+    PIL.Image.new("RGB", (1, 1), "red").save(tmp_path / "maps/a.png")
+    (tmp_path / "a.mtl").write_text("newmtl scan\nmap_Kd C:\\van\\maps\\a.png")
+    (tmp_path / "a.obj").write_text("mtllib a.mtl\n" + "".join(f"v 0 {y} {z}\n" for z, y in side) + "f 1 2 3 4 5 6 7 8")
+    corners, colours = read_model(tmp_path / "a.obj", "van", "+z", "+y")
+    assert trimesh.triangles.area(corners).sum() == pytest.approx(8) and (colours == (1, 0, 0)).all()
 
 
 @pytest.mark.parametrize("paint", ["Kd 0.8 0.2 0.2", "Kd 1 1 1\nmap_Kd -s 1 1 1 C:\\Users\\me\\RED paint.png"])

@@ -35,7 +35,8 @@ def check_stance(points: Array, body: str, matrix: Array) -> None:
         x, y, z = np.abs(matrix) @ size
         raise ModelError(
             f"it measures {x:.3g} along X, {y:.3g} along Y and {z:.3g} along Z, so as a {body} it would move sideways "
-            "or lie on the wrong side. Name its axes in target.model_forward and target.model_up, such as +x and +y"
+            "or lie on the wrong side. Name its axes in target.model_forward and target.model_up, such as +x and +y, "
+            "or set target.kind to what it is"
         )
     _, sides, _ = cv2.minAreaRect((points[:, :HEIGHT] / size.max()).astype(np.float32))
     askew = sides[0] * sides[1] < 0.7 * size[LENGTH] * size[WIDTH] / size.max() ** 2

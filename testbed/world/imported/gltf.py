@@ -45,7 +45,7 @@ class _Document:
             end = 20 + struct.unpack_from("<I", text, 12)[0]
             text, self._binary = text[20:end], text[end + 8 :]
         self._json: Json = json.loads(text)
-        if not self._json["asset"]["version"].startswith("2"):
+        if not str(self._json["asset"]["version"]).startswith("2"):
             raise ModelError("it is not glTF 2.0")
         _refuse([name for name in self._json.get("extensionsRequired", ()) if not name.startswith(EXTENSIONS)])
         self._buffer, self._image = cache(self._read_buffer), cache(self._read_image)

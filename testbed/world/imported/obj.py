@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,10 @@ import numpy as np
 from testbed.core.geometry import Array
 from testbed.world.imported.parts import GREY, Files, ModelError, Part, Pixels, check_count, find, needed, read_texture
 
+Corner = tuple[int, int]  # the numbers of its vertex and of its place on the texture
 Material = tuple[Path, dict[str, str]]  # the folder of its file, and its statements
 
+MOST_CUT_CORNERS = 200  # a larger face becomes a fan
 _NO_MATERIAL = ("", "none", "(null)", "default", "initialshadinggroup")  # as exporters name it
 _MAP_OPTION = re.compile(r"-(\w+)((?:\s+(?:[-+]?[\d.]+|on|off|[rgbmlz])(?=\s))+)\s+")
 
@@ -19,19 +22,19 @@ _MAP_OPTION = re.compile(r"-(\w+)((?:\s+(?:[-+]?[\d.]+|on|off|[rgbmlz])(?=\s))+)
 def read_obj(path: Path, files: Files) -> list[Part]:
     points: list[list[float]] = []
     uv = [[0.0, 0.0]]  # the first is for corners that have none
-    faces: dict[str, list[tuple[tuple[int, int], ...]]] = defaultdict(list)
+    faces: dict[str, list[tuple[Corner, ...]]] = defaultdict(list)
     materials: dict[str, Material] = {}
     material, triangles = "", 0
     for word, rest in _statements(files.read(path)):
         if word == "v":
-            values = [float(each) for each in rest.split()]
+            values = [float(each) for each in rest.partition("#")[0].split()]
             points.append(values[:6] if len(values) >= 6 else [*values[:3], np.nan, np.nan, np.nan])
         elif word == "vt":
             uv.append([float(each) for each in [*rest.split(), "0"][:2]])
         elif word == "f":
-            first, *others = (_corner(each, len(points), len(uv)) for each in rest.split())
-            faces[material] += zip([first] * len(others), others, others[1:], strict=False)
-            check_count(triangles := triangles + len(others) - 1)
+            polygon = [_corner(each, len(points), len(uv)) for each in rest.partition("#")[0].split()]
+            check_count(triangles := triangles + len(polygon) - 2)
+            faces[material] += _triangles(polygon, points)
         elif word == "usemtl":
             material = rest
         elif word == "mtllib":
@@ -41,6 +44,8 @@ def read_obj(path: Path, files: Files) -> list[Part]:
             raise ModelError("it has free-form surfaces. Export it as polygons")
     if unknown := [name for name in faces if name not in materials and name.lower() not in _NO_MATERIAL]:
         raise ModelError(f"it uses the material '{unknown[0]}', and names no MTL file that has it")
+    if len(materials) == 1:  # scanners name the file, and never the material
+        materials[""] = next(iter(materials.values()))
     vertices, places = np.array(points), np.array(uv)
     if points and (vertices[:, 3:] > 1).any():
         vertices[:, 3:] /= 255
@@ -57,12 +62,37 @@ def _statements(data: bytes) -> Iterator[tuple[str, str]]:
             yield words[0].lower(), "".join(words[1:]).strip().strip('"')
 
 
-def _corner(text: str, points: int, uv: int) -> tuple[int, int]:
+def _corner(text: str, points: int, uv: int) -> Corner:
     """A negative number counts back from the last one read."""
     point, place = (int(each or 0) for each in f"{text}/".split("/")[:2])
     if not point or point < -points:
         raise ModelError(f"a face has the corner '{text}', which is no vertex")
     return point - 1 if point > 0 else points + point, place if place >= 0 else uv + place
+
+
+def _triangles(polygon: list[Corner], points: list[list[float]]) -> list[tuple[Corner, ...]]:
+    """A fan would fill the hollows of a concave face, such as a pickup's side, so its ears are cut off one by one."""
+    ears: list[tuple[Corner, ...]] = []
+    if 4 < len(polygon) <= MOST_CUT_CORNERS and max(polygon)[0] < len(points):
+        ring = np.array([points[point][:3] for point, _ in polygon])
+        normal = np.cross(ring - ring[0], np.roll(ring, -1, axis=0) - ring[0]).sum(axis=0)
+        while (ear := _ear(ring, normal)) is not None:
+            ears.append((polygon[ear - 1], polygon[ear], polygon[(ear + 1) % len(polygon)]))
+            polygon, ring = polygon[:ear] + polygon[ear + 1 :], np.delete(ring, ear, axis=0)
+    return ears + [(polygon[0], *pair) for pair in pairwise(polygon[1:])]
+
+
+def _ear(ring: Array, normal: Array) -> int | None:
+    """A corner whose triangle holds no other. There is none to cut once the ring is convex."""
+    before, after = np.roll(ring, 1, axis=0), np.roll(ring, -1, axis=0)
+    turns = np.cross(ring - before, after - ring) @ normal
+    hollows = ring[turns < 0]
+    for index in np.flatnonzero(turns > 0).tolist() if len(hollows) else ():
+        ear = np.array([before[index], ring[index], after[index]])
+        others = hollows[(hollows[:, None] != ear).any(axis=2).all(axis=1), None]
+        if not (np.cross(np.roll(ear, -1, axis=0) - ear, others - ear) @ normal >= 0).all(axis=1).any():
+            return int(index)
+    return None
 
 
 def _read_materials(path: Path, files: Files) -> dict[str, Material]:

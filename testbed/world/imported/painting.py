@@ -10,7 +10,7 @@ from testbed.world.imported.parts import ModelError, Part
 
 SPLIT_UP_TO = 4000  # triangles in all; beyond that a model slows a run on a CPU
 FINEST = 1 / 40  # of the model's length
-SOLID_ALPHA = 0.9
+SOLID_ALPHA = 0.5
 _SPOTS = (np.eye(3) + 1 / 3) / 2  # half-way from each corner to the middle, clear of the seams of a texture
 _PROBES = np.array([(i + 1 / 3, j + 1 / 3, 7 - i - j + 1 / 3) for i in range(8) for j in range(8 - i)]) / 8
 
@@ -25,8 +25,10 @@ def painted(parts: list[Part]) -> tuple[Array, Array]:
             shown.append((part.corners[kept], colours[kept, :, :3], alpha[kept], part.see_through))
     if not shown:
         raise ModelError("all of it is transparent")
-    shown = [shown[index] for index in _without_ground([(corners, see_through) for corners, *_, see_through in shown])]
     corners, colours, alpha = (np.concatenate([each[field] for each in shown]) for field in range(3))
+    part_of = np.repeat(np.arange(len(shown)), [len(each[0]) for each in shown])
+    body = ~_ground(corners, part_of, np.array([each[3] for each in shown])[part_of])
+    corners, colours, alpha = corners[body], colours[body], alpha[body]
     # The renderer blends nothing. So glass is drawn solid, and a glow or beam that reaches past the body is not drawn.
     solid = corners[alpha >= SOLID_ALPHA] if (alpha >= SOLID_ALPHA).any() else corners
     low, high = solid.min((0, 1)), solid.max((0, 1))
@@ -35,16 +37,26 @@ def painted(parts: list[Part]) -> tuple[Array, Array]:
     return corners[within], colours[within]
 
 
-def _without_ground(parts: list[tuple[Array, bool]]) -> list[int]:
-    """A flat sheet under the model is a painted shadow or a floor, if it is see-through or reaches past the rest."""
-    low = np.array([corners.min((0, 1)) for corners, _ in parts])
-    high = np.array([corners.max((0, 1)) for corners, _ in parts])
-    sheets = high[:, 2] <= low[:, 2].min() + 0.05 * (high[:, 2].max() - low[:, 2].min())
+def _ground(corners: Array, part_of: NDArray[np.int_], see_through: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """A thin sheet under the model is a painted shadow or a floor if it reaches past the rest on both axes.
+
+    So it is with two of three lesser signs: it reaches past on one axis, it is a part of its own, it is see-through.
+    """
+    heights, spans = corners[..., 2], np.ptp(corners, axis=1)
+    low = heights.max(axis=1) <= heights.min() + 0.05 * np.ptp(heights)
+    whole = ~np.isin(part_of, part_of[~low])
+    sheets = whole | (low & (spans[:, 2] <= 0.02 * spans.max(axis=1)))
+    ground = np.zeros(len(corners), bool)
     if sheets.all():
-        return list(range(len(parts)))
-    footprint = (high[~sheets].max(0) - low[~sheets].min(0))[:2]
-    wider = ((high - low)[:, :2] > 1.1 * footprint).any(axis=1)
-    return [i for i, (_, see_through) in enumerate(parts) if not (sheets[i] and (see_through or wider[i]))]
+        return ground
+    footprint = np.ptp(corners[~sheets], axis=(0, 1))[:2]
+    for part in np.unique(part_of[sheets]):
+        sheet = np.flatnonzero(sheets & (part_of == part))
+        size = np.ptp(corners[sheet], axis=(0, 1))
+        thin = size[2] <= 0.1 * size.max()  # shoes are not
+        wider, alone, clear = size[:2] > 1.1 * footprint, whole[sheet[0]], see_through[sheet[0]]
+        ground[sheet] = thin and (wider.all() or sum((wider.any(), alone, clear)) >= 2)
+    return ground
 
 
 def _texels(part: Part, weights: Array) -> Array:

@@ -55,9 +55,9 @@ def find(name: str, folder: Path) -> Path | None:
     """A name may be escaped, be in the case or the slashes of Windows, or be a path on its author's computer."""
     for spelling in (name, unquote(name)):
         written = PureWindowsPath(spelling)
-        for steps in (written.parts[bool(written.anchor) :], [written.name]):
+        for start in range(bool(written.anchor), len(written.parts)):
             path = folder
-            for step in steps:
+            for step in written.parts[start:]:
                 alike = (each for each in sorted(path.glob("*")) if each.name.lower() == step.lower())
                 path = path / step if (path / step).exists() else next(alike, path / step)
             if path.is_file():
