@@ -33,7 +33,7 @@ def timeline_of(run: Run, sight: Sight) -> dict[str, Any]:
         return pick.reduceat(padded(values, run.planned_ticks, fill), ticks)
 
     states = (run.flight["mode"] + " · " + run.flight["phase"]).astype("category")
-    limits = run.flight.reindex(columns=["envelope"])["envelope"].replace("", None).astype("category")
+    limits = run.flight["envelope"].replace("", None).astype("category")
     return {
         "fps": info.fps,
         "frames": count,

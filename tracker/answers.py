@@ -37,12 +37,15 @@ def check_convention(first: Box, answer: Box) -> None:
     """One image after `init`, a box in other units gives itself away."""
     if min(first[2:]) >= 4 and max(map(abs, answer)) <= 1 and max(answer[2:]) < 1:
         raise ValueError(f"it returned {tuple(answer)}, which looks like fractions of the picture. Return pixels")
-    as_corners = Box(answer.left, answer.top, answer.width - answer.left, answer.height - answer.top)
-    if first.iou(answer) < 0.4 and first.iou(as_corners) > 0.6:
-        raise ValueError(
-            f"it returned {tuple(answer)} after starting on {tuple(first)}, which looks like corners. "
-            "Return (x1, y1, x2 - x1, y2 - y1)"
-        )
+    a, b, c, d = answer
+    # A fast target could move as the last two do, so they must fit more closely.
+    for meant, least_iou, advice in (
+        (Box(a, b, c - a, d - b), 0.6, "corners. Return (x1, y1, x2 - x1, y2 - y1)"),
+        (Box(a - c / 2, b - d / 2, c, d), 0.8, "a centre and a size. Return (cx - w / 2, cy - h / 2, w, h)"),
+        (Box(b, a, d, c), 0.8, "rows before columns. Return (left, top, width, height)"),
+    ):
+        if first.iou(answer) < 0.4 and first.iou(meant) > least_iou:
+            raise ValueError(f"it returned {tuple(answer)} after starting on {tuple(first)}, which looks like {advice}")
 
 
 def _parts(answer: Any) -> tuple[bool, Any, Any]:
@@ -53,7 +56,7 @@ def _parts(answer: Any) -> tuple[bool, Any, Any]:
         found, box, score = (
             next((answer[key] for key in keys if key in answer), None) for keys in (FOUND_KEYS, BOX_KEYS, SCORE_KEYS)
         )
-        return found is None or bool(found), box, score
+        return (found is None or bool(found)) and not answer.get("lost"), box, score
     if isinstance(answer, tuple | list) and len(answer) == 2:
         first, second = _plain(answer)
         if isinstance(first, int):

@@ -122,16 +122,22 @@ def _open_video(path: Path) -> Iterator[VideoStream]:
 
 def _decode(path: Path) -> Iterator[tuple[float, NDArray[Any]]]:
     with _open_video(path) as stream:
-        # AVI and raw streams store no times of showing.
-        stamped = stream.container.format.name != "avi"
+        # AVI keeps the place of a dropped frame, but stores no times of showing for frames that are out of order.
+        stamped = stream.container.format.name != "avi" or not stream.codec_context.has_b_frames
         t_s, last_stamp_s, period_s = None, None, 1 / float(stream.average_rate or 30)
         for frame in as_shown(stream):
             stamp_s = frame.time if stamped else None
             step_s = 0.0 if stamp_s is None or last_stamp_s is None else stamp_s - last_stamp_s
             t_s, last_stamp_s = 0.0 if t_s is None else t_s + (step_s if step_s > 0 else period_s), stamp_s
-            parts = frame.format.components
-            deep_grey = len(parts) == 1 and parts[0].bits > 8
-            yield t_s, np.ascontiguousarray(frame.to_ndarray(format="gray16le" if deep_grey else "rgb24"))
+            yield t_s, np.ascontiguousarray(frame.to_ndarray(format=_pixel_format(frame)))
+
+
+def _pixel_format(frame: av.VideoFrame) -> str:
+    """Colour of 10 or 12 bits is graded for a screen. Anything else beyond 8 bits is a sensor's readings."""
+    parts = frame.format.components
+    if len(parts) == 1:
+        return "gray16le" if parts[0].bits > 8 else "rgb24"
+    return "rgb48le" if parts[0].bits > 12 else "rgb24"
 
 
 def _read_image(path: Path) -> NDArray[Any]:

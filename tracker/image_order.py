@@ -17,6 +17,7 @@ _YEAR_LAST = re.compile(r"(?<!\d)(\d\d?)([-_.])(\d\d?)\2((?:19|20)\d\d)(?!\d)")
 _TWELVE_HOURS = re.compile(r"(?<!\d)(\d\d?)([-_.:]\d\d[-_.:]\d\d(?:[.,]\d+)?)[\s_-]?([ap])m(?![a-z])")
 _DECIMAL = re.compile(r"(?<!\d)(?<!\d[.,])\d+[.,](\d+)(?![.,]?\d)")
 _MINUS = re.compile(r"(?<![^\W_])-\d")
+_CAMERA = re.compile(r"(?<![a-z])cam(?:era)?[-_ ]?(\d\d?)[-_ .]+\D*\d")
 _RENAME = "Move the other images away, or rename the frames 1, 2, 3 and so on."
 
 
@@ -28,6 +29,8 @@ def natural_order(name: str) -> list[int | str]:
 def in_order(images: Sequence[Path]) -> tuple[Path, ...]:
     """Refuses names that are not one series, since a stray image or a second camera would be tracked as a frame."""
     names = [_with_plain_times(image.stem.lower()) for image in images]
+    if len({match[1] for name in names if (match := _CAMERA.search(name))}) > 1:
+        raise BadInputError(f"{images[0].parent} holds the images of several cameras, by their names. {_RENAME}")
     orders = {tuple(_order(reading, images)) for reading in _date_readings(names)}
     if len(orders) > 1:
         raise BadInputError(f"{images[0]}: the dates in these names may have the day or the month first. {_RENAME}")
@@ -59,7 +62,8 @@ def _order(names: list[str], images: Sequence[Path]) -> list[int]:
     counts = len(set(map(len, fractions))) > 1 and any(re.fullmatch(r"[1-9]\d*0", digits) for digits in fractions)
     signed = len({len(_MINUS.findall(name)) for name in names}) > 1
     number = r"\d+" if counts else r"(?<!\d[.,])\d+[.,]\d+(?![.,]?\d)|\d+"
-    splitter = re.compile(rf"((?:(?<![^\W_])-)?(?:{number}))" if signed else f"({number})")
+    number = rf"(?:{number})(?:e[-+]\d\d(?![\w-]))?"
+    splitter = re.compile(rf"((?:(?<![^\W_])-)?{number})" if signed else f"({number})")
     keys = [
         tuple(Decimal(part.replace(",", ".")) if i % 2 else part for i, part in enumerate(splitter.split(name)))
         for name in names
@@ -78,4 +82,18 @@ def _order(names: list[str], images: Sequence[Path]) -> list[int]:
                 f"{images[0].parent}: {images[before].name} and {images[after].name} are not two frames of one "
                 f"series. {_RENAME}"
             )
-    return order
+    start = _restart([keys[index][1::2] for index in order])
+    return order[start:] + order[:start]
+
+
+def _restart(numbers: list[tuple[Decimal | str, ...]]) -> int:
+    """Where a sorted series begins if its camera counted past 9999, or its clock past midnight."""
+    fields = list(zip(*numbers, strict=False))
+    at = next((at for at, field in enumerate(fields) if len(set(field)) > 1), None)
+    if at is None or len(numbers) < 3:
+        return 0
+    values = [float(value) for value in fields[at]]
+    steps = [after - before for before, after in pairwise(values)]
+    hours = (values[0], values[-1]) == (0, 23) and len(fields) - at >= 3
+    counter = values[0] <= 1 and values[-1] in (999, 9999, 99999)
+    return steps.index(max(steps)) + 1 if (hours or counter) and max(steps) > values[-1] / 2 else 0

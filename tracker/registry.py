@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import cv2
+
 from testbed.core.plugins import load_class
 from testbed.tracker.adapters import Guarded, adapt
 from testbed.tracker.types import Tracker
@@ -28,6 +30,8 @@ def _make(spec: str, options: Mapping[str, Any]) -> Tracker:
         return built_in(spec, options)
     source, colon, name = spec.rpartition(":")
     outer, *inner = name.split(".") if colon else [name]  # as in cv2:TrackerMIL.create
+    if source == "cv2" and not hasattr(cv2, outer) and hasattr(cv2.legacy, outer):
+        source = "cv2.legacy"  # where OpenCV moved the trackers that most tutorials name
     factory = load_class(source + colon + outer, ENTRY_POINTS, BUILT_IN)
     for attribute in inner:
         factory = getattr(factory, attribute, None)

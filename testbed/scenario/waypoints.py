@@ -21,7 +21,10 @@ _NOT_FLOWN = {
     r"v|speed|velocity|mps|kmh|kph|mph": "A route has no speeds yet; set target.speed_mps",
 }
 _DEGREES = re.compile(r"(?:lat|latitude|lon|lng|long|longitude)(?:_deg)?")
-_SUMMARY = re.compile(r"(?:grand |sub)?totals?\b.*|sum|summe|gesamt|mean|average|avg|median|min|max|std|count", re.I)
+_SUMMARY = re.compile(
+    r"(?:grand |sub)?totals?\b.*|sum|summe|gesamt|mean|average|avg|median|(?:min|max)(?:imum)?|std|count|length", re.I
+)
+_NUMBER = re.compile(r"(\D*)(\d{1,18})(?:\.0+)?")  # also `WP7`, and `7.0` as pandas and NumPy write it
 
 
 def read_waypoints(path: Path) -> list[tuple[float, float]]:
@@ -77,16 +80,28 @@ def _check_other_column(table: Table, column: int) -> None:
     for row, cell in enumerate(cells):
         if _SUMMARY.fullmatch(cell.strip(":")) or (struck_out and cell.startswith("#")):
             raise BadInputError(f"{table.place(row)}: a row marked '{cell}' is not a waypoint. Delete or rename it.")
-    if numbering and 2 * sum(cell.isdecimal() for cell in cells) > len(cells):
-        for row, cell in enumerate(cells):
-            if not cell.isdecimal() or (row and int(cell) <= int(cells[row - 1])):
-                raise BadInputError(
-                    f"{table.place(row)}: '{cell}' breaks the rising order of the column '{heading or 1}'. "
-                    "Keep one route's waypoints, in the order to drive them."
-                )
+    if numbering:
+        _check_rising(table, column)
+
+
+def _check_rising(table: Table, column: int) -> None:
+    """Where most cells are numbered alike. Among plain numbers, a row without one is no waypoint."""
+    found = [_NUMBER.fullmatch(cell) for cell in table.cells(column)]
+    prefixes = {match[1] for match in found if match}
+    if len(prefixes) != 1 or 2 * sum(map(bool, found)) <= len(found):
+        return
+    last = -1
+    for row, match in enumerate(found):
+        if int(match[2]) <= last if match else prefixes == {""}:
+            raise BadInputError(
+                f"{table.place(row)}: this row breaks the rising order of the column '{table.headings[column] or 1}'. "
+                "Keep one route's waypoints, in the order to drive them."
+            )
+        last = int(match[2]) if match else last
 
 
 def _ends_in_a_sum(table: Table, points: Array) -> bool:
-    """A corner of a rectangle may be the sum of the others too, but no blank row sets it apart."""
+    """A rectangle's fourth corner may be the sum of the others too, but no blank row sets it apart."""
     apart = len(points) > 2 and table.lines[-1] - table.lines[-2] > 1 == table.lines[1] - table.lines[0]
-    return bool(apart and points[-1].any() and np.allclose(points[-1], points[:-1].sum(axis=0)))
+    telling = points[-1].any() if apart else len(points) > 4 and points[-1].all()
+    return bool(telling and np.allclose(points[-1], points[:-1].sum(axis=0)))

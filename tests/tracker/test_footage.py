@@ -115,6 +115,11 @@ def test_steady_times_in_any_container(tmp_path, name):
     assert [frame.t_s for frame in footage.timed()] == pytest.approx(np.arange(10) / 25) and footage.is_steady()
 
 
+def test_an_avi_keeps_the_time_of_its_dropped_frames(tmp_path):
+    path = write_video(tmp_path / "a.avi", PICTURE, "mjpeg", "yuvj420p", times_ms=(0, 40, 200, 240))
+    assert [frame.t_s for frame in open_footage(path).timed()] == pytest.approx([0, 0.04, 0.2, 0.24])
+
+
 def test_a_variable_rate_is_kept_in_the_video_that_track_writes(tmp_path):
     times_ms = [0, 17, 33, 50, 67, 167, 267, 367]
     path = write_video(tmp_path / "a.mp4", PICTURE, times_ms=times_ms)
@@ -149,8 +154,9 @@ def test_a_well_filled_deep_image_looks_as_it_would_in_8_bits(tmp_path, deep):
     assert_shows(tmp_path, PICTURE, frames=1)
 
 
-def test_a_thermal_video_uses_its_real_range(tmp_path):
-    path = write_video(tmp_path / "a.mkv", 7000 + PICTURE[..., 0].astype(np.uint16), "ffv1", "gray16le")
+@pytest.mark.parametrize("pixel_format", ["gray16le", "gbrp16le", "yuv444p16le"])
+def test_a_thermal_video_uses_its_real_range(tmp_path, pixel_format):
+    path = write_video(tmp_path / "a.mkv", 7000 + PICTURE[..., 0].astype(np.uint16), "ffv1", pixel_format)
     image = next(iter(open_footage(path)))
     assert (image[4, 4, 1], image[4, 60, 1]) == (255, 0)
 
@@ -178,6 +184,9 @@ def test_a_stack_of_pages_is_not_taken_for_one_image(tmp_path):
         "Shot at 11.59.59 AM|Shot at 12.00.00 PM|Shot at 1.00.00 PM",
         "v2_mp4-9_jpg.rf.f3a|v2_mp4-10_jpg.rf.07c1",
         "a|b|C",
+        "0.0|1e-05|0.0001",
+        "IMG_9998|IMG_9999|IMG_0001",
+        "23-59-58|23-59-59|00-00-00",
     ],
 )
 def test_images_sort_as_their_names_mean(tmp_path, names):
@@ -199,6 +208,7 @@ def test_times_in_names_sort_by_value(tmp_path_factory, times_ms, form):
         "1.png|1_mask.png|2.png",
         "1.png|2.png|preview.png",
         "left1.png|left2.png|right1.png",
+        "cam0_1.png|cam0_2.png|cam1_1.png|cam1_2.png",
         "1.png|1 (1).png|2.png",
         "01-02-2024.png|02-01-2024.png",
     ],

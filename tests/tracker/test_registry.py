@@ -120,6 +120,7 @@ def test_each_toolkit_gets_its_own_images(started, red, name):
     ("answer", "advice"),
     [
         ("(2, 3, 6, 8)", "looks like corners"),
+        ("(14, 15.5, 4, 5)", "a centre and a size"),
         ("(0.1, 0.2, 0.1, 0.2)", "fractions"),
         ("(2, 3), (6, 8)", "corners, or a centre"),
         ("{'rect': self.box}", "under 'bbox'"),
