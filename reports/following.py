@@ -86,7 +86,7 @@ def standing_still_passes(run: Run) -> bool:
     path = run.flight[["north_m", "east_m", "down_m"]]
     start, towards = path.iloc[0], path.mean() - path.iloc[0]
     for place in (start, start + towards / max(1.0, float(np.linalg.norm(towards)) / HOVER_WANDERS_M)):
-        still = replace(run, flight=run.flight.assign(**place.to_dict(), in_view=True))
+        still = replace(run, flight=run.flight.assign(**dict(zip(path.columns, place, strict=True)), in_view=True))
         scores = {"follow": follow_scores(still, station_of(still))}
         if all(check(scores, name, bounds)["passed"] for name, bounds in run.info.checks.items() if name in OF_PLACE):
             return True

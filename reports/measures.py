@@ -140,6 +140,8 @@ def describe_check(result: Mapping[str, Any]) -> dict[str, str]:
     measure = MEASURES.get(result["name"], Measure("Unknown measure"))
     signs = {"min": ">=", "max": "<="}
     bounds = [f"{sign} {result[key]:g}" for key, sign in signs.items() if result[key] is not None]
+    if isinstance(result["value"], bool) and result["min"] == 1:
+        bounds = ["yes"]
     margin = None if result["margin"] is None else float(result["margin"])
     # A narrow miss must not round to a zero that reads as met.
     narrow = margin and abs(margin) < 10**-measure.decimals

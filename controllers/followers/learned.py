@@ -15,6 +15,8 @@ from testbed.controllers.estimation.poses import PoseHistory
 from testbed.controllers.spaces import TRACK, Interface, make_rig
 from testbed.controllers.types import Mission, Setpoint, Sighting, Situation
 from testbed.core.errors import BadInputError, CouldNotFinishError
+from testbed.core.geometry import Intrinsics
+from testbed.tracker.types import Box
 
 METADATA_KEY, FORMAT = "uav-testbed", 1
 MAX_BYTES = 100_000_000
@@ -42,13 +44,24 @@ class Translator:
             if sighting.box:
                 pose = self._poses.at(sighting.t_s)
                 at = pose.position.tolist()
-                spaces.sight(rig, memory, sighting.t_s, sighting.box, sighting.confidence, at, pose.attitude)
+                spaces.sight(
+                    rig, memory, sighting.t_s, self._plain(sighting.box), sighting.confidence, at, pose.attitude
+                )
             else:
                 spaces.miss(memory, sighting.t_s)
         track, camera = [0.0] * len(TRACK), vehicle.camera(self._mission).attitude
         position, velocity = vehicle.position.tolist(), vehicle.velocity.tolist()
         spaces.observe(rig, memory, now.t_s, vehicle.t_s, position, velocity, vehicle.attitude, camera, track)
         return np.array(track, np.float32)
+
+    def _plain(self, box: Box) -> Box:
+        """As the plain lens that the observation is defined for would show it."""
+        lens = self._mission.camera
+        if lens.is_plain:
+            return box
+        plain = Intrinsics(lens.width, lens.height, lens.focal_px, lens.k1)
+        x, y = plain.project(lens.ray(np.array(box.center))).tolist()
+        return Box.around(x, y, box.width, box.height / lens.aspect)
 
     def blind(self, now_s: float) -> bool:
         """Whether the observation has given up predicting a target that is not seen."""

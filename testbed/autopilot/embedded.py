@@ -7,17 +7,17 @@ from testbed.autopilot.commander import Commander
 from testbed.autopilot.wire import on_the_wire
 from testbed.controllers.types import Setpoint, VehicleState
 from testbed.core.geometry import Array
-from testbed.flight.drone import Drone
+from testbed.flight.drone import STEP_US, Drone
 from testbed.scenario.schema import Scenario
 
 DRIFT_EVERY_US = 20_000
-ATTITUDE_LAG_STEPS = 2  # PX4 SITL's attitude is 8 ms older than its time stamp, which a fixed camera feels
 
 
 class EmbeddedAutopilot(BaseAutopilot):
     def __init__(self, scenario: Scenario, drone: Drone) -> None:
         super().__init__(scenario, drone)
         self.commander = Commander(drone, scenario.autopilot.parameters)
+        self._lag_steps = round(scenario.telemetry.attitude_lag_ms * 1000 / STEP_US)
 
     @property
     def mode(self) -> str:
@@ -37,7 +37,7 @@ class EmbeddedAutopilot(BaseAutopilot):
 
     def _receive(self) -> VehicleState:
         history, newest = self._drone.history, -1 - self._delay_steps
-        return self._blurred(history[newest]._replace(attitude=history[newest - ATTITUDE_LAG_STEPS].attitude))
+        return self._blurred(history[newest]._replace(attitude=history[newest - self._lag_steps].attitude))
 
     def _deliver(self, setpoint: Setpoint) -> None:
         self.commander.set_offboard(on_the_wire(setpoint))

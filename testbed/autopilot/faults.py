@@ -13,6 +13,7 @@ from testbed.scenario.schema import Scenario
 GPS_ERROR_M = 2.0
 GPS_PERIODS_S = (15.0, 60.0)
 GPS_FADE_S = 4.0  # the error grows for this long after the fault starts, and shrinks for this long after it ends
+HEIGHT_DRIFTS_FOR_S = 30.0
 
 
 class GpsError(NamedTuple):
@@ -27,6 +28,7 @@ class Faults:
         self._cuts = [fault for fault in scenario.faults if fault.kind == "link_lost"]
         self._degraded = [fault for fault in scenario.faults if fault.kind == "gps_degraded"]
         self._drift = Wander(np.ones(3), GPS_PERIODS_S, stream(scenario.seed, "gps fault"))
+        self._height_drift_m = scenario.telemetry.height_drift_m
 
     def link_lost(self, t_s: float) -> bool:
         return any(fault.active(t_s) for fault in self._cuts)
@@ -39,9 +41,12 @@ class Faults:
                 size_m = way * (fault.error_m or GPS_ERROR_M) / 2
                 sigma_m += size_m * (1 - math.cos(phase))
                 growth_mps += size_m * math.sin(phase) * math.pi / GPS_FADE_S
-        if sigma_m < 1e-9:
+        if sigma_m < 1e-9 and not self._height_drift_m:
             return None
+        motion = np.zeros(6)
+        motion[2] = -self._height_drift_m * min(t_s / HEIGHT_DRIFTS_FOR_S, 1.0)
+        if sigma_m < 1e-9:
+            return GpsError(motion, 0.0)
         drift = self._drift.at(t_s)
-        return GpsError(
-            np.concatenate((sigma_m * drift, sigma_m * self._drift.rate(t_s) + growth_mps * drift)), sigma_m
-        )
+        motion += np.concatenate((sigma_m * drift, sigma_m * self._drift.rate(t_s) + growth_mps * drift))
+        return GpsError(motion, sigma_m)

@@ -1,7 +1,8 @@
 """Rotations and the camera model. Camera axes are forward, right, down, like the body's."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -123,35 +124,93 @@ class Pose:
 
 @dataclass(frozen=True)
 class Intrinsics:
-    """A pinhole with one radial distortion term, centred in the picture."""
+    """A pinhole with OpenCV's model of distortion."""
 
     width: int
     height: int
-    focal_px: float
+    focal_px: float  # across
     k1: float = 0.0
+    offset_px: tuple[float, float] = (0.0, 0.0)  # of the optical axis, from the middle of the picture
+    aspect: float = 1.0  # the focal length downwards, over that across
+    further: tuple[float, float, float, float, float, float, float] = (0.0,) * 7  # k2, p1, p2, k3, k4, k5, k6
 
     @classmethod
     def from_fov(cls, width: int, height: int, fov_deg: float, k1: float = 0.0) -> "Intrinsics":
         return cls(width, height, width / 2 / math.tan(math.radians(fov_deg) / 2), k1)
 
+    @property
+    def centre_px(self) -> tuple[float, float]:
+        return self.width / 2 + self.offset_px[0], self.height / 2 + self.offset_px[1]
+
+    @property
+    def is_plain(self) -> bool:
+        """Centred, with square pixels, and no distortion but `k1`."""
+        return self.aspect == 1 and not any((*self.offset_px, *self.further))
+
+    @property
+    def rim(self) -> Array:
+        """The picture's corners, and the middles of its sides."""
+        shares = (0, 0), (0.5, 0), (1, 0), (1, 0.5), (1, 1), (0.5, 1), (0, 1), (0, 0.5)
+        return np.array(shares) * (self.width, self.height)
+
+    def resized(self, width: int, height: int) -> "Intrinsics":
+        """For the same picture, scaled. Raises ValueError for another shape, which would be an unknown crop."""
+        scale = width / self.width
+        if abs(self.height * scale - height) >= 1:
+            raise ValueError(f"is calibrated at {self.width}x{self.height}, and {width}x{height} is another shape")
+        offset_px = self.offset_px[0] * scale, self.offset_px[1] * scale
+        return replace(self, width=width, height=height, focal_px=self.focal_px * scale, offset_px=offset_px)
+
     def project(self, local: Array) -> Array:
         """Pixels, shape (..., 2), of points in camera axes. NaN behind the camera."""
         forward = local[..., :1]
         slope = local[..., 1:] / np.where(forward > 1e-6, forward, np.nan)
-        if self.k1:
+        if any(self.further):  # outside the picture the polynomial may turn back, so there it is carried straight on
+            beyond = np.maximum(np.linalg.norm(slope, axis=-1, keepdims=True) / _widest_slope(self), 1)
+            slope = self._bent(slope / beyond) * beyond
+        elif self.k1:
             slope = slope * distortion(self.k1, (slope * slope).sum(-1, keepdims=True))
-        return slope * self.focal_px + (self.width / 2, self.height / 2)
+        return slope * (self.focal_px, self.focal_px * self.aspect) + self.centre_px
 
     def ray(self, pixels: Array) -> Array:
         """Directions in camera axes, shape (..., 3), with a forward part of 1."""
-        slope = (pixels - (self.width / 2, self.height / 2)) / self.focal_px
-        if self.k1:
-            slope = slope * undistortion(self.k1, (slope * slope).sum(-1, keepdims=True))
+        if any(self.further):
+            slope = self._straightened(pixels, _widest_slope(self))
+        else:
+            slope = (pixels - self.centre_px) / (self.focal_px, self.focal_px * self.aspect)
+            if self.k1:
+                slope = slope * undistortion(self.k1, (slope * slope).sum(-1, keepdims=True))
         return np.concatenate((np.ones_like(slope[..., :1]), slope), axis=-1)
+
+    def _bent(self, slope: Array) -> Array:
+        (k2, p1, p2, k3, k4, k5, k6), x, y = self.further, slope[..., 0], slope[..., 1]
+        r2 = x * x + y * y
+        scale = (1 + r2 * (self.k1 + r2 * (k2 + r2 * k3))) / (1 + r2 * (k4 + r2 * (k5 + r2 * k6))) + 2 * (
+            p1 * y + p2 * x
+        )
+        return np.stack((x * scale + p2 * r2, y * scale + p1 * r2), axis=-1)
+
+    def _straightened(self, pixels: Array, widest: float) -> Array:
+        """Newton's method, with the distortion's slope along the radius standing for the whole of it."""
+        seen = (pixels - self.centre_px) / (self.focal_px, self.focal_px * self.aspect)
+        slope = seen
+        for _ in range(12):
+            radius = np.linalg.norm(slope, axis=-1, keepdims=True) + 1e-12
+            beyond = np.maximum(radius / widest, 1)
+            here, further = self._bent(np.stack((slope, slope * 1.001)) / beyond) * beyond
+            along = np.linalg.norm(further - here, axis=-1, keepdims=True) / (0.001 * radius)
+            steepest = np.maximum(along, np.linalg.norm(here, axis=-1, keepdims=True) / radius) + 1e-12
+            slope = slope + (seen - here) / np.where(beyond > 1, steepest, np.maximum(along, 0.6 * steepest))
+        return slope
 
     def contains(self, pixels: Array) -> NDArray[np.bool_]:
         x, y = pixels[..., 0], pixels[..., 1]
         return (x >= 0) & (x <= self.width) & (y >= 0) & (y <= self.height)
+
+
+@lru_cache(maxsize=32)
+def _widest_slope(lens: Intrinsics) -> float:
+    return float(np.linalg.norm(lens._straightened(lens.rim, math.inf), axis=-1).max())
 
 
 COMPILED = distortion, into_body, inverse, multiply, nose_direction, reach_to_ground, undistortion  # by the simulator

@@ -59,7 +59,8 @@ class Drone:
         self._airframe, self._wind = airframe_row(scenario.airframe)[None], np.zeros((1, 3))
         self._spin, self._wrench = np.zeros((1, 4)), np.zeros((1, 6))
         self.commands: Array = np.zeros((1, 4))
-        self.history: deque[Snapshot] = deque(maxlen=math.ceil(scenario.telemetry.latency_ms / 1000 / STEP_S) + SPARE)
+        oldest_s = (scenario.telemetry.latency_ms + scenario.telemetry.attitude_lag_ms) / 1000
+        self.history: deque[Snapshot] = deque(maxlen=math.ceil(oldest_s / STEP_S) + SPARE)
         self._remember()
 
     def start_chase(self) -> None:
@@ -85,7 +86,7 @@ class Drone:
         state = self.body.state[0].copy()
         w, x, y, z = self.body.values[6:10]
         if self.gimbal:
-            self.gimbal.step(math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z)))
+            self.gimbal.step((w, x, y, z))
         gimbal = self.gimbal.attitude if self.gimbal else None
         self.history.append(Snapshot(self.t_us, state[:3], state[3:6], (w, x, y, z), gimbal))
 

@@ -1,11 +1,11 @@
-"""A three-axis gimbal: level, and pointing where it is told within its limits."""
+"""A gimbal, which points where it is told within its limits. About an axis that it lacks, it moves with the body."""
 
 import math
 
-from testbed.core.geometry import Quaternion, from_euler, wrap
+from testbed.core.geometry import Quaternion, from_euler, into_body, multiply, wrap
 from testbed.flight.compiled import clamp, inlined
 from testbed.flight.rotors import STEP_S
-from testbed.scenario.schema import CameraSettings
+from testbed.scenario.camera import CameraSettings
 
 LAG_S = 0.05
 Pointing = tuple[float, float]  # pitch, and yaw from north
@@ -14,7 +14,8 @@ Limits = tuple[float, float, float, float]  # lowest and highest pitch, reach ei
 
 def gimbal_limits(settings: CameraSettings) -> Limits:
     lowest, highest = map(math.radians, settings.gimbal_pitch_deg)
-    return lowest, highest, math.radians(settings.gimbal_yaw_deg), math.radians(settings.gimbal_rate_dps) * STEP_S
+    reach = math.radians(settings.gimbal_yaw_deg) if settings.gimbal_axes == 3 else 0.0
+    return lowest, highest, reach, math.radians(settings.gimbal_rate_dps) * STEP_S
 
 
 @inlined
@@ -28,13 +29,19 @@ def slewed(now: Pointing, wanted: Pointing, body_yaw: float, limits: Limits) -> 
 
 class Gimbal:
     def __init__(self, settings: CameraSettings, pitch: float, yaw: float) -> None:
-        self._limits = gimbal_limits(settings)
+        self._limits, self._levels = gimbal_limits(settings), settings.gimbal_axes > 1
         self._pointing = clamp(pitch, *self._limits[:2]), yaw
         self.wanted = pitch, yaw
 
-    def step(self, body_yaw: float) -> None:
+    def step(self, body: Quaternion) -> None:
+        w, x, y, z = self._body = body
+        body_yaw = math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
         self._pointing = slewed(self._pointing, self.wanted, body_yaw, self._limits)
 
     @property
     def attitude(self) -> Quaternion:
-        return from_euler(0.0, *self._pointing)
+        if self._levels:
+            return from_euler(0.0, *self._pointing)
+        forward, _, down = into_body(self._body, (0.0, 0.0, 1.0))
+        sine = math.sin(self._pointing[0]) / max(math.hypot(forward, down), 1e-9)
+        return multiply(self._body, from_euler(0.0, math.asin(clamp(sine, -1, 1)) + math.atan2(forward, down), 0.0))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from testbed.controllers.envelope import GRAVITY, usual_floor_m
 from testbed.controllers.types import Mission
-from testbed.core.geometry import Intrinsics, from_euler
+from testbed.core.geometry import from_euler
 from testbed.scenario.parameters import DEFAULTS
 from testbed.scenario.schema import Scenario
 
@@ -16,8 +16,8 @@ TYPICAL_CAR = (1.5, 2.7)
 
 def brief(scenario: Scenario, home: tuple[float, float]) -> Mission:
     camera, follow, errors = scenario.camera, scenario.follow, scenario.telemetry
-    lens = Intrinsics.from_fov(camera.width, camera.height, camera.fov_deg, camera.distortion_k1)
-    gimbal, error = camera.mount == "gimbal", math.radians(errors.mount_error_deg)
+    lens, gimbal = camera.lens(), camera.mount == "gimbal"
+    roll, pitch, yaw = map(math.radians, errors.mount_errors_deg)
     height_m, size_m = TYPICAL.get(scenario.target.kind, TYPICAL_CAR)
     autopilot = DEFAULTS | scenario.autopilot.parameters
     floor_m = usual_floor_m(follow.height_m + scenario.target.altitude_m)
@@ -25,7 +25,7 @@ def brief(scenario: Scenario, home: tuple[float, float]) -> Mission:
         distance_m=follow.distance_m,
         height_m=follow.height_m,
         camera=replace(lens, focal_px=lens.focal_px * (1 + errors.focal_error)),
-        mount=from_euler(0, error + (0 if gimbal else math.radians(camera.pitch_deg)), error),
+        mount=from_euler(roll, pitch + (0 if gimbal else math.radians(camera.pitch_deg)), yaw),
         gimbal=gimbal,
         target_height_m=height_m,
         target_size_m=size_m,

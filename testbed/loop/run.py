@@ -23,6 +23,7 @@ from testbed.loop.supervision import Watchdog
 from testbed.reports.files import sole_use, write_text
 from testbed.reports.rows import RunInfo
 from testbed.scenario.loading import dump_scenario
+from testbed.scenario.rig import drawn
 from testbed.scenario.safety import SAFETY
 from testbed.scenario.schema import Scenario
 from testbed.stacks.board_settings import BoardSettings
@@ -98,7 +99,7 @@ def run_scenario(
         write_text(folder / "scenario.yaml", dump_scenario(scenario))
         if watchdog:  # the link to a board has time limits of its own
             here = {None: ("tracker", "controller"), "tracker": ("controller",), "onboard": ()}[
-                board and board.placement
+                board.placement if board else None
             ]
             watchdog.flying(folder, {part: f"{part} '{getattr(scenario, part).name}'" for part in here})
             simulation.stopwatch.on_stage = watchdog.enter
@@ -125,7 +126,8 @@ def _assemble(
     mission, stopwatch, settings = simulation.mission, simulation.stopwatch, scenario.controller
     with _starting("controller", scenario, watchdog):
         controller = None if aboard else make_controller(settings.name, mission, settings.options)
-    info, onboard = _describe(simulation, tracker, controller), onboard_for(scenario, mission, tracker, controller)
+    info = _describe(scenario, simulation, tracker, controller)
+    onboard = onboard_for(scenario, mission, tracker, controller)
     if not board:
         return simulation, ScheduledStack(scenario, onboard, ThisProcess(onboard), stopwatch, settings.charged_ms), info
     info.command += board.arguments(scenario)
@@ -192,11 +194,14 @@ def _new_folder(name: str) -> Path:
     return folder
 
 
-def _describe(simulation: Simulation, tracker: Tracker | None, follower: Controller | None) -> RunInfo:
-    scenario = simulation.scenario
+def _describe(
+    scenario: Scenario, simulation: Simulation, tracker: Tracker | None, follower: Controller | None
+) -> RunInfo:
+    draw = {name: f"{value:g}" for values in drawn(scenario).values() for name, value in values.items()}
     camera, controller = scenario.camera, scenario.controller
     parts = {
         "world": {"name": scenario.world.kind, "version": str(WORLD_VERSION)},
+        "rig": {"name": scenario.rig} | draw,
         "renderer": simulation.camera.renderer.describe(),
         "tracker": (tracker.describe() if tracker else {"name": "truth"}) | describe_latency(scenario),
         "controller": describe_controller(follower)

@@ -23,8 +23,10 @@ from testbed.loop.cameras import open_camera
 from testbed.loop.tick import Tick, measure_tick
 from testbed.reports.record import planned_rows
 from testbed.reports.rows import Collision, RunInfo
+from testbed.scenario.rig import rigged
 from testbed.scenario.schema import Scenario
 from testbed.sensors.capture import Frame
+from testbed.sensors.rig import Rig
 from testbed.stacks.pipeline import Answer
 from testbed.stacks.seam import Picture, Stack
 from testbed.tracker.types import Box, Track
@@ -51,7 +53,8 @@ class Simulation:
     """`start` it with a stack, `step` until it has `ended`, and `finish`. An `oracle` adds the true boxes."""
 
     def __init__(self, scenario: Scenario, pictures: bool = True, oracle: bool = False) -> None:
-        self.scenario, self._oracle = scenario, oracle
+        self.scenario = scenario = rigged(scenario)
+        self.rig, self._oracle = Rig(scenario), oracle
         self.world = world = build_world(scenario)
         self.mission = brief(scenario, (world.home[0], world.home[1]))
         self.stopwatch, self.t_us = Stopwatch(), 0
@@ -115,7 +118,8 @@ class Simulation:
     def _send_telemetry(self) -> None:
         with self.stopwatch("link"):
             state = self.autopilot.telemetry()
-            self.stack.add_state(replace(state, t_s=(round(state.t_s * 1e6) - self._epoch_us) / 1e6))
+            state = replace(state, t_s=(round(state.t_s * 1e6) - self._epoch_us) / 1e6)
+            self.stack.add_state(self.rig.reported(state))
 
     def _observe(self, target: Actor) -> None:
         with self.stopwatch("physics"):
@@ -145,11 +149,10 @@ class Simulation:
                     "The target does not show in the first frame, so there is nothing to follow. "
                     "Check camera.pitch_deg and camera.fov_deg against follow.distance_m and follow.height_m."
                 )
-            self.stack.designate(box)
+            self.stack.designate(self.rig.first_box(box))
         if not frame.dropped:
-            stamp_s = t_us / 1e6 + self.scenario.telemetry.clock_offset_ms / 1000
+            stamp_s, arrives_us = self.rig.timing(t_us)
             oracle = Track(box, share, share >= TRUTH_SEES_ABOVE) if self._oracle else None
-            arrives_us = t_us + round(self.scenario.camera.latency_ms * 1000)
             self._on_their_way.append(Picture(self._frames, stamp_s, arrives_us, frame.image, oracle))
         self.newest = Exposure(self._frames, frame)
         self._unanswered.append(self.newest)

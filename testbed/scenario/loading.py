@@ -12,6 +12,7 @@ from ruamel.yaml import YAML
 
 from testbed.core.errors import BadInputError
 from testbed.core.plugins import nearest
+from testbed.scenario.camera import calibration_settings
 from testbed.scenario.documents import Key, parse, read_document
 from testbed.scenario.problems import describe
 from testbed.scenario.safety import SAFETY
@@ -20,7 +21,13 @@ from testbed.scenario.waypoints import read_waypoints
 
 MAX_EXTENDS = 20
 COMMAND_LINE = "The command line"
-FILE_SETTINGS = (("target", "route"), ("target", "model"), ("tracker", "latency_ms"), ("autopilot", "executable"))
+FILE_SETTINGS = (
+    ("target", "route"),
+    ("target", "model"),
+    ("tracker", "latency_ms"),
+    ("autopilot", "executable"),
+    ("camera", "calibration"),
+)
 Data = dict[str, Any]
 
 
@@ -60,7 +67,8 @@ def load_scenario(
     pairs = list(settings.items()) if isinstance(settings, Mapping) else [_split(text) for text in settings]
     named = {"seed": seed, "tracker.name": tracker, "controller.name": controller}
     pairs = [pair for pair in named.items() if pair[1] is not None] + pairs
-    for dotted, value in sorted(pairs, key=lambda pair: not pair[0].endswith(".name")):  # a new name resets its section
+    resetting = (".name", ".calibration")  # these change other settings of their section, so they go first
+    for dotted, value in sorted(pairs, key=lambda pair: not pair[0].endswith(resetting)):
         key = _key(dotted)
         for stale in [each for each in places if each[: len(key)] == key]:
             del places[stale]
@@ -112,13 +120,17 @@ def _read(path: Path, places: dict[Key, str], children: tuple[Path, ...]) -> Dat
 
 
 def _with_files(data: Data, folder: Path) -> Data:
-    """Paths are relative to the file that gives them. Waypoints are read in, so that the stored scenario holds them."""
+    """Paths are relative to the file that gives them. Waypoints and calibrations are read in, to be stored too."""
     data = dict(data)
     for part, name in FILE_SETTINGS:
         value = data[part].get(name) if isinstance(data.get(part), dict) else None
         if isinstance(value, str) and (name != "latency_ms" or re.search(r"\.[a-zA-Z]\w+$", value)):
             path = (folder / Path(value).expanduser()).resolve()
-            data[part] = data[part] | {name: read_waypoints(path) if name == "route" else str(path)}
+            if name == "calibration":
+                read = calibration_settings(path)
+                data[part] = read | data[part] | {name: read[name]}
+            else:
+                data[part] = data[part] | {name: read_waypoints(path) if name == "route" else str(path)}
     return data
 
 

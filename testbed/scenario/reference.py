@@ -25,6 +25,7 @@ def json_schema() -> dict[str, Any]:
     }
     target = schema["$defs"]["TargetSettings"]["properties"]
     target["route"]["anyOf"].append({"type": "string"})
+    schema["$defs"]["CameraSettings"]["properties"]["calibration"]["anyOf"].append({"type": "string"})
     speed = target["speed_mps"]
     speed["anyOf"] = [
         speed["prefixItems"][0],

@@ -1,14 +1,23 @@
 """Every setting of a scenario, with its unit, range and default."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Discriminator, Field, Tag, field_validator, model_validator
+from pydantic import (
+    Discriminator,
+    Field,
+    SerializerFunctionWrapHandler,
+    Tag,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from testbed.controllers.registry import BUILT_IN
 from testbed.core.plugins import nearest
 from testbed.reports.measures import MEASURES
 from testbed.scenario.autopilot import AutopilotSettings, Fault
+from testbed.scenario.camera import CameraSettings
 from testbed.scenario.fields import (
     AnyCase,
     Count,
@@ -17,9 +26,9 @@ from testbed.scenario.fields import (
     Number,
     Option,
     Section,
-    in_order,
 )
 from testbed.scenario.renderer import RendererSettings
+from testbed.scenario.rig import drawn
 from testbed.scenario.safety import SAFETY, safety_bounds
 from testbed.scenario.target import TargetSettings
 from testbed.scenario.tracker import TrackerSettings
@@ -65,49 +74,6 @@ class WorldSettings(Section):
     """Within this distance of the route, nothing is taller than `corridor_height_m`."""
     corridor_height_m: Number = Field(9, ge=7, le=100)
     """The followers avoid no obstacles, so keep this below the height that they fly at."""
-
-
-class CameraSettings(Section):
-    width: Count = Field(640, ge=32, le=4096)
-    """Pixels."""
-    height: Count = Field(480, ge=32, le=4096)
-    """Pixels."""
-    fps: Number = Field(30, ge=1, le=120)
-    """Frames a second."""
-    fov_deg: Number = Field(70, ge=10, le=130)
-    """Horizontal field of view, before distortion."""
-    mount: Annotated[Literal["gimbal", "fixed"], AnyCase] = "gimbal"
-    """A gimbal keeps the horizon level and takes pointing commands. A fixed camera tilts with the body."""
-    pitch_deg: Number = Field(-30, ge=-90, le=30)
-    """Pitch of a fixed camera on the body; negative looks down."""
-    gimbal_pitch_deg: Annotated[tuple[Number, Number], AfterValidator(in_order)] = (-90, 20)
-    """The gimbal's lowest and highest pitch."""
-    gimbal_yaw_deg: Number = Field(90, ge=0, le=180)
-    """How far the gimbal turns either side of the nose."""
-    gimbal_rate_dps: Number = Field(120, gt=0, le=1000)
-    """The gimbal's fastest slew."""
-    latency_ms: Delay = 60
-    """From the middle of the exposure until the tracker can take the frame."""
-    max_exposure_ms: Number = Field(16, ge=0.5, le=100)
-    """Auto-exposure lengthens the exposure up to this, or the frame period, and then raises the gain."""
-    max_gain: Number = Field(32, ge=1, le=512)
-    """Highest sensor gain."""
-    readout_ms: Number = Field(0, ge=0, le=50)
-    """Rolling shutter: time from the top row to the bottom row. 0 is a global shutter."""
-    distortion_k1: Number = Field(0, ge=-0.3, le=0.3)
-    """Radial distortion as OpenCV defines it; negative is barrel."""
-    vibration_deg: Number = Field(0.03, ge=0, le=3)
-    """RMS shake of the camera about each axis, unseen by the telemetry."""
-    drop_share: Number = Field(0, ge=0, le=0.9)
-    """Share of frames that never reach the tracker."""
-
-    @model_validator(mode="after")
-    def _lens_can_exist(self) -> "CameraSettings":
-        corner = math.tan(math.radians(self.fov_deg) / 2) * math.hypot(1, self.height / self.width)
-        least = -0.12 / corner**2  # at -4/27 the picture folds over in the corners
-        if self.distortion_k1 < least:
-            raise ValueError(f"needs distortion_k1 of at least {least:.3f} at this field of view")
-        return self
 
 
 class ControllerSettings(Section):
@@ -175,10 +141,38 @@ class TelemetrySettings(Section):
     """Likewise for the body's and the gimbal's attitude."""
     clock_offset_ms: Number = Field(0, ge=-500, le=500)
     """Error of the frames' time stamps against the autopilot's clock."""
+    clock_drift_ms: Number = Field(0, ge=-100, le=100)
+    """That error swings by this much either way, over two minutes."""
+    stamp_jitter_ms: Number = Field(0, ge=0, le=50)
+    """Standard deviation of a further error, new in each stamp."""
+    delay_jitter_ms: Number = Field(0, ge=0, le=200)
+    """Standard deviation of `camera.latency_ms`."""
     mount_error_deg: Number = Field(0, ge=-15, le=15)
-    """Error of the calibrated camera pitch and yaw."""
+    """Error of the calibrated camera pitch and yaw. The next three add to it."""
+    mount_roll_deg: Number = Field(0, ge=-15, le=15)
+    """Error of the calibrated camera roll."""
+    mount_pitch_deg: Number = Field(0, ge=-15, le=15)
+    """Error of its pitch."""
+    mount_yaw_deg: Number = Field(0, ge=-15, le=15)
+    """Error of its yaw."""
     focal_error: Number = Field(0, ge=-0.3, le=0.3)
     """Relative error of the calibrated focal length."""
+    attitude_lag_ms: Number = Field(8, ge=0, le=100)
+    """How much older the embedded autopilot's attitude is than its time stamp, to the nearest 4 ms. PX4 SITL's is 8."""
+    gimbal_report_hz: Number | None = Field(None, ge=1, le=250)
+    """How often a gimbal reports its attitude. Left out, it does so at every tick."""
+    height_drift_m: Number = Field(0, ge=-10, le=10)
+    """The autopilot's height comes to be this much too high over the first 30 s."""
+    first_box_slack: Number = Field(0, ge=0, le=2)
+    """The first box is this share wider and taller than the target."""
+
+    @property
+    def mount_errors_deg(self) -> tuple[float, float, float]:
+        return (
+            self.mount_roll_deg,
+            self.mount_error_deg + self.mount_pitch_deg,
+            self.mount_error_deg + self.mount_yaw_deg,
+        )
 
 
 class AirframeSettings(Section):
@@ -218,6 +212,10 @@ class Scenario(Section):
     """Fixes the world, the route, the traffic and all noise."""
     duration_s: Number = Field(60, ge=0.5, le=3600)
     """Length of the chase, after take-off."""
+    rig: Annotated[Literal["ideal", "typical"], AnyCase] = "ideal"
+    """`typical` draws an ordinary drone's errors from the seed. A setting that is given is not drawn."""
+    rig_scale: Number = Field(1, ge=0.1, le=2)
+    """Multiplies the errors that are drawn."""
     world: WorldSettings = WorldSettings()
     target: TargetSettings = TargetSettings()
     camera: CameraSettings = CameraSettings()
@@ -248,6 +246,15 @@ class Scenario(Section):
             if any(bound is not None and not low <= bound <= high for bound in (check.min, check.max)):
                 raise KeyedError(name, f"runs from {low:g} to {high:g}, and the bound is outside that")
         return checks
+
+    @model_serializer(mode="wrap")
+    def _without_the_draw(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """What the rig is to draw is left out. Written down, it would count as given."""
+        data: dict[str, Any] = dump(self)
+        for part, values in drawn(self).items():
+            for name in values:
+                data.get(part, {}).pop(name, None)
+        return data
 
     def all_checks(self) -> dict[str, Check]:
         """What a run is judged by. A `min` or `max` of the scenario's own takes the place of a safety check's."""

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from testbed.core.geometry import Array, Intrinsics
-from testbed.scenario.schema import CameraSettings
+from testbed.scenario.camera import CameraSettings
 from testbed.tracker.types import Image
 
 GRID_PX = 8
@@ -17,13 +17,11 @@ FASTEST_TURN = math.radians(120)  # per second; the ideal picture has a margin f
 
 class Lens:
     def __init__(self, settings: CameraSettings) -> None:
-        self.real = real = Intrinsics.from_fov(
-            settings.width, settings.height, settings.fov_deg, settings.distortion_k1
-        )
+        self.real = real = settings.lens()
         self._readout_s = settings.readout_ms / 1000
-        self.warps = bool(real.k1 or self._readout_s)
+        self.warps = bool(real.k1 or self._readout_s or not real.is_plain)
         size = np.array((real.width, real.height))
-        needed = real.ray(np.array((size, size * (1, 0.5), size * (0.5, 1))))[:, 1:].max(0) * real.focal_px
+        needed = np.abs(real.ray(real.rim)[:, 1:]).max(0) * real.focal_px
         skew_px = FASTEST_TURN * self._readout_s / 2 * (real.focal_px + needed[0] ** 2 / real.focal_px)
         margin = np.ceil(np.maximum(needed - size / 2 - 1e-6, 0) + skew_px).astype(int)
         width, height = (size + 2 * margin).tolist()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from testbed.compiler import jit
 from testbed.render.lighting import SENSITIVITY_PER_S
-from testbed.scenario.schema import CameraSettings
+from testbed.scenario.camera import CameraSettings
 from testbed.tracker.types import Image
 
 WANTED_BRIGHTNESS = 106.0

@@ -76,7 +76,7 @@ class BoardComputer:
         details: dict[str, Any] = {"first": cue.first, "stamp_s": cue.stamp_s}
         details |= {"news": self._take_news()} if self._relay else {"hint": cue.hint, "dt_s": cue.dt_s}
         ticket = None if self.failure else self._remote.submit(image, **details)
-        return lambda waited_us: ticket and self._tracked(ticket, waited_us)
+        return lambda waited_us: self._tracked(ticket, waited_us) if ticket else None
 
     def _tracked(self, ticket: Ticket[Seen], waited_us: int) -> tuple[Track, int] | None:
         remote = self._remote

@@ -8,7 +8,8 @@ from typing import Generic, TypeVar
 
 from testbed.tracker.types import Track
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 # A call of the tracker or the controller. Told the microseconds since it began, it gives its result and the
 # microseconds that it took, or None so far.
 Call = Callable[[int], tuple[Result, int] | None]

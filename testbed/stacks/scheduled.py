@@ -110,7 +110,7 @@ class ScheduledStack:
         assert picture.image is not None
         with self._stopwatch("tracker"):
             call = self._computer.track(picture.image, self._onboard.cue(picture.stamp_s))
-        return lambda waited_us: (result := call(waited_us)) and (result[0], self._charge(result[1]))
+        return lambda waited_us: (result[0], self._charge(result[1])) if (result := call(waited_us)) else None
 
     def _settle(self, picture: Picture, answer: Answer | None) -> None:
         self._answers.append((picture.number, answer))

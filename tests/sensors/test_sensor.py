@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from testbed.render.lighting import SENSITIVITY_PER_S
-from testbed.scenario.schema import CameraSettings
+from testbed.scenario.camera import CameraSettings
 from testbed.sensors.sensor import WANTED_BRIGHTNESS, Sensor
 
 SETTINGS = CameraSettings(width=64, height=64)
