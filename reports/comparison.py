@@ -12,8 +12,8 @@ from testbed.reports.suite_record import DECIMALS, SUITE_MEASURES, Result, Suite
 
 # The conditions that describe the system under test. Any other is part of the test.
 SYSTEM = (
-    *("tracker.", "controller.", "camera.", "telemetry.", "airframe.", "autopilot.", "follow.max_", "ran."),
-    *("renderer.airsim.host", "renderer.airsim.port"),
+    *("tracker.", "controller.", "camera.", "telemetry.", "airframe.", "autopilot.", "ran.", "rig"),
+    *("follow.max_", "follow.min_", "renderer.airsim.host", "renderer.airsim.port"),
 )
 MOST_NAMED = 8
 
@@ -148,7 +148,8 @@ def _differences(baseline: SuiteRecord, candidate: SuiteRecord, margins: Mapping
     counts = Counter(dict.fromkeys(_changed(*sides), len(candidate.cases)))
     for case in candidate.cases:
         if case.name in before:
-            counts.update(_changed(before[case.name], candidate.conditions | case.conditions))
+            old, new = before[case.name], candidate.conditions | case.conditions
+            counts.update(_changed(candidate.defaults | old, baseline.defaults | new))
     found = [Difference(*key, count) for key, count in counts.items()]
     return sorted(found, key=lambda each: (not each.of_test, each.name.startswith("ran.")))
 

@@ -132,6 +132,7 @@ class SuiteRecord(Stored):
     versions: dict[str, int] = {}  # of "world" and of each score, where they are past 1
     notes: list[str] = []
     conditions: dict[str, str] = {}
+    defaults: dict[str, str] = {}  # of the test's settings, to stand in for those that an older record lacks
     cases: Annotated[list[Case], Field(min_length=1)]
     runs: list[Result] = []
 

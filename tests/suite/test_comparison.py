@@ -140,6 +140,18 @@ def test_other_versions_or_checks_of_the_suite_make_another_test(made_up, change
         compare(made_up(), made_up().model_copy(update=change))
 
 
+def test_a_setting_that_the_baseline_did_not_know_counts_as_its_default(plan_of):
+    before, same, other = (
+        plan_of("scenarios: day_chase\nseeds: 1", settings=given).record for given in ([], [], ["world.size_m=900"])
+    )
+    del before.cases[0].conditions["world.size_m"], before.defaults["world.size_m"]
+    for record in (before, same, other):
+        record.fill([Result(case="day_chase", seed=1, status="completed")])
+    assert compare(before, same).passed
+    with pytest.raises(BadInputError, match="size_m: 480, then 900"):
+        compare(before, other)
+
+
 def test_flying_low_or_shaking_regresses_and_an_easier_chase_is_another_test(command, suite_file):
     path, parts = (
         suite_file(seeds=3, trackers="truth", settings={"duration_s": 4}),

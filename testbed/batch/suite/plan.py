@@ -20,7 +20,7 @@ from testbed.batch.suite.schema import MAX_CASES, Entry, Suite
 from testbed.controllers import registry as controllers
 from testbed.core.errors import BadInputError
 from testbed.core.plugins import installed, nearest
-from testbed.reports.comparison import with_margins
+from testbed.reports.comparison import SYSTEM, with_margins
 from testbed.reports.measures import MEASURES
 from testbed.reports.suite_record import FORMAT, MARGINS, MAX_RUNS, Bound, Case, SuiteRecord
 from testbed.scenario.documents import Key, parse, read_document
@@ -115,6 +115,7 @@ def make_plan(path: Path, data: dict[str, Any], places: dict[Key, str], changes:
         bounds=[Bound(measure=name, **each.model_dump()) for name, bounds in suite.checks.items() for each in bounds],
         margins=with_margins(MARGINS, suite.margins),
         versions={name: version for name, version in versions.items() if version > 1},
+        defaults={k: v for k, v in _conditions(Scenario(), _digest).items() if not k.startswith((*SYSTEM, "checks."))},
         cases=[case for case, _ in cases],
     )
     return SuitePlan(record, {case.name: scenario for case, scenario in cases})
