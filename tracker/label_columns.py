@@ -126,7 +126,7 @@ def unnamed_columns(rows: Rows, source: str) -> Columns:
         return polygon
     raise BadInputError(
         f"{source}: rows have {count} numbers, and are neither a box (left, top, width, height), the four corners "
-        f"of one, nor MOT's frame, id, left, top, width, height. {NAME_THE_COLUMNS}"
+        f"of one, nor MOT's frame (from 0 or 1), id, left, top, width, height. {NAME_THE_COLUMNS}"
     )
 
 
