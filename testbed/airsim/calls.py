@@ -134,6 +134,7 @@ CALLS = {
     "simContinueForTime": Call([float]),
     "simContinueForFrames": Call([int]),
     "simLoadLevel": Call([str], bool),
+    "testbedDrawMargin": Call([bool]),  # our server's alone
     "simPrintLogMessage": Call([str, str, int]),
     "simGetImages": Call([[IMAGE_REQUEST]], [IMAGE_RESPONSE], _CAMERA),
     "simGetImage": Call([str, int], bytes, _VIEW),

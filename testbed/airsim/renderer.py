@@ -11,7 +11,7 @@ from testbed.airsim.exposure import Exposer
 from testbed.airsim.frames import looking, shifted
 from testbed.airsim.level import Level
 from testbed.airsim.masks import TargetFinder, TargetPixels
-from testbed.airsim.settings import OUR_KEY, fov_deg, level_name, world_key
+from testbed.airsim.settings import OUR_KEY, check_exposure, fov_deg, level_name, world_key
 from testbed.airsim.sky import set_sky
 from testbed.airsim.staging import Staging
 from testbed.airsim.survey import DEPTH, SEGMENTATION, surface_below
@@ -67,6 +67,7 @@ class AirSimRenderer:
         self._note("server", level.client.address)
         self._note("dialect", level.client.dialect)
         self._note("mode", level.check_mode())
+        self._note("exposure", check_exposure(level.settings))
         self._note("level", self._load_level())
         level.take_camera()
         level.capture(chase_view(scenario, world, 0), [SCENE, DEPTH, SEGMENTATION])
@@ -110,6 +111,7 @@ class AirSimRenderer:
         if ours:  # without its own cast, which moves on the server's clock
             wanted = ours["Level"].replace("chase", "empty") if own else level_name(scenario, peopled=False)
             level.change(("simLoadLevel", wanted), ("simLoadLevel", ours["Level"]))
+            level.change(("testbedDrawMargin", True), ("testbedDrawMargin", False))
             level.read_settings()
         return "your own; the drone does not collide with its scenery" if own else "this scenario's generated world"
 

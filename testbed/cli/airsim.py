@@ -42,6 +42,9 @@ def write_settings(
     scenario: ScenarioName = "airsim_night",
     dialect: Annotated[Fork | None, typer.Option(help="Default: the scenario's, or airsim.")] = None,
     out: Annotated[Path | None, typer.Option(help="A new file, such as ~/Documents/AirSim/settings.json.")] = None,
+    ev100: Annotated[
+        bool | None, typer.Option(help="The Unreal project has the extended luminance range. Default: with colosseum.")
+    ] = None,
     host: Host = None,
     port: Port = None,
     settings: Settings = None,
@@ -50,7 +53,8 @@ def write_settings(
     from testbed.airsim.settings import settings_json
 
     loaded = _for_airsim(scenario, settings, host, port)
-    text = json.dumps(settings_json(loaded, _dialect(dialect, loaded).value), indent=2)
+    fork = _dialect(dialect, loaded)
+    text = json.dumps(settings_json(loaded, fork.value, fork == Fork.colosseum if ev100 is None else ev100), indent=2)
     if out is None:
         typer.echo(text)
         return

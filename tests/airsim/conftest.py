@@ -56,7 +56,8 @@ class Served:
         """The back end then cannot tell it from a user's AirSim."""
         self.client().call("simLoadLevel", self.simulator.level.replace("chase", "empty"))
         self.handlers["getSettingsString"] = lambda: json.dumps(settings or {"SimMode": "ComputerVision"})
-        del self.handlers["simLoadLevel"]
+        self.client().call("testbedDrawMargin", True)  # as settings.json would
+        del self.handlers["simLoadLevel"], self.handlers["testbedDrawMargin"]
         return self
 
     def close(self):

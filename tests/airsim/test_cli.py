@@ -10,6 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 from testbed.airsim.frames import LEVEL
+from testbed.airsim.settings import check_exposure
 from testbed.cli import app
 from testbed.core.errors import BadInputError
 from testbed.core.geometry import Pose
@@ -37,8 +38,29 @@ def test_settings_size_every_picture_alike_and_never_overwrite(tmp_path):
     )
     captures = written["CameraDefaults"]["CaptureSettings"]
     sizes = [tuple(each[key] for key in ("ImageType", "Width", "Height", "FOV_Degrees")) for each in captures]
-    assert sizes == [(kind, 640, 480, 90) for kind in (0, 1, 5)]
+    assert sizes == [(kind, 640, 480, 90) for kind in (-1, 0, 1, 5)]
     assert isinstance(airsim(*asked).exception, BadInputError)
+
+
+@pytest.mark.parametrize(
+    ("options", "bound"),
+    [("", 0.64), ("--dialect colosseum", -0.64), ("--dialect colosseum --no-ev100", 0.64), ("--ev100", -0.64)],
+)
+def test_settings_hold_the_exposure_where_airsim_reads_it_and_in_the_projects_unit(options, bound):
+    captures = json.loads(airsim("settings", *options.split()).output)["CameraDefaults"]["CaptureSettings"]
+    (main,) = (each for each in captures if each["ImageType"] == -1)
+    assert (main["AutoExposureMinBrightness"], main["AutoExposureMaxBrightness"]) == (bound, bound)
+    assert main["MotionBlurAmount"] == 0
+
+
+def test_check_refuses_an_exposure_that_airsim_would_overwrite(unreal):
+    held = {"ImageType": 0, "AutoExposureMinBrightness": 0.64, "AutoExposureMaxBrightness": 0.64}
+    settings = {"SimMode": "ComputerVision", "CameraDefaults": {"CaptureSettings": [held]}}
+    unreal.handlers["getSettingsString"] = lambda: json.dumps(settings)
+    refused = airsim("check", "airsim_fast_motion", *as_options(unreal.link()))
+    assert (refused.exit_code, "testbed airsim settings" in refused.output) == (3, True)
+    assert check_exposure(json.loads(airsim("settings").output)) == "held"
+    assert check_exposure({"SimMode": "ComputerVision"}).startswith("not held")
 
 
 def test_check_passes_step_by_step_and_names_each_fix(unreal):

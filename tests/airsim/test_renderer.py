@@ -67,6 +67,20 @@ def test_the_truth_is_the_embedded_one_into_and_out_of_cover(serve, truth):
     assert min(a.truth.box.iou(b.truth.box) for a, b in zip(ours, embedded, strict=True)) > 0.88
 
 
+def test_scripts_get_the_scenarios_size_and_only_the_back_end_gets_a_margin(serve):
+    served = serve(settings={"camera.readout_ms": 15, "camera.distortion_k1": -0.1})
+    client = served.client()
+
+    def seen():
+        (image,) = client.call("simGetImages", [{"camera_name": "0", "image_type": 0}])
+        return image["width"], image["height"], round(client.call("simGetCameraInfo", "0")["fov"], 2)
+
+    assert seen() == (160, 120, 70)
+    (ours, *_), (embedded, *_) = (film(served.scenario(changes))[0] for changes in (None, EMBEDDED))
+    assert np.abs(ours.image.astype(int) - embedded.image).mean() < 1
+    assert seen() == (160, 120, 70)
+
+
 def test_a_person_walking_in_the_open_is_not_taken_for_hidden(serve):
     served, times_s = serve("person", settings={"camera.width": 480, "camera.height": 360}), (0, 0.9, 1.3, 1.7)
     assert min(frame.truth.visible_share for frame in film(served.scenario(), times_s)[0]) > 0.95

@@ -49,6 +49,7 @@ def handlers(sim: Simulator, cameras: Cameras, dialect: Dialect) -> Handlers:
         "simContinueForTime": sim.continue_for,
         "simContinueForFrames": lambda frames: sim.continue_for(frames * TICK_S),
         "simLoadLevel": sim.load_level,
+        "testbedDrawMargin": cameras.draw_margin,
         "simPrintLogMessage": lambda text, more, _severity: print(ascii(text + more)[:500], flush=True),
         "simGetImages": cameras.images,
         "simGetImage": cameras.image,

@@ -1,7 +1,7 @@
 """The served vehicle's five cameras, their pictures, and the detections in them."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -57,7 +57,8 @@ class _Camera:
 class Cameras:
     def __init__(self, simulator: Simulator, dialect: Dialect) -> None:
         self._simulator, self._dialect = simulator, dialect
-        self._lens = Lens(simulator.scenario.camera).ideal
+        size = simulator.scenario.camera
+        self._lens = self._plain = Intrinsics.from_fov(size.width, size.height, size.fov_deg)
         self._cameras = {name: _Camera(mount, self._lens) for name, mount in MOUNTS.items()}
         self._renderer: GeometryRenderer | None = None
         self._built_for: tuple[Any, ...] = ()
@@ -79,6 +80,12 @@ class Cameras:
         within("The field of view", degrees, 1, 170)
         self._camera(name).lens = Intrinsics.from_fov(self._lens.width, self._lens.height, degrees)
 
+    def draw_margin(self, on: bool) -> None:
+        """The back end bends each picture as the lens and the shutter do, and needs what lies just outside it."""
+        self._lens = Lens(self._simulator.scenario.camera).ideal if on else self._plain
+        for camera in self._cameras.values():
+            camera.lens = replace(self._lens, focal_px=camera.lens.focal_px)
+
     def info(self, name: str) -> dict[str, Any]:
         camera = self._camera(name)
         across, down = (2 * camera.lens.focal_px / side for side in (camera.lens.width, camera.lens.height))
@@ -89,7 +96,7 @@ class Cameras:
     def _ready(self) -> GeometryRenderer:
         """Light is compiled into the renderer, so a change of it builds another."""
         simulator = self._simulator
-        wanted = simulator.world_name, simulator.atmosphere.state()
+        wanted = simulator.world_name, simulator.atmosphere.state(), self._lens
         if not self._renderer or wanted != self._built_for or len(self._meshes) > MAX_MESHES:
             self.close()
             light, samples = simulator.atmosphere.lighting(), simulator.scenario.renderer.samples
