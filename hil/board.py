@@ -10,15 +10,16 @@ from testbed.hil.messages import Reading
 
 JETPACKS = {"35": "5", "36": "6", "38": "7", "39": "7"}  # by L4T release
 GPU_NAMES = r"\.(gpu|ga10b|gv11b)$|^gpu-gpc"
-OFFLINE_C = -200.0  # a sensor that is powered down reads -256
+OFFLINE_C = -200.0  # some sensors read -256 while they are powered down
 EVERY_S = 1.0
 
 
 def _text(path: Path) -> str:
     try:
-        return path.read_bytes().decode(errors="replace").strip("\0\n ")
+        held = path.read_bytes()  # None where the driver answers EAGAIN, as an offline thermal zone does
     except OSError:  # absent, root's alone, or asleep
         return ""
+    return (held or b"").decode(errors="replace").strip("\0\n ")
 
 
 def _number(path: Path) -> int | None:

@@ -105,7 +105,8 @@ def _libraries() -> tuple[Any, Any]:
         ) from error
     if int(trt.__version__.split(".")[0]) < OLDEST_MAJOR:
         raise CouldNotFinishError(
-            f"TensorRT {trt.__version__} is too old. It takes {OLDEST_MAJOR} (JetPack 6) or later."
+            f"TensorRT {trt.__version__} is too old. It takes {OLDEST_MAJOR} or later, which comes with JetPack 6.1; "
+            "JetPack 6.0 has 8.6. Upgrade JetPack, or leave out the runtime option to run OSSL on the CPU."
         )
     return trt, cuda
 

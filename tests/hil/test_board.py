@@ -1,5 +1,8 @@
 """Against a stand-in for a Jetson's files."""
 
+import os
+from pathlib import Path
+
 from testbed.hil.board import Board
 from testbed.hil.messages import Reading
 
@@ -29,3 +32,19 @@ def test_over_current_counts_only_when_it_is_new(jetson):
 def test_another_machine_claims_nothing(tmp_path):
     assert Board(tmp_path).read() == Reading()
     assert "not a Jetson" in Board(tmp_path).identity()["JetPack"]
+
+
+def test_an_offline_thermal_zone_is_left_out(jetson, monkeypatch):
+    """An Orin Nano has three. Their read fails with EAGAIN, as that of an empty pipe does when it may not block."""
+    offline = jetson / "sys/class/thermal/thermal_zone2/temp"
+    offline.parent.mkdir()
+    os.mkfifo(offline)
+
+    def read_bytes(path):
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+            return file.read()
+
+    with offline.open("r+b", buffering=0), monkeypatch.context() as patch:
+        patch.setattr(Path, "read_bytes", read_bytes)
+        assert offline.read_bytes() is None
+        assert Board(jetson).read().gauges["temperature °C"] == 99.5

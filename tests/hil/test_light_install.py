@@ -1,17 +1,15 @@
-"""The agent on Python 3.10, with nothing but hil/requirements.txt."""
+"""The board's side on JetPack 6's Python, installed as the manual says, with nothing but hil/requirements.txt."""
 
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from testbed.core.errors import CouldNotFinishError
-from testbed.hil.client import RemoteTracker
 from testbed.loop.run import run_scenario
 from testbed.reports.record import load_run
 from testbed.stacks.board_settings import BoardSettings
 
-PYTHON = Path(__file__).resolve().parents[2] / ".venv/agent/bin/python"
+PYTHON = Path(__file__).resolve().parents[2] / ".venv/board/bin/python"
 pytestmark = pytest.mark.skipif(not PYTHON.exists(), reason="run .ci/setup-hil.sh")
 
 
@@ -20,16 +18,14 @@ def python(*words):
 
 
 def test_it_has_nothing_heavy():
-    heavy = "gymnasium", "pybullet", "moderngl", "torch", "onnxruntime", "pandas", "pymavlink", "numba", "av"
+    heavy = "gymnasium", "pybullet", "moderngl", "torch", "pandas", "pymavlink", "numba"
     code = f"from importlib.util import find_spec; print([name for name in {heavy} if find_spec(name)])"
     assert python("-c", code).stdout == "[]\n"
 
 
 def test_it_flies_the_onboard_placement(start_agent, small, tmp_path):
     address = start_agent(python=[PYTHON]).address
-    with pytest.raises(CouldNotFinishError, match=r"onnxruntime.*ossl\.runtime=tensorrt"):
-        RemoteTracker(address, "ossl")
-    scenario = small({"tracker.name": "csrt", "tracker.latency_ms": 30})
+    scenario = small({"tracker.latency_ms": 30})
     run = load_run(run_scenario(scenario, tmp_path, video=False, board=BoardSettings(address, placement="onboard")))
     assert run.status == "completed"
     assert run.info.parts["board"]["python"].startswith("3.10.")

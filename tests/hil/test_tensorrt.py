@@ -199,8 +199,8 @@ def test_asked_for_and_unusable_is_an_error(gpu, monkeypatch):
     gpu.cuda.cuInit = lambda _: (gpu.cuda._real.CUresult.CUDA_ERROR_NO_DEVICE,)
     with pytest.raises(CouldNotFinishError, match="CUDA_ERROR_NO_DEVICE"):
         ossl()
-    gpu.trt.__version__ = "8.5.2"
-    with pytest.raises(CouldNotFinishError, match="too old"):
+    gpu.trt.__version__ = "8.6.2"
+    with pytest.raises(CouldNotFinishError, match=r"too old.*JetPack 6\.1"):
         ossl()
     monkeypatch.setitem(sys.modules, "tensorrt", None)
     with pytest.raises(CouldNotFinishError, match="system-site-packages"):
