@@ -11,8 +11,9 @@ from testbed.core.errors import CouldNotFinishError
 
 Consent = Literal["watch", "offer", "take-over", "take-off"]
 STEADY_MODES = ("hold", "posctl", "altctl")  # any other may be a failsafe, a mission or a pilot's manoeuvre
-CLIMBED_WITHIN_M = 1.5  # PX4 ends its take-off 0.8 m short
-CLIMB_WITHIN_S = 180.0
+USUALLY_SHORT_M = 0.8  # PX4 changes to hold mode NAV_MC_ALT_RAD below the height, and climbs the rest in that
+CLIMBED_WITHIN_M = 0.5  # of that; a hold that comes sooner is the pilot's
+CLIMB_WITHIN_S, SETTLE_WITHIN_S, SETTLED_MPS = 180.0, 10.0, 0.1
 RESUMES_WITHIN_S = 2.0  # PX4 goes back to an offboard mode that it remembers as soon as it gets setpoints
 BRAKE_S = 1.2  # longer than PX4's slowest heartbeat, so that a pilot who has just taken over is not overruled
 
@@ -45,27 +46,46 @@ class Authority:
             raise CouldNotFinishError("--take-over needs a vehicle in flight. To arm one, use --take-off.")
         if link.mode not in STEADY_MODES:
             raise CouldNotFinishError(f"Not taking over from {link.mode} mode. Use hold, position or altitude mode.")
+        if link.monitor.failsafe:  # hold is also where a geofence stops it, and how most other failsafes begin
+            raise CouldNotFinishError(
+                f"Not taking over, as a failsafe has the vehicle in {link.mode} mode. Let the pilot clear it first."
+            )
 
     def take_off(self, height_m: float) -> None:
         """Only with that consent. Returns when the vehicle holds at the height."""
         if self._consent != "take-off":
             return
         link = self._link
+        short_m = link.parameter("NAV_MC_ALT_RAD") or USUALLY_SHORT_M
         link.wait_until(lambda: link.armable, "the vehicle to be armable")
         if link.armed or len(link.modes) > self._known:
             raise GaveWayError(link.mode)
         link.take_off(height_m)
+        ground_m = self._own_height_m()
         link.wait_until(lambda: link.modes[self._known :] not in ([], ["hold"]), "the take-off")
         for _ in patience(CLIMB_WITHIN_S, self._clock.now):
             modes = link.modes[self._known :]
             since = modes[modes[0] == "hold" :]
-            if since == ["takeoff", "hold"] and -link.state().position[2] > height_m - CLIMBED_WITHIN_M:
+            climbed = self._own_height_m() - ground_m > height_m - short_m - CLIMBED_WITHIN_M
+            if since == ["takeoff", "hold"] and climbed and not link.monitor.failsafe:
                 self._known += len(modes)
+                self._settle()
                 return
             if since != ["takeoff"]:
                 raise GaveWayError(link.mode)
             self._clock.sleep(SLICE_S)
         raise CouldNotFinishError(f"The vehicle did not climb to {height_m:g} m.")
+
+    def _settle(self) -> None:
+        """The first picture must show the view that the vehicle still has when its box has been typed."""
+        for _ in patience(SETTLE_WITHIN_S, self._clock.now):
+            if abs(self._link.state().velocity[2]) < SETTLED_MPS or len(self._link.modes) > self._known:
+                return
+            self._clock.sleep(SLICE_S)
+
+    def _own_height_m(self) -> float:
+        """In the autopilot's frame, in which it climbs. Home may move meanwhile."""
+        return float(-self._link.state().position[2] + self._link.origin[2])
 
     def begin(self, breach: str) -> None:
         """The target is being tracked: offer setpoints, or take over. `breach` says how it is outside the envelope."""

@@ -14,12 +14,14 @@ from testbed.controllers.vehicle.authority import Authority
 from testbed.controllers.vehicle.clock import Clock
 from testbed.controllers.vehicle.feed import Capture, Feed
 from testbed.controllers.vehicle.link import MavsdkLink
+from testbed.controllers.vehicle.preflight import Demands
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.types import Box, Tracker
 
 PERIOD_S = 0.02
 FIND_WITHIN_S = 5.0
 LINK_LOST_S = 3.0
+OUT_OF_STEP_S = 0.2  # a position or a gimbal's report that is this much older than the attitude is not paired with it
 CLOCK_SAMPLES = 500
 NO_RATES = "A real vehicle is flown by velocities only, since body rates and thrust pass by its speed and tilt limits."
 
@@ -30,6 +32,7 @@ class FlightPlan:
     controller: str
     options: dict[str, bool | int | float | str]
     camera_latency_s: float
+    demands: Demands
 
     def __post_init__(self) -> None:
         """A controller that does not suit is refused here, before anything is armed."""
@@ -111,8 +114,11 @@ class ControlLoop:
     def _listen(self) -> None:
         """Take in the newest telemetry."""
         state, heard_s = self._link.state(), self._link.heard_at - self._began_s
-        if self._now_s() - heard_s > LINK_LOST_S:
-            raise CouldNotFinishError(f"No telemetry from the vehicle for {LINK_LOST_S:g} s.")
+        report, oldest_at = min(self._link.monitor.heard_at.items(), key=lambda each: each[1])
+        if self._clock.now() - oldest_at > LINK_LOST_S:
+            raise CouldNotFinishError(f"No telemetry from the vehicle for {LINK_LOST_S:g} s: its {report} is missing.")
+        if self._offsets_s and self._link.heard_at - oldest_at > OUT_OF_STEP_S:
+            return  # MAVSDK goes on giving the last one, so the stack would not see it grow old
         # The message that was least delayed tells best how the autopilot's clock stands to ours.
         self._offsets_s.append(heard_s - state.t_s)
         with self._estimating:

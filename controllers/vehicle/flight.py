@@ -11,6 +11,7 @@ from testbed.controllers.vehicle.clock import Clock
 from testbed.controllers.vehicle.control_loop import PERIOD_S, ControlLoop, FlightPlan, Step
 from testbed.controllers.vehicle.feed import Capture, Feed
 from testbed.controllers.vehicle.link import MavsdkLink
+from testbed.controllers.vehicle.preflight import inspect
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.types import Box, Image, Tracker
 
@@ -56,6 +57,18 @@ def newest_picture(feed: Feed) -> Capture:
     raise BadInputError("The video has no frames.")
 
 
+def _preflight(plan: FlightPlan, feed: Feed, link: MavsdkLink, consent: Consent, say: Say, clock: Clock) -> None:
+    """Watching is never refused, so it shows on the bench what would be."""
+    found = inspect(link, feed, clock, plan.demands, plan.mission.gimbal, consent == "take-off")
+    problems = "".join(f"\n- {problem}" for problem in found.problems)
+    if found.summary:
+        say(found.summary)
+    if problems and consent != "watch":
+        raise CouldNotFinishError(f"Not taking control, and nothing on the vehicle was changed.{problems}")
+    if problems:
+        say(f"Watching only. It would refuse to take control:{problems}")
+
+
 def fly_vehicle(
     plan: FlightPlan,
     feed: Feed,
@@ -71,6 +84,8 @@ def fly_vehicle(
     with ExitStack() as parts:
         link.find_vehicle(plan.mission.gimbal)
         link.request_rates(1 / PERIOD_S)
+        link.start_monitor(1 / PERIOD_S)
+        _preflight(plan, feed, link, consent, say, clock)
         link.measure_from_home()
         authority = Authority(link, consent, say, clock)
         loop = parts.enter_context(closing(ControlLoop(plan, feed, tracker, link, clock)))

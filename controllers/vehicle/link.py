@@ -22,14 +22,22 @@ from mavsdk.plugins.telemetry import LandedState, Telemetry
 from testbed.controllers.envelope import CONTROLLER_SILENT_S
 from testbed.controllers.types import Setpoint, VehicleState
 from testbed.controllers.vehicle.clock import SLICE_S, patience
+from testbed.controllers.vehicle.monitor import AUTOPILOT, Monitor
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.core.geometry import Array
 
 PATIENCE_S = 20.0
-STATUS_HZ, GIMBAL_HZ = 5.0, 50.0
+STATUS_HZ = 5.0
 GIMBAL_ID = 1
-# MAVLink's numbers: a component, two commands and three messages.
-AUTOPILOT, SET_MESSAGE_INTERVAL, REQUEST_MESSAGE, HEARTBEAT, ATTITUDE, GIMBAL_ATTITUDE = 1, 511, 512, 0, 30, 285
+# MAVLink's numbers: three commands and two messages.
+TAKE_OFF, SET_MESSAGE_INTERVAL, REQUEST_MESSAGE, HEARTBEAT, GIMBAL_ATTITUDE = 22, 511, 512, 0, 285
+LAST_SERVO_GIMBAL = 6  # up to this, a gimbal's id means that its manager speaks for it; above, it is its component
+HOME_DRIFTS_M = 5.0  # a home that moves further in flight was put there by someone, and says nothing of the ground
+UNKNOWN_PARAMETER = ParamResult.DOES_NOT_EXIST, ParamResult.TIMEOUT  # older PX4 stays silent
+NO_GIMBAL = (
+    "a gimbal. A MAVLink gimbal needs MNT_MODE_IN 4, MNT_MODE_OUT 2, and MAV_n_FORWARD 1 for its port and this "
+    "computer's"
+)
 METRES_PER_DEGREE = math.radians(6_371_000)
 
 
@@ -45,6 +53,14 @@ def _refusals(doing: str) -> Iterator[None]:
         yield
     except MavsdkError as error:
         raise CouldNotFinishError(f"The vehicle refused to {doing}: {error.result.name}") from error
+
+
+def _way(start: Any, end: Any) -> Array:
+    """North, east and down between two of MAVSDK's places."""
+    north = (end.latitude_deg - start.latitude_deg) * METRES_PER_DEGREE
+    east = ((end.longitude_deg - start.longitude_deg + 180) % 360 - 180) * METRES_PER_DEGREE
+    down = start.absolute_altitude_m - end.absolute_altitude_m
+    return np.array((north, east * math.cos(math.radians(start.latitude_deg)), down))
 
 
 class MavsdkLink:
@@ -63,6 +79,8 @@ class MavsdkLink:
         self.origin: Array = np.zeros(3)  # of the autopilot's local frame, in the frame of states and setpoints
         self.modes: list[str] = []  # every mode reported so far, without repeats, so that none passes unseen
         self.heard_at = -math.inf  # when the newest attitude came, by time.monotonic
+        self.monitor = Monitor()  # of a real vehicle, from `start_monitor` on
+        self._home: Any = None  # where the frame's origin is, if it is kept at home
         self._gimbal: Gimbal | None = None
         self._direct: MavlinkDirect | None = None
         self._has_gimbal_control = False
@@ -86,11 +104,12 @@ class MavsdkLink:
         self.wait_until(lambda: self.sdk.first_autopilot(SLICE_S), "an autopilot's heartbeat")
         self.system = system = self.sdk.first_autopilot(SLICE_S)
         self._action, self._offboard, self._telemetry = Action(system), offboard.Offboard(system), Telemetry(system)
+        self._parameters = Param(system)
         self._telemetry.subscribe_attitude_quaternion(self._on_attitude)
         self._telemetry.subscribe_flight_mode(self._on_mode)
         if gimbal:
             self._gimbal = device = Gimbal(system)
-            self.wait_until(lambda: device.gimbal_list().gimbals, "a gimbal")
+            self.wait_until(lambda: device.gimbal_list().gimbals, NO_GIMBAL)
 
     # These two only store: a blocking call in a callback would hang MAVSDK, and a slow one would lose messages.
     def _on_attitude(self, attitude: Any, _: object) -> None:
@@ -131,26 +150,53 @@ class MavsdkLink:
             for set_rate in (telemetry.set_rate_health, telemetry.set_rate_home, telemetry.set_rate_in_air):
                 set_rate(STATUS_HZ)
             self._direct = MavlinkDirect(self.system)
-            if self._gimbal:  # MAVSDK turns a gimbal's yaw to north by the heading in ATTITUDE
-                for message in (ATTITUDE, GIMBAL_ATTITUDE):
-                    self._ask(SET_MESSAGE_INTERVAL, message, 1e6 / GIMBAL_HZ)
 
-    def _ask(self, command: int, message: int, interval_us: float = 0.0) -> None:
-        """For a message that MAVSDK has no call for. The answer is not waited for."""
+    def start_monitor(self, gimbal_hz: float) -> None:
+        """For a real vehicle, after `request_rates`. A gimbal is asked itself, as PX4 only passes on what it sends."""
+        assert self._direct
+        self.monitor.listen(self._direct, self._telemetry, self._gimbal)
+        with _refusals("set its telemetry rates"):
+            self._telemetry.set_rate_position(STATUS_HZ)
+            if self._gimbal:
+                self._telemetry.set_rate_attitude_euler(gimbal_hz)  # by which MAVSDK turns a gimbal's yaw to north
+                found = self._gimbal.gimbal_list().gimbals[GIMBAL_ID - 1]
+                own = found.gimbal_device_id > LAST_SERVO_GIMBAL
+                component = found.gimbal_device_id if own else found.gimbal_manager_component_id
+                self._ask(SET_MESSAGE_INTERVAL, GIMBAL_ATTITUDE, 1e6 / gimbal_hz, component)
+
+    def _command(self, command: int, component: int = AUTOPILOT, **values: float | None) -> MavlinkMessage:
+        """For one that MAVSDK has no call for. None is sent as NaN, and what is left out as 0."""
+        fields = json.dumps({"command": command} | values)
+        return MavlinkMessage("COMMAND_LONG", 0, 0, self.system.get_system_id(), component, fields)
+
+    def _ask(self, command: int, message: int, interval_us: float = 0.0, component: int = AUTOPILOT) -> None:
+        """The answer is not waited for."""
         if self._direct:
-            fields = {"command": command, "param1": float(message), "param2": interval_us}
-            target = self.system.get_system_id(), AUTOPILOT
-            self._direct.send_message(MavlinkMessage("COMMAND_LONG", 0, 0, *target, json.dumps(fields)))
+            self._direct.send_message(self._command(command, component, param1=float(message), param2=interval_us))
+
+    def parameter(self, name: str) -> float | None:
+        """None if the vehicle has no such one."""
+        with _refusals(f"tell {name}"):
+            for read in (self._parameters.get_param_int, self._parameters.get_param_float):
+                try:
+                    return float(read(name))
+                except ParamError as error:
+                    if error.result in UNKNOWN_PARAMETER:
+                        break
+                    if error.result != ParamResult.WRONG_TYPE:
+                        raise
+        return None
 
     def set_parameters(self, values: dict[str, float]) -> None:
-        plugin = Param(self.system)
+        """For a simulated vehicle. PX4 stores them for good."""
+        plugin = self._parameters
         for name, value in values.items():
             with _refusals(f"set {name}"):
                 try:
                     plugin.get_param_float(name)
                     plugin.set_param_float(name, value)
                 except ParamError as error:
-                    if error.result in (ParamResult.DOES_NOT_EXIST, ParamResult.TIMEOUT):  # older PX4 stays silent
+                    if error.result in UNKNOWN_PARAMETER:
                         raise BadInputError(f"The vehicle knows no parameter {name}.") from error
                     if error.result != ParamResult.WRONG_TYPE:
                         raise
@@ -159,26 +205,47 @@ class MavsdkLink:
                     plugin.set_param_int(name, int(value))
 
     def measure_from_home(self) -> None:
-        """Put the frame's origin at home. The autopilot's own is wherever its estimator started."""
+        """Put the frame's origin at home, and keep it there. The autopilot's own is wherever its estimator started."""
         telemetry = self._telemetry
         self.wait_until(
             lambda: math.isfinite(telemetry.home().latitude_deg + telemetry.position().latitude_deg) and self._newest(),
             "the vehicle's position, attitude and home",
         )
-        home, here = telemetry.home(), telemetry.position()
-        north = (here.latitude_deg - home.latitude_deg) * METRES_PER_DEGREE
-        east = ((here.longitude_deg - home.longitude_deg + 180) % 360 - 180) * METRES_PER_DEGREE
-        from_home = north, east * math.cos(math.radians(home.latitude_deg)), -here.relative_altitude_m
-        self.origin = self.origin + from_home - self.state().position
+        home = telemetry.home()
+        self.origin = self.origin + _way(home, telemetry.position()) - self.state().position
+        self._home = home
 
-    def take_off(self, height_m: float) -> None:
-        """Arm and start the climb."""
+    def _follow_home(self) -> None:
+        """PX4 moves home to the vehicle when it arms, and then corrects its height for the receiver's drift."""
+        if self._home:
+            moved = _way(self._home, home := self._telemetry.home())
+            self._home = home
+            if math.hypot(*moved[:2]) < HOME_DRIFTS_M or not self.in_air:
+                self.origin = self.origin - moved
+
+    def _arm(self) -> None:
         self.wait_until(lambda: self.armable, "the vehicle to be armable")
-        with _refusals("take off"):
-            self._action.set_takeoff_altitude(height_m)
+        with _refusals("arm"):
             self.hold()  # from return or mission mode, an arm() that fails crashes the whole process inside MAVSDK
             self._action.arm()
+
+    def launch(self, height_m: float) -> None:
+        """Arm a simulated vehicle and start the climb. This changes its MIS_TAKEOFF_ALT."""
+        with _refusals("take off"):
+            self._action.set_takeoff_altitude(height_m)
+            self._arm()
             self._action.takeoff()
+
+    def take_off(self, climb_m: float) -> None:
+        """The same for a real one. The height goes in the command, since MAVSDK would store it in a parameter."""
+        assert self._direct
+        self._arm()
+        values: dict[str, float | None] = {f"param{number}": None for number in range(1, 7)}  # here, as it heads
+        values["param7"] = self._telemetry.position().absolute_altitude_m + climb_m
+        with _refusals("take off"):
+            answer = json.loads(self._direct.send_command(self._command(TAKE_OFF, AUTOPILOT, **values)).fields_json)
+        if answer["result"]:
+            raise CouldNotFinishError("The vehicle refused to take off. It is armed, and PX4 will disarm it by itself.")
 
     def hold(self) -> None:
         with _refusals("hold"):
@@ -224,6 +291,7 @@ class MavsdkLink:
     def _newest(self) -> VehicleState | None:
         q, local = self._attitude, self._telemetry.position_velocity_ned()
         p, v = local.position, local.velocity
+        self._follow_home()
         with _refusals("report its gimbal"):
             g = self._gimbal.get_attitude(GIMBAL_ID).quaternion_north if self._gimbal else None
         # Until its first message the position is NaN, though the velocity reads 0.

@@ -21,6 +21,8 @@ BRAKING_DELAY_S = 0.6
 ARRIVED_M = 0.1
 LANDED_M = 0.15
 DISARM_AFTER_LANDING_S = 2.0
+# PX4's defaults for what bears on no chase, so that only MAVLink can set it.
+OTHER_PARAMETERS = {"NAV_MC_ALT_RAD": 0.8, "COM_RC_OVERRIDE": 1.0, "COM_RC_IN_MODE": 3.0, "COM_RCL_EXCEPT": 0.0}
 
 
 @inlined
@@ -34,11 +36,13 @@ def smoothed(position: float, velocity: float, acceleration: float, wanted_mps: 
 
 class Commander:
     def __init__(self, drone: Drone, parameters: dict[str, float]) -> None:
-        self.parameters, self._drone = DEFAULTS | parameters, drone
+        self.parameters, self._drone = DEFAULTS | OTHER_PARAMETERS | parameters, drone
         self.armed, self.mode = False, "hold"
         self._intended = "hold"  # the mode last asked for, which a failsafe overrides for as long as it lasts
         self.error = np.zeros_like(drone.body.state)
         self._home = drone.body.state[0, :3].copy()
+        self.home = self._home.copy()  # as it is reported, with the error of the moment at which it was set
+        self.has_pilot = self._fenced = False
         self._offboard, self._offboard_at_us = np.full(cascade.SETPOINT_SIZE, np.nan), -math.inf
         self._row, self._motors = np.full((1, cascade.SETPOINT_SIZE), np.nan), np.zeros((1, 4))
         self._memory, self._gains = np.zeros((1, cascade.MEMORY_SIZE)), cascade.gains_row(self.parameters)
@@ -51,6 +55,10 @@ class Commander:
     @property
     def in_air(self) -> bool:
         return bool(self._home[2] - self._drone.body.state[0, 2] > LANDED_M)
+
+    @property
+    def failsafe(self) -> bool:
+        return self.armed and (self._fenced or self.mode != self._intended)
 
     @property
     def _yaw(self) -> float:
@@ -67,15 +75,34 @@ class Commander:
     def arm(self, armed: bool) -> bool:
         if (armed and self.mode in ("return", "land", "terminate")) or (not armed and self.in_air):
             return False
+        if armed and not self.armed:
+            self.home = self._drone.body.state[0, :3] + self.error[0, :3]
         self.armed = armed
         return True
 
     def set_mode(self, mode: str) -> bool:
         if mode not in FLOWN or (mode == "offboard" and not self._offboard_alive) or self.mode == "terminate":
             return False
-        self._intended = mode
+        self._intended, self._fenced = mode, False
         self._enter(mode)
         return True
+
+    def take_off(self, down_m: float) -> bool:
+        """To that place, and not to MIS_TAKEOFF_ALT."""
+        if accepted := self.set_mode("takeoff"):
+            self._waypoints = [(*self._waypoints[0][:2], down_m)]
+        return accepted
+
+    def move_sticks(self) -> None:
+        """The pilot gets position mode only where COM_RC_OVERRIDE allows it, and then lets go of the sticks."""
+        bit = 2 if self.mode == "offboard" else 1
+        if self.has_pilot and int(self.parameters["COM_RC_OVERRIDE"]) & bit and not self._fenced:
+            self._intended = "position"
+            self._enter("position")
+
+    def breach_geofence(self) -> None:
+        """PX4's default action, which lasts until a mode is chosen."""
+        self._fenced = self.set_mode("hold")
 
     def set_offboard(self, setpoint: Setpoint) -> None:
         row, (x, y, z) = self._offboard, setpoint.velocity
@@ -146,8 +173,10 @@ class Commander:
             wanted = [north * pace, east * pace, min(max(down, -climb), sink)]
             if math.hypot(level, down) < ARRIVED_M:
                 self._waypoints.pop(0)
-                if self.mode == "takeoff":
-                    self.mode = self._intended = "hold"
+            # PX4 calls a take-off done when it is near, and climbs the rest in hold mode.
+            near = abs(down) < values["NAV_MC_ALT_RAD"] and self.in_air
+            if self.mode == "takeoff" and (near or not self._waypoints):
+                self.mode = self._intended = "hold"
         for axis in range(3):
             position, velocity, acceleration = row[axis::3]
             row[axis::3] = smoothed(position, velocity, acceleration, wanted[axis], values["MPC_ACC_HOR"])

@@ -16,8 +16,9 @@ DRIFT_EVERY_US = 20_000
 class EmbeddedAutopilot(BaseAutopilot):
     def __init__(self, scenario: Scenario, drone: Drone) -> None:
         super().__init__(scenario, drone)
-        self.commander = Commander(drone, scenario.autopilot.parameters)
         self._lag_steps = round(scenario.telemetry.attitude_lag_ms * 1000 / STEP_US)
+        # A chase starts from rest at its height, so its take-off is flown to the end.
+        self.commander = Commander(drone, scenario.autopilot.parameters | {"NAV_MC_ALT_RAD": 0.0})
 
     @property
     def mode(self) -> str:

@@ -83,7 +83,7 @@ class MavsdkAutopilot(EmbeddedAutopilot):
         self._lockstep.connect(self._port)
         self.link.find_vehicle(gimbal=bool(self._drone.gimbal))
         self._port.send_status()
-        self.link.take_off(height_m)
+        self.link.launch(height_m)
         self._climb(height_m)
         self._deliver(Setpoint())
         self.link.start_offboard()

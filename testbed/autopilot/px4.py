@@ -75,7 +75,7 @@ class Px4Autopilot(BaseAutopilot):
         self._simulator.booted = True
         resting = drone.history[-1].position
         link.origin = resting + self._gps_error(self._receiver_error).motion[:3] - self._receive().position
-        self._while_flying(lambda: link.take_off(height_m + resting[2]))
+        self._while_flying(lambda: link.launch(height_m + resting[2]))
         self._climb(height_m)
         self._while_flying(link.start_offboard, self._lockstep.exchange(Setpoint())[1])
         self._deliver(Setpoint())

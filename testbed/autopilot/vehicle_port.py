@@ -7,10 +7,12 @@ from typing import Any, Protocol
 
 from pymavlink.dialects.v20 import common as mav
 
+from testbed.autopilot.commander import OTHER_PARAMETERS
 from testbed.autopilot.port import MODES, Port, gimbal_status
-from testbed.autopilot.sensors import HOME_DEG, HOME_M
+from testbed.autopilot.sensors import HOME_M, to_degrees
 from testbed.autopilot.wire import read_gimbal, read_setpoint
 from testbed.controllers.types import Setpoint, VehicleState
+from testbed.core.geometry import Array
 from testbed.scenario.parameters import check_parameter
 
 MODE_COMMANDS = {
@@ -19,8 +21,15 @@ MODE_COMMANDS = {
     mav.MAV_CMD_NAV_RETURN_TO_LAUNCH: "return",
 }
 HEALTHY = 1 | 2 | 4 | 32 | mav.MAV_SYS_STATUS_PREARM_CHECK  # gyroscope, accelerometer, magnetometer, GPS
-HOME = round(HOME_DEG[0] * 1e7), round(HOME_DEG[1] * 1e7), round(HOME_M * 1000)
-INTEGER_PARAMETERS = ("COM_OBL_RC_ACT",)
+STICKS = mav.MAV_SYS_STATUS_SENSOR_RC_RECEIVER  # PX4 calls them healthy even when they are not present
+INTEGER_PARAMETERS = ("COM_OBL_RC_ACT", "COM_RC_OVERRIDE", "COM_RC_IN_MODE", "COM_RCL_EXCEPT")
+
+
+def on_earth(position: Array) -> tuple[int, int, int]:
+    """Latitude, longitude and altitude, in MAVLink's units."""
+    north, east, down = position.tolist()
+    latitude, longitude = to_degrees(north, east)
+    return round(latitude * 1e7), round(longitude * 1e7), round((HOME_M - down) * 1000)
 
 
 class Commanded(Protocol):
@@ -28,12 +37,19 @@ class Commanded(Protocol):
 
     mode: str
     armed: bool
+    has_pilot: bool
+    home: Array
     parameters: dict[str, float]
 
     @property
     def in_air(self) -> bool: ...
 
+    @property
+    def failsafe(self) -> bool: ...
+
     def arm(self, armed: bool) -> bool: ...
+
+    def take_off(self, down_m: float) -> bool: ...
 
     def set_mode(self, mode: str) -> bool: ...
 
@@ -69,13 +85,17 @@ class VehiclePort(Port):
         main, sub = MODES[commander.mode]
         base = mav.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED | mav.MAV_MODE_FLAG_SAFETY_ARMED * commander.armed
         landed = mav.MAV_LANDED_STATE_IN_AIR if commander.in_air else mav.MAV_LANDED_STATE_ON_GROUND
+        state = mav.MAV_STATE_CRITICAL if commander.failsafe else mav.MAV_STATE_ACTIVE
+        present = HEALTHY | STICKS * commander.has_pilot
         self._send(
             mav.MAVLink_heartbeat_message(
-                mav.MAV_TYPE_QUADROTOR, mav.MAV_AUTOPILOT_PX4, base, main << 16 | sub << 24, mav.MAV_STATE_ACTIVE, 3
+                mav.MAV_TYPE_QUADROTOR, mav.MAV_AUTOPILOT_PX4, base, main << 16 | sub << 24, state, 3
             ),
-            mav.MAVLink_sys_status_message(HEALTHY, HEALTHY, HEALTHY, 0, 16000, -1, 100, *[0] * 6),
+            mav.MAVLink_sys_status_message(present, present, HEALTHY | STICKS, 0, 16000, -1, 100, *[0] * 6),
             mav.MAVLink_extended_sys_state_message(0, landed),
-            mav.MAVLink_home_position_message(*HOME, 0, 0, 0, (1, 0, 0, 0), 0, 0, 0),
+            mav.MAVLink_home_position_message(
+                *on_earth(commander.home), *commander.home.tolist(), (1, 0, 0, 0), 0, 0, 0
+            ),
         )
 
     def _handle(self, message: Any) -> None:
@@ -99,7 +119,7 @@ class VehiclePort(Port):
         name, value = message.param_id, message.param_value
         if name in INTEGER_PARAMETERS:  # PX4 sends an integer's bytes in the float's place
             (value,) = struct.unpack("<i", struct.pack("<f", value))
-        if not check_parameter(name, value):
+        if 0 <= value < 256 if name in OTHER_PARAMETERS else not check_parameter(name, value):
             self._commander.set_parameter(name, value)
         self._on_param_request_read(message)
 
@@ -117,6 +137,8 @@ class VehiclePort(Port):
         accepted: bool | None = None
         if command == mav.MAV_CMD_COMPONENT_ARM_DISARM:
             accepted = commander.arm(message.param1 == 1)
+        elif command == mav.MAV_CMD_NAV_TAKEOFF and abs(message.param7) < 1e4:  # an altitude, unless it is NaN
+            accepted = commander.take_off(HOME_M - message.param7)
         elif command in MODE_COMMANDS:
             accepted = commander.set_mode(MODE_COMMANDS[command])
         elif command == mav.MAV_CMD_DO_SET_MODE:

@@ -23,15 +23,20 @@ def _flag(name: str, text: str) -> Any:
 
 
 def fly(
-    source: Annotated[str, typer.Argument(help="A camera's number, device or URL; or a video or folder of images.")],
+    source: Annotated[str, typer.Argument(help="A camera's number, device or URL; csi://0; gst:PIPELINE; or a video.")],
     connect: Annotated[str, typer.Option(help="A MAVSDK address, such as serial:///dev/ttyTHS1:921600.")],
     fov_deg: Annotated[float, _number(10, 130, "The camera's horizontal field of view, as calibrated.")],
+    size: Annotated[
+        str | None, typer.Option(metavar="WxH", help="The picture's size, as calibrated. A camera is set to it.")
+    ] = None,
+    fps: Annotated[int | None, typer.Option(min=10, max=240, help="The camera's rate. Default: its own.")] = None,
     pitch_deg: Annotated[float | None, _number(-90, 30, "A fixed camera's pitch; negative looks down.")] = None,
     gimbal: Annotated[bool, _flag("--gimbal", "The camera is on a MAVLink gimbal.")] = False,
     box: Annotated[str | None, typer.Option(metavar="L,T,W,H", help="The target. Left out, you are asked.")] = None,
     offer: Annotated[bool, _flag("--offer", "Follow once the pilot switches to offboard mode.")] = False,
     take_over: Annotated[bool, _flag("--take-over", "Switch a vehicle in flight to offboard mode.")] = False,
     take_off: Annotated[bool, _flag("--take-off", "Arm, climb to --height-m and take over.")] = False,
+    no_pilot: Annotated[bool, _flag("--no-pilot", "For a simulated vehicle: do not ask for a pilot's sticks.")] = False,
     distance_m: Annotated[float, _number(2, 150, "Wanted horizontal range to the target.")] = 15,
     height_m: Annotated[float, _number(2, 120, "Wanted height above home.")] = 12,
     max_speed_mps: Annotated[float, _number(0.5, 30, "Horizontal speed limit.")] = 5,
@@ -64,11 +69,13 @@ def fly(
     from testbed.controllers.envelope import usual_floor_m
     from testbed.controllers.types import Mission
     from testbed.controllers.vehicle.authority import Consent
+    from testbed.controllers.vehicle.cameras import CameraMode, parse_size
     from testbed.controllers.vehicle.clock import Clock
     from testbed.controllers.vehicle.control_loop import FlightPlan
     from testbed.controllers.vehicle.feed import Feed
     from testbed.controllers.vehicle.flight import fly_vehicle, newest_picture
     from testbed.controllers.vehicle.link import MavsdkLink
+    from testbed.controllers.vehicle.preflight import Demands
     from testbed.core.geometry import Intrinsics, from_euler
     from testbed.tracker.labels import parse_box
     from testbed.tracker.registry import make_tracker
@@ -101,7 +108,7 @@ def fly(
         except EOFError:
             raise BadInputError("No box was typed. Give one with --box.") from None
 
-    with closing(Feed(source)) as feed:
+    with closing(Feed(source, CameraMode(parse_size(size) if size else None, fps))) as feed:
         image = newest_picture(feed).image
         mission = Mission(
             distance_m=distance_m,
@@ -120,7 +127,8 @@ def fly(
             max_accel_mps2=max_accel_mps2,
         )
         # What can be wrong with the input should show before anything is armed.
-        plan = FlightPlan(mission, controller, parse_options(controller_option or []), camera_latency_ms / 1000)
+        options, demands = parse_options(controller_option or []), Demands(not no_pilot, fps)
+        plan = FlightPlan(mission, controller, options, camera_latency_ms / 1000, demands)
         if given_box:
             made.init(image, given_box)
         folder.mkdir(parents=True, exist_ok=True)

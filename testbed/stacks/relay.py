@@ -23,6 +23,7 @@ class _InFlight:
     """All that the board's MAVSDK needs to find of a vehicle. The real one is in offboard mode already."""
 
     mode, armed, in_air = "offboard", True, True
+    failsafe, has_pilot, home = False, False, np.zeros(3)
 
     def __init__(self) -> None:
         self.parameters: dict[str, float] = {}
@@ -32,6 +33,9 @@ class _InFlight:
 
     def arm(self, armed: bool) -> bool:
         return armed
+
+    def take_off(self, down_m: float) -> bool:
+        return False
 
     def set_mode(self, mode: str) -> bool:
         return mode == self.mode

@@ -1,3 +1,4 @@
+import math
 import os
 import socket
 import sys
@@ -6,16 +7,19 @@ import time
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from pymavlink.dialects.v20 import common as mav
 
 from testbed.autopilot.cascade import gains_row, step_cascade
+from testbed.autopilot.commander import OTHER_PARAMETERS
 from testbed.autopilot.embedded import EmbeddedAutopilot
+from testbed.autopilot.port import codec
 from testbed.autopilot.seam import make_autopilot
-from testbed.autopilot.sensors import to_degrees
-from testbed.autopilot.vehicle_port import HOME, VehiclePort
+from testbed.autopilot.vehicle_port import VehiclePort, on_earth
 from testbed.controllers.types import Setpoint, VehicleState
+from testbed.core.geometry import from_euler, multiply, to_euler
 from testbed.flight.drone import Drone
 from testbed.scenario.parameters import DEFAULTS
 from testbed.scenario.schema import Scenario
@@ -83,12 +87,53 @@ def px4(request):
     return request.getfixturevalue(request.param)
 
 
+class MavlinkGimbal:
+    """As a real one: a component with a clock of its own, which gives its yaw from the nose, at 5 Hz until asked."""
+
+    ID = mav.MAV_COMP_ID_GIMBAL
+
+    def __init__(self):
+        self.rate_hz, self.most_hz, self._due_s, self._codec = 5.0, 50.0, 0.0, codec(1, self.ID)
+
+    def answer(self, request):
+        wanted, replies = (request.command, request.param1), []
+        if wanted == (mav.MAV_CMD_SET_MESSAGE_INTERVAL, mav.MAVLINK_MSG_ID_GIMBAL_DEVICE_ATTITUDE_STATUS):
+            self.rate_hz = min(1e6 / request.param2, self.most_hz)
+        elif wanted == (mav.MAV_CMD_REQUEST_MESSAGE, mav.MAVLINK_MSG_ID_GIMBAL_DEVICE_INFORMATION):
+            replies = [mav.MAVLink_gimbal_device_information_message(0, b"a", b"b", b"", *[0] * 5, *[math.nan] * 6)]
+        sender = request.get_srcSystem(), request.get_srcComponent()
+        replies.append(mav.MAVLink_command_ack_message(request.command, mav.MAV_RESULT_ACCEPTED, 0, 0, *sender))
+        return [reply.pack(self._codec) for reply in replies]
+
+    def report(self, true):
+        if (t_s := true.t_us / 1e6) < self._due_s - 1e-6:
+            return []
+        self._due_s = max(self._due_s + 1 / self.rate_hz, t_s - 0.1)
+        pointing = multiply(from_euler(0, 0, -to_euler(true.attitude)[2]), true.gimbal)
+        flags = mav.GIMBAL_DEVICE_FLAGS_YAW_IN_VEHICLE_FRAME
+        status = mav.MAVLink_gimbal_device_attitude_status_message(
+            0, 0, round(t_s * 1000) + 777_000, flags, pointing, *[math.nan] * 3, 0
+        )
+        return [status.pack(self._codec)]
+
+
 class Listening(VehiclePort):
-    """Notes every command, and can be made to misbehave."""
+    """Notes every command, and can be made to misbehave. Like PX4, it only manages its gimbal and forwards."""
 
     def __init__(self, *arguments):
         self.commands, self.denied, self.withheld, self.armable = [], set(), set(), True
+        self.device, self.forwards = MavlinkGimbal(), True
         super().__init__(*arguments)
+
+    def forward(self, packets):
+        if self.forwards and packets:
+            self._transmit(b"".join(packets))
+
+    def _answer_for_gimbal(self, message):
+        if message.get_type() == "COMMAND_LONG" and message.target_component == self.device.ID:
+            self.forward(self.device.answer(message) if self.forwards else [])
+            return True
+        return super()._answer_for_gimbal(message)
 
     def _acknowledge(self, request, *answer):
         self.commands.append(request)
@@ -102,13 +147,15 @@ class Listening(VehiclePort):
 
     def _send(self, *messages):
         for message in messages:
+            if message.get_type() == "GIMBAL_MANAGER_INFORMATION":
+                message.gimbal_device_id = self.device.ID
             if message.get_type() == "SYS_STATUS" and not self.armable:
                 message.onboard_control_sensors_health &= ~mav.MAV_SYS_STATUS_PREARM_CHECK
         super()._send(*(message for message in messages if message.get_type() not in self.withheld))
 
 
 class Vehicle:
-    """The embedded autopilot on wall time behind a UDP port, as a real vehicle would be."""
+    """The embedded autopilot on wall time behind a UDP port, as a real vehicle would be. It is fit for `fly`."""
 
     LOCAL_ORIGIN = np.array((30.0, -20.0, 4.0))  # an estimator's origin is not home
 
@@ -121,6 +168,8 @@ class Vehicle:
         if flying:
             autopilot.launch(flying)
             self.commander.set_mode("hold")
+        self.commander.parameters |= OTHER_PARAMETERS | {"COM_RC_OVERRIDE": 3, "COM_OF_LOSS_T": 2}
+        self.commander.has_pilot = True
         self.setpoints, self.sends, self._peer = [], {"state", "status"}, None
         self._socket = socket.socket(type=socket.SOCK_DGRAM)
         self._socket.bind(("127.0.0.1", 0))
@@ -148,14 +197,19 @@ class Vehicle:
                     self.port.receive(data)
             while self.drone.t_us / 1e6 < time.monotonic() - behind_s:
                 self.drone.step(self.commander.step())
-            true = self.drone.history[-1]
-            if "state" in self.sends:
-                local = true.position - self.LOCAL_ORIGIN
-                place = (round(angle * 1e7) for angle in to_degrees(*true.position[:2]))
-                up_mm = round(-true.position[2] * 1000)
-                self.port._send(mav.MAVLink_global_position_int_message(0, *place, HOME[2] + up_mm, up_mm, 0, 0, 0, 0))
-                self.port.send_state(VehicleState(true.t_us / 1e6, local, true.velocity, true.attitude, true.gimbal))
+                if self.drone.t_us % 20_000 == 0 and "state" in self.sends:
+                    self._report(self.drone.history[-1])
             self.port.send_status()
+
+    def _report(self, true):
+        position, t_ms = true.position + self.commander.error[0, :3], true.t_us // 1000
+        up_mm = round((self.commander.home[2] - position[2]) * 1000)
+        self.port._send(
+            mav.MAVLink_global_position_int_message(t_ms, *on_earth(position), up_mm, 0, 0, 0, 0),
+            mav.MAVLink_attitude_message(t_ms, *to_euler(true.attitude), 0, 0, 0),
+        )
+        self.port.forward(self.port.device.report(true) if true.gimbal else [])
+        self.port.send_state(VehicleState(t_ms / 1000, position - self.LOCAL_ORIGIN, true.velocity, true.attitude))
 
     def commanded(self, *commands):
         return [message for message in self.port.commands if message.command in commands]
@@ -189,3 +243,28 @@ def eventually():
 def compiled_cascade():
     """Compiling it on first use takes longer than MAVSDK waits for an answer, so fill the cache beforehand."""
     step_cascade(np.zeros((0, 13)), np.zeros((0, 11)), gains_row(DEFAULTS), np.zeros((0, 20)), np.zeros((0, 4)))
+
+
+@pytest.fixture(scope="session")
+def still_video(tmp_path_factory):
+    """A minute of a patch that stands still."""
+    path, rng = tmp_path_factory.mktemp("video") / "still.avi", np.random.default_rng(0)
+    image = np.full((120, 160, 3), 90, np.uint8)
+    image[30:54, 68:92] = rng.integers(0, 255, (6, 6, 3)).repeat(4, 0).repeat(4, 1)
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 10, (160, 120))
+    for _ in range(600):
+        writer.write(image)
+    writer.release()
+    return path
+
+
+@pytest.fixture
+def north(tmp_path):
+    """A controller that flies north. A video does not answer the vehicle's tilt, so a follower would wander."""
+    (tmp_path / "north.py").write_text(
+        "from testbed.controllers.types import Setpoint\n"
+        "class North:\n"
+        "    def __init__(self, mission): pass\n"
+        "    def step(self, now): return Setpoint((3.0, 0.0, 0.0), frame='ned')\n"
+    )
+    return f"{tmp_path / 'north.py'}:North"

@@ -9,11 +9,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from testbed.autopilot.commander import OTHER_PARAMETERS
 from testbed.autopilot.embedded import EmbeddedAutopilot
 from testbed.controllers.types import Mission, Setpoint, VehicleState
 from testbed.controllers.vehicle.control_loop import FlightPlan
 from testbed.controllers.vehicle.feed import Capture
 from testbed.controllers.vehicle.flight import fly_vehicle
+from testbed.controllers.vehicle.monitor import Monitor
+from testbed.controllers.vehicle.preflight import Demands
 from testbed.core.errors import CouldNotFinishError
 from testbed.core.geometry import Intrinsics, Pose, from_euler
 from testbed.flight.drone import Drone
@@ -22,16 +25,17 @@ from testbed.tracker.types import Box, Track
 
 LENS = Intrinsics.from_fov(640, 480, 90)
 TARGET = np.array((12.0, 4.0, -0.75))
-FRAME_US = 32_000
+FRAME_US, CHECKS_US = 32_000, 2_500_000
+USUAL = Demands()
 
 
 class SimulatedVehicle:
     """It is the clock and the link, and also the camera and the tracker: a "picture" is the target's box.
 
-    Time passes only in `sleep`. `script` maps a second of the flight to what then happens.
+    Time passes only in `sleep`. `script` maps a second of the flight, from the end of the checks, to what then happens.
     """
 
-    armable = True
+    armable = live = True
 
     def __init__(self, folder, flying, gimbal):
         scenario = Scenario.model_validate({"camera": {"mount": "gimbal" if gimbal else "fixed"}})
@@ -41,16 +45,24 @@ class SimulatedVehicle:
         if flying:
             autopilot.launch(flying)
             self.commander.set_mode("hold")
+        self.parameters = self.commander.parameters
+        self.parameters |= OTHER_PARAMETERS | {"COM_RC_OVERRIDE": 3}
+        self.commander.has_pilot, self.monitor, self.count = True, Monitor(), 0
+        self.rates_hz = {"attitude": 50, "position": 50, "camera": 30} | ({"gimbal": 50} if gimbal else {})
         mount = from_euler(0, 0 if gimbal else math.radians(-30), 0)
         self.mission = Mission(6, 4, LENS, mount, gimbal, 1.5, 2.7, min_height_m=2)
         self.script, self.modes, self.setpoints, self.orders, self.said = {}, [], [], [], []
         self.telemetry = self.tracking = True
         self.trouble, self._task, self._video_s, self._began_us = None, None, math.inf, self.drone.t_us
+        self._reported, self._heard_us, self._drift_m = {}, self.drone.t_us, 0.0
         self._hear()
 
-    def fly(self, consent, seconds, **limits):
-        self._video_s, self._began_us = seconds, self.drone.t_us
-        plan = FlightPlan(replace(self.mission, **limits), "predictive", {}, 0.0)
+    def correct_home(self, up_m):
+        self._drift_m += up_m
+
+    def fly(self, consent, seconds, demands=USUAL, **limits):
+        self._video_s, self._began_us = seconds, self.drone.t_us + CHECKS_US
+        plan = FlightPlan(replace(self.mission, **limits), "predictive", {}, 0.0, demands)
         fly_vehicle(plan, self, self, lambda box: box, self, consent, self.log, self.said.append, self)
         return " ".join(self.said)
 
@@ -69,7 +81,7 @@ class SimulatedVehicle:
         return (self.drone.t_us - self._began_us) / 1e6
 
     def sleep(self, seconds):
-        until_s = self.now() + max(seconds, 1e-6)
+        until_s = self.now() + max(seconds - 1e-6, 1e-6)
         while self.now() < until_s:
             self.drone.step(self.commander.step())
             for due_s in [each for each in self.script if each <= self.now()]:
@@ -96,13 +108,21 @@ class SimulatedVehicle:
     def _hear(self):
         if self.modes[-1:] != [self.commander.mode]:
             self.modes.append(self.commander.mode)
-        if self.telemetry:
-            self._true, self.heard_at = self.drone.history[-1], self.now()
+        self.monitor.failsafe, self.monitor.has_pilot = self.commander.failsafe, self.commander.has_pilot
+        t_us = self.drone.t_us
+        due = {report for report, hz in self.rates_hz.items() if t_us * hz // 10**6 > self._heard_us * hz // 10**6}
+        self._heard_us, self.count = t_us, self.count + ("camera" in due)
+        for report in due - {"camera"} if self.telemetry else ():
+            self.monitor.note(report, self.now())
+            self._reported[report] = self.drone.history[-1]
+
+    heard_at = property(lambda self: self.monitor.heard_at["attitude"])
+    origin = property(lambda self: (0, 0, self._drift_m))
 
     mode = property(lambda self: self.modes[-1])
     armed = property(lambda self: self.commander.armed)
     in_air = property(lambda self: self.commander.in_air)
-    find_vehicle = request_rates = measure_from_home = play = init = lambda self, *_: None
+    find_vehicle = request_rates = start_monitor = measure_from_home = play = init = lambda self, *_: None
 
     def wait_until(self, condition, what):
         while not condition():
@@ -110,17 +130,22 @@ class SimulatedVehicle:
             self.sleep(0.004)
 
     def state(self):
-        true = self._true
-        return VehicleState(true.t_us / 1e6, true.position, true.velocity, true.attitude, true.gimbal)
+        turned, placed, pointed = (self._reported.get(report) for report in ("attitude", "position", "gimbal"))
+        position, gimbal = placed.position + self.origin, pointed and pointed.gimbal
+        return VehicleState(turned.t_us / 1e6, position, placed.velocity, turned.attitude, gimbal)
+
+    def parameter(self, name):
+        return self.parameters.get(name)
 
     def send(self, setpoint):
         self.setpoints.append(setpoint)
         self.commander.set_offboard(setpoint)
 
-    def take_off(self, height_m):
-        self.commander.set_parameter("MIS_TAKEOFF_ALT", height_m)
+    def take_off(self, climb_m):
         self.commander.arm(True)
-        self._order("takeoff")
+        self.commander.take_off(self.drone.history[-1].position[2] - climb_m)
+        self.orders.append("takeoff")
+        self._hear()
 
     def start_offboard(self):
         self.send(Setpoint())
@@ -256,3 +281,89 @@ def test_lost_telemetry_stops_the_vehicle_and_ends_the_flight(simulated):
     log = pd.read_csv(it.log)
     assert log[log.envelope == "telemetry"].t_s.agg(["min", "max"]).tolist() == pytest.approx((1.5, 4), abs=0.06)
     assert it.mode == "hold"
+
+
+@pytest.mark.parametrize("report", ["position", "gimbal"])
+def test_a_report_that_stops_while_the_attitude_goes_on_is_lost_telemetry(simulated, report):
+    it = simulated(flying=4, gimbal=True)
+    it.script = {1: lambda: it.rates_hz.pop(report)}
+    with pytest.raises(CouldNotFinishError, match=f"its {report} is missing"):
+        it.fly("take-over", 10)
+    log = pd.read_csv(it.log)
+    assert log[log.envelope == "telemetry"].t_s.min() == pytest.approx(1.7, abs=0.06)
+    assert it.mode == "hold"
+
+
+@pytest.mark.parametrize("consent", ["offer", "take-over", "take-off"])
+def test_px4s_defaults_are_refused_with_every_fix_at_once(simulated, consent):
+    it = simulated(flying=4 * (consent != "take-off"))
+    it.parameters |= {"COM_RC_OVERRIDE": 1, "COM_OBL_RC_ACT": 0}
+    with pytest.raises(CouldNotFinishError, match=r"(?s)COM_OBL_RC_ACT is 0.*to 5.*COM_RC_OVERRIDE is 1.*to 3"):
+        it.fly(consent, 10)
+    assert not it.setpoints and not it.orders
+
+
+def test_watching_says_what_would_be_refused_and_goes_on(simulated):
+    it = simulated(flying=4)
+    it.parameters["COM_RC_OVERRIDE"] = 1
+    assert "would refuse to take control:\n- COM_RC_OVERRIDE is 1" in it.fly("watch", 0.5)
+    assert len(pd.read_csv(it.log)) > 10
+
+
+@pytest.mark.parametrize(
+    ("report", "rate_hz", "chosen_hz", "fix"),
+    [
+        ("attitude", 10, None, "attitude comes at 10.0 Hz.*921600"),
+        ("position", 15, None, "position comes at 15.0 Hz"),
+        ("gimbal", 5, None, "gimbal comes at 5.0 Hz.*MAV_n_FORWARD"),
+        ("gimbal", 0, None, "gimbal comes at 0.0 Hz"),
+        ("camera", 5, None, "camera comes at 5.0 Hz, and 10 are needed"),
+        ("camera", 15, 30, "camera comes at 15.0 Hz, and 24 are needed"),
+    ],
+)
+def test_a_rate_that_is_too_low_is_refused(simulated, report, rate_hz, chosen_hz, fix):
+    it = simulated(flying=4, gimbal=True)
+    it.rates_hz[report] = rate_hz
+    with pytest.raises(CouldNotFinishError, match=fix):
+        it.fly("take-over", 10, Demands(camera_hz=chosen_hz))
+    assert not it.setpoints and not it.orders
+
+
+def test_only_a_flight_that_needs_no_pilot_goes_without_one(simulated):
+    it = simulated(flying=4)
+    it.commander.has_pilot = False
+    with pytest.raises(CouldNotFinishError, match="hears no transmitter"):
+        it.fly("take-over", 1)
+    it.parameters["COM_RC_OVERRIDE"] = 1
+    assert "in hold mode" in it.fly("take-over", 1, Demands(pilot=False))
+    it.parameters["COM_OBL_RC_ACT"] = 7
+    with pytest.raises(CouldNotFinishError, match="stop its motors"):
+        it.fly("take-over", 1, Demands(pilot=False))
+
+
+@pytest.mark.parametrize(("override", "ending"), [(3, "Gave way to position mode"), (1, "The video has ended")])
+def test_the_sticks_end_the_flight_with_the_override_that_is_demanded_and_not_with_px4s_default(
+    simulated, override, ending
+):
+    it = simulated(flying=4)
+    it.script = {0.5: lambda: it.parameters.update(COM_RC_OVERRIDE=override), 1: it.commander.move_sticks}
+    assert ending in it.fly("take-over", 2)
+
+
+@pytest.mark.parametrize("at_s", [-1, 0.01])
+def test_it_does_not_take_over_from_a_geofences_hold(simulated, at_s):
+    it = simulated(flying=4)
+    it.script = {at_s: it.commander.breach_geofence}
+    with pytest.raises(CouldNotFinishError, match="a failsafe has the vehicle in hold mode"):
+        it.fly("take-over", 10)
+    assert not it.setpoints and not it.orders
+
+
+@pytest.mark.parametrize(("short_m", "drift_m"), [(0.8, 0), (0.8, 1.5), (2.5, 0)])
+def test_it_takes_over_at_its_height_though_px4_ends_the_take_off_short_and_home_moves(simulated, short_m, drift_m):
+    it = simulated()
+    it.parameters["NAV_MC_ALT_RAD"] = short_m
+    parameters, it.script = dict(it.parameters), {1.5: lambda: it.correct_home(drift_m)}
+    assert "The video has ended" in it.fly("take-off", 9)
+    assert pd.read_csv(it.log).down_m.iloc[0] == pytest.approx(-4 + drift_m, abs=0.25)
+    assert it.parameters == parameters

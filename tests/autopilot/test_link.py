@@ -15,6 +15,7 @@ from testbed.controllers.vehicle import link as link_module
 from testbed.controllers.vehicle.clock import patience
 from testbed.controllers.vehicle.link import MavsdkLink
 from testbed.core.errors import BadInputError, CouldNotFinishError
+from testbed.core.geometry import to_euler
 
 ARM, SET_MODE = mav.MAV_CMD_COMPONENT_ARM_DISARM, mav.MAV_CMD_DO_SET_MODE
 FORWARD = Setpoint((2.0, 0.0, 0.0))
@@ -46,10 +47,10 @@ def test_it_never_arms_from_return_mode_which_can_crash_mavsdk(vehicle, connect,
     if hold_is_denied:
         it.port.denied.add(SET_MODE)
         with pytest.raises(CouldNotFinishError, match="refused to hold"):
-            link.take_off(2)
+            link.launch(2)
         assert not it.commanded(ARM)
     else:
-        link.take_off(2)
+        link.launch(2)
         assert [m.command for m in it.commanded(SET_MODE, ARM)][:2] == [SET_MODE, ARM]
         assert it.commander.armed
 
@@ -61,7 +62,7 @@ def test_healthy_is_not_armable(vehicle, connect, monkeypatch):
     link.wait_until(link._telemetry.health_all_ok, "health")
     monkeypatch.setattr(link_module, "PATIENCE_S", 0.3)
     with pytest.raises(CouldNotFinishError, match="armable"):
-        link.take_off(2)
+        link.launch(2)
     assert not it.commanded(ARM)
 
 
@@ -147,6 +148,66 @@ def test_states_and_heights_are_measured_from_home(vehicle, connect, eventually)
     assert it.setpoints[0].down_m == pytest.approx(-7 - it.LOCAL_ORIGIN[2], abs=0.1)
 
 
+def test_the_origin_follows_home_as_px4_resets_and_corrects_it(vehicle, connect, eventually):
+    it = vehicle()
+    (link := connect(it)).measure_from_home()
+    resting = link.state().position
+
+    def reads(expected):
+        eventually(lambda: np.allclose(link.state().position, expected, atol=0.05))
+
+    it.commander.error[0, :3] = drift = 6, -2, 1.5
+    reads(resting + drift)
+    it.commander.arm(True)
+    reads((0, 0, 0))
+
+
+def test_in_flight_only_a_correction_of_home_moves_the_origin(vehicle, connect, eventually):
+    it = vehicle(flying=3)
+    (link := connect(it)).measure_from_home()
+    origin = link.origin
+    for moved, expected in (((0, 0, 1.2), (0, 0, -1.2)), ((80, 0, -9), (0, 0, -1.2)), ((0, 0, 1), (0, 0, -2.2))):
+        home, it.commander.home = link._home, it.commander.home + moved
+        eventually(lambda: link.state() and link._home.absolute_altitude_m != home.absolute_altitude_m)  # noqa: B023
+        assert link.origin - origin == pytest.approx(expected, abs=0.02)
+
+
+def test_the_pilots_link_and_a_failsafe_are_seen_though_mavsdk_tells_neither(vehicle, connect, eventually):
+    it = vehicle(flying=3)
+    (link := connect(it)).request_rates(50)
+    link.start_monitor(50)
+    eventually(lambda: link.monitor.has_pilot)
+    assert not link.monitor.failsafe
+    it.commander.has_pilot = False
+    it.commander.breach_geofence()
+    eventually(lambda: link.monitor.failsafe and not link.monitor.has_pilot)
+    assert link.modes == ["hold"] and link._telemetry.rc_status().is_available
+
+
+def test_the_gimbal_itself_is_asked_for_its_rate_and_its_yaw_is_turned_to_north(vehicle, eventually):
+    it = vehicle(flying=3, gimbal=True)
+    it.commander.set_parameter("COM_OF_LOSS_T", 60)
+    it.commander.set_offboard(Setpoint(frame="ned", yaw=1.0, gimbal=(-0.5, 1.4)))
+    it.commander.set_mode("offboard")
+    with closing(MavsdkLink(it.address)) as link:
+        link.find_vehicle(gimbal=True)
+        link.request_rates(50)
+        link.start_monitor(50)
+        eventually(lambda: it.port.device.rate_hz == 50 and link.monitor.counts["gimbal"] > 5)
+        eventually(lambda: abs(link.state().yaw - 1) < 0.02)
+        eventually(lambda: np.allclose(to_euler(link.state().gimbal), (0, -0.5, 1.4), atol=0.02))
+
+
+def test_a_gimbal_that_is_not_forwarded_is_named_with_the_fix(vehicle, monkeypatch):
+    it = vehicle(gimbal=True)
+    it.port.forwards = False
+    with closing(MavsdkLink(it.address)) as link:
+        link.find_vehicle()
+        monkeypatch.setattr(link_module, "PATIENCE_S", 1.0)
+        with pytest.raises(CouldNotFinishError, match="MAV_n_FORWARD 1"):
+            link.find_vehicle(gimbal=True)
+
+
 def test_the_mode_is_asked_for_since_px4_tells_it_only_once_a_second(vehicle, connect, eventually):
     it = vehicle()
     connect(it).request_rates(50)
@@ -160,6 +221,7 @@ def test_parameters_keep_their_type(vehicle, connect):
     link = connect(it)
     link.set_parameters({"COM_OBL_RC_ACT": 4.0, "MPC_XY_P": 0.5})
     assert (it.commander.parameters["COM_OBL_RC_ACT"], it.commander.parameters["MPC_XY_P"]) == (4, 0.5)
+    assert (link.parameter("COM_OBL_RC_ACT"), link.parameter("MPC_XY_P")) == (4, 0.5)
     with pytest.raises(BadInputError, match="whole number"):
         link.set_parameters({"COM_OBL_RC_ACT": 4.5})
 
