@@ -45,8 +45,8 @@ def open_camera(source: str, mode: CameraMode) -> Pictures | None:
         return _stream(source) if "://" in source else None
     if not mode.size:
         raise BadInputError(
-            "A camera's field of view depends on its picture size. Give the size that you calibrated it at, as in "
-            "--size 1280x720."
+            "A camera's field of view depends on its picture size. Give --calibration, or the size that --fov-deg "
+            "holds for, as in --size 1280x720."
         )
     if source.startswith("csi:"):
         return _gstreamer(_csi_pipeline(source, mode.size, mode.fps or CSI_FPS), mode.size)

@@ -25,9 +25,11 @@ def _flag(name: str, text: str) -> Any:
 def fly(
     source: Annotated[str, typer.Argument(help="A camera's number, device or URL; csi://0; gst:PIPELINE; or a video.")],
     connect: Annotated[str, typer.Option(help="A MAVSDK address, such as serial:///dev/ttyTHS1:921600.")],
-    fov_deg: Annotated[float, _number(10, 130, "The camera's horizontal field of view, as calibrated.")],
+    calibration: Annotated[Path | None, typer.Option(help="The camera's calibration, from OpenCV or ROS.")] = None,
+    fov_deg: Annotated[float | None, _number(10, 130, "Without one: the horizontal field of view.")] = None,
     size: Annotated[
-        str | None, typer.Option(metavar="WxH", help="The picture's size, as calibrated. A camera is set to it.")
+        str | None,
+        typer.Option(metavar="WxH", help="With --fov-deg: the size that it holds for. A camera is set to it."),
     ] = None,
     fps: Annotated[int | None, typer.Option(min=10, max=240, help="The camera's rate. Default: its own.")] = None,
     pitch_deg: Annotated[float | None, _number(-90, 30, "A fixed camera's pitch; negative looks down.")] = None,
@@ -76,6 +78,7 @@ def fly(
     from testbed.controllers.vehicle.flight import fly_vehicle, newest_picture
     from testbed.controllers.vehicle.link import MavsdkLink
     from testbed.controllers.vehicle.preflight import Demands
+    from testbed.core.calibration import read_calibration
     from testbed.core.geometry import Intrinsics, from_euler
     from testbed.tracker.labels import parse_box
     from testbed.tracker.registry import make_tracker
@@ -88,6 +91,14 @@ def fly(
         raise BadInputError("Give only one of --offer, --take-over and --take-off.")
     if gimbal == (pitch_deg is not None):
         raise BadInputError("Give either --pitch-deg, for a fixed camera, or --gimbal.")
+    if (calibration is None) == (fov_deg is None) or (calibration and distortion_k1):
+        raise BadInputError("Give either --calibration, or --fov-deg and any --distortion-k1.")
+    lens, wanted = calibration and read_calibration(calibration), parse_size(size) if size else None
+    if lens and wanted not in (None, (lens.width, lens.height)):
+        raise BadInputError(
+            f"{calibration} is for {lens.width}x{lens.height}, not for --size {size}. A camera may crop as well as "
+            "scale, so calibrate it at the size that you fly with."
+        )
     if height_m > max_height_m:
         raise BadInputError("--height-m is above --max-height-m.")
     if height_m < (min_height_m or 0):
@@ -108,12 +119,12 @@ def fly(
         except EOFError:
             raise BadInputError("No box was typed. Give one with --box.") from None
 
-    with closing(Feed(source, CameraMode(parse_size(size) if size else None, fps))) as feed:
+    with closing(Feed(source, CameraMode((lens.width, lens.height) if lens else wanted, fps))) as feed:
         image = newest_picture(feed).image
         mission = Mission(
             distance_m=distance_m,
             height_m=height_m,
-            camera=Intrinsics.from_fov(image.shape[1], image.shape[0], fov_deg, distortion_k1),
+            camera=lens or Intrinsics.from_fov(image.shape[1], image.shape[0], fov_deg or 0, distortion_k1),
             mount=from_euler(0, math.radians(pitch_deg or 0), 0),
             gimbal=gimbal,
             target_height_m=target_height_m,

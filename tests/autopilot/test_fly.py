@@ -1,11 +1,13 @@
 """The command `testbed fly` through real MAVSDK, on wall time. Its logic is tested in test_fly_logic.py."""
 
+import json
 import math
 import signal
 import subprocess
 import sys
 import time
 from contextlib import closing
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -18,6 +20,7 @@ from testbed.cli import app
 from testbed.controllers.vehicle.feed import Feed
 from testbed.core.errors import BadInputError
 
+BOARD = Path(__file__).resolve().parents[2] / ".venv/board/bin/python"
 ORDERS = (mav.MAV_CMD_DO_SET_MODE, mav.MAV_CMD_COMPONENT_ARM_DISARM, mav.MAV_CMD_NAV_TAKEOFF)
 GIMBAL_CONTROL = mav.MAV_CMD_DO_GIMBAL_MANAGER_CONFIGURE
 
@@ -50,9 +53,12 @@ def test_the_command_asks_for_a_box_and_hands_back_when_told_to_end(vehicle, sti
     assert cv2.imread(str(tmp_path / "out" / "first.png")).shape == (120, 160, 3)
 
 
-def test_by_default_the_command_only_watches(vehicle, still_video, tmp_path, eventually):
+@pytest.mark.parametrize("python", [sys.executable, BOARD], ids=["here", "on the board's install"])
+def test_by_default_the_command_only_watches(vehicle, still_video, tmp_path, eventually, python):
+    if not Path(python).exists():
+        pytest.skip("run .ci/setup-hil.sh")
     it, log = vehicle(flying=4, gimbal=True), tmp_path / "out" / "fly.csv"
-    arguments = command(still_video, it, log.parent, "--box", "68,30,24,24", "--tracker", "kcf")
+    arguments = [python, *command(still_video, it, log.parent, "--box", "68,30,24,24")[1:]]
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
         try:
             eventually(lambda: (log.exists() and log.read_text().count("\n") > 20) or process.poll() is not None)
@@ -96,6 +102,8 @@ def test_a_tracker_that_freezes_python_ends_the_setpoints(vehicle, still_video, 
         ("--gimbal --box 900,900,5,5 --tracker kcf", "outside the 160x120"),
         ("--gimbal --controller nobody --tracker kcf", "nobody"),
         ("--gimbal --height-m 90", "above --max-height-m"),
+        ("--gimbal --size 640x480", "are 160x120, and the calibration is for 640x480"),
+        ("--gimbal --calibration camera.yaml", "either --calibration"),
         ("--gimbal --distance-m nan", "from 2 to 150"),
     ],
 )
@@ -105,6 +113,23 @@ def test_bad_input_is_refused_before_connecting(still_video, tmp_path, more, pro
     assert isinstance(result.exception, BadInputError) or result.exit_code == 2
     assert problem in f"{result.exception} {result.output}"
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("width", "more", "problem"),
+    [(320, [], "the calibration is for 320x240"), (160, ["--size=320x240"], "is for 160x120, not for"), (160, [], "")],
+)
+def test_a_calibration_is_flown_only_at_its_own_size(still_video, tmp_path, monkeypatch, width, more, problem):
+    height, plans = width * 3 // 4, []
+    matrix = [150, 0, width / 2, 0, 150, height / 2, 0, 0, 1]
+    stored = {"image_width": width, "image_height": height, "camera_matrix": matrix, "d": [-0.1, 0, 0, 0, 0]}
+    (tmp_path / "camera.yaml").write_text(json.dumps(stored))
+    monkeypatch.setattr("testbed.controllers.vehicle.flight.fly_vehicle", lambda plan, *_: plans.append(plan))
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    arguments = ["fly", str(still_video), "--connect=raw://", "--gimbal", "--tracker=kcf", f"--out={tmp_path / 'out'}"]
+    result = CliRunner().invoke(app, [*arguments, f"--calibration={tmp_path / 'camera.yaml'}", *more])
+    assert problem in str(result.exception)
+    assert [(plan.mission.camera.focal_px, plan.mission.camera.k1) for plan in plans] == [(150, -0.1)] * (not problem)
 
 
 def test_a_video_rests_until_played_and_then_ends(tmp_path):
