@@ -16,13 +16,14 @@ from mavsdk.plugins import offboard
 from mavsdk.plugins.action import Action
 from mavsdk.plugins.gimbal import ControlMode, Gimbal, GimbalMode, SendMode
 from mavsdk.plugins.mavlink_direct import MavlinkDirect, MavlinkMessage
-from mavsdk.plugins.param import Param, ParamError, ParamResult
+from mavsdk.plugins.param import Param
 from mavsdk.plugins.telemetry import LandedState, Telemetry
 
 from testbed.controllers.envelope import CONTROLLER_SILENT_S
 from testbed.controllers.types import Setpoint, VehicleState
 from testbed.controllers.vehicle.clock import SLICE_S, patience
 from testbed.controllers.vehicle.monitor import AUTOPILOT, Monitor
+from testbed.controllers.vehicle.parameters import read_parameter, write_parameter
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.core.geometry import Array
 
@@ -33,7 +34,6 @@ GIMBAL_ID = 1
 TAKE_OFF, SET_MESSAGE_INTERVAL, REQUEST_MESSAGE, HEARTBEAT, GIMBAL_ATTITUDE = 22, 511, 512, 0, 285
 LAST_SERVO_GIMBAL = 6  # up to this, a gimbal's id means that its manager speaks for it; above, it is its component
 HOME_DRIFTS_M = 5.0  # a home that moves further in flight was put there by someone, and says nothing of the ground
-UNKNOWN_PARAMETER = ParamResult.DOES_NOT_EXIST, ParamResult.TIMEOUT  # older PX4 stays silent
 NO_GIMBAL = (
     "a gimbal. A MAVLink gimbal needs MNT_MODE_IN 4, MNT_MODE_OUT 2, and MAV_n_FORWARD 1 for its port and this "
     "computer's"
@@ -177,32 +177,13 @@ class MavsdkLink:
     def parameter(self, name: str) -> float | None:
         """None if the vehicle has no such one."""
         with _refusals(f"tell {name}"):
-            for read in (self._parameters.get_param_int, self._parameters.get_param_float):
-                try:
-                    return float(read(name))
-                except ParamError as error:
-                    if error.result in UNKNOWN_PARAMETER:
-                        break
-                    if error.result != ParamResult.WRONG_TYPE:
-                        raise
-        return None
+            return read_parameter(self._parameters, name)
 
     def set_parameters(self, values: dict[str, float]) -> None:
         """For a simulated vehicle. PX4 stores them for good."""
-        plugin = self._parameters
         for name, value in values.items():
             with _refusals(f"set {name}"):
-                try:
-                    plugin.get_param_float(name)
-                    plugin.set_param_float(name, value)
-                except ParamError as error:
-                    if error.result in UNKNOWN_PARAMETER:
-                        raise BadInputError(f"The vehicle knows no parameter {name}.") from error
-                    if error.result != ParamResult.WRONG_TYPE:
-                        raise
-                    if value != int(value):
-                        raise BadInputError(f"The parameter {name} should be a whole number.") from error
-                    plugin.set_param_int(name, int(value))
+                write_parameter(self._parameters, name, value)
 
     def measure_from_home(self) -> None:
         """Put the frame's origin at home, and keep it there. The autopilot's own is wherever its estimator started."""

@@ -121,7 +121,7 @@ def test_bad_input_is_refused_before_connecting(still_video, tmp_path, more, pro
 )
 def test_a_calibration_is_flown_only_at_its_own_size(still_video, tmp_path, monkeypatch, width, more, problem):
     height, plans = width * 3 // 4, []
-    matrix = [150, 0, width / 2, 0, 150, height / 2, 0, 0, 1]
+    matrix = [width, 0, width / 2, 0, width, height / 2, 0, 0, 1]
     stored = {"image_width": width, "image_height": height, "camera_matrix": matrix, "d": [-0.1, 0, 0, 0, 0]}
     (tmp_path / "camera.yaml").write_text(json.dumps(stored))
     monkeypatch.setattr("testbed.controllers.vehicle.flight.fly_vehicle", lambda plan, *_: plans.append(plan))
@@ -129,7 +129,7 @@ def test_a_calibration_is_flown_only_at_its_own_size(still_video, tmp_path, monk
     arguments = ["fly", str(still_video), "--connect=raw://", "--gimbal", "--tracker=kcf", f"--out={tmp_path / 'out'}"]
     result = CliRunner().invoke(app, [*arguments, f"--calibration={tmp_path / 'camera.yaml'}", *more])
     assert problem in str(result.exception)
-    assert [(plan.mission.camera.focal_px, plan.mission.camera.k1) for plan in plans] == [(150, -0.1)] * (not problem)
+    assert [(plan.mission.camera.focal_px, plan.mission.camera.k1) for plan in plans] == [(160, -0.1)] * (not problem)
 
 
 def test_a_video_rests_until_played_and_then_ends(tmp_path):
