@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import testbed
 from testbed import controllers, hil, reports, tracker
 from testbed.core.errors import BadInputError
 from testbed.reports.files import plain, sole_use, write_json
@@ -60,11 +59,12 @@ def _check_resumable(out: Path, settings: dict[str, Any], resume: bool) -> None:
 
 def code_digest() -> str:
     """Of the testbed's code and shipped weights. It is the same for a checkout and for the wheel built from it."""
+    package = Path(__file__).parents[1]
     parts = {part.__name__: Path(part.__path__[0]) for part in (controllers, hil, reports, tracker)}
-    for folder in Path(testbed.__path__[0]).iterdir():
+    for folder in package.iterdir():
         if (folder / "__init__.py").is_file() and folder.name != "scenarios":
             parts.setdefault(f"testbed.{folder.name}", folder)
-    files = {f"testbed/{path.name}": path for path in Path(testbed.__path__[0]).glob("*.py")}
+    files = {f"testbed/{path.name}": path for path in package.glob("*.py")}
     for name, folder in parts.items():
         found = (path for path in folder.rglob("*") if path.suffix in CODE_SUFFIXES)
         files |= {f"{name}/{path.relative_to(folder)}": path for path in found}
