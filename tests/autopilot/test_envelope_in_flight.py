@@ -17,7 +17,7 @@ RECKLESS = {  # each with its seconds, and a limit that it must meet
     "bolt": (Setpoint((50, 0, 0)), 12, "fence"),
     "circle": (Setpoint((50, 0, 0), yaw_rate=0.15), 15, "fence"),
     "push": (Setpoint((-50, 5, 0), "ned", acceleration=(-50, 0, 0)), 15, "fence"),
-    "fall": (Setpoint(frame="rates", thrust=0), 10, "floor"),
+    "fall": (Setpoint(frame="rates", thrust=0), 10, "descent"),
     "flip": (Setpoint(frame="rates", rates=(8, 0, 0), thrust=0.6), 3, "tilt"),
     "rocket": (Setpoint(frame="rates", thrust=1), 7, "ceiling"),
 }
