@@ -21,6 +21,11 @@ def show(command, words):
 
 show(typer.main.get_command(app), [])
 """
+COUNT_FRAMES = """
+import pathlib, sys
+from testbed.tracker.footage import open_footage
+print(len(list(open_footage(pathlib.Path(sys.argv[1])))))
+"""
 AN_EPISODE = """
 import gymnasium, testbed
 env = gymnasium.make("testbed/Follow-v0")
@@ -41,11 +46,13 @@ def test_every_command_has_help():
     assert set(statuses) == {"0"}
 
 
-def test_a_flight_is_flown_filmed_and_scored(quick, tmp_path):
+def test_a_flight_is_flown_filmed_and_scored_and_its_video_is_read(quick, tmp_path):
     settings = [f"--set={key}={value}" for key, value in quick.items()]
     python("-m", "testbed", "run", "day_chase", "--out", tmp_path / "run", *settings, "--set=checks={}")
     assert json.loads((tmp_path / "run/metrics.json").read_text())["tracking"]["on_target"] > 0.9
     assert (tmp_path / "run/report.html").stat().st_size > 10_000
+    (video,) = (tmp_path / "run").glob("*.mp4")
+    assert int(python("-c", COUNT_FRAMES, video)) > 50
 
 
 def test_an_environment_steps():

@@ -19,7 +19,7 @@ from testbed.tracker.types import Image
 
 MAX_SIDE_PX = 8192
 CSI_FPS = 30
-STREAM_OPENS_S, STREAM_SILENT_S = 20.0, 5.0
+STREAM_TIMEOUTS_S = 20.0, 5.0  # to open it, and for each packet
 STOPS_WITHIN_S = 0.5
 Pictures = Generator[Image, None, None]
 
@@ -144,7 +144,7 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
 def _stream(url: str) -> Pictures:
     name = re.sub(r"//.*@", "//", url)  # without the password
     try:
-        with av.open(url, options={"rtsp_flags": "prefer_tcp"}, timeout=(STREAM_OPENS_S, STREAM_SILENT_S)) as container:
+        with av.open(url, container_options={"rtsp_flags": "prefer_tcp"}, timeout=STREAM_TIMEOUTS_S) as container:
             if not container.streams.video:
                 raise CouldNotFinishError(f"The stream {name} holds no video.")
             stream = container.streams.video[0]

@@ -41,8 +41,9 @@ class Commander:
         self._intended = "hold"  # the mode last asked for, which a failsafe overrides for as long as it lasts
         self.error = np.zeros_like(drone.body.state)
         self._home = drone.body.state[0, :3].copy()
-        self.home = self._home.copy()  # as it is reported, with the error of the moment at which it was set
+        self.home: Array = self._home.copy()  # as it is reported, with the error of the moment at which it was set
         self.has_pilot = self._fenced = False
+        self._waypoints: list[Vector] = []
         self._offboard, self._offboard_at_us = np.full(cascade.SETPOINT_SIZE, np.nan), -math.inf
         self._row, self._motors = np.full((1, cascade.SETPOINT_SIZE), np.nan), np.zeros((1, 4))
         self._memory, self._gains = np.zeros((1, cascade.MEMORY_SIZE)), cascade.gains_row(self.parameters)

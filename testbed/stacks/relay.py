@@ -10,6 +10,7 @@ import numpy as np
 from testbed.autopilot.vehicle_port import VehiclePort
 from testbed.controllers.types import Setpoint, VehicleState
 from testbed.core.errors import CouldNotFinishError
+from testbed.core.geometry import Array
 from testbed.hil.channel import Channel
 from testbed.hil.messages import Pump, Pumped, Steered, Telemetry
 from testbed.hil.sockets import SILENCE_S
@@ -23,7 +24,8 @@ class _InFlight:
     """All that the board's MAVSDK needs to find of a vehicle. The real one is in offboard mode already."""
 
     mode, armed, in_air = "offboard", True, True
-    failsafe, has_pilot, home = False, False, np.zeros(3)
+    failsafe = has_pilot = False
+    home: Array = np.zeros(3)
 
     def __init__(self) -> None:
         self.parameters: dict[str, float] = {}
