@@ -1,5 +1,6 @@
 """How well the drone kept its place behind the target, tick by tick over the planned duration."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,8 +11,10 @@ from testbed.reports.measures import check
 from testbed.reports.record import Run
 from testbed.reports.sight import padded, spans
 
+POSITION = ["north_m", "east_m", "down_m"]
 LONGEST_GAP_S = 3.0
 HOVER_WANDERS_M = 1.0
+SILENCES = r"\b(?:controller|tracker|telemetry)\b"  # for which the envelope stops the vehicle
 # The scores that depend on nothing but where the drone and the target were.
 OF_PLACE = {
     f"follow.{name}"
@@ -62,6 +65,7 @@ def follow_scores(run: Run, station: Station) -> dict[str, float]:
         "centring_rmse_deg": rms(flight["centring_error_deg"].to_numpy()),
         "first_loss_s": gaps[0][0] / info.control_hz if gaps else info.duration_s,
         "longest_gap_s": longest_gap_s,
+        "final_failsafe_s": _final_failsafe_s(run),
         "least_clearance_m": 0.0 if run.status == "collision" else flight["clearance_m"].min(skipna=False),
         "least_target_distance_m": flight["target_gap_m"].min(skipna=False),
         "least_person_distance_m": flight["person_gap_m"].min(skipna=False),
@@ -72,22 +76,35 @@ def follow_scores(run: Run, station: Station) -> dict[str, float]:
     }
 
 
+def _final_failsafe_s(run: Run) -> float:
+    """Beside a target that has parked, the place alone does not show that nothing is flying the drone any more."""
+    flight = run.flight
+    in_charge = (flight["mode"] == "offboard") & ~flight["envelope"].str.contains(SILENCES)
+    return float(len(flight) - np.flatnonzero(in_charge).max(initial=-1) - 1) / run.info.control_hz
+
+
 def rms(errors: Floats) -> float:
     return float(np.sqrt(np.mean(errors**2))) if len(errors) else np.nan
 
 
 def standing_still_passes(run: Run) -> bool:
-    """Whether no check tells this flight from a hover at its start, which is granted a perfect view and perfect boxes.
-
-    A real hover wanders, so it is also tried a little way towards where this flight was on average.
-    """
+    """Whether no check tells this flight from a hover at its start, which is granted a perfect view and boxes."""
     if run.status != "completed":
         return False
-    path = run.flight[["north_m", "east_m", "down_m"]]
-    start, towards = path.iloc[0], path.mean() - path.iloc[0]
-    for place in (start, start + towards / max(1.0, float(np.linalg.norm(towards)) / HOVER_WANDERS_M)):
-        still = replace(run, flight=run.flight.assign(**dict(zip(path.columns, place, strict=True)), in_view=True))
+    for path in _hovers(run):
+        still = replace(run, flight=run.flight.assign(**dict(zip(POSITION, path.T, strict=True)), in_view=True))
         scores = {"follow": follow_scores(still, station_of(still))}
         if all(check(scores, name, bounds)["passed"] for name, bounds in run.info.checks.items() if name in OF_PLACE):
             return True
     return False
+
+
+def _hovers(run: Run) -> Iterator[Floats]:
+    """A real hover wanders, so it may go a little way with this flight, and all the way if only the wind moved that."""
+    path = run.flight[POSITION].to_numpy()
+    start, away = path[0], path - path[0]
+    yield start
+    yield start + away / np.maximum(1.0, np.linalg.norm(away, axis=1, keepdims=True) / HOVER_WANDERS_M)
+    asked_mps = np.hypot(*run.flight[["command_north_mps", "command_east_mps"]].to_numpy().T)
+    if asked_mps.sum() / run.info.control_hz <= HOVER_WANDERS_M:
+        yield start + away * [1, 1, 0]

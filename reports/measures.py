@@ -84,6 +84,7 @@ MEASURES: dict[str, Measure] = {
     "follow.limited_share": Measure("At a limit", better="lower"),
     "follow.first_loss_s": Measure("Time until following first stopped", high=math.inf, unit="s", decimals=1),
     "follow.longest_gap_s": _cost("Longest time not following", "s", 1),
+    "follow.final_failsafe_s": _cost("In a failsafe at the end, for", "s", 1),
     "scene.mean_brightness": Measure("Mean brightness of 255", high=255, better="neither", decimals=1),
     "scene.occluded_share": Measure("Target less than half visible", better="neither"),
     "scene.hidden_share": Measure("Target wholly hidden", better="neither"),

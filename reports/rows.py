@@ -118,7 +118,8 @@ class Collision:
     down_m: float
 
     def sentence(self) -> str:
-        place = f"north {self.north_m:.1f} m, east {self.east_m:.1f} m, {-self.down_m:.1f} m up"
+        north_m, east_m, up_m = (round(each, 1) + 0.0 for each in (self.north_m, self.east_m, -self.down_m))  # no -0.0
+        place = f"north {north_m:.1f} m, east {east_m:.1f} m, {up_m:.1f} m up"
         return f"The drone hit {self.what} at {self.t_s:.2f} s ({place})."
 
 

@@ -13,7 +13,8 @@ def verdict(metrics: Mapping[str, Any]) -> tuple[str, str]:
         how = {"interrupted": "The run was interrupted.", "failed": "The run broke off."}.get(status, "")
         return "INCOMPLETE", f"{how} {_sentence(metrics['cause'])}".strip()
     if failed:
-        return "FAIL", f"{len(failed)} of {len(checks)} checks failed: {', '.join(failed)}."
+        idle = " Standing still would have kept its place, too." * metrics["standing_still_passes"]
+        return "FAIL", f"{len(failed)} of {len(checks)} checks failed: {', '.join(failed)}.{idle}"
     if metrics["standing_still_passes"]:
         return "FAIL", (
             "Standing still would have passed too, so this flight shows nothing. "

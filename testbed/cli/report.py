@@ -1,5 +1,6 @@
 """`testbed report`, and the score table that `testbed run` ends with too."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -80,11 +81,23 @@ def show_scores(folder: Path, metrics: dict[str, Any]) -> None:
         if name not in checks:
             table.add_row(name, MEASURES[name].show(look_up(metrics, name)))
     console = Console(markup=False, emoji=False, highlight=False)
-    console.print(table)
     word, reason = verdict(metrics)
-    console.print(
-        Text.assemble((word, "bold green" if metrics["passed"] else "bold red"), f"  {reason}"), soft_wrap=True
-    )
+    with console.capture() as shown:  # on a closed pipe rich would exit, and the run would be taken to have crashed
+        console.print(table)
+        if flown := _as_flown(metrics, dict.fromkeys([*checks, *HEADLINE])):
+            console.print(f"The time after the early end counts as missed. As flown: {flown}.\n", soft_wrap=True)
+        colour = "bold green" if metrics["passed"] else "bold red"
+        console.print(Text.assemble((word, colour), f"  {reason}"), soft_wrap=True)
+    typer.echo(shown.get(), nl=False, color=console.is_terminal)
     if exit_status(metrics) == 3:
         typer.echo(f"Could not finish: {metrics['cause']}", err=True)
-    console.print(f"Report: {folder / 'report.html'}", soft_wrap=True)
+    typer.echo(f"Report: {folder / 'report.html'}")
+
+
+def _as_flown(metrics: dict[str, Any], names: Iterable[str]) -> str:
+    """Those of the scores that differ without the penalty for what was not flown."""
+    values = {name: look_up(metrics["flown"] or {}, name) for name in names}
+    shown = {name: MEASURES[name].show(value) for name, value in values.items() if value is not None}
+    return ", ".join(
+        f"{name} {text}" for name, text in shown.items() if text != MEASURES[name].show(look_up(metrics, name))
+    )

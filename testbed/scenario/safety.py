@@ -9,6 +9,7 @@ def safety_bounds(distance_m: float, height_m: float, altitude_m: float) -> dict
     return {
         "follow.success": {"min": 1},
         "tracking.final_loss_s": {"max": 3},
+        "follow.final_failsafe_s": {"max": 3},
         "follow.range_rmse_m": {"max": max(KEPT_WITHIN * distance_m, KEPT_WITHIN_AT_LEAST_M)},
         "follow.height_rmse_m": {"max": max(KEPT_WITHIN * height_m, KEPT_WITHIN_AT_LEAST_M)},
         "follow.least_clearance_m": {"min": min(1, (height_m + altitude_m) / 2)},  # the ground counts too

@@ -7,6 +7,7 @@ from testbed.loop.run import run_scenario
 from testbed.reports.files import sole_use
 from testbed.reports.metrics import score
 from testbed.reports.record import load_run
+from testbed.reports.rows import Collision
 from testbed.reports.verdict import verdict
 from testbed.scenario.loading import dump_scenario, load_scenario
 from testbed.scenario.safety import SAFETY
@@ -14,10 +15,15 @@ from testbed.scenario.safety import SAFETY
 CONTROLLERS = """
 from dataclasses import replace
 from testbed.controllers.registry import make_controller
+from testbed.controllers.types import Setpoint
 
 class Hover:
     def __init__(self, mission): pass
-    def step(self, now): return None
+    def step(self, now): return Setpoint()
+
+class Dying:
+    def __init__(self, mission, at_s): self.inner, self.at_s = make_controller("predictive", mission), at_s
+    def step(self, now): return self.inner.step(now) if now.t_s < self.at_s else None
 
 class Askew:
     def __init__(self, mission, height=1.0, distance=1.0):
@@ -69,6 +75,24 @@ def test_a_tracker_that_is_dead_at_the_end_fails(flown, route):
 
 @pytest.mark.parametrize(
     ("settings", "controller"),
+    [({"controller.options.at_s": 10}, "Dying"), ({"faults": [{"kind": "link_lost", "at_s": 10}]}, None)],
+    ids=["controller", "link"],
+)
+def test_a_drone_that_nothing_flies_any_more_fails_beside_a_parked_target(flown, settings, controller):
+    metrics = flown(EMPTY | {"target.route": [[0, 0], [30, 0]], "duration_s": 17} | settings, controller)
+    assert failed(metrics) == {"follow.final_failsafe_s"}
+    assert metrics["follow"]["final_failsafe_s"] == pytest.approx(6.5, abs=0.2)
+
+
+def test_standing_still_is_named_beside_a_failed_check(flown):
+    metrics = flown(
+        EMPTY | {"target.route": [[0, 0], [1.5, 0]], "duration_s": 5, "controller.options.at_s": 0}, "Dying"
+    )
+    assert failed(metrics) and "Standing still" in verdict(metrics)[1]
+
+
+@pytest.mark.parametrize(
+    ("settings", "controller"),
     [
         ({"target.route": [[0, 0], [1.5, 0]]}, "Hover"),
         ({"target.route": [[0, 0], [1.5, 0]]}, None),
@@ -91,6 +115,7 @@ def van_at_a_hovering_drone(flown, rate_hz, height_m):
 
 def test_a_van_does_not_drive_through_a_drone_between_two_ticks(flown):
     slow, quick = (van_at_a_hovering_drone(flown, rate_hz, 1.5)["collision"] for rate_hz in (2, 50))
+    assert "east 0.0 m" in Collision(**slow | {"east_m": -0.01}).sentence()
     assert slow["what"] == quick["what"] == "the target"
     assert slow["t_s"] == pytest.approx(quick["t_s"], abs=0.02) and slow["t_s"] == pytest.approx(5.6, abs=0.05)
     assert (slow["north_m"], slow["down_m"]) == pytest.approx((-10, -1.5), abs=0.5)

@@ -222,3 +222,12 @@ def test_a_follow_loss_is_traced_to_the_tracker(make_run):
 
 def test_an_occlusion_with_a_prompt_recovery_is_no_loss(make_run):
     assert score(make_run([(range(40, 60), HIDDEN), (range(39, 61), NO_BOX)]))["losses"] == []
+
+
+@pytest.mark.parametrize(("asked_mps", "passed"), [(0.0, False), (0.5, True)])
+def test_a_hover_that_the_wind_carries_after_the_target_is_still_a_hover(make_run, asked_mps, passed):
+    def slowly(row):
+        return {"north_m": row.t_s / 2, "target_north_m": row.t_s / 2 + 10, "command_north_mps": asked_mps}
+
+    metrics = score(make_run(flight=[(range(400), slowly)], duration_s=20))
+    assert all(each["passed"] for each in metrics["checks"]) and metrics["passed"] == passed
