@@ -43,5 +43,9 @@ def make_controller(spec: str, mission: Mission, options: Mapping[str, Any] | No
 
 def describe_controller(controller: Controller | None) -> dict[str, str]:
     """What the record should say of it beyond its name, if it has a `describe` method."""
-    described = controller.describe() if controller and hasattr(controller, "describe") else {}
-    return {str(key): str(value) for key, value in described.items()}
+    try:
+        return {str(key): str(value) for key, value in getattr(controller, "describe", dict)().items()}
+    except (Exception, SystemExit) as error:
+        raise CouldNotFinishError(
+            f"The controller '{type(controller).__name__}' cannot describe itself: {error!r}"
+        ) from error

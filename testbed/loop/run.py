@@ -15,7 +15,6 @@ from pathlib import Path
 import cv2
 
 from testbed.controllers.registry import describe_controller, make_controller
-from testbed.controllers.types import Controller
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.loop.recorder import Recorder
 from testbed.loop.simulation import Observer, Simulation
@@ -29,9 +28,8 @@ from testbed.scenario.schema import Scenario
 from testbed.stacks.board_settings import BoardSettings
 from testbed.stacks.latency import describe_latency
 from testbed.stacks.local import ThisProcess, local_stack, onboard_for, tracker_for
-from testbed.stacks.scheduled import ScheduledStack
+from testbed.stacks.scheduled import Computer, ScheduledStack
 from testbed.stacks.seam import Stack
-from testbed.tracker.types import Tracker
 from testbed.world.build import WORLD_VERSION
 
 Watcher = Callable[[Simulation], None]
@@ -98,9 +96,7 @@ def run_scenario(
         _refuse_used(folder)  # another command may have come and gone while this one was starting
         write_text(folder / "scenario.yaml", dump_scenario(scenario))
         if watchdog:  # the link to a board has time limits of its own
-            here = {None: ("tracker", "controller"), "tracker": ("controller",), "onboard": ()}[
-                board.placement if board else None
-            ]
+            here = {"tracker": ["controller"], "onboard": []}[board.placement] if board else ["tracker", "controller"]
             watchdog.flying(folder, {part: f"{part} '{getattr(scenario, part).name}'" for part in here})
             simulation.stopwatch.on_stage = watchdog.enter
         with closing(Recorder(folder, info, video)) as recorder:
@@ -116,32 +112,27 @@ def _assemble(
         from testbed.stacks.board import BoardComputer, claim_board
 
         remote = parts.enter_context(claim_board(scenario, board))
-        tracker: Tracker | None = None if oracle else remote
-    else:
-        with _starting("tracker", scenario, watchdog):
-            tracker = tracker_for(scenario)
+    with _starting("tracker", scenario, watchdog):
+        tracker = remote if board and not oracle else tracker_for(scenario)
+        facts = {"tracker": tracker.describe() if tracker else {"name": "truth"}}
     if aboard and scenario.autopilot.backend == "embedded":  # the board's MAVSDK takes the place of ours
         scenario = scenario.model_copy(update={"autopilot": scenario.autopilot.model_copy(update={"link": "direct"})})
     simulation = parts.enter_context(closing(Simulation(scenario, pictures or not oracle, oracle)))
     mission, stopwatch, settings = simulation.mission, simulation.stopwatch, scenario.controller
     with _starting("controller", scenario, watchdog):
         controller = None if aboard else make_controller(settings.name, mission, settings.options)
-    info = _describe(scenario, simulation, tracker, controller)
+        facts["controller"] = describe_controller(controller)
+    info = _describe(scenario, simulation, facts)
     onboard = onboard_for(scenario, mission, tracker, controller)
-    if not board:
-        return simulation, ScheduledStack(scenario, onboard, ThisProcess(onboard), stopwatch, settings.charged_ms), info
-    info.command += board.arguments(scenario)
-    computer = parts.enter_context(closing(BoardComputer(scenario, onboard, remote, board, stopwatch)))
-    boards_own = (
-        aboard
-        and settings.compute_ms is None
-        and (board.clock == "realtime" or scenario.tracker.latency_ms == "measured")
-    )
-    return (
-        simulation,
-        ScheduledStack(scenario, onboard, computer, stopwatch, "measured" if boards_own else settings.charged_ms),
-        info,
-    )
+    computer: Computer = ThisProcess(onboard)
+    compute_ms = settings.charged_ms
+    if board:
+        info.command += board.arguments(scenario)
+        computer = parts.enter_context(closing(BoardComputer(scenario, onboard, remote, board, stopwatch)))
+        timed = board.clock == "realtime" or scenario.tracker.latency_ms == "measured"
+        if aboard and timed and settings.compute_ms is None:  # even a built-in controller takes the board's time
+            compute_ms = "measured"
+    return simulation, ScheduledStack(scenario, onboard, computer, stopwatch, compute_ms), info
 
 
 def _refuse_used(out: Path | None) -> None:
@@ -150,12 +141,7 @@ def _refuse_used(out: Path | None) -> None:
 
 
 def _fly_and_note(
-    simulation: Simulation,
-    stack: Stack,
-    watch: Watcher | None,
-    recorder: Recorder,
-    info: RunInfo,
-    folder: Path,
+    simulation: Simulation, stack: Stack, watch: Watcher | None, recorder: Recorder, info: RunInfo, folder: Path
 ) -> None:
     began = time.perf_counter()
     try:
@@ -194,18 +180,16 @@ def _new_folder(name: str) -> Path:
     return folder
 
 
-def _describe(
-    scenario: Scenario, simulation: Simulation, tracker: Tracker | None, follower: Controller | None
-) -> RunInfo:
+def _describe(scenario: Scenario, simulation: Simulation, facts: dict[str, dict[str, str]]) -> RunInfo:
+    """`facts` is what the tracker and the controller say of themselves."""
     draw = {name: f"{value:g}" for values in drawn(scenario).values() for name, value in values.items()}
     camera, controller = scenario.camera, scenario.controller
     parts = {
         "world": {"name": scenario.world.kind, "version": str(WORLD_VERSION)},
         "rig": {"name": scenario.rig} | draw,
         "renderer": simulation.camera.renderer.describe(),
-        "tracker": (tracker.describe() if tracker else {"name": "truth"}) | describe_latency(scenario),
-        "controller": describe_controller(follower)
-        | {"name": controller.name, "compensate": str(controller.compensate).lower()},
+        "tracker": facts["tracker"] | describe_latency(scenario),
+        "controller": facts["controller"] | {"name": controller.name, "compensate": str(controller.compensate).lower()},
         "autopilot": simulation.autopilot.describe(),
         "machine": {
             "name": platform.platform(),

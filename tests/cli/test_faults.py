@@ -63,6 +63,17 @@ def test_a_run_that_is_cut_short(tmp_path, trouble, options, exits, status, caus
     assert "INCOMPLETE" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize(("trouble", "said"), [("time.sleep(1000)", "hung"), ("1 / 0", "cannot describe itself")])
+def test_a_controller_that_cannot_describe_itself_is_named(tmp_path, trouble, said):
+    code = f"import time\nclass Mute:\n    def __init__(self, mission): pass\n    def describe(self): {trouble}\n"
+    (tmp_path / "mine.py").write_text(code + "    def step(self, now): pass\n")
+    command = [sys.executable, "-m", "testbed", "run", "day_chase", "--tracker=truth", "--controller=mine.py:Mute"]
+    command += ["--timeout-s=0.5", *(f"--set={setting}" for setting in (*SMALL, "autopilot.link=direct"))]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=280)
+    assert result.returncode == 3 and "Traceback" not in result.stderr
+    assert said in result.stderr.splitlines()[-1] and "Mute'" in result.stderr.splitlines()[-1]
+
+
 def test_a_users_prints_breakpoints_and_exit_handlers_work_as_in_any_program(tmp_path):
     code = TROUBLE.format("print('at one second'); LOG.write('unflushed'); breakpoint()")
     code += "import atexit; LOG = open('log', 'w'); atexit.register(LOG.close)"
