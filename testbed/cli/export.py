@@ -1,5 +1,8 @@
 """`testbed export`."""
 
+import math
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -27,17 +30,25 @@ def export(
 
         export_flown(out, load_scenario(scenario, seed=seed, tracker="truth", settings=settings or ()))
     else:
-        from concurrent.futures import ProcessPoolExecutor
-        from functools import partial
-        from multiprocessing import get_context
+        from rich.progress import Progress
 
-        from rich.progress import track
-
+        from testbed.batch.pool import work_through
+        from testbed.batch.worker import Limits, Worker
         from testbed.export.folder import open_split
-        from testbed.export.randomised import export_random
+
+        def work(worker: Worker, job: Callable[[object], None]) -> None:
+            worker.call(job, Limits(math.inf, math.inf))  # none of a user's code runs
+            progress.advance(task)
 
         open_split(out)
-        with ProcessPoolExecutor(jobs, get_context("spawn")) as pool:
-            done = pool.map(partial(export_random, out, frames=frames), range(seed or 0, (seed or 0) + random))
-            list(track(done, "Rendering", total=random, transient=True))
+        with Progress(transient=True) as progress:
+            task = progress.add_task("Rendering", total=random)
+            sequences = [partial(_export_random, out, (seed or 0) + number, frames) for number in range(random)]
+            work_through(sequences, [Worker("testbed.export.randomised") for _ in sequences[:jobs]], work)
     typer.echo(f"Wrote {out}")
+
+
+def _export_random(out: Path, seed: int, frames: int, _: object) -> None:
+    from testbed.export.randomised import export_random
+
+    export_random(out, seed, frames)

@@ -1,3 +1,7 @@
+import subprocess
+import sys
+import time
+
 import cv2
 import numpy as np
 import pytest
@@ -5,7 +9,7 @@ import pytest
 from testbed.core.errors import BadInputError
 from testbed.export.flown import export_flown
 from testbed.export.folder import open_split
-from testbed.export.randomised import export_random, random_scenario
+from testbed.export.randomised import random_scenario
 from testbed.scenario.loading import load_scenario
 
 
@@ -22,8 +26,20 @@ def test_day_and_night_exports_share_their_boxes(tmp_path, quick):
 
 def test_random_sequences_vary_and_start_in_full_view(tmp_path):
     assert len({random_scenario(seed, 100).target.kind for seed in range(200)}) == 7
-    export_random(tmp_path, 1, 3)
+    command = [sys.executable, "-m", "testbed", "export", "--random=2", "--frames=3", "--jobs=2", f"--out={tmp_path}"]
+    subprocess.run(command, check=True, timeout=280)
+    assert sorted((tmp_path / "list.txt").read_text().split()) == ["random-0", "random-1"]
     assert np.loadtxt(tmp_path / "random-1" / "visible.txt")[0] > 0.9
+
+
+def test_a_killed_export_leaves_no_worker_behind(tmp_path):
+    command = [sys.executable, "-m", "testbed", "export", "--random=50", "--frames=2", f"--out={tmp_path}"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as export:
+        while export.poll() is None and not (tmp_path / "random-0").exists():
+            time.sleep(0.05)
+        export.kill()
+        export.communicate(timeout=60)  # the pipe ends once every process that holds it has
+    assert (tmp_path / "random-0").exists() and not (tmp_path / "random-49").exists()
 
 
 def test_a_folder_of_other_things_is_left_alone(tmp_path):
