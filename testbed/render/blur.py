@@ -55,20 +55,11 @@ def blur(source: NDArray[np.uint32], offsets: NDArray[np.int64], result: NDArray
                     end += 1
                 for k in range(TAPS):
                     starts[k] = min(max(y + offsets[code, k, 1], 0), height - 1) * width + x + offsets[code, k, 0]
-            a, b, c, d, e, f, g, h = (
-                starts[0],
-                starts[1],
-                starts[2],
-                starts[3],
-                starts[4],
-                starts[5],
-                starts[6],
-                starts[7],
-            )
+            taps = starts[0], starts[1], starts[2], starts[3], starts[4], starts[5], starts[6], starts[7]
             first = np.uint64(x)
             for i in range(np.uint64(end - x)):  # unsigned, so that the loop vectorises
                 even, odd = ROUNDING, ROUNDING
-                for start in (a, b, c, d, e, f, g, h):
+                for start in taps:
                     pixel = pixels[start + i]
                     even = np.uint32(even + (pixel & BYTES_0_AND_2))
                     odd = np.uint32(odd + ((pixel >> np.uint32(8)) & BYTES_0_AND_2))

@@ -1,7 +1,6 @@
 """The `tracker` section."""
 
 from pathlib import Path
-from statistics import fmean
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag
@@ -44,11 +43,3 @@ class TrackerSettings(Section):
     path of a file from `testbed hil profile` replays a board's."""
     options: dict[str, Option] = Field(default={})
     """Passed to the tracker."""
-
-    @property
-    def mean_latency_ms(self) -> float | None:
-        """None if it is measured."""
-        latency = self.latency_ms
-        if isinstance(latency, LatencyProfile):
-            return fmean(latency.track_ms)
-        return None if isinstance(latency, str) else latency

@@ -81,13 +81,7 @@ def skin(rings: NDArray[np.floating]) -> NDArray[np.floating]:
 
 
 def tube(
-    start: ArrayLike,
-    end: ArrayLike,
-    radii: ArrayLike,
-    colour: ArrayLike,
-    sides: int = 5,
-    texture: Texture = Texture.PLAIN,
-    capped: bool = False,
+    start: ArrayLike, end: ArrayLike, radii: ArrayLike, colour: ArrayLike, sides: int = 5, capped: bool = False
 ) -> Mesh:
     """A round, smooth-shaded limb, with the given radii at even steps from start to end."""
     first, last = np.asarray(start, float), np.asarray(end, float)
@@ -102,7 +96,7 @@ def tube(
     if capped:
         radius, along = np.r_[0, radius, 0], np.r_[0, along, 1]
     centres = first + along[:, None] * (last - first)
-    mesh = quads(skin(centres[:, None] + radius[:, None, None] * circle), colour, texture, inside=(first + last) / 2)
+    mesh = quads(skin(centres[:, None] + radius[:, None, None] * circle), colour, inside=(first + last) / 2)
     return mesh if capped else smooth(mesh, 0.3)
 
 

@@ -14,6 +14,7 @@ from testbed.core.geometry import Array
 
 PATH_STEP_M = 0.25
 SAMPLE_S = 0.05
+PAUSE_S = 2.5
 _BELL = np.hanning(33) / np.hanning(33).sum()  # 8 m of path
 _ARC_POINTS = 64
 NORTH, EAST, DOWN, YAW, TRAVELLED = range(5)  # the columns of a journey, which has a row every SAMPLE_S
@@ -182,10 +183,10 @@ def _turn(a: tuple[float, float], b: tuple[float, float]) -> float:
     return abs(math.atan2(a[0] * b[1] - a[1] * b[0], a[0] * b[0] + a[1] * b[1]))
 
 
-def drive(path: Path, wanted_mps: Array, limits: Limits, start_mps: float, pause_s: float = 2.5) -> Array:
+def drive(path: Path, wanted_mps: Array, limits: Limits, start_mps: float) -> Array:
     """Distance travelled at each SAMPLE_S, until it stops at the end. It pauses wherever the wanted speed is 0."""
     accel, brake, corner = map(float, limits)
-    return _travelled(_speeds(path.yaw, wanted_mps, accel, brake, corner, float(start_mps)), wanted_mps, pause_s)
+    return _travelled(_speeds(path.yaw, wanted_mps, accel, brake, corner, float(start_mps)), wanted_mps)
 
 
 @jit()
@@ -204,12 +205,12 @@ def _speeds(yaw: Array, wanted_mps: Array, accel: float, brake: float, corner: f
 
 
 @jit()
-def _travelled(speed: Array, wanted_mps: Array, pause_s: float) -> Array:
+def _travelled(speed: Array, wanted_mps: Array) -> Array:
     steps = len(speed) - 1
     moving_s, leaves_s, clock_s = np.empty(steps), np.empty(steps), 0.0
     for i in range(steps):
         moving_s[i] = 2 * PATH_STEP_M / max(speed[i] + speed[i + 1], 1e-3)
-        leaves_s[i] = clock_s + pause_s * (wanted_mps[i] == 0)
+        leaves_s[i] = clock_s + PAUSE_S * (wanted_mps[i] == 0)
         clock_s = leaves_s[i] + moving_s[i]
     travelled, i = np.empty(math.ceil(clock_s / SAMPLE_S) + 1), 0
     for sample in range(len(travelled)):

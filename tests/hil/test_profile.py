@@ -34,7 +34,7 @@ def test_the_stored_scenario_outlives_the_file(tmp_path):
     (tmp_path / "orin.json").unlink()
     (tmp_path / "stored.yaml").write_text(dump_scenario(scenario))
     assert load_scenario(tmp_path / "stored.yaml") == scenario
-    assert scenario.tracker.mean_latency_ms == pytest.approx(20.875)
+    assert list(scenario.tracker.latency_ms.track_ms) == PROFILE["track_ms"]
 
 
 @pytest.mark.parametrize(

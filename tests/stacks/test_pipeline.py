@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from testbed.batch.evaluation.playing import RealTime
 from testbed.stacks.pipeline import Pipeline
-from testbed.tracker.schedule import next_frame
 from testbed.tracker.types import Track
 
 
@@ -35,4 +35,4 @@ def test_it_agrees_with_the_rule_that_scores_footage(camera_ms, tracker_ms, link
     for taken, answer in schedule((camera_ms, tracker_ms, link_ms), 30).items():
         assert taken == frame
         assert abs(answer.available_us - start_s * 1e6 - (camera_ms + tracker_ms + link_ms) * 1000) < 2
-        frame, start_s = next_frame(frame, start_s + tracker_ms / 1000, 30, 30)
+        frame, start_s = RealTime(0, 30, 30).next_frame(frame, start_s + tracker_ms / 1000)

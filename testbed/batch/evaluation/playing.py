@@ -1,15 +1,16 @@
 """Plays footage to a tracker, frame by frame or in real time."""
 
+import math
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from testbed.tracker.footage import Frame
-from testbed.tracker.schedule import next_frame
 from testbed.tracker.types import Box, Image, Track, Tracker
 
 Latency = float | Literal["measured"]  # of one call, in milliseconds
+_ROUNDING_FRAMES = 1e-6  # a frame that arrives at the very instant has arrived
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,11 @@ class RealTime:
     latency_ms: Latency
     fps: float
     frames: int
+
+    def next_frame(self, done: int, free_s: float) -> tuple[int, float]:
+        """Which frame a free tracker takes, and when: the newest, or the next if it has done that one."""
+        frame = max(min(math.floor(free_s * self.fps + _ROUNDING_FRAMES), self.frames - 1), done + 1)
+        return frame, max(free_s, frame / self.fps)
 
 
 @dataclass(frozen=True)
@@ -45,5 +51,5 @@ def play(tracker: Tracker, frames: Iterable[Frame], box: Box, real_time: RealTim
         call_ms, free_s = 1000 * (time.perf_counter() - began), 0.0
         if real_time is not None:
             free_s = started_s + (call_ms if real_time.latency_ms == "measured" else real_time.latency_ms) / 1000
-            wanted, started_s = next_frame(frame, free_s, real_time.fps, real_time.frames)
+            wanted, started_s = real_time.next_frame(frame, free_s)
         yield Answer(frame, t_s, image, track, call_ms, free_s)

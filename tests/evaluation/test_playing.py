@@ -1,13 +1,13 @@
 import pytest
 
-from testbed.tracker.schedule import next_frame
+from testbed.batch.evaluation.playing import RealTime
 
 
 def taken(call_s, frames=10):
     frame, started_s, result = 0, 0.0, []
     while frame < frames:
         result.append(frame)
-        frame, started_s = next_frame(frame, started_s + call_s, 30, frames)
+        frame, started_s = RealTime(0, 30, frames).next_frame(frame, started_s + call_s)
     return result
 
 
@@ -26,4 +26,4 @@ def test_a_free_tracker_takes_the_newest_frame(call_s, frames):
 
 
 def test_a_quick_tracker_waits_for_the_next_frame():
-    assert next_frame(3, 0.11, 30, 10) == (4, 4 / 30)
+    assert RealTime(0, 30, 10).next_frame(3, 0.11) == (4, 4 / 30)
