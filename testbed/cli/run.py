@@ -101,13 +101,12 @@ def _fly(
         from rich.markup import escape
         from rich.progress import Progress
 
-        from testbed.live.moments import Moments
         from testbed.loop.run import run_scenario
         from testbed.loop.simulation import Simulation
         from testbed.render.context import draw_on_threads
 
         draw_on_threads()
-        console, moment_of, title, viewer = Console(stderr=True), Moments(), escape(scenario.name), None
+        console, title, viewer = Console(stderr=True), escape(scenario.name), None
         if view:
             from testbed.live.viewer import Viewer
 
@@ -128,8 +127,8 @@ def _fly(
                 gc.freeze()
                 gc.enable()
             progress.update(task, description=title, completed=simulation.t_us / 1e6)
-            if viewer and (moment := moment_of(simulation)):
-                viewer.show(moment)
+            if viewer:
+                viewer.show(simulation)
 
         with progress, event.install_listener("numba:compile", Compiling()):
             folder = run_scenario(scenario, out, video, watch, board=board, watchdog=watchdog)

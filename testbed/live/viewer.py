@@ -15,7 +15,7 @@ from pathlib import Path
 import cv2
 from jinja2 import Template
 
-from testbed.live.moments import Moment
+from testbed.loop.simulation import Simulation
 from testbed.reports.video import COLOURS, draw_boxes
 
 LINGER_S = 3.0  # the longest that closing waits for a page to hear how the run ended
@@ -43,7 +43,7 @@ class Viewer:
         root = f"/{secrets.token_urlsafe()}/"
         self._changed = threading.Condition()
         self._state = _State("Starting", "The world is being built. The first run after installing also compiles.")
-        self._listeners, self._heard = 0, False
+        self._listeners, self._heard, self._shown = 0, False, -1
         self._began: float | None = None
         routes = {
             root: ("text/html; charset=utf-8", lambda: [page]),
@@ -86,15 +86,20 @@ class Viewer:
         self._server.shutdown()
         self._server.server_close()
 
-    def show(self, moment: Moment) -> None:
-        """Returns when the wall clock has caught up with the flight."""
+    def show(self, simulation: Simulation) -> None:
+        """Call it at every tick. After a new picture it returns when the wall clock has caught up with the flight."""
+        exposure, tick = simulation.newest, simulation.tick
+        if exposure.number == self._shown or exposure.frame.image is None:
+            return
+        self._shown = exposure.number
         if self._began is None:
-            self._began = time.monotonic() - moment.t_s
-        picture = draw_boxes(moment.image, moment.truth, moment.tracked, moment.predicted)
+            self._began = time.monotonic() - tick.t_s
+        tracked = simulation.situation.sighting.box  # the newest that has reached the controller, so its lag shows
+        picture = draw_boxes(exposure.frame.image, exposure.frame.truth.box, tracked, exposure.predicted)
         jpeg = cv2.imencode(".jpg", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
-        text = f"{moment.t_s:.1f} s · range {moment.range_m:.1f} m · height {moment.height_m:.1f} m · {moment.mode}"
+        text = f"{tick.t_s:.1f} s · range {tick.range_m:.1f} m · height {tick.height_m:.1f} m · {tick.mode}"
         self._tell(_State("Flying", text, jpeg=jpeg))
-        time.sleep(max(0.0, self._began + moment.t_s - time.monotonic()))
+        time.sleep(max(0.0, self._began + tick.t_s - time.monotonic()))
 
     def finish(self, word: str, reason: str, report: Path) -> None:
         self._tell(replace(self._state, word=word, text=reason, report=str(report.absolute()), ended=True))

@@ -1,11 +1,11 @@
 import math
+from types import SimpleNamespace as Namespace
 
 import numpy as np
 import pytest
 from scipy import stats
 
 from testbed.batch.evaluation.benchmark import Request, evaluate
-from testbed.live.moments import Moment
 from testbed.live.viewer import Viewer
 from testbed.reports.publish import publish
 from testbed.reports.standings import conclusion, standings
@@ -119,13 +119,17 @@ def viewer(monkeypatch):
 
 
 def test_the_live_view_starts_flies_and_ends_with_the_verdict(phone, viewer, tmp_path, expect, spoilt_text):
-    image = np.zeros((48, 64, 3), np.uint8)
-    moment = Moment(t_s=0, image=image, truth=None, tracked=None, predicted=None, range_m=15, height_m=12, mode="hold")
+    frame = Namespace(image=np.zeros((48, 64, 3), np.uint8), truth=Namespace(box=None))
+    simulation = Namespace(
+        newest=Namespace(number=0, frame=frame, predicted=None),
+        tick=Namespace(t_s=0, range_m=15, height_m=12, mode="hold"),
+        situation=Namespace(sighting=Namespace(box=None)),
+    )
     with viewer:
         phone.goto(viewer.url)
         expect(phone.locator("#text")).to_contain_text("being built")
         assert phone.title() == "Starting: <b>chase" and phone.is_hidden("img")
-        viewer.show(moment)
+        viewer.show(simulation)
         expect(phone.locator("#text")).to_have_text("0.0 s · range 15.0 m · height 12.0 m · hold")
         viewer.finish("FAIL", "The drone hit <a> tree.", tmp_path / "report.html")
     expect(phone.locator("#word")).to_have_text("FAIL")
