@@ -176,6 +176,9 @@ def overrule_rates(
     return north, east, down, int(memory[OVERRULED_BY])
 
 
+COMPILED = approach_mps, at_most_along, confine_level, confine_vertical, overrule_rates
+
+
 def _turned(north: float, east: float, down: float, angle: float) -> Vector:
     cos, sin = math.cos(angle), math.sin(angle)
     return north * cos - east * sin, north * sin + east * cos, down

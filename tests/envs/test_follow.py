@@ -28,7 +28,13 @@ from testbed.scenario.loading import load_scenario
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 MISSION = brief(load_scenario("day_chase"), (0, 0))
 AGE, SEEN = TRACK.index("age"), TRACK.index("seen")
-DIVE = np.float32([[0, 0, 0, -1], [0, 0, 0, 0], [0, 0, 0, 0]])  # the first cuts its thrust
+RAM = np.float32([[0, -0.1, 0, 0], [0, 0, 0, 0], [0, 0, 0, 0]])  # the first tips forward, into the target
+EXACT = {
+    "position_noise_m": 0,
+    "velocity_noise_mps": 0,
+    "attitude_noise_deg": 0,
+}  # for flights that the envelope steers
+CLOSE = {"follow": {"height_m": 1, "distance_m": 4}, "target.speed_mps": 0.1, "camera.latency_ms": 400}
 
 
 def test_both_checkers_pass():
@@ -41,7 +47,12 @@ def test_both_checkers_pass():
     "arguments",
     [
         {"control_hz": 25, "settings": {"duration_s": 10}},
-        {"scenario": "fast_motion", "action": "rates", "control_hz": 125, "settings": {"duration_s": 2}},
+        {
+            "scenario": "fast_motion",
+            "action": "rates",
+            "control_hz": 125,
+            "settings": {"duration_s": 2, "telemetry": EXACT},
+        },
         {"scenario": "drone_chase", "gimbal": "agent", "randomise": True, "settings": {"duration_s": 3}},
     ],
 )
@@ -64,6 +75,28 @@ def test_the_same_actions_fly_the_same_path_in_chase(chase, follow, arguments):
     assert math.hypot(*info["velocity"]) > 2
 
 
+LIMITS = {"max_speed_mps": 5, "max_climb_mps": 1, "max_descent_mps": 1, "max_accel_mps2": 3, "max_radius_m": 20}
+LIMITS |= {"height_m": 40, "distance_m": 50, "min_height_m": 37, "max_height_m": 43}
+
+
+@pytest.mark.parametrize(
+    ("kind", "action"), [("velocity", (1, 1, 1, 0)), ("velocity", (-1, 0, -1, 0.1)), ("rates", (0, -0.2, 0, -1))]
+)
+def test_both_keep_a_bolting_agent_inside_the_same_envelope(chase, follow, kind, action):
+    arguments = {"action": kind, "tracker": "truth", "control_hz": 10, "lost_after_s": math.inf}
+    settings, paths = {"follow": LIMITS, "telemetry": EXACT}, []
+    with chase(settings, **arguments) as one:
+        for env, given in ((one, action), (follow(1, settings, 1, **arguments), [action])):
+            start = env.reset(seed=1)[1]["position"]
+            infos = [env.step(given)[4] for _ in range(100)]
+            moved = np.reshape([info["position"] - start for info in infos], (-1, 3))
+            velocity = np.reshape([info["velocity"] for info in infos], (-1, 3))
+            assert 3 < np.hypot(*moved.T[:2]).max() < 20.5 and 2 < abs(moved[:, 2]).max() < 3.2
+            assert np.hypot(*velocity.T[:2]).max() < 5.5
+            paths.append(moved)
+    np.testing.assert_allclose(*paths, atol=0.01)
+
+
 @pytest.mark.parametrize("scenario", ["day_chase", "cheap_camera"])
 def test_a_policy_sees_and_earns_the_same_in_chase(chase, follow, gains, scenario):
     settings = {"duration_s": 4, "camera.drop_share": 0.3, "tracker.latency_ms": 45, "camera.vibration_deg": 0}
@@ -84,37 +117,37 @@ def test_a_policy_sees_and_earns_the_same_in_chase(chase, follow, gains, scenari
 
 
 def test_a_seeded_reset_after_a_crash_equals_a_fresh_environment(follow):
-    used, fresh = (follow(action="rates", control_hz=10, settings={"camera.latency_ms": 400}) for _ in range(2))
+    used, fresh = (follow(action="rates", control_hz=10, settings=CLOSE) for _ in range(2))
     used.reset(seed=1)
-    while not (result := used.step(DIVE))[2].any():
+    while not (result := used.step(RAM))[2].any():
         pass
     assert result[4]["ending"].tolist() == ["collision", "", ""]
-    episodes = [[envs.reset(seed=1), *(envs.step(DIVE / 9) for _ in range(9))] for envs in (used, fresh)]
+    episodes = [[envs.reset(seed=1), *(envs.step(RAM / 9) for _ in range(9))] for envs in (used, fresh)]
     np.testing.assert_equal(*episodes)
 
 
 @pytest.mark.parametrize("mode", list(AutoresetMode))
 def test_an_automatic_reset_leaves_nothing_behind_and_the_others_alone(follow, mode):
     arguments = {"action": "rates", "control_hz": 10, "tracker": "truth", "courses": 1, "autoreset_mode": mode}
-    envs = follow(settings={"camera.latency_ms": 400, "camera.vibration_deg": 0}, **arguments)
+    envs = follow(settings=CLOSE | {"camera.vibration_deg": 0}, **arguments)
     start, _ = envs.reset(seed=1)
-    first = [envs.step(DIVE)[0] for _ in range(8)]
-    while not (result := envs.step(DIVE))[2].any():
+    first = [envs.step(RAM)[0] for _ in range(8)]
+    while not (result := envs.step(RAM))[2].any():
         pass
     if mode == AutoresetMode.SAME_STEP:
         tracks, *_, info = result
-        assert info["final_obs"][0][TRACK.index("height")] < -0.9
+        assert info["final_obs"][0][TRACK.index("speed_forward")] > 0.1
         assert (info["final_info"]["ending"][0], info["_final_obs"].tolist()) == ("collision", [True, False, False])
     elif mode == AutoresetMode.NEXT_STEP:
-        tracks, rewards, terminated, _, info = envs.step(DIVE)
+        tracks, rewards, terminated, _, info = envs.step(RAM)
         assert (rewards[0], terminated[0]) == (0, False)
     else:
         with pytest.raises(gymnasium.error.ResetNeeded):
-            envs.step(DIVE)
+            envs.step(RAM)
         tracks, info = envs.reset(options={"reset_mask": result[2]})
     assert info["t_s"][0] == 0 < info["t_s"][1]
     np.testing.assert_equal(
-        [tracks[0], *(envs.step(DIVE)[0][0] for _ in range(8))], [each[0] for each in (start, *first)]
+        [tracks[0], *(envs.step(RAM)[0][0] for _ in range(8))], [each[0] for each in (start, *first)]
     )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from testbed.autopilot.base import state_errors
 from testbed.autopilot.embedded import ATTITUDE_LAG_STEPS
 from testbed.controllers.spaces import Interface, Rig, make_rig
+from testbed.controllers.types import Mission
 from testbed.core.geometry import Array, Intrinsics, from_euler
 from testbed.core.seeds import stream
 from testbed.envs.surrogate import fleet
@@ -70,9 +71,10 @@ def make_courses(scenarios: list[Scenario], interface: Interface, measured_ms: f
         samples[index, : len(journey)] = np.c_[journey, steady + gusts.sampled(times_s), errors]
         ages = _ages_s(scenario, interface.control_hz, measured_ms)
         ages_s[index, : len(ages)] = ages
-        facts[index] = _facts(scenario, interface, model, len(ages) - 1)
         home = journey[0, :2] - scenario.follow.distance_m * np.array((math.cos(yaw), math.sin(yaw)))
-        grounded.append(fleet.on_the_ground(scenario, home, yaw))
+        mission = brief(scenario, (home[0], home[1]))
+        facts[index] = _facts(scenario, mission, interface, model, len(ages) - 1)
+        grounded.append(fleet.on_the_ground(scenario, mission, yaw))
     heights_m = np.array([scenario.follow.height_m + scenario.target.altitude_m for scenario in scenarios], float)
     return Courses(facts, samples, ages_s, fleet.take_off(np.array(grounded), heights_m, samples[:, 0, WIND:][:, :3]))
 
@@ -91,8 +93,8 @@ def _target(scenario: Scenario) -> tuple[Array, Model, float]:
     return cast.journeys[:, 0, :TRAVELLED], cast.models[0], cast.route.yaw[0]
 
 
-def _facts(scenario: Scenario, interface: Interface, model: Model, steps: int) -> tuple[Any, ...]:
-    camera, mission = scenario.camera, brief(scenario, (0.0, 0.0))
+def _facts(scenario: Scenario, mission: Mission, interface: Interface, model: Model, steps: int) -> tuple[Any, ...]:
+    camera = scenario.camera
     lens = Intrinsics.from_fov(camera.width, camera.height, camera.fov_deg)
     return (
         *(make_rig(mission, interface), steps, round(scenario.telemetry.latency_ms * 1000 / STEP_US), lens.focal_px),

@@ -11,19 +11,23 @@ import numpy as np
 
 from testbed.autopilot import cascade
 from testbed.autopilot.base import SETTLE_S, SETTLED_M, SLOWEST_CLIMB_MPS, SPARE_S
-from testbed.autopilot.cascade import WANTED_ACCELERATION, WANTED_POSITION, WANTED_VELOCITY, WANTED_YAW, G, step_cascade
+from testbed.autopilot.cascade import WANTED_POSITION, WANTED_VELOCITY, WANTED_YAW, G, from_heading, step_cascade
 from testbed.autopilot.commander import ARRIVED_M, smoothed
+from testbed.controllers import envelope
+from testbed.controllers.envelope import confine_level, confine_vertical, overrule_rates
+from testbed.controllers.types import Mission, Vector
 from testbed.core.errors import CouldNotFinishError
-from testbed.core.geometry import Array, from_euler, nose_direction
+from testbed.core.geometry import Array, Quaternion, from_euler, nose_direction
+from testbed.flight import rotors
 from testbed.flight.body import HALF_SIZE_M
 from testbed.flight.compiled import arctan2, clamp, cos_sin, inlined, kernel
 from testbed.flight.drone import wind_share
 from testbed.flight.gimbal import gimbal_limits, slewed
-from testbed.flight.rotors import ATTITUDE, STATE_SIZE, STEP_S, VELOCITY, airframe_row, step_bodies, step_rotors
+from testbed.flight.rotors import ATTITUDE, POSITION, STATE_SIZE, STEP_S, VELOCITY
 from testbed.scenario.parameters import DEFAULTS
 from testbed.scenario.schema import Scenario
 
-LANES = 16
+LANES, HEARD_AGE = 16, 10
 WIDTHS = {
     "state": STATE_SIZE,
     "setpoints": cascade.SETPOINT_SIZE,
@@ -31,6 +35,8 @@ WIDTHS = {
     "memory": cascade.MEMORY_SIZE,
     **{"motors": 4, "spin": 4, "wrench": 6, "wind": 3, "airframes": 4, "inertia": 3},
     "gimbal": 8,  # pitch and yaw, the wanted ones, and its limits
+    **{"command": 4, "limits": len(envelope.Limits._fields), "envelope": envelope.MEMORY_SIZE},
+    "heard": HEARD_AGE + 1,  # position, velocity and attitude as in a state, but as late as the telemetry
 }
 BLOCK = np.dtype([(name, float, (width, LANES)) for name, width in WIDTHS.items()])
 DRONE = np.dtype([(name, float, (width,)) for name, width in WIDTHS.items()])  # one lane of a block
@@ -39,22 +45,64 @@ PAST_GIMBAL, PAST_SIZE = 10, 14
 PAST = np.dtype([("rows", np.float32, (PAST_SIZE, LANES))])
 REST_M = HALF_SIZE_M[2]
 
+for _function in envelope.COMPILED:
+    inlined(_function)
+
 
 def as_rows(blocks: Any) -> Array:
     """The same memory, with shape (blocks, quantities, LANES)."""
     return np.asarray(blocks.view(float).reshape(len(blocks), -1, LANES))
 
 
-def on_the_ground(scenario: Scenario, home: Array, yaw: float) -> Array:
+def on_the_ground(scenario: Scenario, mission: Mission, yaw: float) -> Array:
     drone, follow, limits = np.zeros(1, DRONE), scenario.follow, gimbal_limits(scenario.camera)
     pitch = -math.atan2(follow.height_m, follow.distance_m)
-    drone["state"][0, :10] = (*home, -REST_M, 0, 0, 0, *from_euler(0, 0, yaw))
+    drone["state"][0, :10] = (*mission.home, -REST_M, 0, 0, 0, *from_euler(0, 0, yaw))
     drone["setpoints"] = np.nan
-    drone["setpoints"][0, : WANTED_YAW + 1] = (*home, -REST_M, *[0] * 6, yaw)
+    drone["setpoints"][0, : WANTED_YAW + 1] = (*mission.home, -REST_M, *[0] * 6, yaw)
     drone["gains"] = cascade.gains_row(DEFAULTS | scenario.autopilot.parameters)
-    drone["airframes"], drone["inertia"] = airframe_row(scenario.airframe), scenario.airframe.inertia_kgm2
+    drone["airframes"], drone["inertia"] = rotors.airframe_row(scenario.airframe), scenario.airframe.inertia_kgm2
     drone["gimbal"] = (clamp(pitch, *limits[:2]), yaw, pitch, yaw, *limits)
+    drone["limits"] = envelope.limits_of(mission)
     return drone.view(float)
+
+
+@inlined
+def hear(block: Any, i: int, rows: Array, lagging: Array, late_steps: int) -> None:
+    for row in range(HEARD_AGE):
+        block.heard[row, i] = rows[row, i] if row < ATTITUDE else lagging[row, i]
+    block.heard[HEARD_AGE, i] = late_steps * STEP_S
+
+
+@kernel
+def send(block: Any, rates: bool, dt_s: float) -> None:
+    """One tick's setpoints: each command, through the envelope."""
+    _send(block, True, dt_s) if rates else _send(block, False, dt_s)  # or vector instructions would work out both
+
+
+@inlined
+def _send(block: Any, rates: bool, dt_s: float) -> None:
+    wanted, heard = block.setpoints, block.heard
+    for i in range(LANES):
+        limits, memory, stale_s = _limits(block, i), block.envelope.T[i], heard[HEARD_AGE, i] + 2 * dt_s
+        at, moving, attitude = vector(heard, POSITION, i), vector(heard, VELOCITY, i), quaternion(heard, ATTITUDE, i)
+        x, y, z, last = quaternion(block.command, 0, i)
+        if rates:
+            north, east, down, acted = overrule_rates(limits, memory, dt_s, stale_s, at, moving, attitude, (x, y, z))
+            put(wanted, cascade.WANTED_RATES, i, (x, y, z))
+            wanted[cascade.WANTED_YAW_RATE, i], wanted[cascade.WANTED_THRUST, i] = 0.0, math.nan if acted else last
+        else:
+            asked, unfed = (*from_heading(x, y, attitude), z), (0.0, 0.0, 0.0)
+            north, east, _, _, _ = confine_level(limits, memory, dt_s, stale_s, at, moving, asked, unfed)
+            down, _, _, _ = confine_vertical(limits, stale_s, at[2], moving[2], z, 0.0, math.nan)
+            wanted[cascade.WANTED_YAW_RATE, i] = last
+        right, forward = from_heading(east, north, attitude)  # mirrored, it turns the other way
+        put(wanted, WANTED_VELOCITY, i, (*from_heading(forward, right, quaternion(block.state, ATTITUDE, i)), down))
+
+
+@inlined
+def _limits(block: Any, i: int) -> envelope.Limits:
+    return envelope.Limits(*(vector(block.limits, 0, i) + vector(block.limits, 3, i) + vector(block.limits, 6, i)))
 
 
 @kernel
@@ -62,11 +110,11 @@ def fly(block: Any, past: Any) -> None:
     """One physics step of a block, which is then written to `past`."""
     state, airframes, motors, wrench = block.state.T, block.airframes.T, block.motors.T, block.wrench.T
     step_cascade(state, block.setpoints.T, block.gains.T, block.memory.T, motors)
-    step_rotors(state, motors, block.wind.T, airframes, block.spin.T, wrench)
-    step_bodies(state, wrench, airframes, block.inertia.T)
+    rotors.step_rotors(state, motors, block.wind.T, airframes, block.spin.T, wrench)
+    rotors.step_bodies(state, wrench, airframes, block.inertia.T)
     gimbal = block.gimbal.T
     for i in range(LANES):
-        north, east = nose_direction(attitude_of(block, i))
+        north, east = nose_direction(quaternion(block.state, ATTITUDE, i))
         limits = gimbal[i, 4], gimbal[i, 5], gimbal[i, 6], gimbal[i, 7]
         now, wanted = (gimbal[i, 0], gimbal[i, 1]), (gimbal[i, 2], gimbal[i, 3])
         gimbal[i, 0], gimbal[i, 1] = slewed(now, wanted, arctan2(east, north), limits)
@@ -75,9 +123,19 @@ def fly(block: Any, past: Any) -> None:
 
 
 @inlined
-def attitude_of(block: Any, i: int) -> tuple[float, float, float, float]:
-    state = block.state
-    return state[ATTITUDE, i], state[ATTITUDE + 1, i], state[ATTITUDE + 2, i], state[ATTITUDE + 3, i]
+def vector(rows: Array, first: int, i: int) -> Vector:
+    return np.float64(rows[first, i]), np.float64(rows[first + 1, i]), np.float64(rows[first + 2, i])
+
+
+@inlined
+def quaternion(rows: Array, first: int, i: int) -> Quaternion:
+    w, x, y = vector(rows, first, i)
+    return w, x, y, np.float64(rows[first + 3, i])
+
+
+@inlined
+def put(rows: Array, first: int, i: int, values: Vector) -> None:
+    rows[first, i], rows[first + 1, i], rows[first + 2, i] = values
 
 
 @inlined
@@ -92,7 +150,7 @@ def remember(block: Any, i: int, past: Any) -> None:
 @inlined
 def blow(block: Any, i: int, wind: tuple[float, float, float]) -> None:
     strength = wind_share(block.state[2, i])
-    block.wind[0, i], block.wind[1, i], block.wind[2, i] = strength * wind[0], strength * wind[1], strength * wind[2]
+    put(block.wind, 0, i, (strength * wind[0], strength * wind[1], strength * wind[2]))
 
 
 def take_off(grounded: Array, heights_m: Array, winds: Array) -> Array:
@@ -105,6 +163,7 @@ def take_off(grounded: Array, heights_m: Array, winds: Array) -> Array:
     _climb(blocks, rows, np.zeros(1, PAST), heights_m[order], winds[order].astype(float), settled_at, hovering)
     if np.isnan(hovering[:, 0]).any():
         raise CouldNotFinishError("The drone cannot hold its take-off height. Check the airframe, gains and wind.")
+    hovering.view(DRONE)["setpoints"] = np.nan
     return hovering[: len(grounded)]
 
 
@@ -129,7 +188,7 @@ def _climb(
                     speed = clamp(down_m, -gains[G.MPC_TKO_SPEED, i], gains[G.MPC_LAND_SPEED, i])
                     if abs(down_m) < ARRIVED_M:
                         settled_at[n] = step + 1 + SETTLE_S / STEP_S
-                at, moving, pushing = WANTED_POSITION + 2, WANTED_VELOCITY + 2, WANTED_ACCELERATION + 2
+                at, moving, pushing = WANTED_POSITION + 2, WANTED_VELOCITY + 2, cascade.WANTED_ACCELERATION + 2
                 wanted[at, i], wanted[moving, i], wanted[pushing, i] = smoothed(
                     wanted[at, i], wanted[moving, i], wanted[pushing, i], speed, gains[G.MPC_ACC_HOR, i]
                 )

@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from testbed.autopilot import cascade
-from testbed.autopilot.cascade import WANTED_RATES, WANTED_VELOCITY, WANTED_YAW_RATE, from_heading
 from testbed.autopilot.embedded import ATTITUDE_LAG_STEPS
 from testbed.autopilot.wire import rounded
 from testbed.compiler import jit
@@ -14,7 +12,7 @@ from testbed.controllers import spaces
 from testbed.controllers.types import Vector
 from testbed.core.geometry import Array, Quaternion, distortion, into_body, multiply
 from testbed.envs.surrogate.courses import OUTLINE_POINTS, POSITION_ERROR, TILT_ERROR, VELOCITY_ERROR, WIND
-from testbed.envs.surrogate.fleet import LANES, PAST_GIMBAL, attitude_of, blow, fly, remember
+from testbed.envs.surrogate.fleet import LANES, PAST_GIMBAL, blow, fly, hear, put, quaternion, remember, send, vector
 from testbed.envs.surrogate.tracker_model import QUANTILES, TrackerModel
 from testbed.flight.body import HALF_SIZE_M
 from testbed.flight.compiled import arctan2, clamp, compile_as, cos_sin, inlined, kernel
@@ -33,7 +31,6 @@ EPISODE = np.dtype(
         *((name, float) for name in ("exposed_s", "spell_from_s", "spell_until_s")),
         ("drift", float, 4),  # of the box, in standard deviations
         ("action", float, 6),
-        ("command", float, 4),
         ("memory", float, spaces.MEMORY_SIZE),
     ]
 )
@@ -82,31 +79,23 @@ def advance(
             for index in range(actions.shape[1]):
                 episode.action[index] = actions[first + i, index]
             x, y, z, w, pitch, yaw = spaces.command(facts[episode.course].rig, episode.memory, episode.action)
-            episode.command[0], episode.command[1] = rounded(x), rounded(y)
-            episode.command[2], episode.command[3] = rounded(z), rounded(w)
+            for index, value in enumerate((x, y, z, w)):
+                block.command[index, i] = rounded(value)
             block.gimbal[2, i], block.gimbal[3, i] = pitch, yaw
         for step in range(ticks * steps):
-            for i in range(lanes if step % steps == 0 else 0):
-                _send(block, i, episodes[first + i].command, facts[0].rig.action == spaces.RATES)
+            now = (clock + step) % past.shape[1]
+            if step % steps == 0:
+                for i in range(lanes):
+                    late = facts[episodes[first + i].course].telemetry_steps  # a negative index wraps, as the ring does
+                    hear(block, i, past[b, now - late].rows, past[b, now - late - ATTITUDE_LAG_STEPS].rows, late)
+                send(block, facts[0].rig.action == spaces.RATES, steps * STEP_S)
             for i in range(lanes if step % WIND_EVERY == 0 else 0):
                 episode = episodes[first + i]
                 t_s = (episode.step * ticks * steps + step) * STEP_S
                 blow(block, i, _sampled(samples, episode.course, t_s, WIND))
-            fly(block, past[b, (clock + step + 1) % past.shape[1]])
+            fly(block, past[b, now + 1 - past.shape[1]])
         for i in range(lanes):
             episodes[first + i].step += 1
-
-
-@inlined
-def _send(block: Any, i: int, command: Array, rates: bool) -> None:
-    row = block.setpoints
-    if rates:
-        for index in range(4):
-            row[WANTED_RATES + index, i] = command[index]
-    else:
-        north, east = from_heading(command[0], command[1], attitude_of(block, i))
-        row[WANTED_VELOCITY, i], row[WANTED_VELOCITY + 1, i] = north, east
-        row[WANTED_VELOCITY + 2, i], row[WANTED_YAW_RATE, i] = command[2], command[3]
 
 
 @kernel
@@ -117,8 +106,6 @@ def restart(blocks: Any, rows: Array, past: Any, episodes: Any, starts: Array, w
         episode.course, episode.step = courses[k], 0
         for row in range(rows.shape[1]):
             rows[b, row, i] = starts[courses[k], row]
-        for row in range(cascade.SETPOINT_SIZE):
-            blocks[b].setpoints[row, i] = np.nan
         for step in range(past.shape[1]):
             remember(blocks[b], i, past[b, step])
 
@@ -148,10 +135,7 @@ def sense(
             _begin(episode, rig, rng)
             age_s = stamp_age_s = 0.0
         if not math.isnan(age_s):
-            exposed, stamped = (
-                past[b, newest - _steps(age_s)].rows,  # a negative index wraps, as the ring does
-                past[b, newest - _steps(stamp_age_s)].rows,
-            )
+            exposed, stamped = past[b, newest - _steps(age_s)].rows, past[b, newest - _steps(stamp_age_s)].rows
             if now_s - age_s >= episode.spell_until_s:
                 _next_spell(episode, tracker[0], now_s - age_s, rng)
             shown_s = episode.spell_from_s if episode.spell == LOSS else now_s - age_s  # a lost tracker stays behind
@@ -203,24 +187,13 @@ def _sampled(samples: Array, course: int, t_s: float, first: int) -> Vector:
 
 
 @inlined
-def _vector(rows: Array, first: int, i: int) -> Vector:
-    return np.float64(rows[first, i]), np.float64(rows[first + 1, i]), np.float64(rows[first + 2, i])
-
-
-@inlined
-def _quaternion(rows: Array, first: int, i: int) -> Quaternion:
-    w, x, y = _vector(rows, first, i)
-    return w, x, y, np.float64(rows[first + 3, i])
-
-
-@inlined
 def _sum(a: Vector, b: Vector, sign: float) -> Vector:
     return a[0] + sign * b[0], a[1] + sign * b[1], a[2] + sign * b[2]
 
 
 @inlined
 def _camera(course: Any, rows: Array, i: int, mount: Array) -> Quaternion:
-    carrier = _quaternion(rows, PAST_GIMBAL if course.rig.has_gimbal else ATTITUDE, i)
+    carrier = quaternion(rows, PAST_GIMBAL if course.rig.has_gimbal else ATTITUDE, i)
     return multiply(carrier, (mount[0], mount[1], mount[2], mount[3]))
 
 
@@ -232,9 +205,9 @@ def _reported(
     x, y, z = _sampled(samples, number, t_s, TILT_ERROR)
     tilt = 1 - (x * x + y * y + z * z) / 8, x / 2, y / 2, z / 2
     return (
-        _sum(_vector(rows, POSITION, i), _sampled(samples, number, t_s, POSITION_ERROR), 1.0),
-        _sum(_vector(rows, VELOCITY, i), _sampled(samples, number, t_s, VELOCITY_ERROR), 1.0),
-        multiply(tilt, _quaternion(lagging, ATTITUDE, i)),
+        _sum(vector(rows, POSITION, i), _sampled(samples, number, t_s, POSITION_ERROR), 1.0),
+        _sum(vector(rows, VELOCITY, i), _sampled(samples, number, t_s, VELOCITY_ERROR), 1.0),
+        multiply(tilt, quaternion(lagging, ATTITUDE, i)),
         multiply(tilt, _camera(course, rows if course.rig.has_gimbal else lagging, i, course.calibrated_mount)),
     )
 
@@ -255,7 +228,7 @@ def _next_spell(episode: Any, tracker: Any, exposed_s: float, rng: np.random.Gen
 def _edges(course: Any, rows: Array, i: int, samples: Array, number: int, t_s: float) -> Edges:
     """Of the target's outline, clipped to the picture. They cross over if it is outside."""
     camera, (cos, sin) = _camera(course, rows, i, course.mount), cos_sin(_between(samples, number, t_s, YAW))
-    at = into_body(camera, _sum(_sampled(samples, number, t_s, NORTH), _vector(rows, POSITION, i), -1.0))
+    at = into_body(camera, _sum(_sampled(samples, number, t_s, NORTH), vector(rows, POSITION, i), -1.0))
     if at[0] < math.sqrt((course.size_m[0] ** 2 + course.size_m[1] ** 2) / 4 + course.size_m[2] ** 2):
         return 0.0, 0.0, 0.0, 0.0  # part of it may be behind the camera
     u, v = into_body(camera, (cos, sin, 0.0)), into_body(camera, (-sin, cos, 0.0))
@@ -307,24 +280,24 @@ def _error(episode: Any, tracker: Any, index: int, shake: float, rng: np.random.
 
 @inlined
 def _measure(course: Any, rows: Array, i: int, samples: Array, number: int, t_s: float, truth: Array, n: int) -> None:
-    rig, position, size_m = course.rig, _vector(rows, POSITION, i), course.size_m
+    rig, position, size_m = course.rig, vector(rows, POSITION, i), course.size_m
     target, sample = _sampled(samples, number, t_s, NORTH), int(t_s * (1 / SAMPLE_S))
     offset = _sum((target[0], target[1], target[2] - size_m[2] / 2), position, -1.0)
     seen = into_body(_camera(course, rows, i, course.mount), offset)
     for row in range(PAST_GIMBAL):
         truth[row, n] = rows[row, i]
+    put(truth, TARGET, n, target)
+    put(truth, IN_CAMERA, n, seen)
     for axis in range(3):
-        truth[TARGET + axis, n], truth[IN_CAMERA + axis, n] = target[axis], seen[axis]
-        truth[TARGET_VELOCITY + axis, n] = (
-            samples[number, sample + 1, axis] - samples[number, sample, axis]
-        ) / SAMPLE_S
+        moved_m = samples[number, sample + 1, axis] - samples[number, sample, axis]
+        truth[TARGET_VELOCITY + axis, n] = moved_m / SAMPLE_S
     truth[HALF_VIEW, n], truth[HALF_VIEW + 1, n] = course.half_view[0], course.half_view[1]
     truth[TIME, n], truth[WANTED_RANGE, n], truth[WANTED_HEIGHT, n] = t_s, rig.distance_m, rig.height_m
     x, y = seen[1] / seen[0], seen[2] / seen[0]
     scale = 2 * course.focal_px * distortion(rig.k1, x * x + y * y)
     truth[IN_VIEW, n] = (seen[0] > 1e-6) & (abs(x) * scale <= rig.width) & (abs(y) * scale <= rig.height)
     truth[COLLIDED, n] = _collides(
-        size_m, position, _quaternion(rows, ATTITUDE, i), offset, _between(samples, number, t_s, YAW)
+        size_m, position, quaternion(rows, ATTITUDE, i), offset, _between(samples, number, t_s, YAW)
     )
 
 
