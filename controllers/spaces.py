@@ -90,13 +90,9 @@ class Rig(NamedTuple):
 def make_rig(mission: Mission, interface: Interface) -> Rig:
     if interface.gimbal == "agent" and not mission.gimbal:
         raise BadInputError("The policy steers a gimbal, and this camera is fixed.")
-    camera = mission.camera
-    return Rig(
-        *(mission.distance_m, mission.height_m, camera.width, camera.height, camera.focal_px, camera.k1),
-        *(mission.gimbal, mission.target_height_m, mission.target_size_m, mission.target_flies, mission.max_speed_mps),
-        *(ACTIONS.index(interface.action), GIMBALS.index(interface.gimbal), 1 / interface.control_hz),
-        interface.speed_mps,
-    )
+    known = vars(mission) | vars(mission.camera) | {"has_gimbal": mission.gimbal, "speed_mps": interface.speed_mps}
+    known |= {"action": ACTIONS.index(interface.action), "gimbal": GIMBALS.index(interface.gimbal)}
+    return Rig(**{name: known[name] for name in Rig._fields if name != "period_s"}, period_s=1 / interface.control_hz)
 
 
 def angle(y: float, x: float) -> float:

@@ -161,6 +161,11 @@ class Intrinsics:
         offset_px = self.offset_px[0] * scale, self.offset_px[1] * scale
         return replace(self, width=width, height=height, focal_px=self.focal_px * scale, offset_px=offset_px)
 
+    @property
+    def half_view(self) -> Array:
+        """Across and down, in rad."""
+        return np.asarray(np.arctan2((self.width / 2, self.height / 2), self.focal_px))
+
     def project(self, local: Array) -> Array:
         """Pixels, shape (..., 2), of points in camera axes. NaN behind the camera."""
         forward = local[..., :1]

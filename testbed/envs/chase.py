@@ -115,8 +115,6 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
             local_stack(self.scenario, simulation.mission, tracker, self._agent, simulation.stopwatch), self
         )
         self._translator, self._image = Translator(simulation.mission, self.interface), simulation.newest.frame.image
-        lens = simulation.camera.lens.real
-        self._half_view = np.arctan2((lens.width / 2, lens.height / 2), lens.focal_px)
         self._action: Array = np.zeros(self.interface.action_size)
         self._followed_s, self._over = 0.0, False
         return self._observe(simulation), privileged(self._truth(simulation, self._action))
@@ -185,12 +183,21 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
         tick, mission = simulation.tick, simulation.mission
         drone, target = tick.drone, tick.target
         seen = into_body(tick.camera, (target.centre - drone.position).tolist())
-        vectors = drone.position, drone.velocity, drone.attitude, target.position, target.velocity, seen
-        position, velocity, attitude, target_position, target_velocity, in_camera = map(np.array, vectors)
         return Truth(
-            *(tick.t_s, position, velocity, attitude, target_position, target_velocity, in_camera, self._half_view),
-            *(mission.distance_m, mission.height_m, tick.in_view, simulation.ended == "collision"),
-            *(action, self._action),
+            t_s=tick.t_s,
+            position=np.array(drone.position),
+            velocity=np.array(drone.velocity),
+            attitude=np.array(drone.attitude),
+            target_position=np.array(target.position),
+            target_velocity=np.array(target.velocity),
+            in_camera=np.array(seen),
+            half_view=simulation.camera.lens.real.half_view,
+            wanted_range_m=mission.distance_m,
+            wanted_height_m=mission.height_m,
+            in_view=tick.in_view,
+            collided=simulation.ended == "collision",
+            action=action,
+            last_action=self._action,
         )
 
     def render(self) -> Image | None:

@@ -83,7 +83,7 @@ class Task:
             numbers = np.array(np.nan)
         if numbers.shape != shape or not np.isfinite(numbers).all():
             raise BadInputError(f"An action is an array of finite numbers of shape {shape}, and this is {action!r}.")
-        return np.clip(numbers, -1, 1, out=numbers)
+        return numbers.clip(-1.0, 1.0, out=numbers)
 
     def judge(self, truth: Truth, followed_s: Values, out_of_time: Values) -> Verdict:
         terms = self._reward(truth)

@@ -73,7 +73,8 @@ def make_courses(scenarios: list[Scenario], interface: Interface, measured_ms: f
         ages_s[index, : len(ages)] = ages
         home = journey[0, :2] - scenario.follow.distance_m * np.array((math.cos(yaw), math.sin(yaw)))
         mission = brief(scenario, (home[0], home[1]))
-        facts[index] = _facts(scenario, mission, interface, model, len(ages) - 1)
+        facts["rig"][index], facts["steps"][index] = make_rig(mission, interface), len(ages) - 1
+        _fill(facts[index], scenario, mission, model)
         grounded.append(fleet.on_the_ground(scenario, mission, yaw))
     heights_m = np.array([scenario.follow.height_m + scenario.target.altitude_m for scenario in scenarios], float)
     return Courses(facts, samples, ages_s, fleet.take_off(np.array(grounded), heights_m, samples[:, 0, WIND:][:, :3]))
@@ -93,15 +94,14 @@ def _target(scenario: Scenario) -> tuple[Array, Model, float]:
     return cast.journeys[:, 0, :TRAVELLED], cast.models[0], cast.route.yaw[0]
 
 
-def _facts(scenario: Scenario, mission: Mission, interface: Interface, model: Model, steps: int) -> tuple[Any, ...]:
+def _fill(facts: Any, scenario: Scenario, mission: Mission, model: Model) -> None:
     camera = scenario.camera
     lens = Intrinsics.from_fov(camera.width, camera.height, camera.fov_deg)
-    return (
-        *(make_rig(mission, interface), steps, round(scenario.telemetry.latency_ms * 1000 / STEP_US), lens.focal_px),
-        *(np.arctan2((lens.width / 2, lens.height / 2), lens.focal_px), math.radians(camera.vibration_deg)),
-        *(from_euler(0, 0 if mission.gimbal else math.radians(camera.pitch_deg), 0), mission.mount),
-        *(model.size_m, _outline(model)),
-    )
+    facts["telemetry_steps"] = round(scenario.telemetry.latency_ms * 1000 / STEP_US)
+    facts["focal_px"], facts["half_view"] = lens.focal_px, lens.half_view
+    facts["mount"] = from_euler(0, 0 if mission.gimbal else math.radians(camera.pitch_deg), 0)
+    facts["calibrated_mount"], facts["shake"] = mission.mount, math.radians(camera.vibration_deg)
+    facts["size_m"], facts["outline"] = model.size_m, _outline(model)
 
 
 @lru_cache(maxsize=64)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -102,7 +101,7 @@ class FollowVectorEnv(VectorEnv[Track, Track, Any]):
         else:
             self._restart(self._all if mask is None else np.flatnonzero(mask))
         self._sense(self._all if mask is None else np.flatnonzero(mask))
-        return self._tracks, self._with_masks(privileged(self._truth(self._actions)))
+        return self._tracks, _with_masks(privileged(self._truth(self._actions)), np.ones(self.num_envs, bool))
 
     def _prepare(self, seed: int) -> None:
         courses = self._courses
@@ -112,9 +111,9 @@ class FollowVectorEnv(VectorEnv[Track, Track, Any]):
         blocks, depth = math.ceil(self.num_envs / fleet.LANES), past_steps(courses)
         _fits(blocks * depth * fleet.PAST.itemsize, "Use fewer environments or shorter delays.")
         self._courses, self._seed, self._clock = courses, seed, 0
-        self._blocks, self._past = np.zeros(blocks, fleet.BLOCK), np.zeros((blocks, depth), fleet.PAST)
-        fleet.as_rows(self._blocks)[:] = courses.starts[0][:, None]  # the lanes that are left over just hover
-        self._episodes = np.zeros(self.num_envs, stepping.EPISODE)
+        episodes = np.zeros(self.num_envs, stepping.EPISODE)
+        self._batch = stepping.Batch(np.zeros(blocks, fleet.BLOCK), np.zeros((blocks, depth), fleet.PAST), episodes)
+        fleet.as_rows(self._batch.blocks)[:] = courses.starts[0][:, None]  # for the lanes that are left over
         self._measured = np.zeros((stepping.TRUTH_SIZE, self.num_envs + PADDING))
         self._tracks, self._followed_s = np.zeros((self.num_envs, TRACK_SIZE), np.float32), np.zeros(self.num_envs)
         self._actions: Array = np.zeros((self.num_envs, self.interface.action_size))
@@ -123,7 +122,7 @@ class FollowVectorEnv(VectorEnv[Track, Track, Any]):
     @property
     def seeds(self) -> Indices:
         """For each environment, the seed with which `Chase-v0` or `testbed run` flies its present chase."""
-        return np.asarray(self._episodes["course"] + self._seed)
+        return np.asarray(self._batch.episodes["course"] + self._seed)
 
     def step(self, actions: Track) -> tuple[Track, Array, NDArray[np.bool_], NDArray[np.bool_], Info]:
         courses = self._courses
@@ -131,10 +130,9 @@ class FollowVectorEnv(VectorEnv[Track, Track, Any]):
             raise gymnasium.error.ResetNeeded("Call reset() first.")
         numbers, ticks = self._task.checked(actions, (self.num_envs,)), self._task.ticks_a_step
         steps = round(PHYSICS_HZ / self.interface.control_hz)
-        flying = self._blocks, self._past, self._clock, self._episodes, courses.facts, courses.samples
-        stepping.advance(*flying, numbers, ticks, steps // ticks)
+        stepping.advance(self._batch, courses, self._clock, numbers, ticks, steps // ticks)
         self._clock += steps
-        fresh = np.flatnonzero(self._over)
+        (fresh,) = self._over.nonzero()
         if len(fresh):
             self._restart(fresh)
             numbers[fresh] = 0
@@ -144,12 +142,12 @@ class FollowVectorEnv(VectorEnv[Track, Track, Any]):
             self._truth(numbers), self._followed_s, out_of_time
         )
         if self._most_steps:
-            truncated |= ~terminated & (self._episodes["step"] >= self._most_steps)
+            truncated |= ~terminated & (self._batch.episodes["step"] >= self._most_steps)
         if len(fresh):
             for values in (reward, *info["reward_terms"].values()):
                 values[fresh] = 0
         self._actions, self._over = numbers, terminated | truncated
-        info = self._with_masks(info)
+        info = _with_masks(info, np.ones(self.num_envs, bool))
         if self._mode == AutoresetMode.SAME_STEP and self._over.any():
             info = self._restart_now(info)
         return self._tracks, reward, terminated, truncated, info
@@ -172,28 +170,27 @@ class FollowVectorEnv(VectorEnv[Track, Track, Any]):
     def _restart(self, which: Indices, numbers: Indices | None = None) -> None:
         assert self._courses
         numbers = self.np_random.integers(self._count, size=len(which)) if numbers is None else numbers
-        rows = fleet.as_rows(self._blocks)
-        stepping.restart(self._blocks, rows, self._past, self._episodes, self._courses.starts, which, numbers)
+        stepping.restart(self._batch, fleet.as_rows(self._batch.blocks), self._courses.starts, which, numbers)
         self._actions[which], self._followed_s[which], self._over[which] = 0, 0, False
 
     def _sense(self, which: Indices) -> None:
         assert self._courses
         fresh = np.empty_like if which is self._all else np.copy  # since the last ones were handed out
         self._tracks, self._measured = fresh(self._tracks), fresh(self._measured)
-        past, tracks = (self._past, self._clock, self._episodes, which), self._tracks.view(stepping.TRACK)[:, 0]
-        stepping.sense(*past, *self._courses[:3], self._tracker, self.np_random, tracks, self._measured)
+        tracks, rng = self._tracks.view(stepping.TRACK)[:, 0], self.np_random
+        stepping.sense(self._batch, self._courses, self._clock, which, self._tracker, rng, tracks, self._measured)
 
     def _truth(self, actions: Array) -> Truth:
         rows = self._measured[:, :-PADDING]
-        vectors = (rows[first:last].T for first, last in pairwise(stepping.VECTORS))
-        t_s, range_m, height_m, in_view, collided, _ = rows[stepping.TIME :]
-        return Truth(*(t_s, *vectors, range_m, height_m, in_view > 0, collided > 0, actions, self._actions))
+        flags = {"in_view": rows[stepping.IN_VIEW] > 0, "collided": rows[stepping.COLLIDED] > 0}
+        fields = {name: rows[which].T for name, which in stepping.IN_TRUTH.items()}
+        return Truth(**fields, **flags, action=actions, last_action=self._actions)
 
-    def _with_masks(self, info: Info) -> Info:
-        """Gymnasium marks which environments have each entry. All do."""
-        every = np.ones(self.num_envs, bool)
-        info = {key: self._with_masks(value) if isinstance(value, dict) else value for key, value in info.items()}
-        return info | {f"_{key}": every for key in info}
+
+def _with_masks(info: Info, every: NDArray[np.bool_]) -> Info:
+    """Gymnasium marks which environments have each entry. All do."""
+    nested = {key: _with_masks(value, every) for key, value in info.items() if type(value) is dict}
+    return info | nested | {f"_{key}": every for key in info}
 
 
 def _sketch(track: Track, camera: CameraSettings) -> Image:

@@ -1,7 +1,7 @@
 """`Follow-v0`'s compiled step: command, fly, draw a box, observe, and measure the truth."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from testbed.compiler import jit
 from testbed.controllers import spaces
 from testbed.controllers.types import Vector
 from testbed.core.geometry import Array, Quaternion, distortion, into_body, multiply
-from testbed.envs.surrogate.courses import OUTLINE_POINTS, POSITION_ERROR, TILT_ERROR, VELOCITY_ERROR, WIND
+from testbed.envs.surrogate.courses import OUTLINE_POINTS, POSITION_ERROR, TILT_ERROR, VELOCITY_ERROR, WIND, Courses
 from testbed.envs.surrogate.fleet import LANES, PAST_GIMBAL, blow, fly, hear, put, quaternion, remember, send, vector
 from testbed.envs.surrogate.tracker_model import QUANTILES, TrackerModel
 from testbed.flight.body import HALF_SIZE_M
@@ -35,42 +35,37 @@ EPISODE = np.dtype(
     ]
 )
 TRACK = np.dtype([("values", np.float32, spaces.TRACK_SIZE)])
-TRACKER = np.dtype(
-    [
-        *((name, float, 4) for name in ("bias", "jitter", "drift")),
-        ("drift_s", float),
-        ("confidence", float, 2),
-        ("per_s", float, 2),
-        ("lasts_s", float, (2, QUANTILES)),
-    ]
-)
+ERRORS = {"bias": 4, "jitter": 4, "drift": 4, "drift_s": (), "confidence": 2}  # as in a `TrackerModel`
+SPELLS = {"per_s": 2, "lasts_s": (2, QUANTILES)}  # its dropouts, then its losses
+TRACKER = np.dtype([(name, float, shape) for name, shape in (ERRORS | SPELLS).items()])
 # The rows of the truth, which has a column for each environment. The first ten are as in a state.
 TARGET, TARGET_VELOCITY, IN_CAMERA, HALF_VIEW = 10, 13, 16, 19
 TIME, WANTED_RANGE, WANTED_HEIGHT, IN_VIEW, COLLIDED, OUT_OF_TIME, TRUTH_SIZE = range(21, 28)
-VECTORS = POSITION, VELOCITY, ATTITUDE, TARGET, TARGET_VELOCITY, IN_CAMERA, HALF_VIEW, TIME  # where each starts
+IN_TRUTH: dict[str, Any] = {  # the fields of a `Truth` that are these rows as they stand
+    **{"position": slice(POSITION, VELOCITY), "velocity": slice(VELOCITY, ATTITUDE), "t_s": TIME},
+    **{"attitude": slice(ATTITUDE, TARGET), "target_position": slice(TARGET, TARGET_VELOCITY)},
+    **{"target_velocity": slice(TARGET_VELOCITY, IN_CAMERA), "in_camera": slice(IN_CAMERA, HALF_VIEW)},
+    **{"half_view": slice(HALF_VIEW, TIME), "wanted_range_m": WANTED_RANGE, "wanted_height_m": WANTED_HEIGHT},
+}
 WIND_EVERY = WIND_EVERY_US // STEP_US
 Edges = tuple[float, float, float, float]  # left, top, right, bottom
 
 
 def tracker_row(model: TrackerModel) -> Any:
-    spells = model.dropouts, model.losses
-    errors = model.bias, model.jitter, model.drift, model.drift_s, model.confidence
-    return np.array([(*errors, [each.per_s for each in spells], [each.lasts_s for each in spells])], TRACKER)
+    spells = ([getattr(model.dropouts, name), getattr(model.losses, name)] for name in SPELLS)
+    return np.array([(*(getattr(model, name) for name in ERRORS), *spells)], TRACKER)
+
+
+class Batch(NamedTuple):
+    blocks: Any  # `fleet.BLOCK`
+    past: Any  # `fleet.PAST`: a ring of steps for each block
+    episodes: Any
 
 
 @kernel
-def advance(
-    blocks: Any,
-    past: Any,
-    clock: int,
-    episodes: Any,
-    facts: Any,
-    samples: Array,
-    actions: Array,
-    ticks: int,
-    steps: int,
-) -> None:
+def advance(batch: Batch, courses: Courses, clock: int, actions: Array, ticks: int, steps: int) -> None:
     """One control step, of `ticks` setpoints that each last `steps` physics steps. `clock` counts those so far."""
+    (blocks, past, episodes), facts, samples = batch, courses.facts, courses.samples
     for b in range(len(blocks)):
         block, first = blocks[b], b * LANES
         lanes = min(LANES, len(episodes) - first)
@@ -99,33 +94,23 @@ def advance(
 
 
 @kernel
-def restart(blocks: Any, rows: Array, past: Any, episodes: Any, starts: Array, which: Any, courses: Any) -> None:
+def restart(batch: Batch, rows: Array, starts: Array, which: Any, courses: Any) -> None:
     """Nothing of the last episode stays, in the drone or in its past."""
     for k in range(len(which)):
-        episode, b, i = episodes[which[k]], which[k] // LANES, which[k] % LANES
+        episode, b, i = batch.episodes[which[k]], which[k] // LANES, which[k] % LANES
         episode.course, episode.step = courses[k], 0
         for row in range(rows.shape[1]):
             rows[b, row, i] = starts[courses[k], row]
-        for step in range(past.shape[1]):
-            remember(blocks[b], i, past[b, step])
+        for step in range(batch.past.shape[1]):
+            remember(batch.blocks[b], i, batch.past[b, step])
 
 
 @kernel
 def sense(
-    past: Any,
-    clock: int,
-    episodes: Any,
-    which: Any,
-    facts: Any,
-    samples: Array,
-    ages_s: Array,
-    tracker: Any,
-    rng: np.random.Generator,
-    tracks: Any,
-    truth: Array,
+    batch: Batch, courses: Courses, clock: int, which: Any, tracker: Any, rng: Any, tracks: Any, truth: Any
 ) -> None:
     """Fill the row of `tracks` and the column of `truth` of each of those episodes."""
-    newest = clock % past.shape[1]
+    (_, past, episodes), (facts, samples, ages_s, _), newest = batch, courses, clock % batch.past.shape[1]
     for n in which:
         episode, b, i = episodes[n], n // LANES, n % LANES
         course = facts[episode.course]
@@ -179,11 +164,8 @@ def _between(samples: Array, course: int, t_s: float, column: int) -> float:
 
 @inlined
 def _sampled(samples: Array, course: int, t_s: float, first: int) -> Vector:
-    return (
-        _between(samples, course, t_s, first),
-        _between(samples, course, t_s, first + 1),
-        _between(samples, course, t_s, first + 2),
-    )
+    x, y = _between(samples, course, t_s, first), _between(samples, course, t_s, first + 1)
+    return x, y, _between(samples, course, t_s, first + 2)
 
 
 @inlined
