@@ -21,6 +21,7 @@ import numpy as np
 from testbed.core.caches import cache_folder, is_writable, keep_newest
 
 KEPT_FOLDERS = 256  # one installation uses about a dozen
+_config: Any = numba.config  # its settings are made as it loads
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -28,13 +29,13 @@ def jit(**options: Any) -> Callable[[Function], Function]:
     """`numba.njit` with those options. Constants go above the functions that use them, where the digest sees them."""
 
     def decorate(function: Function) -> Function:
-        theirs = numba.config.CACHE_DIR
+        theirs = _config.CACHE_DIR
         folder = _folder(theirs, f"{function.__module__}-{_digest(sys.modules[function.__module__])}")
-        numba.config.CACHE_DIR = str(folder)  # a function keeps the folder that it was decorated under
+        _config.CACHE_DIR = str(folder)  # a function keeps the folder that it was decorated under
         try:
             return cast(Function, numba.njit(cache=folder is not None, **options)(function))
         finally:
-            numba.config.CACHE_DIR = theirs
+            _config.CACHE_DIR = theirs
 
     return decorate
 
