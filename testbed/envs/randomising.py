@@ -46,10 +46,13 @@ def checked_ranges(randomise: Ranges | bool, scenarios: list[Scenario]) -> Range
         spread = isinstance(values, tuple) and len(values) == 2 and all(isinstance(v, int | float) for v in values)
         if not (values[0] <= values[1] if spread else isinstance(values, list) and values):
             raise BadInputError(f"randomise: {key} needs a tuple (lowest, highest) or a list to choose from.")
-        for scenario in scenarios:
-            for value in values:
-                _changed(scenario, {key: value})
+    extremes(scenarios, ranges)
     return ranges
+
+
+def extremes(scenarios: list[Scenario], ranges: Ranges) -> list[Scenario]:
+    """Each scenario with each bound or choice, one at a time."""
+    return [_changed(each, {key: value}) for key, values in ranges.items() for each in scenarios for value in values]
 
 
 def draw(scenarios: list[Scenario], ranges: Ranges, seed: int) -> Scenario:

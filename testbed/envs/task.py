@@ -61,8 +61,8 @@ class Task:
             each.model_copy(update={"controller": each.controller.model_copy(update={"rate_hz": rate_hz})})
             for each in scenarios
         ]
-        self._ranges, self._reward = checked_ranges(randomise, self.scenarios), find_reward(reward)
-        mounts = [each.camera.mount for each in scenarios] + list(self._ranges.get("camera.mount", ()))
+        self.ranges, self._reward = checked_ranges(randomise, self.scenarios), find_reward(reward)
+        mounts = [each.camera.mount for each in scenarios] + list(self.ranges.get("camera.mount", ()))
         if gimbal == "agent" and "fixed" in mounts:
             raise BadInputError("gimbal='agent' needs camera.mount: gimbal, and this camera is fixed.")
         if not (isinstance(lost_after_s, int | float) and lost_after_s >= 0):
@@ -72,7 +72,7 @@ class Task:
         self.track_space = spaces.Box(-TRACK_BOUND, TRACK_BOUND, (len(TRACK),), np.float32)
 
     def scenario_for(self, seed: int) -> Scenario:
-        return draw(self.scenarios, self._ranges, seed)
+        return draw(self.scenarios, self.ranges, seed)
 
     def checked(self, action: Any, batch: tuple[int, ...] = ()) -> Array:
         """A copy within the bounds."""

@@ -100,7 +100,7 @@ def test_both_keep_a_bolting_agent_inside_the_same_envelope(chase, follow, kind,
 @pytest.mark.parametrize("scenario", ["day_chase", "cheap_camera"])
 def test_a_policy_sees_and_earns_the_same_in_chase(chase, follow, gains, scenario):
     settings = {"duration_s": 4, "camera.drop_share": 0.3, "tracker.latency_ms": 45, "camera.vibration_deg": 0}
-    settings |= {"camera.readout_ms": 0}
+    settings |= {"camera.readout_ms": 0, "telemetry.attitude_lag_ms": 20, "telemetry.mount_roll_deg": 2}
     arguments = {"scenario": scenario, "tracker": "truth", "action": "velocity_change", "control_hz": 10}
     with chase(settings, **arguments) as one:
         batch = follow(1, settings, 1, **arguments)
@@ -214,6 +214,9 @@ def test_a_reward_can_be_replaced(follow):
         ({"count": 0}, "num_envs"),
         ({"courses": 4096, "settings": {"duration_s": 3600}}, "GB"),
         ({"observation": "pixels"}, "Chase-v0"),
+        ({"settings": {"rig": "typical"}}, "rig"),
+        ({"settings": {"camera.gimbal_axes": 1}}, "gimbal_axes"),
+        ({"randomise": {"telemetry.stamp_jitter_ms": (0, 3)}}, "stamp_jitter_ms"),
         ({"tracker": "csrt"}, "testbed fit"),
         ({"tracker": __file__}, "no tracker model"),
         ({"settings": {"faults": [{"kind": "link_lost", "at_s": 1}]}}, "faults"),

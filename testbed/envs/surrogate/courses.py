@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from testbed.autopilot.base import state_errors
-from testbed.autopilot.embedded import ATTITUDE_LAG_STEPS
 from testbed.controllers.spaces import Interface, Rig, make_rig
 from testbed.controllers.types import Mission
 from testbed.core.geometry import Array, Intrinsics, from_euler
@@ -35,6 +34,7 @@ COURSE = np.dtype(
         ("rig", [(name, float) for name in Rig._fields]),
         ("steps", np.int64),
         ("telemetry_steps", np.int64),
+        ("attitude_steps", np.int64),  # the attitude is later still
         ("focal_px", float),  # the real one
         ("half_view", float, 2),
         ("shake", float),  # rad
@@ -83,7 +83,7 @@ def make_courses(scenarios: list[Scenario], interface: Interface, measured_ms: f
 def past_steps(courses: Courses) -> int:
     """How many physics steps of the past the delays reach into."""
     oldest_s = float(np.nan_to_num(courses.ages_s).max())
-    return max(round(oldest_s / STEP_S), int(courses.facts["telemetry_steps"].max()) + ATTITUDE_LAG_STEPS) + 2
+    return max(round(oldest_s / STEP_S), int(courses.facts["attitude_steps"].max())) + 2
 
 
 def _target(scenario: Scenario) -> tuple[Array, Model, float]:
@@ -98,6 +98,7 @@ def _fill(facts: Any, scenario: Scenario, mission: Mission, model: Model) -> Non
     camera = scenario.camera
     lens = Intrinsics.from_fov(camera.width, camera.height, camera.fov_deg)
     facts["telemetry_steps"] = round(scenario.telemetry.latency_ms * 1000 / STEP_US)
+    facts["attitude_steps"] = facts["telemetry_steps"] + round(scenario.telemetry.attitude_lag_ms * 1000 / STEP_US)
     facts["focal_px"], facts["half_view"] = lens.focal_px, lens.half_view
     facts["mount"] = from_euler(0, 0 if mission.gimbal else math.radians(camera.pitch_deg), 0)
     facts["calibrated_mount"], facts["shake"] = mission.mount, math.radians(camera.vibration_deg)

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from testbed.autopilot.embedded import ATTITUDE_LAG_STEPS
 from testbed.autopilot.wire import rounded
 from testbed.compiler import jit
 from testbed.controllers import spaces
@@ -81,8 +80,9 @@ def advance(batch: Batch, courses: Courses, clock: int, actions: Array, ticks: i
             now = (clock + step) % past.shape[1]
             if step % steps == 0:
                 for i in range(lanes):
-                    late = facts[episodes[first + i].course].telemetry_steps  # a negative index wraps, as the ring does
-                    hear(block, i, past[b, now - late].rows, past[b, now - late - ATTITUDE_LAG_STEPS].rows, late)
+                    course = facts[episodes[first + i].course]
+                    late = course.telemetry_steps  # a negative index wraps, as the ring does
+                    hear(block, i, past[b, now - late].rows, past[b, now - course.attitude_steps].rows, late)
                 send(block, facts[0].rig.action == spaces.RATES, steps * STEP_S)
             for i in range(lanes if step % WIND_EVERY == 0 else 0):
                 episode = episodes[first + i]
@@ -135,7 +135,7 @@ def sense(
                 spaces.sight(rig, episode.memory, now_s - stamp_age_s, box, confidence, at, camera)
             episode.exposed_s = now_s - age_s
         sent, state_s = newest - course.telemetry_steps, now_s - course.telemetry_steps * STEP_S
-        rows, lagging = past[b, sent].rows, past[b, sent - ATTITUDE_LAG_STEPS].rows
+        rows, lagging = past[b, sent].rows, past[b, newest - course.attitude_steps].rows
         position, velocity, attitude, camera = _reported(course, rows, lagging, i, samples, episode.course, state_s)
         spaces.observe(rig, episode.memory, now_s, state_s, position, velocity, attitude, camera, tracks[n].values)
         _measure(course, past[b, newest].rows, i, samples, episode.course, now_s, truth, n)
