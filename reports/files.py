@@ -61,7 +61,7 @@ def sole_use(folder: Path) -> Iterator[None]:
         try:
             fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
-            raise BadInputError(f"Another command is writing in {folder}. Choose another --out.") from error
+            raise BadInputError(f"Another command is writing in {folder}. Wait, or choose another folder.") from error
         try:
             yield
         finally:

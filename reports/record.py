@@ -137,11 +137,15 @@ class Run:
         )
 
 
+def require_run(folder: Path) -> None:
+    if not (folder / "run.json").is_file():
+        raise BadInputError(f"{folder} is not a run folder: it has no run.json.")
+
+
 def load_run(folder: Path | str) -> Run:
     """Opens any run folder, also one whose run was killed."""
     folder = Path(folder)
-    if not (folder / "run.json").is_file():
-        raise BadInputError(f"{folder} is not a run folder: it has no run.json.")
+    require_run(folder)
     info = _load_info(folder / "run.json")
     frames = _load_table(folder / "frames.csv", FrameRow, info.fps, {})
     added = {each.name: each.default for each in fields(FlightRow) if info.format == 1 and each.default is not MISSING}

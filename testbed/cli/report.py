@@ -31,9 +31,13 @@ def report(
         if mcap is not None:
             raise BadInputError(f"{run_dir} is a suite's folder, and --mcap is for a single run.")
         return report_suite(run_dir)
-    metrics = publish_and_show(run_dir)
+    from testbed.reports.files import sole_use
+    from testbed.reports.record import load_run, require_run
+
+    require_run(run_dir)
+    with sole_use(run_dir):  # the scores of a run that is still going could overwrite its final ones
+        metrics = publish_and_show(run_dir)
     if mcap is not None:
-        from testbed.reports.record import load_run
         from testbed.reports.viewer import export_mcap
 
         export_mcap(load_run(run_dir), metrics, mcap)

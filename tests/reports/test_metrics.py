@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from testbed.reports.measures import MEASURES, look_up
 from testbed.reports.metrics import score
+from testbed.scenario.safety import safety_bounds
 
 PERFECT = 20 / 21
 NO_BOX = dict.fromkeys(("box_left", "box_top", "box_width", "box_height"), math.nan)
@@ -231,3 +232,10 @@ def test_a_hover_that_the_wind_carries_after_the_target_is_still_a_hover(make_ru
 
     metrics = score(make_run(flight=[(range(400), slowly)], duration_s=20))
     assert all(each["passed"] for each in metrics["checks"]) and metrics["passed"] == passed
+
+
+@pytest.mark.parametrize("gap", ["target_gap_m", "person_gap_m"])
+def test_one_swoop_fails_a_drone_that_was_to_stay_far_away(make_run, gap):
+    swoop = [(range(100, 110), {gap: 2.5})]
+    assert not score(make_run(flight=swoop, checks=safety_bounds(15, 12, 0)))["passed"]
+    assert score(make_run(flight=swoop, checks=safety_bounds(10, 6, 0)))["passed"]
