@@ -8,8 +8,10 @@ import math
 from dataclasses import replace
 
 from testbed.controllers.envelope import Envelope
+from testbed.controllers.estimation.corners import CornerFollower
 from testbed.controllers.estimation.estimator import Estimator
-from testbed.controllers.types import Controller, Cue, Mission, Setpoint, Sighting, Situation, VehicleState
+from testbed.controllers.estimation.gimbal import GimbalPredictor
+from testbed.controllers.types import Controller, Cue, Flow, Mission, Setpoint, Sighting, Situation, VehicleState
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.types import Box, Image, Track, Tracker
 
@@ -30,7 +32,8 @@ class OnboardStack:
         controller_name: str,
         compensate: bool = True,
     ) -> None:
-        self.mission, self.tracker, self.estimator = mission, tracker, Estimator(mission)
+        self.mission, self.tracker, self.estimator = mission, tracker, Estimator(mission, compensate)
+        self._corners, self._gimbal = CornerFollower(), GimbalPredictor(mission.gimbal_axes)
         self._period_s, self._name, self._compensate = period_s, controller_name, compensate
         self._state: VehicleState | None = None
         self._sighting: Sighting | None = None
@@ -55,23 +58,39 @@ class OnboardStack:
             dt_s = state.t_s - last.t_s
             reckoned = last.position + (last.velocity + state.velocity) / 2 * dt_s
             state = replace(state, position=state.position + (reckoned - state.position) * math.exp(-dt_s / STEADIED_S))
+        if (gimbal := self._gimbal.predict(state)) is not state.gimbal:
+            state = replace(state, gimbal=gimbal)
         self._state, self._situation = state, None
         self.estimator.add_state(state)
 
     def cue(self, stamp_s: float) -> Cue:
         dt_s = None if self._cued_s is None else max(stamp_s - self._cued_s, 0.0)
         first, self._first, self._cued_s = self._first, None, stamp_s
-        return Cue(stamp_s, first) if first else Cue(stamp_s, None, self.estimator.expect(stamp_s), dt_s)
+        return (
+            Cue(stamp_s, first)
+            if first
+            else Cue(stamp_s, None, self.estimator.expect(self.estimator.exposed_s(stamp_s)), dt_s)
+        )
 
-    def track(self, image: Image, cue: Cue) -> Track:
+    def track(self, image: Image, cue: Cue) -> tuple[Track, Flow | None]:
         assert self.tracker
-        return cue.give(self.tracker, image)
+        track = cue.give(self.tracker, image)
+        return track, self.follow_corners(image, cue, track)
+
+    def follow_corners(self, image: Image, cue: Cue, track: Track) -> Flow | None:
+        return self._corners.follow(image, cue.stamp_s, track.box if track.visible else None)
 
     def add_sighting(self, sighting: Sighting, now_s: float) -> None:
         if not self._compensate:
             sighting = replace(sighting, t_s=now_s)
         self.estimator.add_sighting(sighting, now_s)
-        self._sighting, self._heard_s, self._situation = sighting, now_s, None
+        self._sighting = Sighting(self.estimator.exposed_s(sighting.t_s), sighting.box, sighting.confidence)
+        self._heard_s, self._situation = now_s, None
+
+    def add_command(self, setpoint: Setpoint, now_s: float) -> None:
+        """One that has really gone to the vehicle."""
+        if setpoint.gimbal:
+            self._gimbal.note(now_s, setpoint.gimbal)
 
     def situation(self, now_s: float) -> Situation:
         """What the controller is told, if it is asked then."""

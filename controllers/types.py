@@ -30,6 +30,8 @@ class Mission:
     max_climb_mps: float = 3.0
     max_descent_mps: float = 1.5
     max_accel_mps2: float = 9.81  # level
+    target_max_speed_mps: float = 60.0  # that nothing of its kind can pass
+    gimbal_axes: int = 3  # pitch, then roll, then yaw
 
 
 @dataclass(frozen=True)
@@ -51,16 +53,25 @@ class VehicleState:
 
 
 @dataclass(frozen=True)
+class Flow:
+    """Corners of the scene, followed from an earlier frame."""
+
+    since_s: float  # that frame's time stamp
+    corners: list[tuple[float, float, float, float]]  # x and y then, and x and y now
+
+
+@dataclass(frozen=True)
 class Sighting:
     """The tracker's answer for one frame."""
 
     t_s: float  # the frame's time stamp
     box: Box | None  # None if it did not see the target
     confidence: float = math.nan
+    flow: Flow | None = None
 
     @classmethod
-    def of(cls, track: Track, t_s: float) -> "Sighting":
-        return cls(t_s, track.box if track.visible else None, track.confidence)
+    def of(cls, track: Track, t_s: float, flow: Flow | None = None) -> "Sighting":
+        return cls(t_s, track.box if track.visible else None, track.confidence, flow)
 
 
 @dataclass(frozen=True)
@@ -88,6 +99,7 @@ class TargetEstimate:
     acceleration: Array
     sigma_m: float  # of the horizontal position
     unseen_s: float  # since a box was last believed
+    given_up: bool = False  # the boxes are of something that the target cannot be, so the drone should stop
 
 
 @dataclass(frozen=True)

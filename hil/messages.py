@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from testbed.controllers.types import Mission, Setpoint, Sighting, Vector
+from testbed.controllers.types import Flow, Mission, Setpoint, Sighting, Vector
 from testbed.tracker.types import Box, Hint, Track
 
 MAX_SIDE_PX = 4096
@@ -35,9 +35,9 @@ class Telemetry:
 
 @dataclass(frozen=True)
 class Heard:
-    """A tracker's answer reaches the estimator. The host says when, since it owns the clock."""
+    """A tracker's answer reaches the estimator, or a setpoint the vehicle. The host owns the clock, and says when."""
 
-    sighting: Sighting
+    what: Sighting | Setpoint
     now_s: float
 
 
@@ -77,6 +77,7 @@ class Seen:
     track: Track
     compute_us: Micros
     reading: Reading | None = None
+    flow: Flow | None = None  # from a board that runs the whole stack
 
 
 @dataclass(frozen=True)

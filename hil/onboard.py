@@ -10,6 +10,7 @@ from queue import Empty, SimpleQueue
 from mavsdk.plugins.mavlink_direct import MavlinkDirect, MavlinkMessage
 
 from testbed.controllers.stack import OnboardStack
+from testbed.controllers.types import Sighting
 from testbed.controllers.vehicle.link import MavsdkLink
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.hil.messages import MARKER, Heard, News, Pump, Pumped, Steer, Steered
@@ -47,7 +48,10 @@ class Onboard:
             raise BadInputError("MAVSDK has not found the vehicle yet.")
         for item in news:
             if isinstance(item, Heard):
-                self.stack.add_sighting(item.sighting, item.now_s)
+                if isinstance(item.what, Sighting):
+                    self.stack.add_sighting(item.what, item.now_s)
+                else:
+                    self.stack.add_command(item.what, item.now_s)
             else:
                 self._feed(item.mavlink)
                 state = self._link.state(item.stamp_s)

@@ -111,8 +111,10 @@ class Session:
         try:
             image = unpack_picture(look, payload)
             began = time.perf_counter()
-            track = cue.give(self._tracker, image)
-            return Seen(track, round((time.perf_counter() - began) * 1e6), self._monitor.take())
+            track, flow = (
+                self._onboard.stack.track(image, cue) if self._onboard else (cue.give(self._tracker, image), None)
+            )
+            return Seen(track, round((time.perf_counter() - began) * 1e6), self._monitor.take(), flow)
         finally:
             self._busy.clear()  # one picture at a time, so that they cannot pile up
 

@@ -17,6 +17,7 @@ class Belief:
     t_s: float
     mean: Array  # rows: position, velocity, acceleration; columns: north, east, down
     covariance: Array  # 9 x 9, of the mean read row by row
+    leaning: Array  # 9 x n: how the mean would move with each of the rig's errors
 
     @property
     def position(self) -> Array:
@@ -27,9 +28,9 @@ class Belief:
         return math.sqrt((self.covariance[0, 0] + self.covariance[1, 1]) / 2)
 
 
-def start(t_s: float, position: Array, flies: bool) -> Belief:
+def start(t_s: float, position: Array, flies: bool, errors: int) -> Belief:
     sigma = np.outer((10.0, 6.0, 2.0), (1, 1, CLIMB_SHARE if flies else 0.01))
-    return Belief(t_s, np.array((position, (0, 0, 0), (0, 0, 0))), np.diag(sigma.ravel() ** 2))
+    return Belief(t_s, np.array((position, (0, 0, 0), (0, 0, 0))), np.diag(sigma.ravel() ** 2), np.zeros((9, errors)))
 
 
 _AXES = np.eye(3)[None, :, None, :]
@@ -58,7 +59,7 @@ def advance(belief: Belief, t_s: float, jerk: float) -> Belief:
     full = (transition[:, None, :, None] * _AXES).reshape(9, 9)
     impulse = np.array([_singer(dt * share)[:, 2] for share in (0.21, 0.79)])  # two-point quadrature
     noise = (impulse.T @ impulse * (jerk * jerk * dt / 2))[:, None, :, None] * _NOISE_AXES
-    return Belief(t_s, mean, full @ belief.covariance @ full.T + noise.reshape(9, 9))
+    return Belief(t_s, mean, full @ belief.covariance @ full.T + noise.reshape(9, 9), full @ belief.leaning)
 
 
 def _singer(dt: float) -> Array:
@@ -66,17 +67,26 @@ def _singer(dt: float) -> Array:
     return np.array(((1, dt, MANOEUVRE_S * (dt - gained)), (0, 1, gained), (0, 0, 1 - gained / MANOEUVRE_S)))
 
 
-def correct(belief: Belief, rows: Array, measured: Array, noise: Array, slack: float) -> tuple[Belief, float]:
-    """Measure `rows @ position`.
+@dataclass(frozen=True)
+class Correction:
+    belief: Belief
+    distance: float  # squared Mahalanobis distance of the first two measurements, with the slack as further noise
+    # The residual, and how the rig's errors would change it, both scaled to a noise of 1.
+    residual: Array
+    slopes: Array
 
-    Also returns the squared Mahalanobis distance of the first two measurements, with `slack` as further noise on them.
-    """
+
+def correct(belief: Belief, rows: Array, measured: Array, noise: Array, slack: float, shifts: Array) -> Correction:
+    """Measure `rows @ position`. `shifts` says how `measured` should move with each of the rig's errors."""
     shared = belief.covariance[:, :3] @ rows.T
     spread = rows @ shared[:3] + np.diag(noise * noise)
-    residual = measured - rows @ belief.position
-    gain = np.linalg.solve(spread, shared.T).T
+    residual, slopes = measured - rows @ belief.position, rows @ belief.leaning[:3] - shifts
+    whiten = np.linalg.inv(np.linalg.cholesky(spread))
+    gain = shared @ whiten.T @ whiten
     covariance = belief.covariance - gain @ shared.T
     (a, b), (_, d) = (spread[:2, :2] + slack * slack * np.eye(2)).tolist()
     x, y = residual[:2].tolist()
-    corrected = Belief(belief.t_s, belief.mean + (gain @ residual).reshape(3, 3), (covariance + covariance.T) / 2)
-    return corrected, (d * x * x - 2 * b * x * y + a * y * y) / (a * d - b * b)
+    mean, leaning = belief.mean + (gain @ residual).reshape(3, 3), belief.leaning - gain @ slopes
+    corrected = Belief(belief.t_s, mean, (covariance + covariance.T) / 2, leaning)
+    distance = (d * x * x - 2 * b * x * y + a * y * y) / (a * d - b * b)
+    return Correction(corrected, distance, whiten @ residual, whiten @ slopes)

@@ -1,5 +1,6 @@
 """The onboard stack between a real camera and a real vehicle."""
 
+import math
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from testbed.controllers.vehicle.feed import Capture, Feed
 from testbed.controllers.vehicle.link import MavsdkLink
 from testbed.controllers.vehicle.preflight import Demands
 from testbed.core.errors import BadInputError, CouldNotFinishError
+from testbed.core.geometry import to_euler
 from testbed.tracker.types import Box, Tracker
 
 PERIOD_S = 0.02
@@ -103,8 +105,20 @@ class ControlLoop:
                 if (setpoint := stack.steer(now)).frame == "rates":
                     raise CouldNotFinishError(NO_RATES)
                 authority.send(setpoint if flown else Setpoint())
+                if flown:
+                    stack.add_command(setpoint, self._now_s())
                 record(Step(now, setpoint, flown, self._link.mode))
         tracking.result()
+
+    def findings(self) -> str:
+        """What the flight has shown of the rig, in the terms of the next one's options."""
+        found, mission = self._stack.estimator.calibration.findings(), self._plan.mission
+        (late_ms, sigma_ms), (error_deg, sigma_deg) = found["stamp_error_ms"], found["mount_pitch_deg"]
+        pitch_deg = math.degrees(to_euler(mission.mount)[1]) - error_deg
+        latency_ms = self._plan.camera_latency_s * 1000 + late_ms
+        pitch = "a pitch on the gimbal of" if mission.gimbal else "--pitch-deg"
+        latency = f"--camera-latency-ms {latency_ms:.0f} (± {sigma_ms:.0f})"
+        return f"Estimated in flight: {latency}, {pitch} {pitch_deg:.1f} (± {sigma_deg:.1f})."
 
     def close(self) -> None:
         """A thread that is still in native code when Python ends can abort the process."""
@@ -129,7 +143,7 @@ class ControlLoop:
             return False
         with self._estimating:
             self._last, cue = capture, self._stack.cue(self._stamp_s(capture))
-        track = self._stack.track(capture.image, cue)
+        track, flow = self._stack.track(capture.image, cue)
         with self._estimating:
-            self._stack.add_sighting(Sighting.of(track, cue.stamp_s), self._now_s())
+            self._stack.add_sighting(Sighting.of(track, cue.stamp_s, flow), self._now_s())
         return True

@@ -108,3 +108,4 @@ def fly_vehicle(
                 link.release_gimbal()
             say(left)
     say(ending)
+    say(loop.findings())

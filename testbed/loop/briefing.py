@@ -12,6 +12,7 @@ from testbed.scenario.schema import Scenario
 # Typical height, and the square root of the area seen from behind and above, in metres.
 TYPICAL = {"van": (2.2, 3.3), "truck": (3.0, 4.4), "cyclist": (1.7, 1.2), "person": (1.75, 0.95), "drone": (0.3, 0.8)}
 TYPICAL_CAR = (1.5, 2.7)
+FASTEST_MPS = {"person": 12, "cyclist": 25}  # unless the operator expects more
 
 
 def brief(scenario: Scenario, home: tuple[float, float]) -> Mission:
@@ -27,6 +28,8 @@ def brief(scenario: Scenario, home: tuple[float, float]) -> Mission:
         camera=replace(lens, focal_px=lens.focal_px * (1 + errors.focal_error)),
         mount=from_euler(roll, pitch + (0 if gimbal else math.radians(camera.pitch_deg)), yaw),
         gimbal=gimbal,
+        target_max_speed_mps=max(FASTEST_MPS.get(scenario.target.kind, 60), 1.5 * scenario.target.speed_mps[1]),
+        gimbal_axes=camera.gimbal_axes,
         target_height_m=height_m,
         target_size_m=size_m,
         target_flies=scenario.target.kind == "drone",

@@ -180,6 +180,7 @@ class Simulation:
         info.parts["autopilot"] = self.autopilot.describe()
         info.collision, info.map = self.collision, self.world.outlines(self.drone.history[-1].position[:2])
         self.autopilot.keep_logs(folder)
+        info.parts["rig as estimated"] = self.rig.beside_the_truth(self.stack.rig_errors(), self.t_us / 1e6)
         self.stack.account(info, folder)
         info.events.sort(key=lambda event: event["t_s"])
 

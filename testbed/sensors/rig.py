@@ -24,6 +24,15 @@ class Rig:
         errors = self._errors
         return (errors.clock_offset_ms + errors.clock_drift_ms * math.sin(math.tau * t_s / DRIFT_PERIOD_S)) / 1000
 
+    def beside_the_truth(self, found: dict[str, tuple[float, float]], t_s: float) -> dict[str, str]:
+        true = dict(
+            zip(("mount_roll_deg", "mount_pitch_deg", "mount_yaw_deg"), self._errors.mount_errors_deg, strict=True)
+        )
+        true |= {"stamp_error_ms": 1000 * self.stamp_error_s(t_s), "readout_ms": self._camera.readout_ms}
+        return {
+            name: f"{value:.1f} ± {sigma:.1f}, and truly {true[name]:.1f}" for name, (value, sigma) in found.items()
+        }
+
     def timing(self, exposed_us: int) -> tuple[float, int]:
         """A frame's time stamp, and when it arrives. No frame overtakes another."""
         errors, (stamp, delay), t_s = self._errors, self._rng.standard_normal(2).tolist(), exposed_us / 1e6

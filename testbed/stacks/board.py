@@ -26,9 +26,9 @@ from testbed.scenario.schema import Scenario
 from testbed.stacks.board_log import BoardLog
 from testbed.stacks.board_settings import PROFILE_NAME, BoardSettings
 from testbed.stacks.local import ThisProcess
-from testbed.stacks.pipeline import Call
+from testbed.stacks.pipeline import Call, Tracked
 from testbed.stacks.relay import Relay
-from testbed.tracker.types import Image, Track
+from testbed.tracker.types import Image
 
 AGREES_M = 0.01
 
@@ -63,7 +63,7 @@ class BoardComputer:
             self._briefed = remote.channel.wait(remote.channel.send(brief, Briefed, timeout_s=INIT_S))
             self._relay = Relay(mission.gimbal)
 
-    def hear(self, news: VehicleState | tuple[Sighting, float]) -> None:
+    def hear(self, news: VehicleState | tuple[Sighting | Setpoint, float]) -> None:
         if self._relay:
             self._relay.connect(self._remote.channel)
             self._news.append(Heard(*news) if isinstance(news, tuple) else self._relay.telemetry(news))
@@ -72,13 +72,13 @@ class BoardComputer:
         news, self._news = self._news, []
         return news
 
-    def track(self, image: Image, cue: Cue) -> Call[Track]:
+    def track(self, image: Image, cue: Cue) -> Call[Tracked]:
         details: dict[str, Any] = {"first": cue.first, "stamp_s": cue.stamp_s}
         details |= {"news": self._take_news()} if self._relay else {"hint": cue.hint, "dt_s": cue.dt_s}
         ticket = None if self.failure else self._remote.submit(image, **details)
-        return lambda waited_us: self._tracked(ticket, waited_us) if ticket else None
+        return lambda waited_us: self._tracked(ticket, waited_us, image, cue) if ticket else None
 
-    def _tracked(self, ticket: Ticket[Seen], waited_us: int) -> tuple[Track, int] | None:
+    def _tracked(self, ticket: Ticket[Seen], waited_us: int, image: Image, cue: Cue) -> tuple[Tracked, int] | None:
         remote = self._remote
         with self._outliving_the_agent("tracker"):
             if self._answered(ticket):
@@ -87,7 +87,10 @@ class BoardComputer:
                 self._log.add(self._now_s, remote.reading)
                 self._times_ms["tracker"].append(took_us / 1000)
                 self._times_ms["shipping"].append(shipping_us / 1000)
-                return track, took_us + shipping_us * self._realtime
+                flow = (
+                    remote.channel.wait(ticket).flow if self._relay else self._onboard.follow_corners(image, cue, track)
+                )
+                return (track, flow), took_us + shipping_us * self._realtime
         return None
 
     def steer(self, now_s: float) -> Call[Setpoint]:

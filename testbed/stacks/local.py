@@ -9,10 +9,10 @@ from testbed.core.errors import BadInputError
 from testbed.core.stopwatch import Stopwatch
 from testbed.reports.rows import RunInfo
 from testbed.scenario.schema import Scenario
-from testbed.stacks.pipeline import Call
+from testbed.stacks.pipeline import Call, Tracked
 from testbed.stacks.scheduled import ScheduledStack
 from testbed.tracker.registry import make_tracker
-from testbed.tracker.types import Image, Track, Tracker
+from testbed.tracker.types import Image, Tracker
 
 
 def tracker_for(scenario: Scenario) -> Tracker | None:
@@ -48,7 +48,7 @@ class ThisProcess:
     def __init__(self, onboard: OnboardStack) -> None:
         self._onboard = onboard
 
-    def track(self, image: Image, cue: Cue) -> Call[Track]:
+    def track(self, image: Image, cue: Cue) -> Call[Tracked]:
         began, track = time.perf_counter(), self._onboard.track(image, cue)
         # A tracker on a board times itself, since the journey there is no part of a real flight.
         result = track, getattr(self._onboard.tracker, "compute_us", _since_us(began))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from testbed.controllers.types import Flow
 from testbed.tracker.types import Track
 
 Item = TypeVar("Item")
@@ -13,6 +14,7 @@ Result = TypeVar("Result")
 # A call of the tracker or the controller. Told the microseconds since it began, it gives its result and the
 # microseconds that it took, or None so far.
 Call = Callable[[int], tuple[Result, int] | None]
+Tracked = tuple[Track, Flow | None]
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Answer:
     started_us: int
     took_us: int
     available_us: int
+    flow: Flow | None = None
 
 
 class Pipeline(Generic[Item]):
@@ -29,7 +32,7 @@ class Pipeline(Generic[Item]):
     def __init__(
         self,
         link_ms: float,
-        begin: Callable[[Item], Call[Track]],
+        begin: Callable[[Item], Call[Tracked]],
         settle: Callable[[Item, Answer | None], None],  # hears of every frame, in order; None if it was skipped
         deliver: Callable[[Item, Answer], None],
         hangs_s: Iterable[tuple[float, float]] = (),  # a call made between a start and an end returns only at the end
@@ -39,7 +42,7 @@ class Pipeline(Generic[Item]):
         self._begin, self._settle, self._deliver = begin, settle, deliver
         self._waiting: deque[tuple[int, Item]] = deque()  # with the time of arrival
         self._answers: deque[tuple[Item, Answer]] = deque()
-        self._running: tuple[int, Call[Track]] | None = None  # on the first of the waiting frames, and since when
+        self._running: tuple[int, Call[Tracked]] | None = None  # on the first of the waiting frames, and since when
         self._free_us = 0
         self._idle_until_us: float = 0  # most calls of `advance` have nothing to do
 
@@ -71,15 +74,15 @@ class Pipeline(Generic[Item]):
         for _ in range(newest):
             self._settle(self._waiting.popleft()[1], None)
 
-    def _collect(self, start_us: int, call: Call[Track], now_us: int) -> None:
+    def _collect(self, start_us: int, call: Call[Tracked], now_us: int) -> None:
         if not (result := call(now_us - start_us)):
             return
-        (track, took_us), frame, self._running = result, self._waiting.popleft()[1], None
+        ((track, flow), took_us), frame, self._running = result, self._waiting.popleft()[1], None
         for hang_us, until_us in self._hangs_us:
             if hang_us <= start_us + took_us < until_us:
                 took_us = until_us - start_us
         self._free_us = start_us + took_us
-        answer = Answer(track, start_us, took_us, self._free_us + self._link_us)
+        answer = Answer(track, start_us, took_us, self._free_us + self._link_us, flow)
         self._answers.append((frame, answer))
         self._settle(frame, answer)
 

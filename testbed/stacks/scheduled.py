@@ -12,9 +12,9 @@ from testbed.hil.profile import summarise
 from testbed.reports.rows import RunInfo
 from testbed.scenario.schema import Scenario
 from testbed.stacks.latency import make_charge
-from testbed.stacks.pipeline import Answer, Call, Pipeline
+from testbed.stacks.pipeline import Answer, Call, Pipeline, Tracked
 from testbed.stacks.seam import Picture
-from testbed.tracker.types import Box, Image, Track
+from testbed.tracker.types import Box, Image
 
 STOPPED = Setpoint(phase="stop", envelope="controller")
 
@@ -24,10 +24,10 @@ class Computer(Protocol):
 
     failure: str
 
-    def hear(self, news: VehicleState | tuple[Sighting, float]) -> None:
-        """What the onboard stack has just been told: telemetry, or a sighting and when it came."""
+    def hear(self, news: VehicleState | tuple[Sighting | Setpoint, float]) -> None:
+        """What the onboard stack has just been told: telemetry, or a sighting or a setpoint with its time."""
 
-    def track(self, image: Image, cue: Cue) -> Call[Track]: ...
+    def track(self, image: Image, cue: Cue) -> Call[Tracked]: ...
 
     def steer(self, now_s: float) -> Call[Setpoint]: ...
 
@@ -102,11 +102,13 @@ class ScheduledStack:
         if not self._steered or now_us + STEP_US / 2 <= self._steered[1]:
             return None
         self._sent, self._sent_us, self._steering, self._steered = self._steered[0], now_us, None, None
+        self._onboard.add_command(self._sent, now_us / 1e6)
+        self._computer.hear((self._sent, now_us / 1e6))
         return self._sent
 
-    def _begin(self, picture: Picture) -> Call[Track]:
+    def _begin(self, picture: Picture) -> Call[Tracked]:
         if oracle := picture.oracle:
-            return lambda _: (oracle, self._charge(0))
+            return lambda _: ((oracle, None), self._charge(0))
         assert picture.image is not None
         with self._stopwatch("tracker"):
             call = self._computer.track(picture.image, self._onboard.cue(picture.stamp_s))
@@ -116,7 +118,7 @@ class ScheduledStack:
         self._answers.append((picture.number, answer))
 
     def _deliver(self, picture: Picture, answer: Answer) -> None:
-        self._add_sighting(Sighting.of(answer.track, picture.stamp_s), answer.available_us / 1e6)
+        self._add_sighting(Sighting.of(answer.track, picture.stamp_s, answer.flow), answer.available_us / 1e6)
 
     def _add_sighting(self, sighting: Sighting, now_s: float) -> None:
         with self._stopwatch("estimator"):
@@ -137,6 +139,9 @@ class ScheduledStack:
 
     def situation(self, now_s: float) -> Situation:
         return self._onboard.situation(now_s)
+
+    def rig_errors(self) -> dict[str, tuple[float, float]]:
+        return self._onboard.estimator.calibration.findings()
 
     def account(self, info: RunInfo, folder: Path) -> None:
         if isinstance(self._compute_ms, str) and self._steps_ms:

@@ -54,5 +54,9 @@ class Stack(Protocol):
 
     def situation(self, now_s: float) -> Situation: ...
 
+    def rig_errors(self) -> dict[str, tuple[float, float]]:
+        """Those that it has estimated, each with its standard deviation."""
+        ...
+
     def account(self, info: RunInfo, folder: Path) -> None:
         """However the flight ended: add to the record what is known only now."""

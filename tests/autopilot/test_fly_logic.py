@@ -180,6 +180,7 @@ class SimulatedVehicle:
 @pytest.fixture
 def simulated(tmp_path, monkeypatch):
     monkeypatch.setattr("testbed.controllers.vehicle.control_loop.wait", lambda *_: None)  # no thread to wait for
+    monkeypatch.setattr("testbed.controllers.stack.CornerFollower.follow", lambda *_: None)  # nor a real picture
     with ExitStack() as parts:
 
         def make(flying=0.0, gimbal=False):

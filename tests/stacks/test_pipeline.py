@@ -11,7 +11,7 @@ def schedule(delays_ms, frames=10):
     camera_ms, tracker_ms, link_ms = delays_ms
     pipeline = Pipeline(
         link_ms,
-        lambda frame: lambda since_us: (Track(None, 0, False), round(tracker_ms * 1000)),
+        lambda frame: lambda since_us: ((Track(None, 0, False), None), round(tracker_ms * 1000)),
         lambda frame, _: settled.append(frame),
         lambda *pair: delivered.append(pair),
     )

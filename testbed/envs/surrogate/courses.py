@@ -128,8 +128,8 @@ def _ages_s(scenario: Scenario, control_hz: float, measured_ms: float) -> Array:
         stamp_us = exposed_us + scenario.telemetry.clock_offset_ms * 1000
         delivered.append((answer.available_us, exposed_us, stamp_us))
 
-    def call(_: int) -> tuple[Track, int]:
-        return NO_ANSWER, charge(round(measured_ms * 1000))
+    def call(_: int) -> tuple[tuple[Track, None], int]:
+        return (NO_ANSWER, None), charge(round(measured_ms * 1000))
 
     pipeline = Pipeline[int](scenario.controller.latency_ms, lambda _: call, lambda *_: None, deliver)
     frames = planned_rows(scenario.duration_s, camera.fps)
