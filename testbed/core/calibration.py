@@ -67,7 +67,7 @@ def calibrated(
 def _entries(text: str) -> dict[str, Any]:
     if "opencv" in text[:100] or "opencv-matrix" in text or text.startswith("%YAML:"):
         storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
-        found = {key: _plain(storage.getNode(key)) for key in storage.root().keys()}  # noqa: SIM118
+        found: Any = {key: _plain(storage.getNode(key)) for key in storage.root().keys()}  # noqa: SIM118
     else:
         found = next(iter(YAML(typ="safe", pure=True).load_all(text)), None)  # `ros2 topic echo` ends with ---
     if not isinstance(found, dict):
@@ -84,7 +84,7 @@ def _plain(node: cv2.FileNode) -> Any:
 
 
 def _numbers(stored: dict[str, Any], what: str) -> list[float]:
-    value = next((stored[name] for name in NAMES[what] if name in stored), None)
+    value: Any = next((stored[name] for name in NAMES[what] if name in stored), None)
     value = value.get("data") if isinstance(value, dict) else value
     rows = value if isinstance(value, list) else [value]
     if value is None or len(rows) > 20 or (not rows and what != "distortion"):
