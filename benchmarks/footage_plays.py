@@ -7,13 +7,13 @@ pastes comes from clips of the same set.
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from testbed.tracker.footage import open_footage
+from testbed.tracker.footage import Footage, open_footage
 from testbed.tracker.labels import has_box, read_boxes, read_numbers
 
 UNTOUCHED = ("building4", "person11", "truck2", "wakeboard10")  # no weight or setting was ever chosen on these
@@ -58,8 +58,12 @@ def open_clip(folder: Path) -> Play:
     else:
         footage, truth = open_footage(folder), read_boxes(folder / "groundtruth.txt")
         truth[read_numbers(folder / "visible.txt")[:, 0] < HIDDEN_BELOW] = np.nan
-    frames = cache(lambda: list(footage))
-    return Play(folder.name, "forwards", footage.fps or 30.0, truth, lambda index: frames()[index])
+    return Play(folder.name, "forwards", footage.fps or 30.0, truth, lambda index: _decoded(footage)[index])
+
+
+@lru_cache(maxsize=6)
+def _decoded(footage: Footage) -> list[np.ndarray]:
+    return list(footage)
 
 
 @dataclass(frozen=True)

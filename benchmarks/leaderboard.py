@@ -11,21 +11,21 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from footage_plays import open_clip
 from scipy import stats
-from tracker_footage import Tally, load, play
+from tracker_footage import play
 
 from testbed.batch.suite.plan import load_plan
-from testbed.reports.boxes import Curves
 from testbed.reports.intervals import estimate
 from testbed.reports.suite_record import load_record
 from testbed.tracker.registry import make_tracker
 
 
 def on_footage(settings, clips):
-    tally, tracker = Tally(), make_tracker(settings.name, settings.options)
-    for clip in clips:
-        play(tracker, *load(clip), tally)
-    return {"auc": Curves.mean(tally.curves).scores()["auc"], "cpu_ms": float(np.median(tally.times_ms))}
+    tracker = make_tracker(settings.name, settings.options)
+    results = [play(tracker, open_clip(clip)) for clip in clips]
+    times_ms = np.concatenate([result.times_ms for result in results])
+    return {"auc": float(np.mean([result.auc for result in results])), "cpu_ms": float(np.median(times_ms))}
 
 
 def main(folder, *clips):

@@ -5,6 +5,7 @@ numpy or torch for it, with any leading batch axes, so that tracking and trainin
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import cv2
@@ -13,6 +14,7 @@ import numpy as np
 from testbed.tracker.types import Box, Image
 
 CROP_PX = 128
+NARROW_PX = 96
 STRIDE_PX = 8
 CELLS = CROP_PX // STRIDE_PX
 CHANNELS = 64
@@ -35,14 +37,21 @@ class Window:
     left: int
     top: int
     side: int
+    crop_px: int = CROP_PX  # the side that the network sees
 
     @classmethod
-    def around(cls, x: float, y: float, side: float) -> "Window":
+    def around(cls, x: float, y: float, side: float, crop_px: int = CROP_PX) -> "Window":
         whole = max(round(side), 8)
-        return cls(round(x - whole / 2), round(y - whole / 2), whole)
+        return cls(round(x - whole / 2), round(y - whole / 2), whole, crop_px)
 
-    def cut(self, image: Image, size_px: int = CROP_PX) -> Image:
+    def narrowed(self) -> "Window":
+        """Its middle at the same magnification, which takes the network half the time."""
+        side = round(self.side * NARROW_PX / self.crop_px)
+        return Window(self.left + (self.side - side) // 2, self.top + (self.side - side) // 2, side, NARROW_PX)
+
+    def cut(self, image: Image) -> Image:
         """What lies beyond the image gets the image's mean colour."""
+        size_px = self.crop_px
         fine_px = size_px * (2 if self.side > 2 * size_px else 1)  # beyond that, bilinear sampling skips pixels
         height, width = image.shape[:2]
         if 0 <= self.left <= width - self.side and 0 <= self.top <= height - self.side:
@@ -58,12 +67,12 @@ class Window:
             crop = cv2.resize(crop, (size_px, size_px), interpolation=cv2.INTER_AREA)
         return np.asarray(crop)
 
-    def to_crop(self, box: Box, size_px: int = CROP_PX) -> np.ndarray:
+    def to_crop(self, box: Box) -> np.ndarray:
         x, y = box.center
-        return np.array([x - self.left, y - self.top, box.width, box.height], np.float32) * (size_px / self.side)
+        return np.array([x - self.left, y - self.top, box.width, box.height], np.float32) * (self.crop_px / self.side)
 
     def to_image(self, box: np.ndarray) -> Box:
-        x, y, width, height = (box * (self.side / CROP_PX)).tolist()
+        x, y, width, height = (box * (self.side / self.crop_px)).tolist()
         return Box.around(self.left + x, self.top + y, width, height)
 
 
@@ -81,10 +90,10 @@ def sample_grid(features: Any, box: Any, grid: int = TEMPLATE_GRID, xp: Any = np
     """Bilinear samples of channel x cell x cell features over the box and its rim, as grid cell x channel."""
     steps = ((xp.arange(grid, dtype=box.dtype, device=box.device) + 0.5) / grid - 0.5) * TEMPLATE_SPAN
     points = box[..., :2, None] + box[..., 2:, None] * steps
-    shares = (1 - abs(points[..., None] - cell_centres(box, xp)) / STRIDE_PX).clip(0, 1)
-    both = shares[..., 1, :, None, :, None] * shares[..., 0, None, :, None, :]
-    both = both.reshape(*box.shape[:-1], grid * grid, CELLS * CELLS)
-    return both @ features.reshape(*features.shape[:-2], CELLS * CELLS).mT
+    shares = (1 - abs(points[..., None] - cell_centres(box, xp)[: features.shape[-1]]) / STRIDE_PX).clip(0, 1)
+    across, down = shares[..., 0, None, :, :], shares[..., 1, None, :, :]
+    samples = down @ (features @ across.mT)
+    return samples.reshape(*samples.shape[:-2], grid * grid).mT
 
 
 def cell_labels(box: Any, xp: Any = np) -> tuple[Any, Any]:
@@ -120,7 +129,21 @@ def cell_boxes(sides: Any, xp: Any = np) -> Any:
     return boxes.reshape(*sides.shape[:-3], CELLS * CELLS, 4)
 
 
+def head_boxes(sides: np.ndarray) -> np.ndarray:
+    """`cell_boxes` for one crop as a single product, which takes a quarter of the time."""
+    return np.maximum(_SIDES_TO_BOX @ sides.reshape(4, -1) + _cell_places(sides.shape[-1]), _LEAST_BOX).T
+
+
 def fixed_boxes(box: np.ndarray) -> np.ndarray:
     """A box of this one's size on every cell, in row order."""
     x, y = np.meshgrid(cell_centres(box), cell_centres(box))
     return np.column_stack([x.ravel(), y.ravel(), np.tile(box[2:], (CELLS * CELLS, 1))])
+
+
+_SIDES_TO_BOX = np.array([[-0.5, 0, 0.5, 0], [0, -0.5, 0, 0.5], [1, 0, 1, 0], [0, 1, 0, 1]], np.float32)
+_LEAST_BOX = np.array([[-np.inf], [-np.inf], [1], [1]], np.float32)
+
+
+@cache
+def _cell_places(cells: int) -> np.ndarray:
+    return fixed_boxes(np.zeros(4, np.float32)).T.reshape(4, CELLS, CELLS)[:, :cells, :cells].reshape(4, -1).copy()

@@ -1,71 +1,131 @@
-"""Where to expect the target when the caller gives no hint."""
+"""How the picture and the things in it move. Places are complex numbers, x + iy in pixels."""
 
 import math
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from testbed.tracker.response import size_of
-from testbed.tracker.types import Box, Hint, Image
+from testbed.tracker.types import Box, Image
 
-THUMBNAIL = (64, 40)  # width, height
-LEAST_PEAK = 0.14  # a lower phase correlation is chance
-RECENT_RATE, STEADY_RATE = 0.4, 0.15  # of the two averages of the velocity
-RECENT_TRUST = 0.7
-SIZE_RATE = 0.08
-COAST_DECAY = 0.99  # of the velocity, for each image unseen
-DRIFT = 0.15  # target sizes of uncertainty gained for each image unseen
+THUMBNAIL_PX = 128  # its longer side
+GRID = 6, 4  # points that are followed, across and down
+LEAST_AGREEING = 6  # of those
+VELOCITY_S, GROUND_VELOCITY_S = (
+    0.15,
+    0.5,
+)  # the times over which velocities in the picture and on the ground are averaged
+PICTURE_COAST_S, COAST_S = 0.25, 3.0  # and those over which they fade while the target is unseen
+CARRY = 0.8  # of its velocity in the picture
+USUAL_S, RETURN_S = 3.0, 1.0  # the time over which its usual place is averaged, and in which a camera brings it back
 
-_TAPER = cv2.createHanningWindow(THUMBNAIL, cv2.CV_32F)
+
+def place_of(box: Box) -> complex:
+    return complex(*box.center)
 
 
-def thumbnail(image: Image) -> np.ndarray:
+def moved_to(box: Box, place: complex, scale: float = 1.0) -> Box:
+    return Box.around(place.real, place.imag, box.width * scale, box.height * scale)
+
+
+def share_of(dt_s: float, memory_s: float) -> float:
+    """The weight of a new value in an average that forgets over `memory_s`."""
+    return dt_s / (dt_s + memory_s)
+
+
+@dataclass(frozen=True)
+class Shift:
+    """What the camera's motion did to the ground's picture between two images: a turn and zoom, then a step."""
+
+    turn: complex = 1
+    step: complex = 0
+
+    def __call__(self, place: complex) -> complex:
+        return self.turn * place + self.step
+
+
+class CameraMotion:
+    """Gives a shift for every image. Measuring is dear, so between measurements the last one is carried on."""
+
+    def __init__(self, image: Image) -> None:
+        self._previous = _thumbnail(image)
+        self._rate = 0j  # pixels a second, at the target
+        self._assumed, self._since_s = 0j, 0.0  # since the last measurement
+
+    def assume(self, dt_s: float) -> Shift:
+        self._assumed += self._rate * dt_s
+        self._since_s += dt_s
+        return Shift(1, self._rate * dt_s)
+
+    def measure(self, image: Image, target: complex) -> Shift:
+        """What the assumed shifts have missed."""
+        previous, self._previous = self._previous, _thumbnail(image)
+        shift = _fit(previous, self._previous, image.shape[1]) if previous.shape == self._previous.shape else None
+        assumed, since_s, self._assumed, self._since_s = self._assumed, self._since_s, 0j, 0.0
+        if shift is None:
+            self._rate = 0j
+            return Shift()
+        self._rate = (shift(target) - target) / since_s if since_s else 0j
+        return Shift(shift.turn, shift.step - shift.turn * assumed)
+
+
+def _fit(previous: np.ndarray, current: np.ndarray, width_px: int) -> Shift | None:
+    """Follows a grid of points between two thumbnails, and gives the shift that most of them agree on."""
+    before = _POINTS * np.array(previous.shape[::-1], np.float32)
+    after, found, _ = cv2.calcOpticalFlowPyrLK(
+        previous, current, before, before.copy(), winSize=(8, 8), maxLevel=3, criteria=_ENOUGH
+    )
+    followed = found.ravel() > 0
+    if followed.sum() < LEAST_AGREEING:
+        return None
+    fit, agreeing = cv2.estimateAffinePartial2D(
+        before[followed], after[followed], ransacReprojThreshold=0.7, maxIters=30, refineIters=1
+    )
+    if fit is None or agreeing.sum() < LEAST_AGREEING or not 0.7 < math.hypot(*fit[:, 0]) < 1.4:
+        return None
+    return Shift(complex(*fit[:, 0]), complex(*fit[:, 2]) * width_px / previous.shape[1])
+
+
+_POINTS = ((np.mgrid[: GRID[0], : GRID[1]].reshape(2, -1).T + 1) / np.add(GRID, 1)).astype(np.float32, order="C")
+_ENOUGH = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03
+
+
+def _thumbnail(image: Image) -> np.ndarray:
     """Averages only four pixels for each of its own: reading a whole large frame would cost as much as the network."""
-    fine = cv2.resize(image, (2 * THUMBNAIL[0], 2 * THUMBNAIL[1]), interpolation=cv2.INTER_NEAREST)
-    grey = cv2.resize(cv2.cvtColor(fine, cv2.COLOR_RGB2GRAY), THUMBNAIL, interpolation=cv2.INTER_AREA)
-    return (grey.astype(np.float32) - cv2.mean(grey)[0]) * _TAPER
+    size = [max(round(side * THUMBNAIL_PX / max(image.shape[:2])), 8) for side in image.shape[1::-1]]
+    return cv2.cvtColor(cv2.resize(image, size), cv2.COLOR_RGB2GRAY)
 
 
-class MotionModel:
-    """The last place, less surely for each image unseen.
+class Course:
+    """Where the target should be, by three guesses that each hold for some cameras.
 
-    With `moving`, plus the whole picture's shift, by phase correlation, and the target's velocity over the ground.
+    It keeps to its usual part of the picture, as the camera follows it; it keeps it over the ground; or it stopped.
     """
 
-    def __init__(self, image: Image, box: Box, moving: bool) -> None:
-        self._moving = moving
-        self._size = np.array(box[2:], float)
-        self._previous: np.ndarray | None = thumbnail(image) if moving else None
-        self._carried: np.ndarray | None = None  # where the camera's motion alone took the last box
-        self._recent, self._steady = np.zeros(2), np.zeros(2)  # pixels an image
+    def __init__(self, place: complex) -> None:
+        self.in_picture = self.over_ground = self.stopped = self._last = self._usual = place
+        self.velocity = self._picture_velocity = 0j  # pixels a second
+        self.unseen_s = 0.0
 
-    def skip(self) -> None:
-        """For an image that came with a hint."""
-        self._previous = self._carried = None
+    def advance(self, shift: Shift, dt_s: float) -> None:
+        self.stopped = shift(self.stopped)
+        self.over_ground = shift(self.over_ground) + self.velocity * _fading(self.unseen_s, dt_s, COAST_S)
+        self.in_picture += self._picture_velocity * _fading(self.unseen_s, dt_s, PICTURE_COAST_S) * CARRY
+        if self.unseen_s > PICTURE_COAST_S:
+            self.in_picture += share_of(dt_s, RETURN_S) * (self._usual - self.in_picture)
+        self.unseen_s += dt_s
 
-    def expect(self, image: Image, last: Box, unseen: int) -> Hint:
-        """`unseen` counts the images since the target was last seen."""
-        centre = np.array(last.center)
-        if self._moving:
-            centre = self._carried = centre + self._camera_shift(image)
-        # A box slows and narrows as its target slides behind something, so coasting uses the longer averages.
-        velocity = self._steady * COAST_DECAY**unseen if unseen else RECENT_TRUST * self._recent
-        x, y = (centre + velocity).tolist()
-        sigma_px = size_of(last) * DRIFT * unseen + 0.5 * math.hypot(*velocity)
-        width, height = self._size.tolist() if unseen > 1 else last[2:]
-        return Hint(Box.around(x, y, width, height), sigma_px)
+    def correct(self, place: complex, followed: bool) -> None:
+        """A jump to a target that was not `followed` there is no velocity."""
+        if followed and self.unseen_s:
+            over_ground, in_picture = (place - self.stopped) / self.unseen_s, (place - self._last) / self.unseen_s
+            self._usual += share_of(self.unseen_s, USUAL_S) * (place - self._usual)
+            self.velocity += share_of(self.unseen_s, GROUND_VELOCITY_S) * (over_ground - self.velocity)
+            self._picture_velocity += share_of(self.unseen_s, VELOCITY_S) * (in_picture - self._picture_velocity)
+        self.in_picture = self.over_ground = self.stopped = self._last = place
+        self.unseen_s = 0.0
 
-    def _camera_shift(self, image: Image) -> np.ndarray:
-        previous, self._previous = self._previous, thumbnail(image)
-        if previous is None:
-            return np.zeros(2)
-        (x, y), peak = cv2.phaseCorrelate(previous, self._previous)
-        rows, columns = image.shape[:2]
-        return np.array([x * columns / THUMBNAIL[0], y * rows / THUMBNAIL[1]] if peak > LEAST_PEAK else [0.0, 0.0])
 
-    def correct(self, box: Box) -> None:
-        self._size += SIZE_RATE * (box[2:] - self._size)
-        if self._carried is not None:
-            step = box.center - self._carried
-            self._recent += RECENT_RATE * (step - self._recent)
-            self._steady += STEADY_RATE * (step - self._steady)
+def _fading(since_s: float, dt_s: float, fade_s: float) -> float:
+    """The seconds of travel in the next `dt_s`, at a velocity that began to fade `since_s` ago."""
+    return fade_s * (math.exp(-since_s / fade_s) - math.exp(-(since_s + dt_s) / fade_s))

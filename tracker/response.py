@@ -2,15 +2,19 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from testbed.tracker.crops import CROP_PX, Window
+from testbed.tracker.crops import Window
+from testbed.tracker.identity import describe_look
 from testbed.tracker.runtimes import Maps
-from testbed.tracker.subspace import sigmoid
-from testbed.tracker.types import Box, Hint
+from testbed.tracker.types import Box, Hint, Image
 
 SHAPE_PENALTY = 0.3  # for each unit of log ratio between a box's sides and the expected ones
+MOST_SIGHTINGS = 4  # in one window
+SEPARATE = 0.7  # sizes between the centres of two things
+FAINTEST = -3.0  # log-odds of a further thing that is worth following
 
 
 @dataclass(frozen=True)
@@ -28,45 +32,66 @@ CALLERS_HINT = Trust(slack=0.6, pull=0.9, most_doubt=9.0)
 
 @dataclass(frozen=True)
 class Sighting:
-    """The best candidate in one window."""
+    """One thing in a window that could be the target."""
 
     box: Box
     peak: float  # the combined response there
-    confidence: float
-    shown: float  # the share of the target that nothing hides
-    window: Window
-    maps: Maps
+    rank: float  # that, weighed by how well the box fits what was expected
+    evidence: float  # the network's log-odds that the box is on a thing like the target
+    doubt: float  # what lying far from a caller's hint takes off those odds
+    shown: float  # the share of the thing that nothing hides
+    response: "Response"
+
+    @cached_property
+    def look(self) -> np.ndarray:
+        return describe_look(self.response.crop, self.response.window.to_crop(self.box))
 
 
 @dataclass(frozen=True)
 class Response:
-    """What the two branches say of each cell of one window, in row order."""
+    """What the network says of each cell of one window, in row order."""
 
     window: Window
+    crop: Image
     maps: Maps
     similarity: np.ndarray  # from 0 to 1
     combined: np.ndarray  # the paper's equation 12, over 1 + lambda
     evidence: np.ndarray  # the calibrated log-odds that the cell's box is on the target
     boxes: np.ndarray  # in the crop
+    vote_reach: float  # cells whose boxes are centred within this many target sizes of a winner's refine it
 
-    def best(self, expected: Hint, trust: Trust, vote_reach: float) -> Sighting:
-        """Cells whose boxes are centred within `vote_reach` target sizes of the winner's refine it."""
+    def sightings(self, expected: Hint, trust: Trust, least: int = 1) -> list[Sighting]:
+        """The best, and then the other separate things that are worth following, or enough to make up `least`."""
         xs, ys, widths, heights = self.boxes.T
         x, y, width, height = self.window.to_crop(expected.box).tolist()
-        variance = trust.slack**2 * width * height + (expected.sigma_px * CROP_PX / self.window.side) ** 2
+        variance = trust.slack**2 * width * height + (expected.sigma_px * self.window.crop_px / self.window.side) ** 2
         surprise = ((xs - x) ** 2 + (ys - y) ** 2) / (2 * variance)
         misfit = np.abs(np.log(widths / width)) + np.abs(np.log(heights / height))
-        prior = (1 - trust.pull + trust.pull * np.exp(-surprise)) * np.exp(-SHAPE_PENALTY * misfit)
-        cell = int((self.combined * prior).argmax())
+        ranks = self.combined * (1 - trust.pull + trust.pull * np.exp(-surprise)) * np.exp(-SHAPE_PENALTY * misfit)
 
-        x, y, width, height = self.boxes[cell].tolist()
-        voters = (np.abs(xs - x) <= vote_reach * width) & (np.abs(ys - y) <= vote_reach * height)
-        votes = self.similarity[voters] ** 2 + 1e-12
-        box = self.window.to_image(votes @ self.boxes[voters] / votes.sum())
-        doubt = min(max(surprise[cell] - 1, 0), trust.most_doubt)
-        confidence = float(sigmoid(self.evidence[voters].max() - doubt))
-        shown = float(sigmoid(self.maps.scores[0, 1].flat[cell]))
-        return Sighting(box, float(self.combined[cell]), confidence, shown, self.window, self.maps)
+        found: list[Sighting] = []
+        while len(found) < MOST_SIGHTINGS and ranks[cell := int(ranks.argmax())] >= 0:
+            x, y, width, height = self.boxes[cell].tolist()
+            apart = np.maximum(np.abs(xs - x) / width, np.abs(ys - y) / height)
+            voters = apart <= self.vote_reach
+            votes = self.similarity[voters] ** 2 + 1e-12
+            found.append(
+                Sighting(
+                    box=self.window.to_image(votes @ self.boxes[voters] / votes.sum()),
+                    peak=float(self.combined[cell]),
+                    rank=float(ranks[cell]),
+                    evidence=float(self.evidence[voters].max()),
+                    doubt=min(max(float(surprise[cell]) - 1, 0), trust.most_doubt),
+                    shown=chance(float(self.maps.scores[0, 1].flat[cell])),
+                    response=self,
+                )
+            )
+            ranks[(apart < SEPARATE) | (self.evidence < FAINTEST) & (len(found) >= least)] = -1
+        return found
+
+
+def chance(log_odds: float) -> float:
+    return 0.5 + 0.5 * math.tanh(log_odds / 2)
 
 
 def size_of(box: Box) -> float:

@@ -28,6 +28,7 @@ OUTPUTS = Maps._fields
 
 class Runtime(Protocol):
     description: str  # the library, device and precision that really run
+    any_size: bool  # whether it takes a narrower crop too
 
     def __call__(self, crop: np.ndarray, templates: np.ndarray, size: np.ndarray) -> Maps:
         """All float32: `crop` is 1 x RGB x 128 x 128 from 0 to 255, `templates` 1 x 2 x 64 x 64, `size` 1 x 3."""
@@ -45,12 +46,15 @@ class OnnxRuntime:
         except Exception as error:  # its errors share no narrower base class
             raise BadInputError(f"Cannot load OSSL's model {model}: {error}") from error
         self.description = f"onnxruntime {onnxruntime.__version__}, CPU, {model.name}"
+        self.any_size = isinstance(self._session.get_inputs()[0].shape[-1], str)
 
     def __call__(self, crop: np.ndarray, templates: np.ndarray, size: np.ndarray) -> Maps:
         return Maps(*self._session.run(OUTPUTS, dict(zip(INPUTS, (crop, templates, size), strict=True))))
 
 
 class TorchRuntime:
+    any_size = False
+
     def __init__(self, weights: Path, device: str) -> None:
         try:
             import torch

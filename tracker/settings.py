@@ -23,7 +23,7 @@ class Settings:
     memory: int = field(default=10, metadata={"range": (1, 1000)})
     occlusion: Literal["off", "gate", "search"] = "search"
     recent_template: bool = True
-    motion: bool = False
+    motion: bool = True
 
 
 _SIAMFC = Settings(
@@ -33,6 +33,7 @@ _SIAMFC = Settings(
     update="paper",
     occlusion="off",
     recent_template=False,
+    motion=False,
 )
 VARIANTS = {
     "default": Settings(),

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from testbed.core.caches import cache_folder
 from testbed.core.errors import CouldNotFinishError
 
 WORKSPACE_BYTES = 1 << 28
@@ -33,16 +34,16 @@ def build_engine(trt: Any, model: Path) -> bytes:
     return bytes(plan)
 
 
-def cache_path(model: Path, version: str, gpu: str) -> Path:
+def cache_path(model: Path, version: str, gpu: str) -> Path | None:
+    """None if there is nowhere to keep an engine."""
     digest = hashlib.sha256(model.read_bytes() + f"\0{version}\0{gpu}".encode()).hexdigest()[:24]
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "testbed" / "engines"
-    return folder / f"{model.stem}-{digest}.engine"
+    folder = cache_folder("engines")
+    return folder / f"{model.stem}-{digest}.engine" if folder else None
 
 
 def store_engine(path: Path, plan: bytes) -> None:
     partial = path.with_suffix(f".{os.getpid()}.partial")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
         partial.write_bytes(plan)
         partial.replace(path)
     except OSError as error:

@@ -114,12 +114,14 @@ def _libraries() -> tuple[Any, Any]:
 class TensorRtRuntime:
     """`model` is the float ONNX file. Every load checks the engine against the reference, which also warms it up."""
 
+    any_size = False
+
     def __init__(self, model: Path, half: bool) -> None:
         trt, cuda = _libraries()
         gpu, reference, source = Gpu(cuda), read_reference(model), half_path(model) if half else model
         self._loader = trt.Runtime(logger(trt))  # must outlive the engine
         kept = cache_path(source, trt.__version__, gpu.name)
-        engine = self._loader.deserialize_cuda_engine(kept.read_bytes()) if kept.exists() else None
+        engine = self._loader.deserialize_cuda_engine(kept.read_bytes()) if kept and kept.exists() else None
         plan = None
         if engine is None:
             engine = self._loader.deserialize_cuda_engine(plan := build_engine(trt, source))
@@ -128,7 +130,7 @@ class TensorRtRuntime:
         self._run = Executor(trt, cuda, gpu, engine)
         what = f"TensorRT {trt.__version__}, {gpu.name}, {'FP16' if half else 'FP32'}, {source.name}"
         error = reference.check(self._run, what if plan else f"The engine {kept}")
-        if plan:
+        if plan and kept:
             store_engine(kept, plan)
         self.description = f"{what}, within {error:.1%} of the reference"
 

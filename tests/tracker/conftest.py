@@ -17,10 +17,10 @@ class Stage:
     def box(self, x, y, scale=1.0):
         return Box.around(x, y, self.SIZE[0] * scale, self.SIZE[1] * scale)
 
-    def draw(self, *boxes, wall=None, pan_px=0):
-        """`wall` is the first and last column of a grey band in front of the cars."""
+    def draw(self, *boxes, wall=None, pan_px=0, blue=()):
+        """`wall` is the first and last column of a grey band in front of the cars. Those in `blue` are repainted."""
         image = self._ground[:360, pan_px : pan_px + 640].copy()
-        for box in boxes:
+        for box in (*boxes, *blue):
             for share, colour in (
                 ((0, 0, 1, 1), (200, 30, 30)),
                 ((0.2, 0.15, 0.55, 0.7), (25, 30, 45)),
@@ -28,7 +28,8 @@ class Stage:
             ):
                 corner = np.multiply(share[:2], box[2:]) + box[:2]
                 far = corner + np.multiply(share[2:], box[2:])
-                cv2.rectangle(image, corner.round().astype(int), far.round().astype(int) - 1, colour, -1)
+                paint = colour[::-1] if box in blue else colour
+                cv2.rectangle(image, corner.round().astype(int), far.round().astype(int) - 1, paint, -1)
         if wall:
             image[:, wall[0] : wall[1]] = 150
         return image

@@ -13,6 +13,7 @@ from testbed.tracker.crops import (
     cell_centres,
     cell_labels,
     correlate,
+    head_boxes,
     sample_grid,
 )
 from testbed.tracker.types import Box
@@ -55,3 +56,10 @@ def test_correlation_is_a_convolution():
     kernel = torch.tensor(first[None, :, 3:8, 6:11])
     expected = torch.nn.functional.conv2d(torch.tensor(searched), kernel, padding=KERNEL_CELLS // 2).flatten()
     assert np.corrcoef(correlate(first, np.array([64.5, 40.5, 9, 9]), searched), expected)[0, 1] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("cells", [12, CELLS])
+def test_the_quick_boxes_are_those_of_training(cells):
+    sides = np.random.default_rng(0).uniform(-5, 40, (1, 4, CELLS, CELLS)).astype(np.float32)
+    wanted = cell_boxes(sides[0]).reshape(CELLS, CELLS, 4)[:cells, :cells].reshape(-1, 4)
+    assert head_boxes(sides[..., :cells, :cells]) == pytest.approx(wanted, abs=1e-4)

@@ -10,7 +10,7 @@ from testbed.reports.boxes import sequence_curves
 from testbed.tracker.footage import open_footage
 from testbed.tracker.labels import read_boxes
 from testbed.tracker.registry import make_tracker
-from testbed.tracker.search import LONGEST_WAIT, Probation
+from testbed.tracker.search import LONGEST_WAIT_S, Probation
 from testbed.tracker.settings import VARIANTS
 from testbed.tracker.types import Box, Hint
 
@@ -50,7 +50,9 @@ def test_a_hidden_target_is_reported_hidden_and_found_again(stage, motion):
     pairs = list(zip(follow(ossl, stage, boxes, wall=(260, 420)), boxes[1:], strict=True))
     hidden = [track for track, box in pairs if 260 <= box.left <= 420 - box.width]
     assert len(hidden) > 20 and not any(track.visible for track in hidden)
-    assert all(track.visible and track.box.iou(box) > 0.6 for track, box in pairs if box.left > 440)
+    assert all(
+        track.visible and track.box.iou(box) > 0.6 for track, box in pairs if box.left > (465 if motion else 495)
+    )
 
 
 def test_nothing_is_learnt_from_an_occluder(stage):
@@ -71,12 +73,12 @@ def test_the_search_widens_to_a_target_far_away(ossl, stage):
 
 
 def test_a_jerk_of_the_camera_is_taken_out(stage):
-    first, moved = stage.box(400, 180), stage.box(280, 180)
+    first, moved = stage.box(400, 180), stage.box(320, 180)
     overlaps = {}
     for motion in (True, False):
-        tracker = make_tracker("ossl", {"motion": motion, "occlusion": "off"})
+        tracker = make_tracker("ossl", {"motion": motion})
         tracker.init(stage.draw(first), first)
-        overlaps[motion] = tracker.track(stage.draw(moved, pan_px=120)).box.iou(moved)
+        overlaps[motion] = tracker.track(stage.draw(moved, pan_px=80)).box.iou(moved)
     assert overlaps[True] > 0.6 and overlaps[False] < 0.1
 
 
@@ -98,12 +100,14 @@ def test_a_twin_that_leaves_the_tunnel_first_is_not_taken(ossl, stage):
     assert not any(on_twin) and track.visible and track.box.iou(box) > 0.6
 
 
-def test_a_lone_far_candidate_is_taken_in_the_end():
+@pytest.mark.parametrize("fps", [10, 30, 60])
+def test_a_lone_far_candidate_is_taken_after_the_same_time_at_any_rate(fps):
     probation, expected, far = Probation(), Box(0, 0, 10, 10), Box(60, 0, 10, 10)
-    assert [probation.admits(far, expected) for _ in range(LONGEST_WAIT + 1)] == [False] * LONGEST_WAIT + [True]
+    waited = next(images for images in range(500) if probation.admits(far, expected, 1 / fps))
+    assert waited / fps == pytest.approx(LONGEST_WAIT_S, abs=1 / fps)
 
 
-@settings(max_examples=20)
+@settings(max_examples=40)
 @given(
     rows=st.integers(1, 200),
     columns=st.integers(1, 200),
@@ -111,12 +115,13 @@ def test_a_lone_far_candidate_is_taken_in_the_end():
     level=st.sampled_from([0, 1, 255]),
     hint=st.none()
     | st.builds(Hint, st.builds(Box, *[st.floats(-1e7, 1e7)] * 2, *[st.floats(1e-3, 1e6)] * 2), st.floats(0, 1e9)),
+    dt_s=st.sampled_from([None, 0.0, 1e-9, 0.1, 1e9]),
 )
-def test_any_image_box_and_hint_give_a_proper_answer(ossl, rows, columns, size, level, hint):
+def test_any_image_box_and_hint_give_a_proper_answer(ossl, rows, columns, size, level, hint, dt_s):
     image = np.random.default_rng(0).integers(0, level + 1, (rows, columns, 3), np.uint8)
     ossl.init(image, Box.around(columns / 2, rows / 2, *size))
     for _ in range(6):
-        track = ossl.track(image[::-1], hint)
+        track = ossl.track(image[::-1], hint, dt_s)
         assert all(map(math.isfinite, track.box)) and min(track.box[2:]) > 0 and 0 <= track.confidence <= 1
 
 

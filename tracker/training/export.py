@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 import torch
 from onnx import numpy_helper
+from onnx.helper import make_node
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 from safetensors.torch import save
 
@@ -74,6 +75,32 @@ def _quantise(source: Path, target: Path, feeds: list[dict[str, np.ndarray]]) ->
         )
     finally:
         logging.disable(logging.NOTSET)
+    onnx.save(free_the_crop_size(onnx.load(target)), target)
+
+
+def free_the_crop_size(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Lets the int8 model take a crop of any multiple of 16 pixels. Its layers always could; the export fixed them."""
+    graph = model.graph
+    matches = next(node for node in graph.node if node.op_type == "Reshape" and node.input[0] == "/MatMul_output_0")
+    graph.node.remove(next(node for node in graph.node if node.output[0] == matches.input[1]))
+    matches.input[1] = "matches_shape"
+    graph.initializer.remove(next(tensor for tensor in graph.initializer if tensor.name == "zeros"))
+    for name, leading, source in (("matches", (1, -1), "features"), ("zeros", (1, 1), "crop")):
+        graph.initializer.append(numpy_helper.from_array(np.array(leading, np.int64), f"{name}_leading"))
+        nodes = [
+            make_node("Shape", [source], [f"{name}_sides"], start=2),
+            make_node("Concat", [f"{name}_leading", f"{name}_sides"], [f"{name}_shape"], axis=0),
+        ]
+        if name == "zeros":
+            nodes.append(make_node("ConstantOfShape", ["zeros_shape"], ["zeros"]))
+        first_use = next(index for index, node in enumerate(graph.node) if nodes[-1].output[0] in node.input)
+        for node in reversed(nodes):
+            graph.node.insert(first_use, node)
+    del graph.value_info[:]
+    for value in (graph.input[0], *graph.output):
+        for side in value.type.tensor_type.shape.dim[2:]:
+            side.dim_param = "pixels" if value.name == "crop" else "cells"
+    return model
 
 
 def _pad_first_convolution(graph: onnx.GraphProto) -> None:
@@ -83,7 +110,7 @@ def _pad_first_convolution(graph: onnx.GraphProto) -> None:
     padded = np.pad(numpy_helper.to_array(weights), ((0, 0), (0, 1), (0, 0), (0, 0)))
     weights.CopyFrom(numpy_helper.from_array(padded, weights.name))
     graph.initializer.append(numpy_helper.from_array(np.zeros((1, 1, CROP_PX, CROP_PX), np.float32), "zeros"))
-    graph.node.insert(index, onnx.helper.make_node("Concat", [conv.input[0], "zeros"], ["rgb0"], "rgb0", axis=1))
+    graph.node.insert(index, make_node("Concat", [conv.input[0], "zeros"], ["rgb0"], "rgb0", axis=1))
     conv.input[0] = "rgb0"
 
 

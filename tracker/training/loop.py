@@ -57,7 +57,7 @@ def _download_backbone() -> str:
     from huggingface_hub import hf_hub_download
 
     try:
-        return hf_hub_download(PRETRAINED, "model.safetensors")
+        return hf_hub_download(PRETRAINED, "model.safetensors", token=False)
     except Exception as error:
         raise CouldNotFinishError(f"Cannot download {PRETRAINED}; give its file with --start. {error}") from error
 

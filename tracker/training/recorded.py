@@ -60,9 +60,9 @@ def _read_sequence(sequence: Path, most_frames: int) -> tuple[np.ndarray, np.nda
     contexts, inner = [], []
     for image, row in islice(zip(footage, boxes, strict=True), 0, None, step):
         box = Box(*row)
-        window = Window.around(*box.center, search_side(box.width, box.height) * CONTEXT_PX / CROP_PX)
-        contexts.append(window.cut(image, CONTEXT_PX).transpose(2, 0, 1))
-        inner.append(window.to_crop(box, CONTEXT_PX))
+        window = Window.around(*box.center, search_side(box.width, box.height) * CONTEXT_PX / CROP_PX, CONTEXT_PX)
+        contexts.append(window.cut(image).transpose(2, 0, 1))
+        inner.append(window.to_crop(box))
     return np.stack(contexts), np.stack(inner), visible[::step].astype(np.float32)
 
 
