@@ -21,7 +21,7 @@ from testbed.tracker.crops import (
     search_side,
     size_code,
 )
-from testbed.tracker.response import Response, Sighting, Trust, size_of
+from testbed.tracker.response import Match, Response, Trust, size_of
 from testbed.tracker.runtimes import CARD, RUNTIMES, SHIPPED, Maps
 from testbed.tracker.settings import Settings
 from testbed.tracker.subspace import SubspaceFilter, sigmoid
@@ -94,7 +94,7 @@ class Branches:
 
     def look(
         self, image: Image, expected: Hint, trust: Trust, templates: np.ndarray, least: int = 1, narrow: bool = False
-    ) -> list[Sighting]:
+    ) -> list[Match]:
         """What is in the usual window around the expected box, the best first."""
         looks = []
         for scale in (1.0,) if self._settings.scale == "head" else (1.0, 1 / PYRAMID_STEP, PYRAMID_STEP):
@@ -119,7 +119,7 @@ class Branches:
         """After a gap the target may be any size, so a candidate's box is drawn only a little towards the last."""
         return self.settle(candidate, 1.0, last, shrink_rate=0.6)
 
-    def remember(self, sighting: Sighting, box: Box, templates: np.ndarray) -> np.ndarray:
+    def remember(self, sighting: Match, box: Box, templates: np.ndarray) -> np.ndarray:
         """Takes the box as the target's latest look, and gives the templates that follow from it."""
         maps, inner = sighting.response.maps, sighting.response.window.to_crop(box)
         if self._weight:

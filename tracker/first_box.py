@@ -1,4 +1,4 @@
-"""What OSSL learns from the first image, whose box may be drawn loosely or cut by the picture's edge."""
+"""What OSSL learns from the first image, whose box may be drawn loosely."""
 
 from dataclasses import replace
 

@@ -11,7 +11,7 @@ from testbed.tracker.crops import Window
 from testbed.tracker.expectation import Expectation, Reach
 from testbed.tracker.memory import Knowledge
 from testbed.tracker.motion import moved_to, place_of
-from testbed.tracker.response import CALLERS_HINT, OWN_GUESS, Sighting
+from testbed.tracker.response import CALLERS_HINT, OWN_GUESS, Match
 from testbed.tracker.types import Box, Hint, Image
 
 SPARE_RATE, MOST_SPARE = 0.06, 12  # further passes of the network that each image earns, and that can be saved up
@@ -43,14 +43,14 @@ class Lookout:
         self._spare -= enough
         return enough
 
-    def at(self, image: Image, place: complex, known: Knowledge) -> list[Sighting]:
+    def at(self, image: Image, place: complex, known: Knowledge) -> list[Match]:
         return self._branches.look(image, Hint(moved_to(known.box, place), 0.0), OWN_GUESS, known.templates)
 
-    def near(self, image: Image, candidate: Box, known: Knowledge) -> list[Sighting]:
+    def near(self, image: Image, candidate: Box, known: Knowledge) -> list[Match]:
         box = self._branches.reconcile(candidate, known.box)
         return self._branches.look(image, Hint(box, 0.0), OWN_GUESS, known.templates)
 
-    def sweep(self, image: Image, reach: Reach, known: Knowledge, least: int = 1) -> list[Sighting]:
+    def sweep(self, image: Image, reach: Reach, known: Knowledge, least: int = 1) -> list[Match]:
         """A wide look where the target most probably is, given where we have lately looked."""
         hint, trust = self._expectation.hint, self._expectation.trust
         box = hint.box if trust is CALLERS_HINT else moved_to(known.box, place_of(hint.box))
@@ -58,7 +58,7 @@ class Lookout:
         response = self._branches.respond(image, window, box, known.templates)
         return response.sightings(Hint(box, hint.sigma_px), trust, least)
 
-    def explore(self, image: Image, reach: Reach, known: Knowledge) -> list[Sighting]:
+    def explore(self, image: Image, reach: Reach, known: Knowledge) -> list[Match]:
         """A sweep whose candidates will get a closer look, and so have the benefit of the doubt."""
         return [replace(each, evidence=each.evidence + COARSE) for each in self.sweep(image, reach, known)]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from testbed.tracker.branches import Branches
 from testbed.tracker.identity import IdentityFilter
-from testbed.tracker.response import Sighting
+from testbed.tracker.response import Match
 from testbed.tracker.types import Box
 
 # A logistic fit to the candidates after losses. The filter counts for most, as the network likes every look-alike.
@@ -26,10 +26,10 @@ class Knowledge:
     weight: float  # of the filter
     box: Box  # gives the target's size
 
-    def score(self, sighting: Sighting) -> float:
+    def score(self, sighting: Match) -> float:
         return self.filter.score(sighting.look) if self.filter else 0.0
 
-    def odds(self, sighting: Sighting) -> float:
+    def odds(self, sighting: Match) -> float:
         """The log-odds that this is the target, wherever it is. Colours alone cannot make a patch of ground one."""
         evidence = min(sighting.evidence, MOST_EVIDENCE)
         return min(PER_EVIDENCE * evidence + OFFSET, evidence - 1) + self.weight * PER_SCORE * self.score(sighting)
@@ -43,7 +43,7 @@ class Memory:
         self.now = self._next = self.trusted = first
         self._sure_s = self._aged_s = 0.0
         self._samples = 0
-        self._distractors: list[Sighting] = []
+        self._distractors: list[Match] = []
 
     def advance(self, dt_s: float) -> None:
         self._sure_s, self._aged_s = self._sure_s + dt_s, self._aged_s + dt_s
@@ -53,12 +53,12 @@ class Memory:
         """Whether the filter will learn from this image, if it is fit to be learnt from."""
         return self.now.filter is not None and self._sure_s >= LEARN_EVERY_S and self._samples % TEACH_EVERY == 0
 
-    def odds(self, sighting: Sighting) -> float:
+    def odds(self, sighting: Match) -> float:
         """The newer knowledge may be of an impostor and the older out of date, so the kinder of them counts double."""
         lower, higher = sorted((self.now.odds(sighting), self.trusted.odds(sighting)))
         return (lower + 2 * higher) / 3
 
-    def note(self, distractor: Sighting) -> None:
+    def note(self, distractor: Match) -> None:
         """The filter will learn the two that are most like the target."""
         self._distractors = sorted([*self._distractors, distractor], key=lambda each: each.evidence)[-2:]
 
@@ -66,7 +66,7 @@ class Memory:
         """For an image that is not fit to be learnt from."""
         self._sure_s = 0.0
 
-    def learn(self, sighting: Sighting, box: Box, asked: bool, in_question: bool) -> None:
+    def learn(self, sighting: Match, box: Box, asked: bool, in_question: bool) -> None:
         """If the filter was `asked` about this look and found it new, it learns out of turn."""
         if self._sure_s < LEARN_EVERY_S:
             return

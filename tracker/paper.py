@@ -2,7 +2,7 @@
 
 from testbed.tracker.branches import Branches
 from testbed.tracker.expectation import Expectation, within
-from testbed.tracker.response import Sighting, chance
+from testbed.tracker.response import Match, chance
 from testbed.tracker.settings import Settings
 from testbed.tracker.types import Box, Hint, Image, Track
 
@@ -28,7 +28,7 @@ class PapersPursuit:
         self._learn(sighting, box, dt_s)
         return Track(box, confidence, self._settings.occlusion == "off" or sighting.peak >= TRAIN_BELOW)
 
-    def _learn(self, sighting: Sighting, box: Box, dt_s: float) -> None:
+    def _learn(self, sighting: Match, box: Box, dt_s: float) -> None:
         every_image = self._settings.update == "paper"
         sure = self._settings.occlusion == "off" or sighting.peak > STORE_ABOVE
         self._sure_s = self._sure_s + dt_s if sure else 0.0

@@ -9,7 +9,7 @@ from testbed.tracker.first_box import meet
 from testbed.tracker.lookout import MOST_SPARE, Lookout
 from testbed.tracker.memory import Memory
 from testbed.tracker.motion import Shift, place_of
-from testbed.tracker.response import FAINTEST, Sighting, chance, size_of
+from testbed.tracker.response import FAINTEST, Match, chance, size_of
 from testbed.tracker.review import Crossing, Review
 from testbed.tracker.search import Finding, Search
 from testbed.tracker.settings import Settings
@@ -29,8 +29,8 @@ MEASURE_EVERY = 4  # images, for the camera's motion while the target is in sigh
 
 @dataclass(frozen=True)
 class _Choice:
-    sighting: Sighting
-    others: list[Sighting]  # in the same window
+    sighting: Match
+    others: list[Match]  # in the same window
     odds: float
     plain: bool  # so clear that the filter was not asked
     followed: bool = True  # and not jumped to
@@ -136,11 +136,11 @@ class Pursuit:
         odds = self._memory.odds(second.sighting) - reach.cost(box) - KNOWN_COST * self._trails.owns(box, expected)
         return replace(second, followed=False) if odds > FOUND_AFAR and second.odds > SURE else first
 
-    def _choose(self, found: list[Sighting]) -> _Choice:
+    def _choose(self, found: list[Match]) -> _Choice:
         """Between things that the network ranks alike, the filter and the distractors' trails decide."""
         known, expected = self._memory.now, self._expectation.hint.box
 
-        def merit(each: Sighting) -> float:
+        def merit(each: Match) -> float:
             return math.log(each.rank) + known.weight * known.score(each) - self._trails.owns(each.box, expected)
 
         close = [each for each in found if each.rank > 0.1 * found[0].rank]
@@ -155,7 +155,7 @@ class Pursuit:
                 odds = min(odds, self._memory.odds(best) - KNOWN_COST * owned - 1)
         return _Choice(best, [each for each in found if each is not best], odds, plain)
 
-    def _note(self, others: list[Sighting], box: Box) -> None:
+    def _note(self, others: list[Match], box: Box) -> None:
         """What is seen beside the target is a distractor."""
         velocity = self._expectation.course.velocity
         for each in others:
@@ -186,15 +186,11 @@ class Pursuit:
             self._expectation.overrule()
         return Finding(self._branches.reconcile(better.box, memory.now.box), memory.odds(better), claimed=True)
 
-    def _swapped(self, choice: _Choice, box: Box) -> Sighting | None:
+    def _swapped(self, choice: _Choice, box: Box) -> Match | None:
         """The other of two things that merged and parted, if their courses say that it is the target."""
-        for trail in self._trails.all:
-            if (
-                trail.known > 0.5
-                and trail.fresh
-                and trail.box.iou(box) > 0
-                and not (self._crossing and self._crossing.age_s > 0.25)
-            ):
+        touching = (trail for trail in self._trails.all if trail.known > 0.5 and trail.fresh and trail.box.iou(box))
+        for trail in touching:
+            if not self._crossing or self._crossing.age_s <= 0.25:  # later than that, the two are parting
                 self._crossing = Crossing.of(trail, box, self._expectation.course.velocity)
         other = next((each for each in choice.others if each.evidence > SEEN), None)
         if self._crossing and other and self._crossing.shows_swap(other.box, box):
@@ -202,7 +198,7 @@ class Pursuit:
             return other if known.score(other) > known.score(choice.sighting) - 0.2 else None
         return None
 
-    def _part(self, image: Image, followed: Sighting, box: Box) -> Sighting | None:
+    def _part(self, image: Image, followed: Match, box: Box) -> Match | None:
         """A box that has grown fast may hold two things. The target is then the part that is its old size."""
         known, self._unchecked = self._memory.trusted, self._unchecked + 1
         grown = max(box.width / known.box.width, box.height / known.box.height) > GROWN

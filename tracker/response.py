@@ -31,7 +31,7 @@ CALLERS_HINT = Trust(slack=0.6, pull=0.9, most_doubt=9.0)
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Match:
     """One thing in a window that could be the target."""
 
     box: Box
@@ -60,7 +60,7 @@ class Response:
     boxes: np.ndarray  # in the crop
     vote_reach: float  # cells whose boxes are centred within this many target sizes of a winner's refine it
 
-    def sightings(self, expected: Hint, trust: Trust, least: int = 1) -> list[Sighting]:
+    def sightings(self, expected: Hint, trust: Trust, least: int = 1) -> list[Match]:
         """The best, and then the other separate things that are worth following, or enough to make up `least`."""
         xs, ys, widths, heights = self.boxes.T
         x, y, width, height = self.window.to_crop(expected.box).tolist()
@@ -69,14 +69,14 @@ class Response:
         misfit = np.abs(np.log(widths / width)) + np.abs(np.log(heights / height))
         ranks = self.combined * (1 - trust.pull + trust.pull * np.exp(-surprise)) * np.exp(-SHAPE_PENALTY * misfit)
 
-        found: list[Sighting] = []
+        found: list[Match] = []
         while len(found) < MOST_SIGHTINGS and ranks[cell := int(ranks.argmax())] >= 0:
             x, y, width, height = self.boxes[cell].tolist()
             apart = np.maximum(np.abs(xs - x) / width, np.abs(ys - y) / height)
             voters = apart <= self.vote_reach
             votes = self.similarity[voters] ** 2 + 1e-12
             found.append(
-                Sighting(
+                Match(
                     box=self.window.to_image(votes @ self.boxes[voters] / votes.sum()),
                     peak=float(self.combined[cell]),
                     rank=float(ranks[cell]),

@@ -7,7 +7,7 @@ from testbed.tracker.expectation import Reach
 from testbed.tracker.lookout import Lookout
 from testbed.tracker.memory import PER_SCORE, Memory
 from testbed.tracker.motion import Course, place_of
-from testbed.tracker.response import FAINTEST, Sighting, size_of
+from testbed.tracker.response import FAINTEST, Match, size_of
 from testbed.tracker.trails import KNOWN_COST, Trail, Trails
 from testbed.tracker.types import Box, Image
 
@@ -43,7 +43,7 @@ class Review:
         longest_s = LONGEST_S if self._cost >= 0 else LONGEST_UNBROKEN_S
         return age_s > longest_s or (age_s > SHORTEST_S * min(max(self._cost, 0.2), 1) and self._recognised)
 
-    def rival(self, image: Image, followed: Sighting, velocity: complex) -> Sighting | None:
+    def rival(self, image: Image, followed: Match, velocity: complex) -> Match | None:
         """A thing that has proved more like the target than the followed one, if there is time to look for one."""
         known = self._memory.trusted
         reach = Reach.of(self.course, size_of(known.box), image)
@@ -62,7 +62,7 @@ class Review:
             hopeful.support = max(hopeful.support - 1, 0)
         return None
 
-    def _look(self, image: Image, reach: Reach, followed: Box, hopeful: Trail | None) -> list[Sighting]:
+    def _look(self, image: Image, reach: Reach, followed: Box, hopeful: Trail | None) -> list[Match]:
         known, lookout = self._memory.trusted, self._lookout
         if self._cost > -UNBROKEN and not self._recognised:
             lookout.grant(URGENCY)
@@ -72,7 +72,7 @@ class Review:
             return lookout.explore(image, replace(reach, places=(*reach.places, place_of(followed))), known)
         return []
 
-    def _wins(self, trail: Trail, sighting: Sighting, cost: float, followed_score: float) -> bool:
+    def _wins(self, trail: Trail, sighting: Match, cost: float, followed_score: float) -> bool:
         known, handicap = self._memory.trusted, max(-self._cost, 0)
         lead = known.weight * PER_SCORE * (known.score(sighting) - followed_score) - handicap
         lead += max(self._cost - cost - 0.3, 0) - KNOWN_COST * trail.known

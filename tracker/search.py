@@ -8,7 +8,7 @@ from testbed.tracker.expectation import Expectation, Reach
 from testbed.tracker.lookout import Lookout
 from testbed.tracker.memory import Memory
 from testbed.tracker.motion import Course, moved_to, place_of
-from testbed.tracker.response import CALLERS_HINT, Sighting, size_of
+from testbed.tracker.response import CALLERS_HINT, Match, size_of
 from testbed.tracker.trails import KNOWN_COST, Trail, Trails
 from testbed.tracker.types import Box, Hint, Image
 
@@ -65,7 +65,7 @@ class Search:
         claimed = leader.fresh and (leader.support > ENOUGH_SUPPORT or leader.odds > CERTAIN)
         return Finding(self._branches.reconcile(leader.box, self._memory.now.box), leader.odds, claimed, leader.cost)
 
-    def _look(self, image: Image, reach: Reach, candidate: Trail | None) -> list[Sighting]:
+    def _look(self, image: Image, reach: Reach, candidate: Trail | None) -> list[Match]:
         """The newest templates may be of an occluder or an impostor, so the trusted ones get turns too."""
         self._explored += candidate is None
         turn = candidate.sightings if candidate else self._explored + self._explored // 6
@@ -76,7 +76,7 @@ class Search:
             return self._lookout.explore(image, reach, known)
         return self._lookout.at(image, reach.places[(0, 1, -1)[self._explored // 3 % 3]], known)
 
-    def _weigh(self, found: list[Sighting], reach: Reach) -> None:
+    def _weigh(self, found: list[Match], reach: Reach) -> None:
         for each in found:
             trail = each.evidence > FAINTEST and self._trails.add(each, self._expectation.course.velocity)
             if not trail:
@@ -120,7 +120,7 @@ class Search:
             return Finding(box, best.evidence - best.doubt, True, reach.cost(best.box))
         return Finding(None, min(near[0].evidence - near[0].doubt, -1))
 
-    def _convinces(self, sighting: Sighting) -> bool:
+    def _convinces(self, sighting: Match) -> bool:
         """A hint says much of the place, so near it the filter only has a veto, which weakens as the loss goes on."""
         needed = -1 - LENIENCE * min(self._expectation.unseen_s / (2 * PATIENCE_S), 1)
         return sighting.evidence - sighting.doubt > SEEN_AGAIN and self._memory.odds(sighting) > needed

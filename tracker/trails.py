@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from testbed.tracker.crops import Window
 from testbed.tracker.motion import Shift, moved_to, place_of, share_of
-from testbed.tracker.response import Sighting, size_of
+from testbed.tracker.response import Match, size_of
 from testbed.tracker.types import Box
 
 MOST_TRAILS = 12
@@ -20,7 +20,7 @@ KNOWN_COST = 2.5  # and these are the log-odds of that, allowing for trails that
 class Trail:
     box: Box
     velocity: complex  # over the ground, in pixels a second
-    sighting: Sighting  # the latest
+    sighting: Match  # the latest
     unseen_s: float = 0.0
     step_s: float = 0.0  # between its last two sightings
     fresh: bool = True  # seen in this image
@@ -78,7 +78,7 @@ class Trails:
         trail = min(self.all, key=lambda trail: trail.distance(box), default=None)
         return trail if trail and trail.distance(box) < 1 else None
 
-    def add(self, sighting: Sighting, velocity: complex) -> Trail | None:
+    def add(self, sighting: Match, velocity: complex) -> Trail | None:
         """The trail that this continues or begins, or None if it was already seen in this image."""
         trail = self.nearest(sighting.box)
         if trail and trail.fresh and trail.box.iou(sighting.box) > 0.2:
