@@ -33,7 +33,7 @@ def check(scenario: Scenario, report: Report) -> None:
                 "in the open, and check renderer.airsim.ground_z_m."
             )
         report("picture", f"{truths[0].visible_share:.0%} of the target shows")
-        report("speed", f"{rate:.0f} frames a second, with {renderer.level.counts.retries} retries")
+        report("speed", f"{rate:.0f} frames a second, with {renderer.level.retries} retries")
     with closing(connect(scenario.renderer.airsim)) as client:
         if left := client.call("simListSceneObjects", OUR_OBJECTS):
             raise CouldNotFinishError(f"{len(left)} spawned objects could not be removed. Restart AirSim.")

@@ -9,7 +9,6 @@ import logging
 import math
 import secrets
 from collections import Counter
-from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
@@ -34,12 +33,6 @@ Pictures = dict[ImageType, NDArray[Any]]
 _borrowed: dict[tuple[str, int], "Level"] = {}
 
 
-@dataclass
-class Counts:
-    captures: int = 0
-    retries: int = 0
-
-
 def connect(settings: AirSimSettings) -> Client:
     dialect = None if settings.dialect == "auto" else settings.dialect
     return Client(settings.host, settings.port, settings.timeout_s, dialect)
@@ -50,7 +43,7 @@ class Level:
         self._where = settings.host, settings.port
         if self._where in _borrowed:  # an AirSim has one camera, so the newer of this process's runs takes it
             _borrowed[self._where].close()
-        self.client, self.camera, self.counts = connect(settings), camera, Counts()
+        self.client, self.camera, self.retries = connect(settings), camera, 0
         self._camera_name, self._undo = settings.camera, dict[str, Request]()
         self._names = (f"Testbed{token}n{number}x" for token in [secrets.token_hex(3)] for number in count())
         _borrowed[self._where] = self
@@ -126,7 +119,6 @@ class Level:
                 moved or math.dist(self.client.call("simGetObjectPose", name).position, to.position) < POSE_WITHIN_M
             ):
                 raise CouldNotFinishError(f"AirSim could not move {name}. It must exist, and be Movable.")
-        self.counts.captures += 1
         for _ in range(TRIES):
             responses = self._filled(kinds)
             poses = [_pose_of(each) for each in responses]
@@ -134,7 +126,7 @@ class Level:
             off_rad = np.max([math.hypot(*turn_between(each.attitude, wanted.attitude)) for each in poses])
             if off_m <= POSE_WITHIN_M and off_rad * self.camera.focal_px <= POSE_WITHIN_PX:
                 return {kind: self._pixels(kind, each) for kind, each in zip(kinds, responses, strict=True)}
-            self.counts.retries += 1
+            self.retries += 1
             self.client.call(*place)
         raise CouldNotFinishError(
             f"AirSim's picture came from {off_m:.2f} m and {math.degrees(off_rad):.2f} degrees off the pose that was "
@@ -151,7 +143,7 @@ class Level:
             responses: list[dict[str, Any]] = self.client.call("simGetImages", asked)
             if len(responses) == len(kinds) and all(map(_is_whole, responses)):
                 return responses
-            self.counts.retries += 1
+            self.retries += 1
         raise CouldNotFinishError(
             f"AirSim returned an empty picture {TRIES} times in a row. In Unreal's editor, turn off "
             "'Use Less CPU when in Background', and do not minimise the window."

@@ -42,7 +42,9 @@ def state_errors(scenario: Scenario) -> StateErrors:
     return StateErrors(sigma, receiver, receiver.through_lag(np.repeat((EKF_LAG_S, 0, 0), 3)), rng)
 
 
-class BaseAutopilot(ABC):
+class Autopilot(ABC):
+    """Its public methods are all that the stepping core needs."""
+
     def __init__(self, scenario: Scenario, drone: Drone) -> None:
         self._drone, self._faults, settings = drone, Faults(scenario), scenario.telemetry
         self._delay_steps = round(settings.latency_ms * 1000 / STEP_US)
@@ -53,8 +55,17 @@ class BaseAutopilot(ABC):
     @abstractmethod
     def mode(self) -> str: ...
 
+    @property
     @abstractmethod
-    def motors(self) -> Array: ...
+    def limited(self) -> bool:
+        """At its speed or tilt limit."""
+
+    @abstractmethod
+    def motors(self) -> Array:
+        """The commands for the next physics step, shape (1, 4)."""
+
+    @abstractmethod
+    def describe(self) -> dict[str, str]: ...
 
     @abstractmethod
     def _take_off(self, height_m: float) -> None:
@@ -67,10 +78,12 @@ class BaseAutopilot(ABC):
     def _deliver(self, setpoint: Setpoint) -> None: ...
 
     def launch(self, height_m: float) -> None:
+        """Arm, take off and enter offboard mode, stepping the drone meanwhile. Then the chase's clock starts."""
         self._take_off(height_m)
         self._drone.start_chase()
 
     def telemetry(self) -> VehicleState:
+        """What the onboard computer has of the vehicle's state, on the drone's clock."""
         if self._last_state is None or not self._faults.link_lost(self._drone.chase_s):
             self._last_state = self._receive()
         return self._last_state
@@ -80,7 +93,7 @@ class BaseAutopilot(ABC):
             self._deliver(setpoint)
 
     def keep_logs(self, folder: Path) -> None:  # noqa: B027
-        pass
+        """The flight is over: put any logs of its own into the run's folder."""
 
     def close(self) -> None:  # noqa: B027
         pass

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from testbed.autopilot.base import BaseAutopilot
+from testbed.autopilot.base import Autopilot
 from testbed.autopilot.commander import Commander
 from testbed.autopilot.wire import on_the_wire
 from testbed.controllers.types import Setpoint, VehicleState
@@ -13,7 +13,7 @@ from testbed.scenario.schema import Scenario
 DRIFT_EVERY_US = 20_000
 
 
-class EmbeddedAutopilot(BaseAutopilot):
+class EmbeddedAutopilot(Autopilot):
     def __init__(self, scenario: Scenario, drone: Drone) -> None:
         super().__init__(scenario, drone)
         self._lag_steps = round(scenario.telemetry.attitude_lag_ms * 1000 / STEP_US)

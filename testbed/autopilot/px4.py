@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from testbed.autopilot.base import BaseAutopilot
+from testbed.autopilot.base import Autopilot
 from testbed.autopilot.lockstep import LINK_NAME, Lockstep
-from testbed.autopilot.px4_keeper import OFFBOARD_PORT, SIMULATOR_PORT, open_ports
+from testbed.autopilot.px4_parent import OFFBOARD_PORT, SIMULATOR_PORT, open_ports
 from testbed.autopilot.px4_port import Offboard, Px4Port
 from testbed.autopilot.px4_process import AIRFRAME, Px4Process
 from testbed.autopilot.px4_simulator import SimulatorSocket
@@ -30,7 +30,7 @@ MODE_EVERY_US = 100_000  # as often as PX4 checks its failsafes
 NEAR_TILT_LIMIT_DEG = 2.0
 
 
-class Px4Autopilot(BaseAutopilot):
+class Px4Autopilot(Autopilot):
     """PX4 is started by `launch`, so that a failure to start is in the run's record."""
 
     def __init__(self, scenario: Scenario, drone: Drone) -> None:

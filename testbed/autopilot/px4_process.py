@@ -12,7 +12,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from testbed.autopilot import px4_keeper
+from testbed.autopilot import px4_parent
 from testbed.core.errors import CouldNotFinishError
 from testbed.scenario.autopilot import AutopilotSettings
 
@@ -47,12 +47,12 @@ class Px4Process:
         self.program, self._data = find_px4(settings.executable)
         self._start, self._parameters = settings.start, SMALL_LOG | parameters
         self._scratch = Path(tempfile.mkdtemp(prefix="testbed-px4-"))
-        self._channel, self._keepers_end = socket.socketpair()
-        self._keeper: subprocess.Popen[bytes] | None = None
+        self._channel, self._parents_end = socket.socketpair()
+        self._parent: subprocess.Popen[bytes] | None = None
 
     def start(self) -> tuple[socket.socket, socket.socket]:
         """Returns the simulator's listening socket and the offboard link's."""
-        isolated, channel = self._start == "isolated", self._keepers_end.fileno()
+        isolated, channel = self._start == "isolated", self._parents_end.fileno()
         # The user's own PX4_ settings would choose another simulator, or stretch the failsafe's time-out.
         environment = {name: value for name, value in os.environ.items() if not name.startswith("PX4_")}
         environment |= {f"PX4_PARAM_{name}": f"{value:.10g}" for name, value in self._parameters.items()}
@@ -60,11 +60,11 @@ class Px4Process:
         if isolated:
             (self._scratch / "px4-rc.mavlink").write_text(ONLY_THE_OFFBOARD_LINK, encoding="ascii")
             environment["PATH"] = f"{self._scratch}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
-        keeper = [sys.executable, "-I", px4_keeper.__file__, channel, self._start, self._scratch, self.program]
-        with self._keepers_end, (self._scratch / CONSOLE).open("wb") as console:
+        command = [sys.executable, "-I", px4_parent.__file__, channel, self._start, self._scratch, self.program]
+        with self._parents_end, (self._scratch / CONSOLE).open("wb") as console:
             try:
-                self._keeper = subprocess.Popen(
-                    [*OWN_NETWORK * isolated, *map(str, keeper), str(self._data)],
+                self._parent = subprocess.Popen(
+                    [*OWN_NETWORK * isolated, *map(str, command), str(self._data)],
                     stdin=subprocess.DEVNULL,
                     stdout=console,
                     stderr=console,
@@ -107,11 +107,11 @@ class Px4Process:
             shutil.copyfile(self._scratch / CONSOLE, folder / CONSOLE)
 
     def close(self) -> None:
-        self._keepers_end.close()
+        self._parents_end.close()
         with self._channel, suppress(OSError):
             self._channel.shutdown(socket.SHUT_RDWR)  # closing would not do while a forked process holds a copy
-        if self._keeper:
-            self._keeper.wait()
+        if self._parent:
+            self._parent.wait()
         shutil.rmtree(self._scratch, ignore_errors=True)
 
 

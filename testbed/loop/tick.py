@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from testbed.autopilot.seam import Autopilot
+from testbed.autopilot.base import Autopilot
 from testbed.core.geometry import Intrinsics, Pose, Quaternion
 from testbed.flight.drone import Drone, Snapshot
 from testbed.world.actors import Actor

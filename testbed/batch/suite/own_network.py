@@ -1,13 +1,10 @@
 """A network with nothing in it but loopback, for a Ray that the testbed starts."""
 
-import fcntl
 import os
-import socket
-import struct
 import subprocess
 import sys
 
-from testbed.autopilot.px4_keeper import SET_INTERFACE_FLAGS, UP
+from testbed.autopilot.px4_parent import bring_up_loopback
 from testbed.autopilot.px4_process import OWN_NETWORK
 from testbed.core.errors import CouldNotFinishError
 
@@ -25,5 +22,4 @@ def enter_own_network() -> None:
                 "Leave out --ray to use the same cores, or start Ray yourself and give its address."
             ) from error
         os.execvpe(OWN_NETWORK[0], [*OWN_NETWORK, sys.executable, *sys.orig_argv[1:]], os.environ | {INSIDE: "1"})
-    with socket.socket() as any_socket:
-        fcntl.ioctl(any_socket, SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", UP))
+    bring_up_loopback()

@@ -1,6 +1,6 @@
 """The parent process of a PX4 that the testbed starts. Run as a script, it needs only the standard library.
 
-    px4_keeper.py CHANNEL_FD isolated|shared SCRATCH PROGRAM DATA_FOLDER
+    px4_parent.py CHANNEL_FD isolated|shared SCRATCH PROGRAM DATA_FOLDER
 
 It opens the testbed's two sockets, hands them back over the channel and starts PX4. A socket stays in the network that
 it was opened in, so the testbed reaches a PX4 that nothing else can. When the channel closes, which it also does when
@@ -23,6 +23,12 @@ SIMULATOR_PORT, OFFBOARD_PORT = 4560, 14540
 # 0 is left to a PX4 that the user runs. Above 9, instances share their offboard port unless each has its own network.
 INSTANCES = {"isolated": range(1, 200), "shared": range(1, 10)}
 SET_INTERFACE_FLAGS, UP = 0x8914, 1
+
+
+def bring_up_loopback() -> None:
+    """In a new network it starts down."""
+    with socket.socket() as any_socket:
+        fcntl.ioctl(any_socket, SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", UP))
 
 
 def open_ports(instance: int) -> tuple[socket.socket, socket.socket]:
@@ -56,10 +62,9 @@ def _claim(instances: range) -> tuple[int, tuple[socket.socket, socket.socket]]:
     sys.exit(f"PX4 instances {instances[0]} to {instances[-1]} are all in use.")
 
 
-def _keep(channel: socket.socket, start: str, scratch: str, program: str, data: str) -> None:
+def _supervise(channel: socket.socket, start: str, scratch: str, program: str, data: str) -> None:
     if start == "isolated":
-        with socket.socket() as any_socket:
-            fcntl.ioctl(any_socket, SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", UP))
+        bring_up_loopback()
     instance, ports = _claim(INSTANCES[start])
     px4 = subprocess.Popen([program, "-d", "-i", str(instance), "-w", scratch, data], start_new_session=True)
 
@@ -85,6 +90,6 @@ def _keep(channel: socket.socket, start: str, scratch: str, program: str, data: 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     try:
-        _keep(socket.socket(fileno=int(sys.argv[1])), *sys.argv[2:])
+        _supervise(socket.socket(fileno=int(sys.argv[1])), *sys.argv[2:])
     except OSError as error:
         sys.exit(str(error))
