@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from testbed.controllers.types import Mission, Setpoint, Situation, Vector, VehicleState
-from testbed.core.geometry import Quaternion, into_body
+from testbed.core.geometry import Quaternion, into_body, wrap
 
 CONTROLLER_SILENT_S, TRACKER_SILENT_S, TELEMETRY_STALE_S = 0.5, 1.5, 0.5
 # PX4's default gains: m/s² for each m/s of error, level and vertical, and m/s for each metre of height.
@@ -19,6 +19,8 @@ BRAKING_MPS2, SETTLING_S, RETURNING_MPS = 2.0, 1.4, 2.0  # how a boundary is app
 FENCE_MARGIN_M, HEIGHT_MARGIN_M = 1.0, 0.3  # for the vehicle's overshoot
 DRAG_ALLOWANCE = 1.1  # what is fed forward may push this far past the speed limit, since drag takes that much
 OVERRULED_S = 0.5  # body rates are not obeyed again sooner
+RATES_STALE_S = 0.2  # nor at all if the telemetry's age and a step come to more than this
+FASTEST_TURN, YAW_LAG_S = 3.5, 0.36  # PX4's defaults: rad/s, and how far a heading must lead to give a yaw rate
 GRAVITY = 9.81
 SLACK = 1e-6  # so that rounding does not count as acting
 
@@ -72,6 +74,18 @@ def at_most_along(
     return north - excess * way_north, east - excess * way_east, excess > SLACK
 
 
+def fence_room(limits: Limits, stale_s: float, position: Vector, velocity: Vector) -> Vector:
+    """The north and east of the way out, and the most that may be flown that way.
+
+    They are judged where the vehicle will be, which also turns it along the fence.
+    """
+    out_n = position[0] - limits.home_north_m + velocity[0] * (LEVEL_LAG_S + stale_s)
+    out_e = position[1] - limits.home_east_m + velocity[1] * (LEVEL_LAG_S + stale_s)
+    radius_m = math.sqrt(out_n * out_n + out_e * out_e) + 1e-12
+    most = approach_mps(limits.radius_m - FENCE_MARGIN_M - radius_m, min(BRAKING_MPS2, limits.accel_mps2 / 2))
+    return out_n / radius_m, out_e / radius_m, most
+
+
 def confine_level(
     limits: Limits,
     memory: MutableSequence[float],
@@ -96,12 +110,7 @@ def confine_level(
     north, east = model_n + (wanted[0] - model_n) * share, model_e + (wanted[1] - model_e) * share
     fed_n, fed_e, acted = fed_n * share, fed_e * share, acted | ACCELERATION * (share < 1 - SLACK)
 
-    # Judged where the vehicle will be, which also turns it along the fence.
-    out_n = position[0] - limits.home_north_m + velocity[0] * (LEVEL_LAG_S + stale_s)
-    out_e = position[1] - limits.home_east_m + velocity[1] * (LEVEL_LAG_S + stale_s)
-    radius_m = math.sqrt(out_n * out_n + out_e * out_e) + 1e-12
-    out_n, out_e = out_n / radius_m, out_e / radius_m
-    most = approach_mps(limits.radius_m - FENCE_MARGIN_M - radius_m, min(BRAKING_MPS2, limits.accel_mps2 / 2))
+    out_n, out_e, most = fence_room(limits, stale_s, position, velocity)
     north, east, cut = at_most_along(north, east, out_n, out_e, most)
     share = min(1.0, limits.speed_mps / (math.sqrt(north * north + east * east) + 1e-12))
     north, east, acted = north * share, east * share, acted | FENCE * cut | SPEED * (share < 1 - SLACK)
@@ -170,18 +179,26 @@ def overrule_rates(
     x, y, z = into_body(attitude, (0.0, 0.0, 1.0))
     roll, pitch = rates[0] * (TILT_LAG_S + stale_s), rates[1] * (TILT_LAG_S + stale_s)
     x, y, z = x - pitch * z, y + roll * z, z + pitch * x - roll * y
-    acted = level | vertical | TILT * (GRAVITY * math.sqrt(x * x + y * y) > limits.accel_mps2 * z)
+    tilts = GRAVITY * math.sqrt(x * x + y * y) > limits.accel_mps2 * z
+    acted = level | vertical | TILT * (tilts | (stale_s - dt_s > RATES_STALE_S))
     memory[OVERRULED_FOR] = OVERRULED_S if acted else memory[OVERRULED_FOR] - dt_s
     memory[OVERRULED_BY] = acted if acted else memory[OVERRULED_BY] * (memory[OVERRULED_FOR] > 0)
     return north, east, down, int(memory[OVERRULED_BY])
 
 
-COMPILED = approach_mps, at_most_along, confine_level, confine_vertical, overrule_rates
+COMPILED = approach_mps, at_most_along, confine_level, confine_vertical, fence_room, overrule_rates
 
 
 def _turned(north: float, east: float, down: float, angle: float) -> Vector:
     cos, sin = math.cos(angle), math.sin(angle)
     return north * cos - east * sin, north * sin + east * cos, down
+
+
+def _in_world(body: Setpoint, vehicle: VehicleState, stale_s: float) -> Setpoint:
+    """The same velocity, with a heading in place of the yaw rate."""
+    lead = min(max(body.yaw_rate * (YAW_LAG_S + stale_s / 2), -math.pi / 2), math.pi / 2)
+    velocity, yaw = _turned(*body.velocity, vehicle.yaw), wrap(vehicle.yaw + lead)
+    return Setpoint(velocity, "ned", yaw=yaw, gimbal=body.gimbal, phase=body.phase)
 
 
 class Envelope:
@@ -190,7 +207,7 @@ class Envelope:
     def __init__(self, mission: Mission) -> None:
         self._limits, self._memory = limits_of(mission), [0.0] * MEMORY_SIZE
         self._last, self._last_s = Setpoint(), -math.inf
-        self._least_age_s = math.inf
+        self._least_age_s, self._turning = math.inf, 0.0  # the latter in rad/s, at most
 
     def apply(self, wanted: Setpoint | None, now: Situation, tracker_silent_s: float) -> Setpoint:
         """A setpoint within the limits comes out as it went in."""
@@ -206,8 +223,15 @@ class Envelope:
         if silent := " ".join(name for name, is_silent in silences if is_silent):
             self._memory[MODELLED] = 0.0
             return Setpoint(phase="stop", envelope=silent)
+        if now.dt_s > CONTROLLER_SILENT_S:  # the link has stopped the vehicle meanwhile
+            self._memory[MODELLED] = 0.0
         # A slow controller's answer comes a step late, and then stands for another.
-        setpoint, acted = self._confined(self._last, now.vehicle, now.dt_s, max(age_s, 0.0) + 2 * now.dt_s)
+        stale_s = max(age_s, 0.0) + 2 * now.dt_s
+        setpoint, acted = self._confined(self._last, now.vehicle, now.dt_s, stale_s)
+        turning = abs(self._last.yaw_rate) if self._last.frame == "body" else FASTEST_TURN
+        self._turning = max(min(turning, FASTEST_TURN), self._turning * math.exp(-now.dt_s / (YAW_LAG_S + stale_s)))
+        if setpoint.frame == "body" and self._may_swing_out(setpoint, now.vehicle, stale_s):
+            setpoint, acted = _in_world(setpoint, now.vehicle, stale_s), acted | FENCE
         if not (acted or setpoint.envelope):
             return setpoint
         names = " ".join(name for bit, name in enumerate(LIMITS) if acted >> bit & 1)
@@ -245,6 +269,16 @@ class Envelope:
             down_m=None if math.isnan(held_m) else held_m,
         )
         return confined, level | vertical
+
+    def _may_swing_out(self, setpoint: Setpoint, vehicle: VehicleState, stale_s: float) -> bool:
+        """A velocity in body axes turns with the vehicle, for as long as the link repeats it."""
+        out_n, out_e, most = fence_room(self._limits, stale_s, vehicle.position.tolist(), vehicle.velocity.tolist())
+        forward, right, _ = setpoint.velocity
+        off_the_way_out = abs(wrap(vehicle.yaw + math.atan2(right, forward) - math.atan2(out_e, out_n)))
+        swing = self._turning * (stale_s + CONTROLLER_SILENT_S)
+        speed_mps = math.hypot(forward, right)
+        outward_mps, swung_mps = (speed_mps * math.cos(max(off_the_way_out - turn, 0.0)) for turn in (0.0, swing))
+        return swung_mps > max(most, outward_mps) + SLACK
 
     def breach(self, vehicle: VehicleState) -> str:
         """How the vehicle is outside the envelope, or nothing if it is inside."""

@@ -1,5 +1,7 @@
 """Controllers that dive, climb or bolt stay inside the envelope, on either autopilot."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -48,3 +50,17 @@ def test_one_reckless_controller_after_another_stays_inside(flight, autopilot):
         if asked.frame != "rates":
             assert velocity[2].min() > -2 * 1.2 and velocity[2].max() < 1 * 1.3, name
             assert gained_mps.max() / 0.5 < 4 * 1.25, name
+
+
+def test_one_that_spins_and_slips_along_the_fence_on_late_telemetry_stays_inside(flight):
+    limits = LIMITS | {"max_radius_m": 10, "max_speed_mps": 12, "max_accel_mps2": 9}
+    sections = {"follow": limits, "telemetry": {"latency_ms": 100}, "camera": {"mount": "fixed"}}
+    it = flight(autopilot={"link": "direct"}, **sections).launch(6)
+    envelope, state = Envelope(brief(it.scenario, (0, 0))), it.autopilot.telemetry()
+    for _ in range(10 * 50):
+        way = math.atan2(state.position[1], state.position[0]) - 1 - state.yaw
+        asked = Setpoint((50 * math.cos(way), 50 * math.sin(way), 0), yaw_rate=1.5)
+        now = Situation(it.drone.t_us / 1e6, 0.02, state, Sighting(0, None), None)
+        ((true, _, state),) = it.fly(0.02, envelope.apply(asked, now, 0))
+        assert math.hypot(*true.position[:2]) < 10
+    assert math.hypot(*true.position[:2]) > 5

@@ -103,6 +103,27 @@ def test_the_fence_takes_off_only_the_outward_part():
     assert Envelope(mission()).apply(Setpoint((4, 3, 0)), facing_east, 0).velocity == pytest.approx((0, 3, 0))
 
 
+def test_a_turning_vehicle_near_the_fence_is_flown_in_world_axes():
+    along_it = at(position=(0, 98, -12))
+    turning = Setpoint((3, 0, 0), yaw_rate=1.0, gimbal=(-0.5, 0.1))
+    out = Envelope(mission()).apply(turning, along_it, 0)
+    assert (out.frame, out.velocity, out.gimbal, out.envelope) == ("ned", (3, 0, 0), turning.gimbal, "fence")
+    assert out.yaw == pytest.approx(0.4, abs=0.05)
+    assert Envelope(mission()).apply(turning, at(position=(0, 80, -12)), 0) == turning
+    assert Envelope(mission()).apply(turning, at(position=(-98, 0, -12)), 0) == turning  # it faces home
+
+
+def test_after_a_step_so_long_that_the_link_stopped_it_the_vehicle_speeds_up_afresh():
+    envelope, going = Envelope(mission(max_accel_mps2=1.8)), Setpoint((8, 0, 0))
+    assert envelope.apply(going, at(velocity=(8, 0, 0)), 0) == going
+    assert envelope.apply(going, at(2, dt_s=2), 0).velocity == pytest.approx((1, 0, 0))
+
+
+@pytest.mark.parametrize("late", [at(dt_s=0.5), at(stamp_s=-0.2)], ids=["slow steps", "late telemetry"])
+def test_body_rates_are_not_obeyed_where_a_fall_would_show_too_late(late):
+    assert Envelope(mission()).apply(Setpoint(frame="rates", thrust=0), late, 0).frame == "body"
+
+
 def test_silence_stops_the_vehicle():
     envelope, going = Envelope(mission()), Setpoint((5, 0, 0))
     assert envelope.apply(going, at(0), 0) == envelope.apply(None, at(0.4), 0) == going
@@ -117,7 +138,7 @@ def test_body_rates_are_overruled_for_a_while_before_a_flip():
     assert envelope.apply(gentle, at(), 0) == gentle
     assert envelope.apply(gentle, at(angles=(0, 0.7, 0)), 0) == gentle  # which levels it
     assert envelope.apply(gentle, at(angles=(0, -0.7, 0)), 0).envelope == "tilt"
-    assert [envelope.apply(gentle, at(dt_s=0.2), 0).frame for _ in range(3)] == ["body", "body", "rates"]
+    assert [envelope.apply(gentle, at(dt_s=0.15), 0).frame for _ in range(4)] == ["body"] * 3 + ["rates"]
     rolling = Setpoint(frame="rates", rates=(1, 0, 0), thrust=0.6)
     assert envelope.apply(rolling, at(angles=(0.7, 0, 0)), 0).envelope == "tilt"
     assert not Setpoint(frame="rates", thrust=1.2).is_finite()

@@ -94,7 +94,8 @@ def test_both_keep_a_bolting_agent_inside_the_same_envelope(chase, follow, kind,
             assert 3 < np.hypot(*moved.T[:2]).max() < 20.5 and 2 < abs(moved[:, 2]).max() < 3.2
             assert np.hypot(*velocity.T[:2]).max() < 5.5
             paths.append(moved)
-    np.testing.assert_allclose(*paths, atol=0.01)
+    turns = kind == "velocity" and action[3]  # only Chase-v0 then changes to world axes near the fence
+    np.testing.assert_allclose(*paths, atol=0.05 if turns else 0.01)
 
 
 @pytest.mark.parametrize("scenario", ["day_chase", "cheap_camera"])
