@@ -5,7 +5,10 @@ it supplies the time.
 """
 
 import math
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from testbed.controllers.envelope import Envelope
 from testbed.controllers.estimation.corners import CornerFollower
@@ -124,11 +127,34 @@ def ask(controller: Controller, name: str, now: Situation) -> Setpoint | None:
     """One step of a controller, which is named if it misbehaves. PX4 itself would accept a NaN without a word."""
     try:
         setpoint = controller.step(_copied(now))
-        valid = setpoint is None or (isinstance(setpoint, Setpoint) and setpoint.is_finite())
     except BadInputError:  # it has found that it does not suit this flight, and says so itself
         raise
     except (Exception, SystemExit) as error:  # exit() would look like success
         raise CouldNotFinishError(f"The controller '{name}' raised {type(error).__name__}: {error}") from error
-    if not valid:
-        raise CouldNotFinishError(f"The controller '{name}' returned {setpoint!r}, which is not a finite Setpoint.")
-    return setpoint
+    if setpoint is None:
+        return None
+    with suppress(Exception):  # each kind of array has errors of its own
+        if isinstance(setpoint, Setpoint) and (plain := _plain(setpoint)).is_finite():
+            return plain
+    raise CouldNotFinishError(f"The controller '{name}' returned {setpoint!r}, which is not a finite Setpoint.")
+
+
+def _plain(given: Setpoint) -> Setpoint:
+    """In floats of our own, since a controller may write into its arrays after the envelope has judged them."""
+    return Setpoint(
+        velocity=_floats(given.velocity),
+        frame=given.frame,
+        yaw_rate=float(given.yaw_rate),
+        yaw=float(given.yaw),
+        acceleration=_floats(given.acceleration),
+        down_m=None if given.down_m is None else float(given.down_m),
+        gimbal=None if given.gimbal is None else _floats(given.gimbal) or None,
+        phase=str(given.phase),
+        limited=bool(given.limited),
+        rates=_floats(given.rates),
+        thrust=float(given.thrust),
+    )
+
+
+def _floats(values: Iterable[float]) -> Any:
+    return tuple(map(float, values))

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Protocol
 
-from testbed.controllers.envelope import CONTROLLER_SILENT_S
+from testbed.controllers.envelope import CONTROLLER_SILENT_S, RATES_STALE_S
 from testbed.controllers.stack import OnboardStack
 from testbed.controllers.types import Cue, Setpoint, Sighting, Situation, VehicleState
 from testbed.core.stopwatch import Stopwatch
@@ -83,7 +83,8 @@ class ScheduledStack:
             return self._setpoint_due(now_us)
         if self.failure:
             return None
-        return self._sent if now_us - self._sent_us <= CONTROLLER_SILENT_S * 1e6 else STOPPED
+        patience_s = RATES_STALE_S if self._sent.frame == "rates" else CONTROLLER_SILENT_S
+        return self._sent if now_us - self._sent_us <= patience_s * 1e6 else STOPPED
 
     def advance(self, now_us: int) -> Setpoint | None:
         self._computer.reach(now_us)

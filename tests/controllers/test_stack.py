@@ -1,4 +1,6 @@
+import json
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -38,6 +40,25 @@ def test_a_misbehaving_controller_is_named(answer):
 
     with pytest.raises(CouldNotFinishError, match="'mine'"):
         ask(Broken(), "mine", at())
+
+
+def answering(setpoint):
+    return SimpleNamespace(step=lambda now: setpoint)
+
+
+@pytest.mark.parametrize("odd", [Setpoint(np.ones((3, 2))), Setpoint((1j, 0, 0)), Setpoint(None), Setpoint(gimbal=1)])
+def test_a_setpoint_of_other_things_than_numbers_is_refused(odd):
+    with pytest.raises(CouldNotFinishError, match="not a finite Setpoint"):
+        ask(answering(odd), "mine", at())
+
+
+def test_a_setpoint_is_copied_into_plain_values():
+    plain = Setpoint((1, 2, 3), "ned", 4, 5, (6, 7, 8), 9, (10, 11), "12", True, (13, 14, 15), 0.5)
+    arrays = {name: np.array(value, np.float32) for name, value in vars(plain).items() if not isinstance(value, str)}
+    taken = ask(answering(Setpoint(**arrays, frame="ned", phase=12)), "mine", at())
+    for array in arrays.values():
+        array[...] = 0
+    assert json.dumps(vars(taken)) and taken == plain
 
 
 @pytest.mark.parametrize(
