@@ -17,7 +17,7 @@ from zmq.auth.thread import ThreadAuthenticator
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.hil.keys import read_key
 from testbed.hil.messages import MAX_SIDE_PX, Alive, Refusal
-from testbed.hil.policy import Policy
+from testbed.hil.permissions import Permissions
 from testbed.hil.sockets import QUEUED_MESSAGES, locate, open_socket
 from testbed.hil.wire import encode, open_envelope
 
@@ -32,7 +32,9 @@ log = logging.getLogger(__name__)
 class _Guest:
     """A host, and the process that works for it."""
 
-    def __init__(self, context: zmq.Context, identity: bytes, address: str, policy: Policy, root: Path) -> None:
+    def __init__(
+        self, context: zmq.Context, identity: bytes, address: str, permissions: Permissions, root: Path
+    ) -> None:
         self.identity, self.address, self.heard_at = identity, address, time.monotonic()
         with ExitStack() as stack:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="hil-"))  # which only this user can enter
@@ -50,7 +52,7 @@ class _Guest:
             stack.enter_context(self.process)
             stack.callback(self.process.kill)
             assert self.process.stdin
-            setup = places | {"folder": folder, "policy": asdict(policy), "root": str(root)}
+            setup = places | {"folder": folder, "permissions": asdict(permissions), "root": str(root)}
             self.process.stdin.write(json.dumps(setup).encode() + b"\n")
             self.process.stdin.flush()
             self.close = stack.pop_all().close
@@ -67,8 +69,10 @@ class _OneKey:
 class Agent:
     """`port` 0 takes a free one. `root` is where the board's /sys and /etc are."""
 
-    def __init__(self, policy: Policy, bind: str, port: int, key: Path | None = None, root: Path = Path("/")) -> None:
-        self._policy, self._root, address = policy, root, locate(bind, key)
+    def __init__(
+        self, permissions: Permissions, bind: str, port: int, key: Path | None = None, root: Path = Path("/")
+    ) -> None:
+        self._permissions, self._root, address = permissions, root, locate(bind, key)
         self._guest: _Guest | None = None
         with ExitStack() as stack:
             self._context = stack.enter_context(zmq.Context())
@@ -140,7 +144,7 @@ class Agent:
             log.info("Refused %s: busy.", address)
             raise CouldNotFinishError(f"The agent is busy with a run from {self._guest.address}.")
         try:
-            self._guest = _Guest(self._context, identity, address, self._policy, self._root)
+            self._guest = _Guest(self._context, identity, address, self._permissions, self._root)
         except (OSError, zmq.ZMQError) as error:
             raise CouldNotFinishError(f"The agent cannot start a process for the tracker: {error}") from error
         log.info("Serving %s.", address)

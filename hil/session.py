@@ -22,7 +22,7 @@ from testbed.controllers.types import Cue
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.hil.board import Board, Monitor
 from testbed.hil.messages import Brief, Briefed, Hello, Look, Pump, Refusal, Reply, Seen, Steer, Welcome
-from testbed.hil.policy import Policy
+from testbed.hil.permissions import Permissions
 from testbed.hil.sockets import QUEUED_MESSAGES
 from testbed.hil.wire import encode, open_envelope, read_body, unpack_picture
 from testbed.tracker.registry import make_tracker
@@ -35,8 +35,8 @@ if TYPE_CHECKING:
 class Session:
     """The tracker has one thread to itself, as in flight, so that a slow frame does not hold up the controller."""
 
-    def __init__(self, policy: Policy, board: Board, send: Callable[[bytes], None]) -> None:
-        self._policy, self._board, self._monitor = policy, board, Monitor(board)
+    def __init__(self, permissions: Permissions, board: Board, send: Callable[[bytes], None]) -> None:
+        self._permissions, self._board, self._monitor = permissions, board, Monitor(board)
         self._send, self._sending = send, threading.Lock()
         self._tracking, self._busy = ThreadPoolExecutor(1), threading.Event()
         self._tracker: Tracker | None = None
@@ -75,7 +75,7 @@ class Session:
             case Brief() if not onboard:
                 from testbed.hil.onboard import Onboard
 
-                spec, options = self._policy.grant("controller", request.controller, request.options)
+                spec, options = self._permissions.grant("controller", request.controller, request.options)
                 controller = make_controller(spec, request.mission, options)
                 self._onboard = Onboard(
                     OnboardStack(
@@ -97,7 +97,7 @@ class Session:
     def _welcome(self, hello: Hello) -> Welcome:
         if hello.tracker is None:
             return Welcome({}, self._board.identity())
-        spec, options = self._policy.grant("tracker", hello.tracker, hello.options)
+        spec, options = self._permissions.grant("tracker", hello.tracker, hello.options)
         try:
             self._tracker = make_tracker(spec, options)
         except ModuleNotFoundError as error:
@@ -135,7 +135,7 @@ def main() -> None:
     requests.rcvhwm = QUEUED_MESSAGES
     requests.bind(setup["requests"])
     replies.connect(setup["replies"])
-    session = Session(Policy(**setup["policy"]), Board(Path(setup["root"])), replies.send)
+    session = Session(Permissions(**setup["permissions"]), Board(Path(setup["root"])), replies.send)
     while True:
         header, *rest = requests.recv_multipart(copy=False)
         session.handle(header.bytes, rest[0].buffer if rest else memoryview(b""))

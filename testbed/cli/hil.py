@@ -97,16 +97,16 @@ def serve(
     from contextlib import closing, suppress
 
     from testbed.hil.agent import Agent
-    from testbed.hil.policy import make_policy
+    from testbed.hil.permissions import make_permissions
     from testbed.hil.sockets import DEFAULT_PORT
 
-    policy = make_policy(allow or (), allow_controller or (), parse_options(option or []), host_option or ())
+    permissions = make_permissions(allow or (), allow_controller or (), parse_options(option or []), host_option or ())
     logging.basicConfig(format="%(asctime)s %(message)s", level=logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     key = _key_path(key)
     with (
         suppress(KeyboardInterrupt),
-        closing(Agent(policy, bind, DEFAULT_PORT if port is None else port, key, root)) as agent,
+        closing(Agent(permissions, bind, DEFAULT_PORT if port is None else port, key, root)) as agent,
     ):
         typer.echo(f"Listening on {agent.address} ({'encrypted' if key else 'no key'}).")
         agent.serve()

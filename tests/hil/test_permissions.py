@@ -1,16 +1,18 @@
 import pytest
 
 from testbed.core.errors import BadInputError
-from testbed.hil.policy import make_policy
+from testbed.hil.permissions import make_permissions
 
-POLICY = make_policy(["mine=my.py:Mine", "pkg.mod:Other"], [], {"ossl.weights": "/w", "mine.size": 1}, ["mine.size"])
+PERMISSIONS = make_permissions(
+    ["mine=my.py:Mine", "pkg.mod:Other"], [], {"ossl.weights": "/w", "mine.size": 1}, ["mine.size"]
+)
 
 
 def test_the_hosts_options_apply_on_top_of_the_operators():
     asked = {"memory": 5, "runtime": "onnx", "variant": "paper"}
-    assert POLICY.grant("tracker", "ossl", asked) == ("ossl", {"weights": "/w", **asked})
-    assert POLICY.grant("tracker", "mine", {"size": 2}) == ("my.py:Mine", {"size": 2})
-    assert POLICY.grant("tracker", "pkg.mod:Other", {}) == ("pkg.mod:Other", {})
+    assert PERMISSIONS.grant("tracker", "ossl", asked) == ("ossl", {"weights": "/w", **asked})
+    assert PERMISSIONS.grant("tracker", "mine", {"size": 2}) == ("my.py:Mine", {"size": 2})
+    assert PERMISSIONS.grant("tracker", "pkg.mod:Other", {}) == ("pkg.mod:Other", {})
 
 
 @pytest.mark.parametrize(
@@ -25,9 +27,9 @@ def test_the_hosts_options_apply_on_top_of_the_operators():
 )
 def test_a_host_names_no_code_and_no_path(part, name, options):
     with pytest.raises(BadInputError, match=r"--allow|--host-option"):
-        POLICY.grant(part, name, options)
+        PERMISSIONS.grant(part, name, options)
 
 
 def test_an_option_for_nothing_is_refused():
     with pytest.raises(BadInputError, match="Did you mean 'ossl'"):
-        make_policy(options={"osl.runtime": "tensorrt"})
+        make_permissions(options={"osl.runtime": "tensorrt"})

@@ -20,7 +20,7 @@ CHOICES = {"ossl.runtime"} | {
 
 
 @dataclass(frozen=True)
-class Policy:
+class Permissions:
     specs: dict[str, dict[str, str]]  # for each part, the name that a host uses and what it stands for
     options: dict[str, Any] = field(default_factory=dict)  # the operator's, by NAME.KEY
     host_options: list[str] = field(default_factory=list)  # each NAME.KEY that a host may set to anything
@@ -42,12 +42,12 @@ class Policy:
         return spec, {**own, **asked}
 
 
-def make_policy(
+def make_permissions(
     allow: Sequence[str] = (),
     allow_controllers: Sequence[str] = (),
     options: Mapping[str, Any] | None = None,
     host_options: Sequence[str] = (),
-) -> Policy:
+) -> Permissions:
     """The built-in trackers and controllers, and those given as `SPEC` or `NAME=SPEC`."""
     specs = {
         part: {entry.partition("=")[0]: entry.partition("=")[2] or entry for entry in (*BUILT_IN[part], *added)}
@@ -58,4 +58,4 @@ def make_policy(
         name = dotted.rpartition(".")[0]
         if name not in names:
             raise BadInputError(f"'{dotted}' should be NAME.KEY, as in ossl.runtime. {nearest(name, names)}")
-    return Policy(specs, dict(options or {}), list(host_options))
+    return Permissions(specs, dict(options or {}), list(host_options))
