@@ -20,7 +20,7 @@ FENCE_MARGIN_M, HEIGHT_MARGIN_M = 1.0, 0.3  # for the vehicle's overshoot
 DRAG_ALLOWANCE = 1.1  # what is fed forward may push this far past the speed limit, since drag takes that much
 OVERRULED_S = 0.5  # body rates are not obeyed again sooner
 RATES_STALE_S = 0.2  # nor at all if the telemetry's age and a step come to more than this
-FASTEST_TURN, YAW_LAG_S = 3.5, 0.36  # PX4's defaults: rad/s, and how far a heading must lead to give a yaw rate
+FASTEST_TURN, YAW_LAG_S = 3.5, 0.35  # PX4's defaults: rad/s, and how far a heading must lead to give a yaw rate
 GRAVITY = 9.81
 SLACK = 1e-6  # so that rounding does not count as acting
 

@@ -77,16 +77,10 @@ class Session:
 
                 spec, options = self._permissions.grant("controller", request.controller, request.options)
                 controller = make_controller(spec, request.mission, options)
-                self._onboard = Onboard(
-                    OnboardStack(
-                        request.mission,
-                        request.period_s,
-                        self._tracker,
-                        controller,
-                        request.controller,
-                        request.compensate,
-                    )
+                stack = OnboardStack(
+                    request.mission, request.period_s, self._tracker, controller, request.controller, request.compensate
                 )
+                self._onboard = Onboard(stack)
                 return Briefed(self._onboard.mavsdk_version, describe_controller(controller))
             case Pump() if onboard:
                 return onboard.pump(request)

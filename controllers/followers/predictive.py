@@ -8,11 +8,10 @@ import math
 
 import numpy as np
 
-from testbed.controllers.envelope import LEVEL_GAIN, at_most_along
+from testbed.controllers.envelope import GRAVITY, LEVEL_GAIN, YAW_LAG_S, at_most_along
 from testbed.controllers.types import Mission, Setpoint, Situation
 from testbed.core.geometry import Array, to_euler, to_matrix, wrap
 
-GRAVITY = 9.81
 TILT_LAG_S = 0.28  # of PX4's attitude loop at its default gains
 AUTOPILOT_DAMPING = 0.2  # PX4 takes this share of the measured acceleration off what is asked for
 MOST_BELIEVED_MPS2 = 5.0  # a harder manoeuvre is more likely a box that clings to the edge of an occluder
@@ -24,7 +23,6 @@ BRISKER = 2.0  # a drone that keeps headway can afford this much more gain on th
 # The gap to the target is kept above ROOM_M, or that share of the gap that was asked for. REACH is of its size.
 ROOM_M, ROOM_SHARE, REACH = 2.9, 0.75, 0.8
 ROOM_AHEAD_S, RETREAT_GAIN, SINK_MPS = 0.8, 0.7, 1.0
-YAW_LAG_S = 0.35  # of PX4's heading, so the heading that is asked for leads by this much
 GIMBAL_LAG_S = 0.06
 COAST_AFTER_S, SEARCH_AFTER_S, HOLD_AFTER_S = 0.3, 4.0, 14.0
 SWEEP_RAD, SWEEP_PERIOD_S, RETRACED = 0.9, 6.0, 0.7

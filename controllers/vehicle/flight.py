@@ -16,11 +16,11 @@ from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.types import Box, Image, Tracker
 
 SAY_EVERY_S = 2.0
+PLACE, BOX = ("north_m", "east_m", "down_m"), [f"box_{side}" for side in Box._fields]
+TARGET, COMMAND = [f"target_{name}" for name in PLACE], [f"command_{axis}_mps" for axis in "xyz"]
 COLUMNS = (
-    *("t_s", "mode", "flown", "phase", "north_m", "east_m", "down_m", "yaw_deg"),
-    *("box_left", "box_top", "box_width", "box_height", "confidence", "box_age_s"),
-    *("target_north_m", "target_east_m", "target_down_m", "frame", "command_x_mps", "command_y_mps", "command_z_mps"),
-    "envelope",
+    *("t_s", "mode", "flown", "phase", *PLACE, "yaw_deg", *BOX, "confidence", "box_age_s"),
+    *(*TARGET, "frame", *COMMAND, "envelope"),
 )
 Say = Callable[[str], None]
 
@@ -28,18 +28,19 @@ Say = Callable[[str], None]
 class Log:
     def __init__(self, path: Path, say: Say) -> None:
         self._file = path.open("x", newline="", encoding="utf-8", buffering=1)
-        self._rows, self._say, self._said_s = csv.writer(self._file), say, -math.inf
-        self._rows.writerow(COLUMNS)
+        self._rows, self._say, self._said_s = csv.DictWriter(self._file, COLUMNS), say, -math.inf
+        self._rows.writeheader()
 
     def add(self, step: Step) -> None:
         now, setpoint = step.now, step.setpoint
         seen, position, target = now.sighting, now.vehicle.position.tolist(), now.target.position.tolist()
-        row = (
-            *(now.t_s, step.mode, int(step.flown), setpoint.phase, *position, math.degrees(now.vehicle.yaw)),
-            *(*(seen.box or [math.nan] * 4), seen.confidence, now.t_s - seen.t_s),
-            *(*target, setpoint.frame, *setpoint.velocity, setpoint.envelope),
-        )
-        self._rows.writerow(f"{cell:.3f}" if isinstance(cell, float) else cell for cell in row)
+        row: dict[str, object] = {"t_s": now.t_s, "mode": step.mode, "flown": int(step.flown), "phase": setpoint.phase}
+        row |= {"yaw_deg": math.degrees(now.vehicle.yaw), "frame": setpoint.frame, "envelope": setpoint.envelope}
+        row |= {"confidence": seen.confidence, "box_age_s": now.t_s - seen.t_s}
+        groups = (PLACE, position), (BOX, seen.box or [math.nan] * 4), (TARGET, target), (COMMAND, setpoint.velocity)
+        for names, values in groups:
+            row.update(zip(names, values, strict=True))
+        self._rows.writerow({name: f"{cell:.3f}" if isinstance(cell, float) else cell for name, cell in row.items()})
         if now.t_s - self._said_s >= SAY_EVERY_S:
             self._said_s = now.t_s
             self._say(

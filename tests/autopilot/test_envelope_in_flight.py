@@ -52,10 +52,10 @@ def test_one_reckless_controller_after_another_stays_inside(flight, autopilot):
             assert gained_mps.max() / 0.5 < 4 * 1.25, name
 
 
-def test_one_that_spins_and_slips_along_the_fence_on_late_telemetry_stays_inside(flight):
+def test_one_that_spins_and_slips_along_the_fence_on_late_telemetry_stays_inside(flight, autopilot):
     limits = LIMITS | {"max_radius_m": 10, "max_speed_mps": 12, "max_accel_mps2": 9}
     sections = {"follow": limits, "telemetry": {"latency_ms": 100}, "camera": {"mount": "fixed"}}
-    it = flight(autopilot={"link": "direct"}, **sections).launch(6)
+    it = flight(autopilot=autopilot, **sections).launch(6)
     envelope, state = Envelope(brief(it.scenario, (0, 0))), it.autopilot.telemetry()
     for _ in range(10 * 50):
         way = math.atan2(state.position[1], state.position[0]) - 1 - state.yaw
