@@ -87,3 +87,6 @@ class Squinting(Follower):
 class Governed(Follower):
     def __init__(self, mission):
         super().__init__(replace(mission, max_speed_mps=7))
+
+    def spoil(self, wanted, t_s):
+        return wanted

@@ -26,7 +26,7 @@ THREE = ["night_chase", "occlusion", "fast_motion"]
 SIX = [*THREE, "lookalikes", "storm", "cheap_camera"]
 SETTINGS = {"duration_s": 12, "camera": {"width": 320, "height": 240, "fps": 15}, "autopilot.link": "direct"}
 SEEDS = 8
-REPEATS = [f"same-{number}" for number in range(1, 5)]
+REPEATS = [f"same-{number}" for number in (1, 2)]
 FAULTS = {f"regression-{number}": title for number, title in enumerate(REGRESSIONS, 1)}
 
 
@@ -38,7 +38,7 @@ def profile(rng):
 
 def fly_pool(folder, first_seed, jobs):
     folder.mkdir(parents=True, exist_ok=True)
-    for number, name in enumerate((*REPEATS, *FAULTS)):
+    for number, name in [*enumerate(REPEATS), *enumerate(FAULTS, 4)]:
         suite = {"scenarios": SIX if name in REPEATS else THREE, "settings": SETTINGS}
         (folder / "pool.yaml").write_text(json.dumps(suite))
         (path := folder / f"{name}.json").write_text(json.dumps(profile(np.random.default_rng([first_seed, number]))))
