@@ -133,6 +133,10 @@ def compare(
         raise BadInputError(f"{one} is a finished evaluation, and {other} is not.")
     before, after = load_evaluations(baseline, candidate) if evaluations else map(load_record, (baseline, candidate))
     found = comparison.compare(before, after, comparison.with_margins(before.margins, changes), other_test)
+    if (absent := [name for name in found.unjudged if name in changes]) and not found.failures:
+        raise BadInputError(
+            f"--margin: neither side holds {absent[0]}. A baseline.json has only its suite's `margins`."
+        )
     if out:
         write_comparison(out, found)
     show_verdict(blocks(found), word(found, found.verdict).upper(), conclusion(found), found.passed)

@@ -178,3 +178,23 @@ def test_the_command_prints_the_table_and_refuses_bad_options(command, dataset, 
     ):
         status, _, errors = command("eval", dataset, "--out=other", *options)
         assert status == 2 and message in errors
+
+
+def test_no_check_holds_by_repeated_boxes_alone(command, dataset, bright):
+    (dataset / "a/groundtruth_rect.txt").write_text("4,8,16,16\n" * 10)
+    gate = ["eval", dataset / "a", "--check=tracking.auc.min=0.5"]
+    for out, source in (
+        ("out", f"--tracker={bright.replace(':Bright', ':Blind')}"),
+        ("again", "--results=out/results"),
+    ):
+        status, said, _ = command(*gate, source, f"--out={out}")
+        assert status == 1 and "occlusion.unreported of Blind" in said
+    assert command(*gate, source, "--out=allowed", "--check=occlusion.unreported.max=1")[0] == 0
+
+
+def test_a_tracker_that_once_fails_to_load_has_crashed(command, dataset, bright):
+    source = Path(bright.rpartition(":")[0])
+    once = "mark = Path(__file__ + '.mark'); mark.open('a').write('.'); assert mark.read_text() != '..'"
+    source.write_text(f"{source.read_text()}\n{once}\n")
+    words = ["eval", dataset, "--out=out", "--jobs=1", f"--tracker={bright}"]
+    assert (command(*words)[0], command(*words, "--resume")[0]) == (3, 3)

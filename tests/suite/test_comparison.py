@@ -14,7 +14,7 @@ from testbed.core.errors import BadInputError
 from testbed.reports.comparison import compare
 from testbed.reports.comparison_text import conclusion
 from testbed.reports.suite_files import publish_suite
-from testbed.reports.suite_record import MARGINS, Bound, Result, load_record
+from testbed.reports.suite_record import MARGINS, Bound, Result, load_record, write_baseline
 
 AUC, RANGE = "tracking.auc", "follow.range_rmse_m"
 
@@ -203,3 +203,9 @@ def test_a_stored_baseline_of_format_1_opens(tmp_path):
         (tmp_path / "baseline.json").write_text(json.dumps(stored | change))
         with pytest.raises(BadInputError, match=message):
             load_record(tmp_path)
+
+
+def test_a_margin_that_is_asked_for_is_never_skipped(command, made_up, tmp_path):
+    write_baseline(path := tmp_path / "baseline.json", made_up())
+    status, _, errors = command("compare", path, path, "--margin=follow.effort=0.1")
+    assert status == 2 and "follow.effort" in errors

@@ -213,3 +213,12 @@ def test_ray_gives_the_same_results_though_a_worker_is_killed(held, tmp_path, mo
     assert scores(there) == scores(load_record(tmp_path / "here")) and all(scores(there))
     assert any("Ray worker died" in note for note in there.notes)
     assert json.loads((tmp_path / "ray" / there.runs[0].folder / "run.json").read_text())["status"] == "completed"
+
+
+def test_a_tracker_that_once_fails_to_load_is_not_forgotten_by_resuming(command, suite_file):
+    once = "mark = Path(__file__ + '.mark'); mark.open('a').write('.'); assert mark.read_text() != '..'"
+    Path("flaky.py").write_text(f"{Path(PARTS).read_text()}\n{once}\n")
+    suite = ["suite", suite_file(checks={"passed": None}), "--out=out", "--jobs=1", "--tracker=flaky.py:Still"]
+    assert command(*suite)[0] == 2
+    status, _, errors = command(*suite, "--resume")
+    assert status == 2 and "AssertionError" in errors and Path("flaky.py.mark").read_text() == ".."

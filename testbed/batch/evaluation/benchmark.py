@@ -30,8 +30,10 @@ if TYPE_CHECKING:
 CHECKABLE = {
     "tracking": ("auc", "dp20", "ndp", "on_target"),
     "latency_aware": ("auc", "dp20", "m_auc", "m_dp"),
+    "occlusion": ("unreported",),
     "timing": ("tracker_ms_median", "skipped_share"),
 }
+UNREPORTED = "occlusion.unreported"
 Progress = Callable[[str, int, int], None]  # the tracker, frames done, frames in all
 
 
@@ -84,9 +86,9 @@ def evaluate(request: Request, progress: Progress = lambda *_: None) -> dict[str
         trackers = plain(trackers | stored)
         # Stored results beside a tracker are there to be compared with.
         checks = [
-            check(trackers.get(name, {}), score, bounds) | {"tracker": name}
+            result | {"tracker": name}
             for name in plans or stored
-            for score, bounds in request.checks.items()
+            for result in _checked(trackers.get(name, {}), request.checks, protocol)
         ]
         outcome = {"status": "failed" if failures else "completed", "checks": checks, "failures": failures}
         word, reason = evaluation_verdict(outcome)
@@ -104,6 +106,18 @@ def evaluate(request: Request, progress: Progress = lambda *_: None) -> dict[str
     return metrics
 
 
+def _checked(scores: dict[str, Any], checks: dict[str, dict[str, float]], protocol: Protocol) -> list[dict[str, Any]]:
+    """`otb` repeats the last box, which behind a gimbal stays on the target. No check may hold by that alone."""
+    results = [check(scores, name, bounds) for name, bounds in checks.items()]
+    met = [
+        each["min"] or 0 for each in results if each["passed"] and each["name"].startswith(("tracking.", "latency_"))
+    ]
+    if protocol != "otb" or UNREPORTED in checks or not met:
+        return results
+    implied = check(scores, UNREPORTED, {"max": round(1 - max(met), 12)})
+    return results if implied["passed"] else [*results, implied]
+
+
 def _check_checks(request: Request) -> None:
     known = [f"{group}.{key}" for group, keys in CHECKABLE.items() for key in keys]
     for name, bounds in request.checks.items():
@@ -112,7 +126,7 @@ def _check_checks(request: Request) -> None:
         scale = MEASURES[name]
         if not scale.low <= bounds.get("min", scale.low) <= bounds.get("max", scale.high) <= scale.high:
             raise BadInputError(f"--check: {name} runs from {scale.low:g} to {scale.high:g}, with min below max.")
-        if not name.startswith("tracking.") and not request.trackers:
+        if not name.startswith(("tracking.", UNREPORTED)) and not request.trackers:
             raise BadInputError(f"--check: {name} needs --tracker.")
         if name.startswith(("latency_aware.", "timing.skipped")) and request.latency_ms is None:
             raise BadInputError(f"--check: {name} needs --latency.")

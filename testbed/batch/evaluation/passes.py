@@ -48,6 +48,10 @@ class Pass:
     reused: bool
 
 
+class _NotLoadedError(BadInputError):
+    """A mistake in naming the tracker, unless it has just tracked another sequence. Then it is a crash."""
+
+
 def run_passes(jobs: list[PassRequest], workers: int, done: Callable[[PassRequest], None]) -> list[Pass]:
     """One tracker's jobs. Whatever it does to its processes, the caller's and other trackers' are safe."""
     passes: dict[Path, Pass] = {}
@@ -56,7 +60,8 @@ def run_passes(jobs: list[PassRequest], workers: int, done: Callable[[PassReques
         try:
             passes[job.store] = _stored(job) or worker.call(partial(_track, job), Limits(job.timeout_s, job.timeout_s))
         except (BadInputError, CouldNotFinishError) as error:
-            raise type(error)(f"Sequence {job.sequence}: {error}") from error
+            by_chance = isinstance(error, _NotLoadedError) and any(not each.reused for each in list(passes.values()))
+            raise (CouldNotFinishError if by_chance else type(error))(f"Sequence {job.sequence}: {error}") from error
         done(job)
 
     longest_first = sorted(jobs, key=lambda job: -job.frames)
@@ -86,7 +91,10 @@ def _track(job: PassRequest, watchdog: Watchdog) -> Pass:
     """A new tracker for every pass, so that no result depends on which sequences its worker had before."""
     who, rows, decoded = f"tracker '{job.spec}'", np.full((job.frames, 7), np.nan), itertools.count()
     with watchdog.starting(who):
-        tracker = make_tracker(job.spec, job.options)
+        try:
+            tracker = make_tracker(job.spec, job.options)
+        except BadInputError as error:
+            raise _NotLoadedError(str(error)) from error
 
     def frames() -> Any:
         for frame, _ in zip(itertools.islice(job.footage.timed(job.fps), job.frames), decoded, strict=False):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from testbed.reports.boxes import Curves, Floats, Mask, Protocol, judge, sequence_curves
 from testbed.reports.latency import Delayed, delayed
-from testbed.tracker.labels import Boxes
+from testbed.tracker.labels import Boxes, has_box
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ def tracking_scores(
     mean = Curves.mean(list(by_sequence.values()))
     return {
         "tracking": mean.scores(),
+        "occlusion": {"unreported": np.mean([_unreported(labels[name].truth, *results[name]) for name in labels])},
         "attributes": {
             attribute: {
                 "sequences": len(parts),
@@ -50,6 +51,13 @@ def tracking_scores(
             "normalised_precision": mean.normalised_precision,
         },
     }
+
+
+def _unreported(truth: Boxes, boxes: Boxes, seen: Mask) -> float:
+    """The share of the later frames with a target that got no box. A result file may hold the last one in its place."""
+    given = has_box(boxes)[1:] & (seen[1:] | (boxes[1:] != boxes[:-1]).any(axis=1))
+    shown = has_box(truth)[1:]
+    return float((shown & ~given).sum() / max(shown.sum(), 1))
 
 
 def delayed_curves(truth: Boxes, boxes: Boxes, available_s: Floats, fps: float, protocol: Protocol) -> Delayed:

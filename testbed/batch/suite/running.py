@@ -66,21 +66,25 @@ def run_suite(plan: SuitePlan, out: Path, options: Options, watcher: Watcher | N
         # Every case is tried early, so a mistake shows soon. The long ones go first, so no core idles at the end.
         order = sorted(cases.values(), key=lambda job: -job.scenario.duration_s)
         jobs = [replace(job, seed=seed) for seed in record.seeds for job in order if (job.case, seed) not in results]
-        cases_left, refused, flown, lock = {job.case for job in jobs}, set[str](), set[str](), Lock()
+        cases_left, refused, flown, lock = {job.case for job in jobs}, dict[str, list[Result]](), set[str](), Lock()
 
         def finish(job: Job, result: Result, folder: Path) -> None:
             """Nothing is stored until a run has flown, so input that no case can fly leaves the folder as it was."""
             with lock:
                 results[job.case, job.seed] = result
                 if result.status == "refused" and not result.has_report:
-                    refused.add(job.case)
-                    if refused == cases_left and not flown:
+                    refused.setdefault(job.case, []).append(result)
+                    if refused.keys() == cases_left and not flown:
                         raise BadInputError(result.cause)
                 else:
                     flown.add(job.case)
                     if not (out / RECORD_NAME).exists():  # if the suite is killed, this says which runs are missing
                         write_record(out / RECORD_NAME, record, {"verdict": "INCOMPLETE", "passed": False})
                     keep(out, result, folder)
+                # A tracker that loads for one seed and not for another has crashed, and resuming must not forget it.
+                for each in refused.pop(job.case, []) if job.case in flown else []:
+                    with scratch(out) as empty:
+                        keep(out, each, folder if each is result else empty)
             watcher.finished(result)
 
         def work(worker: Any, job: Job) -> None:
