@@ -3,11 +3,11 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from testbed.core.errors import BadInputError
 from testbed.core.plugins import nearest
-from testbed.reports.changes import PASSING, WEIGHTIEST_FIRST, Change, Pair, judge_score
+from testbed.reports.changes import PASSING, WEIGHTIEST_FIRST, Change, Pair, Verdict, judge_score
 from testbed.reports.suite_record import DECIMALS, SUITE_MEASURES, Result, SuiteRecord
 
 # The conditions that describe the system under test. Any other is part of the test.
@@ -91,17 +91,27 @@ def compare(
     values = {measure: found for measure in margins if (found := _paired(pairs, measure, failures))}
     if not values and not failures:
         raise BadInputError(f"No run has any of the scores to compare: {', '.join(margins)}.")
+    identical = [all(_rounded(old, name) == _rounded(new, name) for name in margins) for old, new in pairs]
+    newly_failing = [f"{new.title}: {new.cause}" for old, new in pairs if old.passed and not new.passed]
+    changes = [each for name in values for each in judge_score(name, margins[name], values[name], len(values))]
+    if newly_failing:  # a single run may fail by chance, but not where most runs repeat exactly
+        least: Verdict = "regressed" if 2 * sum(identical) > len(pairs) else "worse"
+        changes = [_no_lighter(each, least) if each.measure == "passed" else each for each in changes]
     return Comparison(
         pairs=len(pairs),
         unit="sequences" if any(run.sequence for run in baseline.runs) else "seeds",
-        identical=all(_rounded(old, name) == _rounded(new, name) for old, new in pairs for name in margins),
-        changes=[each for name in values for each in judge_score(name, margins[name], values[name], len(values))],
+        identical=all(identical),
+        changes=changes,
         judged=list(values),
         unjudged=[name for name in margins if name not in values],
         failures=list(dict.fromkeys(failures)),
-        newly_failing=[f"{new.title}: {new.cause}" for old, new in pairs if old.passed and not new.passed],
+        newly_failing=newly_failing,
         differences=differences,
     )
+
+
+def _no_lighter(change: Change, least: Verdict) -> Change:
+    return replace(change, verdict=min(change.verdict, least, key=WEIGHTIEST_FIRST.index))
 
 
 def _refuse_another_test(differences: list[Difference]) -> None:

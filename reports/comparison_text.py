@@ -31,10 +31,11 @@ def _findings(comparison: Comparison) -> list[str]:
         return ", ".join(dict.fromkeys(change.measure for change in comparison.changes if change.verdict == verdict))
 
     verdict, pairs = comparison.verdict, comparison.pairs
+    lost = [f"Runs that no longer pass: {len(comparison.newly_failing)}."] * bool(comparison.newly_failing)
     if verdict == "failed":
         return [comparison.failures[0], *[f"And {len(comparison.failures) - 1} more."] * (len(comparison.failures) > 1)]
     if verdict == "regressed":
-        return [f"Worse by more than the margin: {named(verdict)}."]
+        return [f"Worse by more than the margin: {named(verdict)}.", *lost]
     if verdict == "too few seeds":
         needs = [change.seeds_needed or 0 for change in comparison.changes if change.verdict == verdict]
         count = f"about {max(needs)}" if all(needs) else "more"
@@ -54,6 +55,7 @@ def _findings(comparison: Comparison) -> list[str]:
     sentences += [f"Far worse, in too few runs to tell from chance: {'; '.join(sorted(far)):.300}."] * bool(far)
     return [
         *sentences,
+        *lost,
         f"No score is worse by its margin. A failure too rare to show in {pairs} runs is not ruled out.",
     ]
 

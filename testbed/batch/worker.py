@@ -136,7 +136,7 @@ class Worker:
             raise self._post_mortem(process, hung=polls * POLL_S > shared.allowed_s)
         if isinstance(answer, BaseException):
             raise answer
-        return answer  # type: ignore[no-any-return]
+        return answer
 
     def _start(self) -> Any:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

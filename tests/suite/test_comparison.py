@@ -88,6 +88,14 @@ def test_one_run_that_is_lost_by_chance_is_named_and_two_do_not_pass(made_up):
     assert compare(before, after).verdict == "too few seeds"
 
 
+@pytest.mark.parametrize(("noise", "verdict"), [(0, "regressed"), (0.05, "worse")])
+def test_one_run_that_stops_passing_fails_unless_it_may_be_chance(made_up, noise, verdict):
+    cases = [f"case {number}" for number in range(6)]
+    after = made_up(cases=cases, noise=noise)
+    after.runs[0].passed = False
+    assert compare(made_up(cases=cases), after).verdict == verdict
+
+
 def test_runs_that_stop_passing_their_own_checks_regress(made_up):
     after = made_up()
     for run in after.runs:
