@@ -48,7 +48,7 @@ def describe_look(crop: Image, box: np.ndarray) -> np.ndarray:
     colours = (counts[:2] * (inside / (inside + 2 * BACKGROUND * counts[2] + 1e-6))) ** 0.4
 
     layout = cv2.resize(light[RIM_PX:-RIM_PX, RIM_PX:-RIM_PX], (6, 6))
-    layout -= cv2.mean(layout)[:3]
+    layout = (layout - np.array(cv2.mean(layout)[:3])).astype(np.float32)
     return _unit(np.concatenate([_unit(colours, 1.0), _unit(layout, LAYOUT_WEIGHT)]), 1.0)
 
 

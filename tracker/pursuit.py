@@ -59,7 +59,7 @@ class Pursuit:
         if expectation.unseen_s < LOST_AFTER_S:
             return self._follow(image)
         self._search = self._search or Search(self._branches, expectation, self._lookout, self._trails, self._memory)
-        return self._take(image, self._search.step(image, dt_s, self._review and self._review.course))
+        return self._take(image, self._search.step(image, dt_s, self._review.course if self._review else None))
 
     def _measure(self, image: Image, every: int) -> None:
         if shift := self._expectation.measure(image, every):
