@@ -42,7 +42,7 @@ class Px4Autopilot(Autopilot):
         self._parts = ExitStack()
         self._process: Px4Process | None = None
         self._offboard: Offboard | None = None
-        self._speed_mps = 0.0
+        self._speed_mps, self._frame = 0.0, "body"  # of the last setpoint
 
     @property
     def mode(self) -> str:
@@ -167,6 +167,10 @@ class Px4Autopilot(Autopilot):
 
     def _deliver(self, setpoint: Setpoint) -> None:
         assert self._offboard
+        if self._frame == "rates" != setpoint.frame:  # PX4 keeps to the last body rates for up to half a second more
+            hover = Setpoint(frame="rates", thrust=self._limits["MPC_THR_HOVER"])
+            self._offboard.deliver(self._lockstep.exchange(hover)[1], self._check)
+        self._frame = setpoint.frame
         received, packet = self._lockstep.exchange(setpoint)
         self._offboard.deliver(packet, self._check)
         self._speed_mps = math.hypot(*received.velocity[:2])
