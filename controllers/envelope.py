@@ -26,9 +26,9 @@ SLACK = 1e-6  # so that rounding does not count as acting
 
 LIMITS = ("speed", "climb", "descent", "acceleration", "floor", "ceiling", "fence", "tilt")
 SPEED, CLIMB, DESCENT, ACCELERATION, FLOOR, CEILING, FENCE, TILT = (1 << bit for bit in range(len(LIMITS)))
-# The memory: the level velocity that the setpoints so far should have produced, whether that is known, and for how
-# long and for which limits body rates stay overruled. It starts as zeros.
-MODEL_NORTH, MODEL_EAST, MODELLED, OVERRULED_FOR, OVERRULED_BY, MEMORY_SIZE = range(6)
+# The memory: the level velocity that the setpoints so far should have produced, whether that is known, for how
+# long and for which limits body rates stay overruled, and how fast the vehicle may be turning. It starts as zeros.
+MODEL_NORTH, MODEL_EAST, MODELLED, OVERRULED_FOR, OVERRULED_BY, TURNING, MEMORY_SIZE = range(7)
 
 
 class Limits(NamedTuple):
@@ -186,19 +186,38 @@ def overrule_rates(
     return north, east, down, int(memory[OVERRULED_BY])
 
 
-COMPILED = approach_mps, at_most_along, confine_level, confine_vertical, fence_room, overrule_rates
+def may_swing_out(
+    limits: Limits,
+    memory: MutableSequence[float],
+    dt_s: float,
+    stale_s: float,
+    position: Vector,
+    velocity: Vector,
+    sent: Vector,
+    yaw_rate: float,
+) -> bool:
+    """A velocity in body axes turns with the vehicle for as long as the link repeats it. `sent` is it in world axes."""
+    memory[TURNING] = max(min(abs(yaw_rate), FASTEST_TURN), memory[TURNING] * (1 - dt_s / (YAW_LAG_S + stale_s)))
+    out_n, out_e, most = fence_room(limits, stale_s, position, velocity)
+    speed, outward = math.sqrt(sent[0] * sent[0] + sent[1] * sent[1]), sent[0] * out_n + sent[1] * out_e
+    swung = min(speed, outward + speed * memory[TURNING] * (stale_s + CONTROLLER_SILENT_S))
+    return swung > max(most, outward) + SLACK
+
+
+def heading_lead(yaw_rate: float, stale_s: float) -> float:
+    """By how much a heading has to be ahead of the vehicle's to give that rate."""
+    return min(max(yaw_rate * (YAW_LAG_S + stale_s / 2), -math.pi / 2), math.pi / 2)
+
+
+COMPILED = (
+    *(approach_mps, at_most_along, fence_room, heading_lead),
+    *(confine_level, confine_vertical, may_swing_out, overrule_rates),
+)
 
 
 def _turned(north: float, east: float, down: float, angle: float) -> Vector:
     cos, sin = math.cos(angle), math.sin(angle)
     return north * cos - east * sin, north * sin + east * cos, down
-
-
-def _in_world(body: Setpoint, vehicle: VehicleState, stale_s: float) -> Setpoint:
-    """The same velocity, with a heading in place of the yaw rate."""
-    lead = min(max(body.yaw_rate * (YAW_LAG_S + stale_s / 2), -math.pi / 2), math.pi / 2)
-    velocity, yaw = _turned(*body.velocity, vehicle.yaw), wrap(vehicle.yaw + lead)
-    return Setpoint(velocity, "ned", yaw=yaw, gimbal=body.gimbal, phase=body.phase)
 
 
 class Envelope:
@@ -207,7 +226,7 @@ class Envelope:
     def __init__(self, mission: Mission) -> None:
         self._limits, self._memory = limits_of(mission), [0.0] * MEMORY_SIZE
         self._last, self._last_s = Setpoint(), -math.inf
-        self._least_age_s, self._turning = math.inf, 0.0  # the latter in rad/s, at most
+        self._least_age_s = math.inf
 
     def apply(self, wanted: Setpoint | None, now: Situation, tracker_silent_s: float) -> Setpoint:
         """A setpoint within the limits comes out as it went in."""
@@ -228,10 +247,14 @@ class Envelope:
         # A slow controller's answer comes a step late, and then stands for another.
         stale_s = max(age_s, 0.0) + 2 * now.dt_s
         setpoint, acted = self._confined(self._last, now.vehicle, now.dt_s, stale_s)
-        turning = abs(self._last.yaw_rate) if self._last.frame == "body" else FASTEST_TURN
-        self._turning = max(min(turning, FASTEST_TURN), self._turning * math.exp(-now.dt_s / (YAW_LAG_S + stale_s)))
-        if setpoint.frame == "body" and self._may_swing_out(setpoint, now.vehicle, stale_s):
-            setpoint, acted = _in_world(setpoint, now.vehicle, stale_s), acted | FENCE
+        turning = self._last.yaw_rate if self._last.frame == "body" else FASTEST_TURN
+        position, velocity = now.vehicle.position.tolist(), now.vehicle.velocity.tolist()
+        sent = _turned(*setpoint.velocity, yaw := now.vehicle.yaw)
+        swings = may_swing_out(self._limits, self._memory, now.dt_s, stale_s, position, velocity, sent, turning)
+        if swings and setpoint.frame == "body":
+            heading = wrap(yaw + heading_lead(setpoint.yaw_rate, stale_s))
+            setpoint = Setpoint(sent, "ned", yaw=heading, gimbal=setpoint.gimbal, phase=setpoint.phase)
+            acted |= FENCE
         if not (acted or setpoint.envelope):
             return setpoint
         names = " ".join(name for bit, name in enumerate(LIMITS) if acted >> bit & 1)
@@ -269,16 +292,6 @@ class Envelope:
             down_m=None if math.isnan(held_m) else held_m,
         )
         return confined, level | vertical
-
-    def _may_swing_out(self, setpoint: Setpoint, vehicle: VehicleState, stale_s: float) -> bool:
-        """A velocity in body axes turns with the vehicle, for as long as the link repeats it."""
-        out_n, out_e, most = fence_room(self._limits, stale_s, vehicle.position.tolist(), vehicle.velocity.tolist())
-        forward, right, _ = setpoint.velocity
-        off_the_way_out = abs(wrap(vehicle.yaw + math.atan2(right, forward) - math.atan2(out_e, out_n)))
-        swing = self._turning * (stale_s + CONTROLLER_SILENT_S)
-        speed_mps = math.hypot(forward, right)
-        outward_mps, swung_mps = (speed_mps * math.cos(max(off_the_way_out - turn, 0.0)) for turn in (0.0, swing))
-        return swung_mps > max(most, outward_mps) + SLACK
 
     def breach(self, vehicle: VehicleState) -> str:
         """How the vehicle is outside the envelope, or nothing if it is inside."""

@@ -116,7 +116,7 @@ class Calibration:
         """Cauchy's loss, narrowed step by step, leaves out the corners that move or were matched wrongly."""
         prior = np.diag(np.concatenate((np.zeros(SIZE), own**-2.0)))
         prior[:SIZE, :SIZE] = np.linalg.inv(self._covariance)
-        change = np.zeros(len(prior))
+        change: Array = np.zeros(len(prior))
         for width in (6.0, 3.0, 1.5, 1.5):
             weights = 1 / (1 + ((residuals - rows @ change) / width) ** 2)
             information = prior + rows.T * weights @ rows

@@ -19,6 +19,7 @@ class GimbalPredictor:
         self._commands: deque[tuple[float, tuple[float, float]]] = deque(maxlen=512)
         self._report: Quaternion | None = None
         self._obeyed = self._asked = 1e-4
+        self._angles = 0.0, 0.0, 0.0  # of the last report
 
     def note(self, t_s: float, pointing: tuple[float, float]) -> None:
         self._commands.append((t_s, pointing))

@@ -11,7 +11,7 @@ import numpy as np
 
 from testbed.controllers.estimation.poses import PoseHistory
 from testbed.controllers.types import Mission, Setpoint, Situation
-from testbed.core.geometry import to_matrix, wrap
+from testbed.core.geometry import reach_to_ground, to_matrix, wrap
 
 BLIND_S = 3.0  # it keeps its speed for this long without a box, then stops
 DERIVATIVE_LAG_S = 0.1
@@ -77,7 +77,7 @@ class Ibvs:
             depth_m = mission.target_size_m * mission.camera.focal_px / math.sqrt(box.width * box.height)
             climb = HEIGHT_GAIN * (mission.height_m - mission.target_height_m / 2 - depth_m * down)
         else:
-            depth_m = (mission.height_m - mission.target_height_m / 2) / max(down, 0.05)
+            depth_m = reach_to_ground(-mission.height_m, max(down, 0.05), mission.target_height_m)
         cos, sin = math.cos(vehicle.yaw), math.sin(vehicle.yaw)
         speed = float(vehicle.velocity[:2] @ (cos, sin))
         error_m = min(depth_m * level - mission.distance_m, mission.distance_m)

@@ -149,7 +149,8 @@ class Predictive:
         north, east = acceleration + AUTOPILOT_DAMPING * self._planned_accel + self._drag_per_s * self._planned_velocity
         speed = math.hypot(*self._planned_velocity) + 1e-9
         most = LEVEL_GAIN * (MOST_DRAG * self._mission.max_speed_mps - speed)  # the envelope would take off any more
-        return np.array(at_most_along(north, east, *(self._planned_velocity / speed), most)[:2])
+        way_north, way_east = self._planned_velocity / speed
+        return np.array(at_most_along(north, east, way_north, way_east, most)[:2], float)
 
     def _watch_drag(self, now: Situation) -> None:
         velocity, up = now.vehicle.velocity[:2], -to_matrix(now.vehicle.attitude)[:, 2]

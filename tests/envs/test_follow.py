@@ -77,10 +77,11 @@ def test_the_same_actions_fly_the_same_path_in_chase(chase, follow, arguments):
 
 LIMITS = {"max_speed_mps": 5, "max_climb_mps": 1, "max_descent_mps": 1, "max_accel_mps2": 3, "max_radius_m": 20}
 LIMITS |= {"height_m": 40, "distance_m": 50, "min_height_m": 37, "max_height_m": 43}
+TURN = 0.10025  # a yaw rate that MAVLink carries unrounded; near the fence Chase-v0 rounds a heading in its place
 
 
 @pytest.mark.parametrize(
-    ("kind", "action"), [("velocity", (1, 1, 1, 0)), ("velocity", (-1, 0, -1, 0.1)), ("rates", (0, -0.2, 0, -1))]
+    ("kind", "action"), [("velocity", (1, 1, 1, 0)), ("velocity", (-1, 0, -1, TURN)), ("rates", (0, -0.2, 0, -1))]
 )
 def test_both_keep_a_bolting_agent_inside_the_same_envelope(chase, follow, kind, action):
     arguments = {"action": kind, "tracker": "truth", "control_hz": 10, "lost_after_s": math.inf}
@@ -94,8 +95,7 @@ def test_both_keep_a_bolting_agent_inside_the_same_envelope(chase, follow, kind,
             assert 3 < np.hypot(*moved.T[:2]).max() < 20.5 and 2 < abs(moved[:, 2]).max() < 3.2
             assert np.hypot(*velocity.T[:2]).max() < 5.5
             paths.append(moved)
-    turns = kind == "velocity" and action[3]  # only Chase-v0 then changes to world axes near the fence
-    np.testing.assert_allclose(*paths, atol=0.05 if turns else 0.01)
+    np.testing.assert_allclose(*paths, atol=0.01)
 
 
 @pytest.mark.parametrize("scenario", ["day_chase", "cheap_camera"])

@@ -14,7 +14,7 @@ from testbed.autopilot.base import SETTLE_S, SETTLED_M, SLOWEST_CLIMB_MPS, SPARE
 from testbed.autopilot.cascade import WANTED_POSITION, WANTED_VELOCITY, WANTED_YAW, G, from_heading, step_cascade
 from testbed.autopilot.commander import ARRIVED_M, smoothed
 from testbed.controllers import envelope
-from testbed.controllers.envelope import confine_level, confine_vertical, overrule_rates
+from testbed.controllers.envelope import confine_level, confine_vertical, heading_lead, may_swing_out, overrule_rates
 from testbed.controllers.types import Mission, Vector
 from testbed.core.errors import CouldNotFinishError
 from testbed.core.geometry import Array, Quaternion, from_euler, nose_direction
@@ -90,14 +90,20 @@ def _send(block: Any, rates: bool, dt_s: float) -> None:
         if rates:
             north, east, down, acted = overrule_rates(limits, memory, dt_s, stale_s, at, moving, attitude, (x, y, z))
             put(wanted, cascade.WANTED_RATES, i, (x, y, z))
-            wanted[cascade.WANTED_YAW_RATE, i], wanted[cascade.WANTED_THRUST, i] = 0.0, math.nan if acted else last
+            yaw_rate, wanted[cascade.WANTED_THRUST, i] = 0.0, math.nan if acted else last
         else:
             asked, unfed = (*from_heading(x, y, attitude), z), (0.0, 0.0, 0.0)
             north, east, _, _, _ = confine_level(limits, memory, dt_s, stale_s, at, moving, asked, unfed)
             down, _, _, _ = confine_vertical(limits, stale_s, at[2], moving[2], z, 0.0, math.nan)
-            wanted[cascade.WANTED_YAW_RATE, i] = last
+            yaw_rate = last
+        turning = envelope.FASTEST_TURN if rates else yaw_rate
+        swings = may_swing_out(limits, memory, dt_s, stale_s, at, moving, (north, east, down), turning)
+        nose_n, nose_e = nose_direction(attitude)
+        wanted[WANTED_YAW, i] = arctan2(nose_e, nose_n) + heading_lead(yaw_rate, stale_s) if swings else math.nan
+        wanted[cascade.WANTED_YAW_RATE, i] = 0.0 if swings else yaw_rate
         right, forward = from_heading(east, north, attitude)  # mirrored, it turns the other way
-        put(wanted, WANTED_VELOCITY, i, (*from_heading(forward, right, quaternion(block.state, ATTITUDE, i)), down))
+        turned_n, turned_e = from_heading(forward, right, quaternion(block.state, ATTITUDE, i))
+        put(wanted, WANTED_VELOCITY, i, (north if swings else turned_n, east if swings else turned_e, down))
 
 
 @inlined
