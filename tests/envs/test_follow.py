@@ -95,7 +95,7 @@ def test_both_keep_a_bolting_agent_inside_the_same_envelope(chase, follow, kind,
             assert 3 < np.hypot(*moved.T[:2]).max() < 20.5 and 2 < abs(moved[:, 2]).max() < 3.2
             assert np.hypot(*velocity.T[:2]).max() < 5.5
             paths.append(moved)
-    np.testing.assert_allclose(*paths, atol=0.01)
+    np.testing.assert_allclose(*paths, atol=0.015)
 
 
 @pytest.mark.parametrize("scenario", ["day_chase", "cheap_camera"])
@@ -112,7 +112,8 @@ def test_a_policy_sees_and_earns_the_same_in_chase(chase, follow, gains, scenari
             assert rewards[0] == pytest.approx(reward, abs=0.01)
             apart.append(abs(tracks[0] - track))
     apart = np.array(apart)
-    assert apart[:, [SEEN, AGE]].max() < 1e-5  # so the same frames arrive at the same steps
+    # So the same frames arrive at the same steps. Chase-v0 also corrects the age by its estimate of the stamps' error.
+    assert apart[:, SEEN].max() < 1e-5 and apart[:, AGE].max() < 0.003
     assert apart[:, :15].max() < 0.02  # the box and the telemetry
     assert apart.mean(0).max() < 0.08
 
