@@ -9,7 +9,7 @@ from testbed.tracker.first_box import meet
 from testbed.tracker.lookout import MOST_SPARE, Lookout
 from testbed.tracker.memory import Memory
 from testbed.tracker.motion import Shift, place_of
-from testbed.tracker.response import FAINTEST, Match, chance, size_of
+from testbed.tracker.response import CALLERS_HINT, FAINTEST, Match, chance, size_of
 from testbed.tracker.review import Crossing, Review
 from testbed.tracker.search import Finding, Search
 from testbed.tracker.settings import Settings
@@ -109,7 +109,8 @@ class Pursuit:
     def _find(self, image: Image) -> _Choice:
         """A narrow look while all is calm, else the usual one, and a further one if that is not convincing."""
         hint, trust, memory = self._expectation.hint, self._expectation.trust, self._memory
-        if narrow := self._calm and self._branches.narrows and not memory.teaches:
+        # In flight a hint follows our own boxes, so one that slides onto a part of the target needs the whole window.
+        if narrow := self._calm and self._branches.narrows and trust is not CALLERS_HINT and not memory.teaches:
             choice = self._choose(self._branches.look(image, hint, trust, memory.now.templates, narrow=True))
             narrow = choice.odds > SURE and choice.sighting.box.iou(hint.box) > 0.3
         if not narrow:

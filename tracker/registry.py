@@ -3,10 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-import cv2
-
 from testbed.core.plugins import load_class
-from testbed.tracker.adapters import Guarded, adapt
 from testbed.tracker.types import Tracker
 
 BUILT_IN = ("ossl", "csrt", "kcf", "nanotrack", "vit", "dasiamrpn")
@@ -15,6 +12,8 @@ ENTRY_POINTS = "testbed.trackers"
 
 def make_tracker(spec: str, options: Mapping[str, Any] | None = None) -> Tracker:
     """`spec` is a built-in name, an installed entry point, `module:Class` or `file.py:Class`."""
+    from testbed.tracker.adapters import Guarded
+
     return Guarded(spec, _make(spec, options or {}))
 
 
@@ -28,6 +27,10 @@ def _make(spec: str, options: Mapping[str, Any]) -> Tracker:
         from testbed.tracker.opencv import built_in
 
         return built_in(spec, options)
+    import cv2
+
+    from testbed.tracker.adapters import adapt
+
     source, colon, name = spec.rpartition(":")
     outer, *inner = name.split(".") if colon else [name]  # as in cv2:TrackerMIL.create
     if source == "cv2" and not hasattr(cv2, outer) and hasattr(cv2.legacy, outer):

@@ -13,6 +13,7 @@ from testbed.controllers.registry import make_controller
 from testbed.controllers.spaces import TRACK, Interface
 from testbed.controllers.types import Sighting
 from testbed.controllers.vehicle.control_loop import FlightPlan
+from testbed.controllers.vehicle.preflight import Demands
 from testbed.core.errors import BadInputError
 from testbed.loop.briefing import brief
 from testbed.loop.run import run_scenario
@@ -26,7 +27,10 @@ QUICK = {"duration_s": 2, "world.size_m": 250, "world.traffic": 0, "camera.width
 
 def fly(controller, folder, settings=None):
     scenario = load_scenario(
-        "day_chase", tracker="truth", controller=str(controller), settings=QUICK | (settings or {})
+        "day_chase",
+        tracker="truth",
+        controller=str(controller),
+        settings=QUICK | {"controller.compute_ms": 0} | (settings or {}),
     )
     return load_run(run_scenario(scenario, folder / "run", video=False, pictures=False))
 
@@ -56,9 +60,9 @@ def test_a_rate_that_does_not_fit_is_refused(write_policy, tmp_path):
 
 def test_a_real_flight_refuses_before_arming(write_policy):
     with pytest.raises(BadInputError, match="125 Hz"):
-        FlightPlan(MISSION, str(write_policy(control_hz=125)), {}, 0.1)
+        FlightPlan(MISSION, str(write_policy(control_hz=125)), {}, 0.1, Demands())
     with pytest.raises(BadInputError, match="velocities only"):
-        FlightPlan(MISSION, str(write_policy(action="rates")), {}, 0.1)
+        FlightPlan(MISSION, str(write_policy(action="rates")), {}, 0.1, Demands())
 
 
 def test_it_keeps_its_rate_on_a_jittery_clock_and_holds_when_blind(chase, write_policy):
