@@ -29,7 +29,7 @@ class Troubled:
     def init(self, image, box):
         self._inner.init(image, box)
 
-    def track(self, image, hint=None):
+    def track(self, image, hint=None, dt_s=None):
         self._calls += 1
         if self._calls == self._at:
             if self._trouble == "pause":
@@ -40,7 +40,7 @@ class Troubled:
                 os.kill(os.getppid() if self._trouble == "kill_agent" else os.getpid(), signal.SIGKILL)
                 time.sleep(60)
         time.sleep(self._extra_s)
-        return self._inner.track(image, hint)
+        return self._inner.track(image, hint, dt_s)
 
 
 class Ponderous(Predictive):
