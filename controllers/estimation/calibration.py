@@ -21,6 +21,7 @@ MOUNT = slice(ROLL, YAW + 1)
 PRIOR = np.array((0.025, 0.008, *[math.radians(1.5)] * 3))
 BOUND = np.array((0.12, 0.06, *[math.radians(10)] * 3))
 WANDER = np.array((3e-4, 0.0, *[math.radians(0.02)] * 3))  # in a root second
+_WANDERING = np.diag(WANDER**2)
 TURN_OVER_S = 0.02
 # What changes with every pair of pictures: each one's stamp, a shake, and the way that was flown.
 STAMP_JITTER_S, SHAKE, SHAKE_PER_RATE_S, TRAVEL_NOISE_MPS = 0.004, math.radians(0.12), 0.004, 0.08
@@ -42,9 +43,12 @@ class Rays:
     stretch: Array  # (n,): range over depth
 
 
+_NEXT, _LAST = np.array((1, 2, 0)), np.array((2, 0, 1))
+
+
 def _cross(a: Array, b: Array) -> Array:
     """NumPy's own takes four times as long at these sizes."""
-    return np.asarray(a[..., (1, 2, 0)] * b[..., (2, 0, 1)] - a[..., (2, 0, 1)] * b[..., (1, 2, 0)])
+    return np.asarray(a.take(_NEXT, -1) * b.take(_LAST, -1) - a.take(_LAST, -1) * b.take(_NEXT, -1))
 
 
 def _unit(vectors: Array) -> Array:
@@ -91,7 +95,7 @@ class Calibration:
 
     def pass_time(self, now_s: float) -> None:
         passed_s, self._t_s = max(now_s - (now_s if self._t_s is None else self._t_s), 0.0), now_s
-        self._covariance = self._covariance + np.diag(WANDER**2 * passed_s)
+        self._covariance = self._covariance + _WANDERING * passed_s
 
     def add_flow(self, flow: Flow, stamp_s: float) -> None:
         if len(flow.corners) < FEWEST_CORNERS:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from testbed.controllers.estimation.calibration import ROLL, SIZE, STAMP, YAW, Calibration
-from testbed.controllers.estimation.motion import Belief, advance, correct, start
+from testbed.controllers.estimation.motion import Belief, advance, correct, mean_at, start
 from testbed.controllers.estimation.plausibility import Plausibility
 from testbed.controllers.estimation.poses import PoseHistory
 from testbed.controllers.types import Mission, Sighting, TargetEstimate, VehicleState
@@ -124,7 +124,7 @@ class Estimator:
         hidden_s = t_s - last.t_s
         reach_m = self._mission.target_size_m * (HIDDEN_REACH + HIDDEN_REACH_PER_S * hidden_s)
         reach_m += self._manoeuvre_mps2 * (hidden_s + DOUBTFUL_S) ** 2 / 2
-        expected, velocity, _ = advance(last, t_s, self._jerk).mean
+        expected, velocity, _ = mean_at(last, t_s)
         (north, east, _), speed = position - expected, math.hypot(velocity[0], velocity[1], 1)
         aside_m = (north * velocity[1] - east * velocity[0]) / speed  # counts again: other lanes, parked cars
         return hidden_s < HIDDEN_FOR_S and math.hypot(north, east, aside_m) > reach_m

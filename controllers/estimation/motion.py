@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -37,11 +38,11 @@ _AXES = np.eye(3)[None, :, None, :]
 _NOISE_AXES = _AXES * np.array((1, 1, CLIMB_SHARE**2))
 
 
-def advance(belief: Belief, t_s: float, jerk: float) -> Belief:
-    """Singer's model, with the acceleration turning as the velocity does. `jerk` is in m/s^2 a root second."""
+def mean_at(belief: Belief, t_s: float) -> Array:
+    """Singer's model, with the acceleration turning as the velocity does."""
     dt = min(t_s - belief.t_s, LONGEST_COAST_S)
     if dt <= 0:
-        return belief
+        return belief.mean
     (north, east, _), (north_rate, east_rate, _) = belief.mean[1:].tolist()
     speed2 = north * north + east * east
     along = (north * north_rate + east * east_rate) / (speed2 + 1)  # negative when braking, per second
@@ -55,13 +56,28 @@ def advance(belief: Belief, t_s: float, jerk: float) -> Belief:
         cos, sin = math.cos(turn * share) - 1, math.sin(turn * share)
         mean[row, 0] += added * (cos * north_rate - sin * east_rate)
         mean[row, 1] += added * (sin * north_rate + cos * east_rate)
+    return mean
 
-    full = (transition[:, None, :, None] * _AXES).reshape(9, 9)
+
+def advance(belief: Belief, t_s: float, jerk: float) -> Belief:
+    """`jerk` is in m/s^2 a root second."""
+    dt = min(t_s - belief.t_s, LONGEST_COAST_S)
+    if dt <= 0:
+        return belief
+    full, noise = _spreading(dt, jerk)
+    return Belief(t_s, mean_at(belief, t_s), full @ belief.covariance @ full.T + noise, full @ belief.leaning)
+
+
+@lru_cache(maxsize=512)  # a steady loop asks for the same few times again and again
+def _spreading(dt: float, jerk: float) -> tuple[Array, Array]:
+    """The transition of the whole state, and the noise that it gains."""
+    full = (_singer(dt)[:, None, :, None] * _AXES).reshape(9, 9)
     impulse = np.array([_singer(dt * share)[:, 2] for share in (0.21, 0.79)])  # two-point quadrature
     noise = (impulse.T @ impulse * (jerk * jerk * dt / 2))[:, None, :, None] * _NOISE_AXES
-    return Belief(t_s, mean, full @ belief.covariance @ full.T + noise.reshape(9, 9), full @ belief.leaning)
+    return full, noise.reshape(9, 9)
 
 
+@lru_cache(maxsize=512)
 def _singer(dt: float) -> Array:
     gained = -math.expm1(-dt / MANOEUVRE_S) * MANOEUVRE_S
     return np.array(((1, dt, MANOEUVRE_S * (dt - gained)), (0, 1, gained), (0, 0, 1 - gained / MANOEUVRE_S)))
