@@ -1,5 +1,6 @@
 """What OSSL knows of the target now, and what it knew while it was last sure which one the target is."""
 
+from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,7 @@ TEACH_EVERY = 3  # samples of the templates for one of the filter
 FAMILIAR = 0.6  # a score
 REFIT_EVERY = 3  # and for a fit of the paper's filter of cells
 TRUST_AFTER_S = 0.6  # the looks just before a loss are often half of the occluder
+EARLIER = 2
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Memory:
     def __init__(self, branches: Branches, first: Knowledge) -> None:
         self._branches = branches
         self.now = self._next = self.trusted = first
+        self.earlier = deque([first], EARLIER)  # what was trusted before, the oldest first
         self._sure_s = self._aged_s = 0.0
         self._samples = 0
         self._distractors: list[Match] = []
@@ -80,6 +83,7 @@ class Memory:
         if in_question:
             self._next, self._aged_s = self.trusted, TRUST_AFTER_S
         elif self._aged_s >= TRUST_AFTER_S:
+            self.earlier.append(self.trusted)
             self.trusted, self._next, self._aged_s = self._next, self.now, 0.0
 
     def revert(self) -> None:

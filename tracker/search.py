@@ -20,6 +20,7 @@ FAINTEST, STEADY = -2.0, 1.5  # the network's log-odds for a candidate, and for 
 UNBROKEN, BRIEF_S = 2.0, 0.4  # log-odds for a thing in the very place after a brief loss
 GUESS_PER_EVIDENCE = 0.4  # a guess needs no caution, so the network has more say in it
 SEEN_AGAIN = 1.1  # and for one near a hint
+EARLY_S = 0.7  # of a loss: too soon for another thing to be in the place of the hint
 NEAR_SIZES = 1.1  # a candidate this near to the hint waits only LEAST_WAIT_S
 LEAST_WAIT_S, WAIT_PER_SIZE_S, LONGEST_WAIT_S, FORGET_AFTER_S = 0.06, 2.3, 1.66, 0.28
 
@@ -102,9 +103,14 @@ class Search:
         return max((trail for trail in self._trails.all if standing(trail) > least), key=standing, default=None)
 
     def _near_hint(self, image: Image, reach: Reach, dt_s: float) -> Finding:
-        """One look is at the hint. The other alternates between a candidate on probation and the sweep."""
+        """One look is at the hint. The other alternates between a candidate on probation and the sweep.
+
+        The newest templates may be of a passing light or an occluder, so early in a loss older ones look there too.
+        """
         hint, known = self._expectation.hint, self._memory.now
         near = self._branches.look(image, hint, CALLERS_HINT, known.templates)
+        if self._expectation.unseen_s < EARLY_S:
+            near += self._branches.look(image, hint, CALLERS_HINT, self._memory.earlier[0].templates)
         waiting = self._probation.place(hint.box)
         if waiting and self._images % 2:
             second = self._branches.look(image, Hint(waiting, 0.0), CALLERS_HINT, known.templates)
@@ -123,7 +129,8 @@ class Search:
     def _convinces(self, sighting: Match) -> bool:
         """A hint says much of the place, so near it the filter only has a veto, which weakens as the loss goes on."""
         needed = -1 - LENIENCE * min(self._expectation.unseen_s / (2 * PATIENCE_S), 1)
-        return sighting.evidence - sighting.doubt > SEEN_AGAIN and self._memory.odds(sighting) > needed
+        in_place = self._expectation.unseen_s < EARLY_S and sighting.box.iou(self._expectation.hint.box) > 0.3
+        return sighting.evidence - sighting.doubt > SEEN_AGAIN and (in_place or self._memory.odds(sighting) > needed)
 
 
 def _turns(leader: Trail) -> tuple[int, ...]:
