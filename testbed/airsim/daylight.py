@@ -5,7 +5,8 @@ from datetime import datetime, timedelta, timezone
 
 from testbed.airsim.calls import Weather
 from testbed.render.lighting import SENSITIVITY_PER_S, Lighting
-from testbed.scenario.schema import Light, Scenario
+from testbed.scenario.schema import Scenario
+from testbed.scenario.world import Light
 
 TIME_FORMAT = "%Y-%m-%d %H:%M:%S"
 EQUINOX = datetime(2024, 3, 20, tzinfo=timezone.utc)  # the sun sets at six, at every latitude

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from testbed.core.geometry import Array
-from testbed.scenario.schema import WorldSettings
+from testbed.scenario.world import WorldSettings
 
 LAMP_IRRADIANCE = 6e-4  # at the brightest that the night's light map can hold
 SENSITIVITY_PER_S = 1500.0  # an irradiance of 1 fills the sensor in 0.67 ms at a gain of 1

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from testbed.core.geometry import Array
-from testbed.scenario.schema import WorldSettings
+from testbed.scenario.world import WorldSettings
 from testbed.world.roads import Roads
 from testbed.world.scenery import Prop, SceneryBuilder
 

@@ -8,7 +8,7 @@ from testbed.airsim.daylight import TIME_FORMAT, WEATHERS, sun_elevation_deg
 from testbed.airsim.server.checks import within
 from testbed.airsim.server.rpc import CallError
 from testbed.render.lighting import Lighting, make_lighting
-from testbed.scenario.schema import Light, WorldSettings
+from testbed.scenario.world import Light, WorldSettings
 
 # Above each elevation of the sun: the light, and the one that is kept instead if the scenario has it.
 LIGHTS: tuple[tuple[float, Light, Light], ...] = (
