@@ -14,7 +14,18 @@ from testbed.controllers.envelope import Envelope
 from testbed.controllers.estimation.corners import CornerFollower
 from testbed.controllers.estimation.estimator import Estimator
 from testbed.controllers.estimation.gimbal import GimbalPredictor
-from testbed.controllers.types import Controller, Cue, Flow, Mission, Setpoint, Sighting, Situation, VehicleState
+from testbed.controllers.types import (
+    Controller,
+    Cue,
+    DepthFrame,
+    Flow,
+    Mission,
+    RangeReading,
+    Setpoint,
+    Sighting,
+    Situation,
+    VehicleState,
+)
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.types import Box, Image, Track, Tracker
 
@@ -40,6 +51,8 @@ class OnboardStack:
         self._period_s, self._name, self._compensate = period_s, controller_name, compensate
         self._state: VehicleState | None = None
         self._sighting: Sighting | None = None
+        self._depth: DepthFrame | None = None
+        self._range: RangeReading | None = None
         self._situation: Situation | None = None  # kept until there is news
         self._first: Box | None = None
         self._cued_s: float | None = None
@@ -65,6 +78,15 @@ class OnboardStack:
             state = replace(state, gimbal=gimbal)
         self._state, self._situation = state, None
         self.estimator.add_state(state)
+
+    def add_depth(self, frame: DepthFrame) -> None:
+        """The controller gets it for several steps, so it cannot be written to."""
+        metres = frame.metres.view()
+        metres.flags.writeable = False
+        self._depth, self._situation = DepthFrame(self.estimator.exposed_s(frame.t_s), metres), None
+
+    def add_range(self, reading: RangeReading) -> None:
+        self._range, self._situation = reading, None
 
     def cue(self, stamp_s: float) -> Cue:
         dt_s = None if self._cued_s is None else max(stamp_s - self._cued_s, 0.0)
@@ -102,7 +124,9 @@ class OnboardStack:
             if target is None or self._sighting is None or self._state is None:
                 raise CouldNotFinishError("The first box does not place the target in front of the camera.")
             dt_s = self._period_s if self._steered_s is None else max(round(now_s - self._steered_s, 6), 1e-3)
-            self._situation = Situation(now_s, dt_s, self._state, self._sighting, target, 1 / self._period_s)
+            self._situation = Situation(
+                now_s, dt_s, self._state, self._sighting, target, 1 / self._period_s, self._depth, self._range
+            )
         return self._situation
 
     def steer(self, now: Situation) -> Setpoint:

@@ -4,10 +4,32 @@ import math
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from testbed.core.geometry import Array, Intrinsics, Pose, Quaternion, multiply, to_euler
 from testbed.tracker.types import Box, Hint, Image, Track, Tracker
 
 Vector = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class DepthCamera:
+    """It is fixed to the body. Its ranges are along its axis."""
+
+    lens: Intrinsics
+    mount: Quaternion  # on the body
+    range_m: float  # as its data sheet gives it; it reaches less far in the dark
+    min_range_m: float
+    noise_m: float  # standard deviation at 10 m, which grows with the square of the range
+
+
+@dataclass(frozen=True)
+class RangeFinder:
+    """It looks along the body's down axis."""
+
+    range_m: float
+    noise_m: float  # standard deviation
 
 
 @dataclass(frozen=True)
@@ -32,6 +54,8 @@ class Mission:
     max_accel_mps2: float = 9.81  # level
     target_max_speed_mps: float = 60.0  # that nothing of its kind can pass
     gimbal_axes: int = 3  # pitch, then roll, then yaw
+    depth: DepthCamera | None = None
+    range_finder: RangeFinder | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +74,18 @@ class VehicleState:
 
     def camera(self, mission: Mission) -> Pose:
         return Pose(self.position, multiply(self.gimbal or self.attitude, mission.mount))
+
+
+@dataclass(frozen=True, eq=False)
+class DepthFrame:
+    t_s: float  # its time stamp, on the same clock as a picture's
+    metres: NDArray[np.float32]  # rows x columns, along the camera's axis; NaN where there is no reading
+
+
+@dataclass(frozen=True)
+class RangeReading:
+    t_s: float  # on the autopilot's clock
+    metres: float  # along the body's down axis, to whatever is there; NaN without a return
 
 
 @dataclass(frozen=True)
@@ -110,6 +146,8 @@ class Situation:
     sighting: Sighting  # the newest that has arrived
     target: TargetEstimate  # predicted to now
     rate_hz: float = 50.0  # at which steps are due; on a real vehicle `dt_s` varies about its period
+    depth: DepthFrame | None = None  # the newest that has arrived, like the next; None until one has
+    range_finder: RangeReading | None = None
 
 
 @dataclass(frozen=True)

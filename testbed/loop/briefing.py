@@ -4,9 +4,10 @@ import math
 from dataclasses import replace
 
 from testbed.controllers.envelope import GRAVITY, usual_floor_m
-from testbed.controllers.types import Mission
+from testbed.controllers.types import DepthCamera, Mission, RangeFinder
 from testbed.core.geometry import from_euler
 from testbed.scenario.parameters import DEFAULTS
+from testbed.scenario.ranging import DepthSettings
 from testbed.scenario.schema import Scenario
 
 # Typical height, and the square root of the area seen from behind and above, in metres.
@@ -41,4 +42,11 @@ def brief(scenario: Scenario, home: tuple[float, float]) -> Mission:
         min_height_m=floor_m if follow.min_height_m is None else follow.min_height_m,
         max_height_m=follow.max_height_m,
         max_radius_m=follow.max_radius_m,
+        depth=_depth_camera(scenario.depth) if scenario.depth else None,
+        range_finder=RangeFinder(finder.range_m, finder.noise_m) if (finder := scenario.range_finder) else None,
     )
+
+
+def _depth_camera(depth: DepthSettings) -> DepthCamera:
+    mount = from_euler(0, math.radians(depth.pitch_deg), 0)
+    return DepthCamera(depth.lens(), mount, depth.range_m, depth.min_range_m, depth.noise_m)

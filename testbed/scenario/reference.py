@@ -11,6 +11,7 @@ from typing import Any
 from testbed.scenario.schema import Scenario
 
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤"}
+OPTIONAL_SECTIONS = ("depth", "range_finder")
 KEYWORDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
 
 
@@ -47,11 +48,13 @@ def _section(name: str, schema: dict[str, Any], definitions: dict[str, Any]) -> 
     lines = [
         f"## {f'`{name}`' if name else 'Top level'}",
         "",
+        *([schema["description"], ""] if name in OPTIONAL_SECTIONS else []),
         "| Setting | Default | Allowed | |",
         "| --- | --- | --- | --- |",
     ]
     inner: list[str] = []
     for key, field in schema["properties"].items():
+        field = field["anyOf"][0] if not name and key in OPTIONAL_SECTIONS else field
         link = field.get("$ref") or (field.get("items") or {}).get("$ref")
         if link:
             inner += _section(f"{name}.{key}".lstrip("."), definitions[link.rpartition("/")[2]], definitions)

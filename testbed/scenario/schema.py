@@ -27,6 +27,7 @@ from testbed.scenario.fields import (
     Option,
     Section,
 )
+from testbed.scenario.ranging import DepthSettings, RangeFinderSettings
 from testbed.scenario.renderer import RendererSettings
 from testbed.scenario.rig import drawn
 from testbed.scenario.safety import SAFETY, safety_bounds
@@ -186,6 +187,8 @@ class Scenario(Section):
     world: WorldSettings = WorldSettings()
     target: TargetSettings = TargetSettings()
     camera: CameraSettings = CameraSettings()
+    depth: DepthSettings | None = None
+    range_finder: RangeFinderSettings | None = None
     tracker: TrackerSettings = TrackerSettings()
     controller: ControllerSettings = ControllerSettings()
     follow: FollowSettings = FollowSettings()
