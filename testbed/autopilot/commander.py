@@ -55,7 +55,7 @@ class Commander:
 
     @property
     def in_air(self) -> bool:
-        return bool(self._home[2] - self._drone.body.state[0, 2] > LANDED_M)
+        return self._drone.body.above_ground_m() > LANDED_M
 
     @property
     def failsafe(self) -> bool:
@@ -135,7 +135,7 @@ class Commander:
         self._waypoints = {
             "hold": [(stop_north, stop_east, down)],
             "takeoff": [(north, east, -self.parameters["MIS_TAKEOFF_ALT"])],
-            "land": [(north, east, ground + 5)],
+            "land": [(north, east, down + self._drone.body.height_m() + 5)],
             "return": [
                 (north, east, return_down),
                 (home_north, home_east, return_down),

@@ -14,8 +14,10 @@ from testbed.compiler import jit
 from testbed.core.errors import CouldNotFinishError
 from testbed.core.geometry import Array, from_euler, into_body, to_matrix
 from testbed.flight.rotors import GRAVITY, STATE_SIZE, STEP_S, airframe_row, step_bodies
+from testbed.flight.touchdown import ground_gap
 from testbed.scenario.schema import AirframeSettings
 from testbed.world.actors import Actor
+from testbed.world.ground import Ground, Vector, down_at
 
 HALF_SIZE_M = (0.28, 0.35, 0.1)  # to the rotors' tips
 SENSED_M = 10.0  # clearance is measured up to this
@@ -63,14 +65,19 @@ def _ranges_m(boxes: Array, north: float, east: float, down: float) -> Array:
 class Body:
     """Only what the drone may touch, or be nearest to, is in Bullet's world. So any size of world costs the same."""
 
-    def __init__(self, airframe: AirframeSettings, north_east: Array, yaw: float, obstacles: Array) -> None:
+    def __init__(
+        self, airframe: AirframeSettings, north_east: Array, yaw: float, obstacles: Array, ground: Ground
+    ) -> None:
         self._p = p = _bullet()
         self._id = {"physicsClientId": _empty_client()}
         p.setGravity(0, 0, GRAVITY, **self._id)
         p.setPhysicsEngineParameter(fixedTimeStep=STEP_S, deterministicOverlappingPairs=1, **self._id)
-        ground = p.createCollisionShape(p.GEOM_PLANE, planeNormal=(0, 0, -1), **self._id)
-        p.createMultiBody(0, ground, useMaximalCoordinates=True, **self._id)
-        self._drone = self._box(airframe.mass_kg, (*north_east, -HALF_SIZE_M[2]), HALF_SIZE_M, yaw)
+        plane = p.createCollisionShape(p.GEOM_PLANE, planeNormal=(0, 0, -1), **self._id)
+        self._plane = p.createMultiBody(0, plane, useMaximalCoordinates=True, **self._id)
+        self.ground, self._hilly = ground, not ground.flat
+        self._pad = float(north_east[0]), float(north_east[1]), float(ground.down_m(north_east))
+        self._aloft_m, self._aloft_at = 0.0, [0.0, 0.0, 0.0]  # a ball that holds no ground
+        self._drone = self._box(airframe.mass_kg, (*north_east, self._pad[2] - HALF_SIZE_M[2]), HALF_SIZE_M, yaw)
         p.changeDynamics(self._drone, -1, mass=airframe.mass_kg, localInertiaDiagonal=airframe.inertia_kgm2, **self._id)
         p.changeDynamics(self._drone, -1, linearDamping=0, angularDamping=0, **self._id)
         self._obstacles = obstacles
@@ -123,8 +130,11 @@ class Body:
 
     def _flies_free(self) -> bool:
         north, east, down, v_north, v_east, v_down, _, _, _, _, p, q, r = self.values
+        aloft_m = -down
+        if self._hilly and (aloft_m := self._aloft_m - math.dist((north, east, down), self._aloft_at)) <= CLEAR_M:
+            aloft_m = self._ground_gap()[1]
         return (
-            min(-down, self._clear_m - math.dist((north, east, down), self._clear_at)) > CLEAR_M
+            min(aloft_m, self._clear_m - math.dist((north, east, down), self._clear_at)) > CLEAR_M
             and math.hypot(v_north, v_east, v_down) < CALM_MPS
             and math.hypot(p, q, r) < CALM_RAD_PER_S
         )
@@ -139,6 +149,8 @@ class Body:
         p, push = self._p, wrench[0].tolist()
         if self._clear_m < math.inf:  # before the first `surround` there is only the ground
             self._survey()
+        if self._hilly:
+            self._lay_plane()
         self._hand_to_bullet()
         p.applyExternalForce(self._drone, -1, push[:3], self.values[:3], p.WORLD_FRAME, **self._id)
         p.applyExternalTorque(self._drone, -1, push[3:], p.LINK_FRAME, **self._id)
@@ -189,7 +201,25 @@ class Body:
         return abs(forward) * HALF_SIZE_M[0] + abs(right) * HALF_SIZE_M[1] + abs(down) * HALF_SIZE_M[2]
 
     def above_ground_m(self) -> float:
-        return -self.values[2] - self.reach_m((0.0, 0.0, 1.0))
+        """From the airframe's surface to the nearest ground, in any direction."""
+        return self._ground_gap()[0] if self._hilly else -self.values[2] - self.reach_m((0.0, 0.0, 1.0))
+
+    def height_m(self) -> float:
+        """Of its centre, above the ground straight below."""
+        north, east, down = self.values[:3]
+        return down_at(self.ground, north, east) - down if self._hilly else -down
+
+    def _ground_gap(self) -> tuple[float, float, Vector]:
+        found = ground_gap(self.ground, self.state[0], HALF_SIZE_M, self._pad, SENSED_M + CLEAR_M)
+        self._aloft_m, self._aloft_at = found[1], self.values[:3]
+        return found
+
+    def _lay_plane(self) -> None:
+        """Bullet's ground is a plane, with the slope and the gap of the real ground where that is nearest."""
+        gap_m, _, way = self._ground_gap()
+        at = np.add(self.values[:3], np.multiply(way, gap_m + self.reach_m(way))).tolist()
+        turn = np.array((-way[1], way[0], 0, 1 + way[2]))  # from straight down to that way
+        self._p.resetBasePositionAndOrientation(self._plane, at, (turn / np.linalg.norm(turn)).tolist(), **self._id)
 
     def touching(self) -> bool:
         """Whether anything pushed on the airframe in the last step."""

@@ -14,6 +14,7 @@ from testbed.flight.gimbal import Gimbal
 from testbed.flight.rotors import STEP_S, airframe_row, step_rotors
 from testbed.flight.wander import Wander
 from testbed.scenario.schema import PHYSICS_HZ, Scenario
+from testbed.world.ground import FLAT, Ground
 
 STEP_US = 1_000_000 // PHYSICS_HZ
 GUST_PERIODS_S = (1.0, 20.0)
@@ -45,11 +46,13 @@ def wind_share(down_m: float) -> float:
 
 
 class Drone:
-    def __init__(self, scenario: Scenario, north_east: Array, yaw: float, obstacles: Array) -> None:
+    def __init__(
+        self, scenario: Scenario, north_east: Array, yaw: float, obstacles: Array, ground: Ground = FLAT
+    ) -> None:
         camera, follow = scenario.camera, scenario.follow
         self.t_us = 0  # since the autopilot was switched on
         self.chase_began_us: float = math.inf
-        self.body = Body(scenario.airframe, north_east, yaw, obstacles)
+        self.body = Body(scenario.airframe, north_east, yaw, obstacles, ground)
         self.gimbal = None
         self._mount = from_euler(0, math.radians(camera.pitch_deg), 0)
         if camera.mount == "gimbal":
@@ -75,7 +78,7 @@ class Drone:
         """`commands` has shape (1, 4), each from 0 to 1."""
         if self.t_us % WIND_EVERY_US == 0:
             gust = self._gusts.at(self.chase_s) if self.chase_s > 0 else self._first_gust
-            self._wind[0] = wind_share(self.body.values[2]) * (self._steady_wind + gust)
+            self._wind[0] = wind_share(-self.body.height_m()) * (self._steady_wind + gust)
         self.commands = commands
         step_rotors(self.body.state, commands, self._wind, self._airframe, self._spin, self._wrench)
         self.body.step(self._wrench)

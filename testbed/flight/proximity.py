@@ -10,6 +10,7 @@ from testbed.reports.rows import PEOPLE_SENSED_M, Collision
 from testbed.world.actors import Actor
 from testbed.world.build import World
 from testbed.world.routes import SAMPLE_S
+from testbed.world.standing import axes_of
 
 PEOPLE = ("person", "cyclist")
 CLOSES_BY = 0.2  # of a gap, at most, between two looks. A near miss is then measured to under 1%
@@ -74,12 +75,14 @@ class Proximity:
     def _gap_m(self, actor: Actor) -> float:
         """To the actor's box. Past an edge of the airframe this is a few centimetres short, and never long."""
         (north, east, down), (length, width, height) = actor.position.tolist(), actor.model.size_m.tolist()
-        cos, sin, drone = math.cos(actor.yaw), math.sin(actor.yaw), self._body.values
-        x, y, z = drone[0] - north, drone[1] - east, drone[2] - down + height / 2
+        axes, drone = axes_of(actor.yaw, actor.pitch, actor.roll), self._body.values
+        x, y, z = drone[0] - north, drone[1] - east, drone[2] - down
+        ahead, aside, below = (x * a + y * b + z * c for a, b, c in axes)
         ahead, aside, below = (
             math.copysign(max(abs(offset) - size / 2, 0.0), offset)
-            for offset, size in ((x * cos + y * sin, length), (y * cos - x * sin, width), (z, height))
+            for offset, size in ((ahead, length), (aside, width), (below + height / 2, height))
         )
         range_m = max(math.hypot(ahead, aside, below), 1e-9)
-        away = (ahead * cos - aside * sin) / range_m, (ahead * sin + aside * cos) / range_m, below / range_m
+        x, y, z = ((ahead * a + aside * b + below * c) / range_m for a, b, c in zip(*axes, strict=True))
+        away = x, y, z
         return max(range_m - self._body.reach_m(away), self._body.gap_m, 0.0)

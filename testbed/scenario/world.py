@@ -6,7 +6,7 @@ from pydantic import Field
 
 from testbed.scenario.fields import AnyCase, Count, Number, Section
 
-WorldKind = Literal["town", "country", "park", "field", "highway"]
+WorldKind = Literal["town", "country", "park", "field", "highway", "upland"]
 Light = Literal["noon", "afternoon", "overcast", "dusk", "night", "unlit"]
 
 
@@ -32,7 +32,7 @@ class WorldSettings(Section):
     size_m: Number = Field(480, ge=250, le=2000)
     """Side of the square that the roads cover."""
     relief_m: Number = Field(0, ge=0, le=200)
-    """Height from the lowest ground to the highest. At 0 the ground is flat."""
+    """Height from the lowest ground to the highest, within `size_m`. At 0 the ground is flat."""
     unlit_share: Number = Field(0, ge=0, le=1)
     """At least this share of the target's route has no street lamp."""
     covers_per_min: Number = Field(0, ge=0, le=8)

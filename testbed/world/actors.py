@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from testbed.compiler import jit
-from testbed.core.geometry import Array
+from testbed.core.geometry import Array, Quaternion, from_euler
 from testbed.core.seeds import stream
 from testbed.scenario.schema import Scenario
 from testbed.scenario.target import TargetSettings
@@ -30,8 +30,10 @@ from testbed.world.routes import (
     rightward,
     round_corners,
 )
+from testbed.world.standing import axes_of
 
-MODEL = 5  # the column after a journey's own
+MODEL = 5  # the column after a journey's own. On hills, pitch and roll follow it
+_STRAIGHT_DOWN = np.array((0.0, 0.0, 1.0))
 VISIT_S = 30.0  # other road users come from afar, pass the target and leave within about this time
 RUNS_ABOVE_MPS = 2.2
 Rng = np.random.Generator
@@ -45,14 +47,25 @@ class Actor(NamedTuple):
     travelled_m: float
     velocity: Array
     yaw_rate: float
+    pitch: float = 0.0
+    roll: float = 0.0
+
+    @property
+    def attitude(self) -> Quaternion:
+        return from_euler(self.roll, self.pitch, self.yaw)
+
+    @property
+    def axes(self) -> Array:
+        """Its forward, right and down in the world, as rows."""
+        return np.array(axes_of(self.yaw, self.pitch, self.roll))
 
     @property
     def centre(self) -> Array:
-        return self.position - (0, 0, self.model.size_m[2] / 2)
+        down = self.axes[2] if self.pitch or self.roll else _STRAIGHT_DOWN
+        return self.position - down * (self.model.size_m[2] / 2)
 
     def to_world(self, points: Array) -> Array:
-        cos, sin = math.cos(self.yaw), math.sin(self.yaw)
-        return points @ np.array(((cos, sin, 0), (-sin, cos, 0), (0, 0, 1))) + self.position
+        return points @ self.axes + self.position
 
 
 @dataclass(frozen=True)
@@ -68,7 +81,9 @@ class Cast:
         change = after - before
         now, rate = before + share * change, change / SAMPLE_S
         return [
-            Actor(self.models[int(row[MODEL])], position, row[YAW], row[TRAVELLED], velocity, yaw_rate)
+            Actor(
+                self.models[int(row[MODEL])], position, row[YAW], row[TRAVELLED], velocity, yaw_rate, *row[MODEL + 1 :]
+            )
             for row, position, velocity, yaw_rate in zip(
                 now.tolist(), now[:, :3], rate[:, :3], rate[:, YAW].tolist(), strict=True
             )

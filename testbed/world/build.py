@@ -10,11 +10,13 @@ from testbed.core.seeds import stream
 from testbed.scenario.schema import Scenario
 from testbed.world.actors import Cast, make_cast
 from testbed.world.covers import place_covers
+from testbed.world.ground import FLAT, Ground
 from testbed.world.landscapes import LANDSCAPES
 from testbed.world.props import BRIDGE, TREE, TUNNEL
 from testbed.world.roads import Roads, make_roads
 from testbed.world.routes import PATH_STEP_M, SAMPLE_S, TRAVELLED
 from testbed.world.scenery import Scenery
+from testbed.world.settling import on_ground
 from testbed.world.site import Site, rectangle
 from testbed.world.terrain import lay_roads
 
@@ -31,6 +33,10 @@ class World:
     sun_azimuth: float
     home: Array  # north and east of the take-off point, `follow.distance_m` behind the target
     own_level: bool = False  # see in_own_level
+
+    @property
+    def ground(self) -> Ground:
+        return self.scenery.ground
 
     def outlines(self, also: Array | None = None) -> dict[str, list[list[list[float]]]]:
         """For the report's map. Trees are many, so only those around the target's journey and `also` are on it."""
@@ -64,13 +70,19 @@ def build_world(scenario: Scenario) -> World:
     route = cast.route.points[: int(driven_m / PATH_STEP_M) + 120 : 4]  # a point every metre, and 30 m to spare
     yaw = cast.route.yaw[0]
     home = route[0] - scenario.follow.distance_m * np.array((math.cos(yaw), math.sin(yaw)))
-    site = Site(settings, roads, np.r_[np.linspace(home, route[0], 30), route], stream(scenario.seed, "scenery"))
+    ground = FLAT
+    if settings.relief_m and not in_own_level(scenario):
+        from testbed.world.hills import hilly_ground  # SciPy is slow to import
+
+        ground = hilly_ground(scenario, roads, route, home)
+    visited = np.r_[np.linspace(home, route[0], 30), route]
+    site = Site(settings, roads, visited, stream(scenario.seed, "scenery"), ground)
     lay_roads(site)
     place_covers(site, cast, scenario)
     if not in_own_level(scenario):  # there, nothing may stand in the physics that AirSim does not draw
         LANDSCAPES[settings.kind](site, _unlit(route, driven_m, settings.unlit_share))
     sun_azimuth = stream(scenario.seed, "sun").uniform(0, math.tau)
-    return World(roads, cast, site.built.finish(), sun_azimuth, home, in_own_level(scenario))
+    return World(roads, on_ground(cast, ground), site.built.finish(), sun_azimuth, home, in_own_level(scenario))
 
 
 def _unlit(route: Array, driven_m: float, share: float) -> Array:

@@ -190,4 +190,5 @@ LANDSCAPES: dict[str, Callable[[Site, Array], None]] = {
     "field": _field,
     "highway": _highway,
     "park": _park,
+    "upland": _country,
 }

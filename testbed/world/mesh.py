@@ -4,7 +4,6 @@ The builders take points as (forward, right, up), which is how shapes are easies
 third axis down, like the rest of the testbed.
 """
 
-import math
 from enum import IntEnum
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from testbed.compiler import jit
 from testbed.core.geometry import Array
+from testbed.world.standing import axes_of
 from testbed.world.textures import Texture
 
 Mesh = NDArray[np.float32]  # quads x 4 corners x FIELDS; a triangle repeats its last corner
@@ -111,15 +111,19 @@ def smooth(mesh: Mesh, least_cosine: float = 0.6) -> Mesh:
 
 @jit()
 def place(mesh: Mesh, stands: Array, copies: Mesh) -> None:
-    """Fill `copies` with the mesh, once for each row of `stands`: north, east, yaw, scale, and three tints."""
+    """Fill `copies` with the mesh, once for each row of `stands`.
+
+    A row is north, east, yaw, scale, three tints, down, pitch and roll.
+    """
     corners, placed, row = mesh.reshape(-1, FIELDS), copies.reshape(-1, FIELDS), 0
     for i in range(len(stands)):
-        north, east, yaw, scale = stands[i, 0], stands[i, 1], stands[i, 2], stands[i, 3]
-        cos, sin = math.cos(yaw), math.sin(yaw)
+        at, scale = (stands[i, 0], stands[i, 1], stands[i, 7]), stands[i, 3]
+        forward, right, down = axes_of(stands[i, 2], stands[i, 8], stands[i, 9])
         for corner in range(len(corners)):
             old, new = corners[corner], placed[row]
-            new[0], new[1] = north + scale * (old[0] * cos - old[1] * sin), east + scale * (old[0] * sin + old[1] * cos)
-            new[2], new[3], new[4] = scale * old[2], old[3] * cos - old[4] * sin, old[3] * sin + old[4] * cos
-            new[5], new[6], new[7], new[LAYER], new[FINISH] = old[5], old[6], old[7], old[LAYER], old[FINISH]
-            new[9], new[10], new[11] = old[9] * stands[i, 4], old[10] * stands[i, 5], old[11] * stands[i, 6]
+            for axis in range(3):
+                new[axis] = at[axis] + scale * (old[0] * forward[axis] + old[1] * right[axis] + old[2] * down[axis])
+                new[3 + axis] = old[3] * forward[axis] + old[4] * right[axis] + old[5] * down[axis]
+                new[9 + axis] = old[9 + axis] * stands[i, 4 + axis]
+            new[6], new[7], new[LAYER], new[FINISH] = old[6], old[7], old[LAYER], old[FINISH]
             row += 1

@@ -180,12 +180,15 @@ def parked_car(body: str, paint: str) -> Prop:
     cabin[4, :, COLOUR] = PAINTS[paint]
     far = join(box((-2.2, -0.9, 0.1), (2.2, 0.9, 0.95), PAINTS[paint]), cabin)
     parts = Part(near, range_m=(0, DETAIL_M)), Part(far, range_m=(DETAIL_M, VIEW_M / 2))
-    return Prop(parts, (((-2.3, -0.95, 0), (2.3, 0.95, 1.6)),), "a parked car")
+    return Prop(parts, (((-2.3, -0.95, 0), (2.3, 0.95, 1.6)),), "a parked car", leans=True)
 
 
 @cache
 def barrier(length_m: float) -> Prop:
     low, high = (-length_m / 2, -0.3, 0), (length_m / 2, 0.3, 0.85)
     return Prop(
-        (Part(box(low, high, CONCRETE, Texture.CONCRETE, 12)[2:], range_m=(0, 250)),), ((low, high),), "a barrier"
+        (Part(box(low, high, CONCRETE, Texture.CONCRETE, 12)[2:], range_m=(0, 250)),),
+        ((low, high),),
+        "a barrier",
+        leans=True,
     )

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from testbed.core.geometry import Array
 from testbed.world.routes import at_distance, distances, rightward
 from testbed.world.textures import Texture
+from testbed.world.upland import winding_ring
 
 SPACING_M = 4.0  # between the points of a centre line
 
@@ -33,6 +34,7 @@ STYLES = {
     "field": Style(Texture.TRACK, 160, 10, (1.4,), 3.0, 12, _MOTORS, (5, 11)),
     "park": Style(Texture.PATH, 45, 6, (0.8,), 1.9, 4, ("person", "person", "person", "cyclist"), (3, 5)),
     "highway": Style(Texture.HIGHWAY, 0, 0, (6.6, 3.0), 10.5, 11, (*_MOTORS, "truck"), (13, 24)),
+    "upland": Style(Texture.LANE, 0, 0, (1.6,), 3.7, 11, _MOTORS, (7, 13)),
 }
 
 Step = tuple[int, int]  # from one junction to the next
@@ -137,7 +139,10 @@ def counted_off(counts: NDArray[np.int_]) -> tuple[NDArray[np.int_], NDArray[np.
 
 def make_roads(kind: str, size_m: float, rng: np.random.Generator) -> Roads:
     style = STYLES[kind]
-    junctions, lines = _ring(size_m, rng) if kind == "highway" else _grid(style, size_m, rng)
+    if kind == "upland":
+        junctions, lines = winding_ring(size_m, SPACING_M, rng)
+    else:
+        junctions, lines = _ring(size_m, rng) if kind == "highway" else _grid(style, size_m, rng)
     return Roads(style, junctions, lines | {(b, a): line[::-1].copy() for (a, b), line in lines.items()})
 
 

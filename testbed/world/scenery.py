@@ -8,9 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from testbed.core.geometry import Array
+from testbed.world.draping import draped
+from testbed.world.ground import FLAT, Ground
 from testbed.world.mesh import FIELDS, POSITION, Mesh, place
+from testbed.world.standing import resting, under_feet
 
-VIEW_M = 420.0  # haze closes in completely here
+VIEW_M = 420.0  # haze closes in completely here, on flat ground
+HILLS_VIEW_M = 4500.0
+SUNK_M = 0.06  # the ground is drawn this much too low, so that roads can lie on it
 
 
 class Layer(IntEnum):
@@ -40,6 +45,7 @@ class Prop:
     parts: tuple[Part, ...]
     blocks: tuple[tuple[ArrayLike, ArrayLike], ...]  # what can be hit: low and high corners, forward-right-up
     name: str = "the scenery"  # for the record of a collision
+    leans: bool = False  # with a slope. Otherwise it is upright, and dug in on the uphill side
 
     @property
     def height_m(self) -> float:
@@ -58,6 +64,13 @@ class Prop:
         low, high = np.array(self.blocks, float).reshape(-1, 2, 3).transpose(1, 0, 2)
         return np.c_[(high + low) / 2 * (1, 1, -1), (high - low) / 2]
 
+    @cached_property
+    def footprint(self) -> tuple[Array, Array]:
+        """The middle and the half sizes, forward and right, of what is at its foot."""
+        points = np.concatenate([part.mesh for part in self.parts])[..., POSITION].reshape(-1, 3).astype(float)
+        feet = points[points[:, 2] > points[:, 2].max() - 0.3, :2]
+        return (feet.max(0) + feet.min(0)) / 2, np.maximum(np.ptp(feet, axis=0) / 2, 0.1)
+
 
 @dataclass(frozen=True)
 class Scenery:
@@ -67,16 +80,18 @@ class Scenery:
     names: list[str]  # of each obstacle
     lamps: Array  # (n, 6): position NED, colour
     outlines: list[Array]  # of the buildings, for maps
+    ground: Ground
 
 
-_AS_IT_IS = np.array(((0.0, 0, 0, 1, 1, 1, 1),))
+_AS_IT_IS = np.array(((0.0, 0, 0, 1, 1, 1, 1, 0, 0, 0),))
 
 
 @dataclass
 class SceneryBuilder:
     """Copies are only noted until `finish`, which writes each once, straight into its place."""
 
-    lamps: list[Array] = field(default_factory=lambda: [np.empty((0, 6))])
+    ground: Ground = FLAT
+    lamps: list[Array] = field(default_factory=lambda: [np.empty((0, 6))])  # with heights above the ground
     outlines: list[Array] = field(default_factory=list)
     _copies: list[tuple[Mesh, Array, slice]] = field(default_factory=list)  # the arguments of `place`
     _pieces: list[Array] = field(default_factory=list)
@@ -85,29 +100,45 @@ class SceneryBuilder:
     _quads: int = 0
 
     def lay(self, mesh: Mesh, layer: Layer) -> None:
-        """Add ground or road, each quad a piece of its own."""
+        """Add level quads, which are draped over any hills."""
+        self.add_sheet(draped(mesh, self.ground), layer)
+
+    def add_sheet(self, mesh: Mesh, layer: Layer) -> None:
+        """Add ground or road as it is, each quad a piece of its own."""
         points = mesh[..., POSITION]
         centre = points.mean(1)
         radii = np.linalg.norm(points - centre[:, None], axis=2).max(1)
-        self._add(Part(mesh, layer, (0, VIEW_M + 50)), _AS_IT_IS, centre, radii)
+        self._add(Part(mesh, layer, (0, VIEW_M + 50 if self.ground.flat else HILLS_VIEW_M)), _AS_IT_IS, centre, radii)
 
     def stand(
         self, prop: Prop, spots: Array, yaw: ArrayLike = 0.0, scale: ArrayLike = 1.0, tint: Array | None = None
     ) -> None:
         if not len(spots):
             return
-        stands = np.empty((len(spots), 7))
-        stands[:, :2], stands[:, 2], stands[:, 3], stands[:, 4:] = spots, yaw, scale, 1 if tint is None else tint
+        stands = np.zeros((len(spots), 10))
+        stands[:, :2], stands[:, 2], stands[:, 3], stands[:, 4:7] = spots, yaw, scale, 1 if tint is None else tint
+        if not self.ground.flat:
+            stands[:, 7:] = self._stance(prop, spots, stands[:, 2], stands[:, 3])
         (middle, radius_m), scales = prop.ball, stands[:, 3]
         turn = np.exp(1j * stands[:, 2]) * scales
         boxes = np.concatenate((prop.boxes, [(*middle, 0, 0, 0)]))  # the ball's middle is carried along
         placed, moved = np.empty((len(boxes), len(spots), 7)), (boxes[:, :1] + 1j * boxes[:, 1:2]) * turn
         placed[..., 0], placed[..., 1] = stands[:, 0] + moved.real, stands[:, 1] + moved.imag
         placed[..., 2:6], placed[..., 6] = boxes[:, None, 2:] * scales[:, None], stands[:, 2]
+        placed[..., 2] += stands[:, 7]
         self._obstacles.append(placed[:-1].reshape(-1, 7))
         self._names += [prop.name] * len(self._obstacles[-1])
         for part in prop.parts:
             self._add(part, stands, placed[-1, :, :3], radius_m * scales)
+
+    def _stance(self, prop: Prop, spots: Array, yaw: Array, scale: Array) -> Array:
+        """Down, pitch and roll of each copy."""
+        middle, (ahead_m, aside_m) = prop.footprint
+        if prop.leans:
+            return resting(self.ground, spots, yaw, ahead_m * scale, aside_m * scale)
+        moved = complex(*middle) * np.exp(1j * yaw) * scale
+        down_m = under_feet(self.ground, spots + np.c_[moved.real, moved.imag], yaw, ahead_m * scale, aside_m * scale)
+        return np.c_[down_m.max(1) + SUNK_M, np.zeros((len(spots), 2))]
 
     def _add(self, part: Part, stands: Array, centres: Array, radii: Array) -> None:
         """The copies are shared evenly among as many pieces as there are centres."""
@@ -123,4 +154,5 @@ class SceneryBuilder:
         for original, stands, rows in self._copies:
             place(np.ascontiguousarray(original), stands, mesh[rows])
         pieces, obstacles, lamps = (np.concatenate(each) for each in (self._pieces, self._obstacles, self.lamps))
-        return Scenery(mesh, pieces, obstacles, self._names, lamps, self.outlines)
+        lamps[:, 2] += self.ground.down_m(lamps)
+        return Scenery(mesh, pieces, obstacles, self._names, lamps, self.outlines, self.ground)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from testbed.core.geometry import Array
 from testbed.scenario.world import WorldSettings
+from testbed.world.ground import Ground
 from testbed.world.roads import Roads
 from testbed.world.scenery import Prop, SceneryBuilder
 
@@ -16,9 +17,11 @@ CELL_M = 2.0
 
 
 class Site:
-    def __init__(self, settings: WorldSettings, roads: Roads, route: Array, rng: np.random.Generator) -> None:
+    def __init__(
+        self, settings: WorldSettings, roads: Roads, route: Array, rng: np.random.Generator, ground: Ground
+    ) -> None:
         self.settings, self.roads, self.route, self.rng = settings, roads, route, rng
-        self.built = SceneryBuilder()
+        self.ground, self.built = ground, SceneryBuilder(ground)
         self.half_m = max(settings.size_m / 2, float(np.abs(route).max())) + MARGIN_M
         self._cells = math.ceil(2 * self.half_m / CELL_M) + 1
         self._to_road = self._distance_map([roads.lines[edge] for edge in roads.edges])

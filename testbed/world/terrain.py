@@ -1,4 +1,4 @@
-"""The flat ground and the roads on it."""
+"""The ground and the roads on it, as they are drawn."""
 
 import math
 from typing import NamedTuple
@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from testbed.core.geometry import Array
-from testbed.world.mesh import LAYER, Mesh, join, quads, skin
+from testbed.world.draping import paired, smooth_normals
+from testbed.world.mesh import COLOUR, FIELDS, LAYER, NORMAL, POSITION, UV, Mesh, join, quads, skin
 from testbed.world.roads import counted_off
-from testbed.world.scenery import VIEW_M, Layer
+from testbed.world.scenery import SUNK_M, VIEW_M, Layer
 from testbed.world.site import Site
 from testbed.world.textures import ROAD_WIDTH_M, Texture
 
@@ -39,10 +40,21 @@ def _cells(north: Array, east: Array) -> Array:
 
 
 def lay_ground(site: Site, texture: Texture) -> None:
+    if not site.ground.flat:
+        site.built.add_sheet(_hillsides(site, texture), Layer.GROUND)
+        return
     inner = np.linspace(-site.half_m, site.half_m, math.ceil(2 * site.half_m / CELL_M) + 1)
     outer = site.half_m + np.arange(1, 9) * VIEW_M / 6
     axis = np.r_[-outer[::-1], inner, outer]
-    site.built.lay(flat(site, _cells(axis, axis), texture, -0.06), Layer.GROUND)
+    site.built.lay(flat(site, _cells(axis, axis), texture, -SUNK_M), Layer.GROUND)
+
+
+def _hillsides(site: Site, texture: Texture) -> Mesh:
+    ground = site.ground
+    points = np.zeros((len(ground.points), FIELDS), np.float32)
+    points[:, POSITION], points[:, NORMAL] = ground.points + np.array((0, 0, SUNK_M)), smooth_normals(ground)
+    points[:, UV], points[:, LAYER], points[:, COLOUR] = ground.points[:, :2] / TILE_M, texture, 1
+    return points[paired(ground)]
 
 
 def lay_patch(site: Site, outline: Array, texture: Texture) -> None:
@@ -67,8 +79,8 @@ def lay_roads(site: Site) -> None:
                 strips.append(_Strip(line, start_m, start_m + CROSSING_M, Texture.CROSSING, CROSSING_M, -0.02))
         else:
             strips.append(_Strip(line, 0, length_m, texture, 2 * half_m, -0.02 - 0.001 * (number % 8)))
-    meshes = [_paved(site, strips, 16 if town else 8)]
-    if texture != Texture.HIGHWAY:
+    meshes = [_paved(site, strips, 16 if town else 4 if site.settings.kind == "upland" else 8)]
+    if roads.style.block_m:
         meshes += _junctions(site, town, half_m)
     site.built.lay(join(*meshes), Layer.ROAD)
 

@@ -1,0 +1,132 @@
+"""Earthworks: from natural hills and the lines of roads to ground in which every road has a bed."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage, sparse, spatial
+
+from testbed.core.geometry import Array
+from testbed.world.ground import Ground, ground_from
+from testbed.world.routes import at_distance, distances, rightward
+
+Heights = Callable[[Array], Array]  # up, in metres, at spots of shape (n, 2)
+STEP_M = 2.0  # between the stations of a way
+SPACING_M = 8.0  # between the ground's points, away from the ways
+HORIZON_M = 4500.0  # hills go on this far beyond the site
+BANKS_M = (2.5, 6.0)  # rows of points beside a bed
+CUT, FILL = 0.9, 0.6  # the steepest banks, above a road and below it
+SETTLES_M = 22.0  # the hills lean towards a road's height over about this distance
+NEIGHBOURS = 16  # stations that have a say in the height at a point
+MARGIN = 0.9  # of the steepest grade, at the centre line. The inner lane of a bend is shorter, and so steeper
+
+
+@dataclass(frozen=True)
+class Way:
+    """A road, a trail or the target's own route."""
+
+    line: Array  # (n, 2) north, east; or (n, 3) with heights, which are then kept
+    half_width_m: float
+    steepest: float  # rise over run
+    level_ends_m: tuple[float, float] = (0.0, 0.0)  # at junctions, where each road must be level across the other
+
+
+def graded(natural: Heights, ways: Sequence[Way], half_m: float) -> Ground:
+    """Detailed within `half_m` of the origin, and ever coarser out to the horizon."""
+    stations = [_stations(way) for way in ways]
+    spots = np.concatenate([each[:, :2] for each in stations])
+    widths_m = np.repeat([way.half_width_m for way in ways], [len(each) for each in stations])
+    tree, wild_m = spatial.cKDTree(spots), natural(spots)
+    beds_m = _profiles(ways, stations, wild_m, tree)
+
+    sections = np.concatenate([_sections(way, each[:, :2]) for way, each in zip(ways, stations, strict=True)])
+    sections = sections[np.sort(np.unique(np.rint(sections / 0.4), axis=0, return_index=True)[1])]
+    scattered = _scattered(half_m)
+    apart_m, nearest = tree.query(scattered)
+    points = np.concatenate((sections, scattered[apart_m > widths_m[nearest] + BANKS_M[-1] + 3]))
+
+    apart_m, near = tree.query(points, k=min(NEIGHBOURS, len(spots)))
+    blur_m = np.maximum(0.8 * widths_m[near[:, :1]], STEP_M)
+    weights = np.exp((apart_m[:, :1] ** 2 - apart_m**2) / (2 * blur_m**2))
+    bed_m = (weights * beds_m[near]).sum(1) / weights.sum(1)  # the same right across a way
+    beside_m = np.maximum((apart_m - widths_m[near]).min(1) - 0.3, 0)
+    hills_m = natural(points) + _spread(spots, beds_m - wild_m, points, half_m)
+    return ground_from(np.c_[points, -np.clip(hills_m, bed_m - FILL * beside_m, bed_m + CUT * beside_m)])
+
+
+def _stations(way: Way) -> Array:
+    along_m = distances(way.line)
+    return at_distance(way.line, along_m, np.linspace(0, along_m[-1], max(2, round(along_m[-1] / STEP_M)) + 1))
+
+
+def _sections(way: Way, spots: Array) -> Array:
+    """Points across the bed and up its banks. A straight needs only half as many."""
+    right, number = rightward(spots), np.arange(len(spots))
+    bends = np.hypot(*np.gradient(right, axis=0).T) > STEP_M / 80
+    rows = [(0.0, bends | (number % 2 == 0)), (way.half_width_m, bends | (number % 2 == 0))]
+    rows += [(way.half_width_m + bank_m, number % (2 + i) == 1) for i, bank_m in enumerate(BANKS_M)]
+    return np.concatenate([(spots + side * aside_m * right)[kept] for aside_m, kept in rows for side in (-1, 1)])
+
+
+def _scattered(half_m: float) -> Array:
+    """Square rings, each as far from the last as its points are from each other."""
+    rings, radius_m, spacing_m = [], SPACING_M / 2, SPACING_M
+    while radius_m < half_m + HORIZON_M:
+        side = np.linspace(-1, 1, max(1, round(2 * radius_m / spacing_m)), endpoint=False) + 1j
+        ring = radius_m * np.outer(1j ** np.arange(4), side).ravel()
+        ring += 0.25 * spacing_m * np.exp(2.4j * (np.arange(len(ring)) ** 2 + len(rings)))  # or they show as rows
+        rings.append(np.c_[ring.real, ring.imag])
+        spacing_m = SPACING_M + 0.065 * max(radius_m - half_m, 0)
+        radius_m += spacing_m
+    return np.concatenate(rings)
+
+
+def _profiles(ways: Sequence[Way], stations: list[Array], wild_m: Array, tree: spatial.cKDTree) -> Array:
+    """Heights as near to the natural ones as the grades allow: midway between all in cuttings and all on banks."""
+    first, links, rises_m, steepest, given_m = 0, [], [], [], []
+    for way, spots in zip(ways, stations, strict=True):
+        along_m, (start_m, end_m) = distances(spots), way.level_ends_m
+        links.append(first + np.arange(len(spots) - 1)[:, None] + (0, 1))
+        rises_m.append(MARGIN * way.steepest * np.diff(np.clip(along_m, start_m, max(along_m[-1] - end_m, start_m))))
+        steepest.append(np.full(len(spots), MARGIN * way.steepest))
+        given_m.append(spots[:, 2] if spots.shape[1] > 2 else np.full(len(spots), np.nan))
+        first += len(spots)
+    # Ways that meet, cross or run side by side must agree.
+    near = tree.query(tree.data, k=NEIGHBOURS, distance_upper_bound=2 * max(way.half_width_m for way in ways))[1]
+    pairs = np.c_[np.arange(tree.n).repeat(NEIGHBOURS), near.ravel()]
+    pairs = pairs[(pairs[:, 0] < pairs[:, 1]) & (pairs[:, 1] < tree.n)]
+    apart_m = np.hypot(*(tree.data[pairs[:, 0]] - tree.data[pairs[:, 1]]).T)
+    others = pairs[:, 1] - pairs[:, 0] > 1
+    others |= ~np.isin(pairs[:, 0], np.concatenate(links)[:, 0])
+    edges = np.concatenate((*links, pairs[others]))
+    most_m = np.concatenate((*rises_m, (np.concatenate(steepest)[pairs].min(1) * apart_m)[others]))
+    heights_m = (_under(wild_m, edges, most_m) - _under(-wild_m, edges, most_m)) / 2
+    given = np.concatenate(given_m)
+    if (known := ~np.isnan(given)).any():
+        far_m = np.abs(given[known]).max() + np.abs(heights_m).max()
+        lowest, highest = (way * _under(np.where(known, way * given, far_m), edges, most_m) for way in (-1, 1))
+        heights_m = np.where(known, given, np.clip(heights_m, lowest, highest))
+    return heights_m
+
+
+def _under(heights_m: Array, edges: NDArray[np.int_], most_m: Array) -> Array:
+    """The highest heights that are nowhere above these, and differ by at most `most_m` along each edge."""
+    count, floor_m = len(heights_m), heights_m.min() - 1
+    starts = np.r_[edges[:, 0], edges[:, 1], np.full(count, count)]
+    ends = np.r_[edges[:, 1], edges[:, 0], np.arange(count)]
+    costs = np.r_[most_m, most_m, heights_m - floor_m] + 1e-9  # an edge of 0 would be no edge
+    graph = sparse.csr_matrix((costs, (starts, ends)), (count + 1, count + 1))
+    return np.asarray(sparse.csgraph.dijkstra(graph, indices=count)[:count] + floor_m)
+
+
+def _spread(spots: Array, values: Array, points: Array, half_m: float) -> Array:
+    """A smooth field that has about those values at the spots, and fades to 0 away from them."""
+    cell_m = SETTLES_M / 3
+    reach_m = half_m + 5 * SETTLES_M
+    bins = np.arange(math.ceil(2 * reach_m / cell_m) + 1) * cell_m - reach_m
+    sums = [np.histogram2d(*spots.T, (bins, bins), weights=weights)[0] for weights in (values, None)]
+    total, count = (cv2.GaussianBlur(each, (0, 0), 3) for each in sums)
+    return np.asarray(ndimage.map_coordinates(total / (count + 0.04), (points.T + reach_m) / cell_m - 0.5, order=1))

@@ -1,0 +1,87 @@
+"""Seeded hills, and the ground that a scenario's roads and route make of them."""
+
+import math
+
+import numpy as np
+from scipy import ndimage
+
+from testbed.core.geometry import Array
+from testbed.core.seeds import stream
+from testbed.scenario.schema import Scenario
+from testbed.world.grading import Heights, Way, graded
+from testbed.world.ground import Ground
+from testbed.world.roads import Roads
+from testbed.world.textures import ROAD_WIDTH_M, Texture
+
+ROAD_GRADE, TRAIL_GRADE, HIGHWAY_GRADE = 0.12, 0.25, 0.06
+TRAIL_BELOW_M = 2.5  # half the width of the narrowest road
+HILL_M = 420.0  # from one summit to the next, about
+MARGIN_M = 110.0  # of detailed ground beyond the outermost road
+
+
+def noise(spots: Array, across_m: float, seed: int) -> Array:
+    """Smooth, of about unit variance, with features of about that size."""
+    rng = np.random.default_rng(seed)
+    table, turn = rng.normal(0, 2, (64, 64)), np.exp(1j * rng.uniform(0, math.tau))
+    turned = (spots[:, 0] + 1j * spots[:, 1]) * turn * (2 / across_m) + 32.3 + 32.7j
+    return np.asarray(ndimage.map_coordinates(table, (turned.real, turned.imag), mode="grid-wrap", prefilter=False))
+
+
+def hilly_ground(scenario: Scenario, roads: Roads, route: Array, home: Array) -> Ground:
+    ways = _ways(scenario, roads, route)
+    half_m = max(float(np.abs(way.line[:, :2]).max()) for way in ways) + MARGIN_M
+    ground = graded(_natural(scenario, roads, half_m), ways, half_m)
+    return ground.lowered(-float(ground.down_m(home)))
+
+
+def _ways(scenario: Scenario, roads: Roads, route: Array) -> list[Way]:
+    style = roads.style
+    half_width_m = ROAD_WIDTH_M[style.texture] / 2
+    steepest = TRAIL_GRADE if style.half_width_m < TRAIL_BELOW_M else ROAD_GRADE
+    steepest = HIGHWAY_GRADE if style.texture == Texture.HIGHWAY else steepest
+    level_m = max(half_width_m, style.corner_radius_m) + half_width_m
+
+    def level_end_m(junction: int) -> float:
+        corner = len(roads.exits[junction]) > 2 or style.block_m > 0
+        return level_m if corner else 0.0
+
+    ways = [
+        Way(roads.lines[edge], half_width_m, steepest, (level_end_m(edge[0]), level_end_m(edge[1])))
+        for edge in roads.edges
+    ]
+    if scenario.target.route and not scenario.target.altitude_m:
+        on_foot = scenario.target.kind in ("person", "cyclist")
+        ways.append(Way(route, *((1.5, TRAIL_GRADE) if on_foot else (3.0, ROAD_GRADE))))
+    return ways
+
+
+def _natural(scenario: Scenario, roads: Roads, half_m: float) -> Heights:
+    """`relief_m` from the lowest to the highest in the roads' square. Further out, the hills grow into ranges."""
+    settings, seed = scenario.world, int(stream(scenario.seed, "ground").integers(1 << 30))
+
+    def rough(spots: Array) -> Array:
+        """Rounded tops, with gullies between."""
+        scales = (0.45, 0.2, 0.09)
+        return sum(s * np.hypot(noise(spots, s * HILL_M, seed + i), 0.25) for i, s in enumerate(scales, 1))
+
+    def shape(spots: Array) -> Array:
+        if settings.kind != "upland":
+            return noise(spots, HILL_M, seed) + 0.8 * rough(spots)
+        # A massif inside the ring, with a spur between each two junctions for the road to cross.
+        out, bearing = np.hypot(*spots.T), np.arctan2(spots[:, 1], spots[:, 0])
+        ring_m, first = math.hypot(*roads.junctions[0]), math.atan2(*roads.junctions[0, ::-1])
+        spurs = -np.arcsin(0.97 * np.cos(len(roads.junctions) * (bearing - first))) * np.tanh(2 * out / ring_m)
+        fading = 1 / (1 + (np.maximum(out - ring_m, 0) / 300) ** 2)
+        return fading * spurs - 1.2 * np.tanh((out - ring_m) / 130) + 0.75 * rough(spots)
+
+    axis = np.linspace(-settings.size_m / 2, settings.size_m / 2, 64)
+    scale_m = settings.relief_m / np.ptp(shape(np.stack(np.meshgrid(axis, axis), axis=2).reshape(-1, 2)))
+
+    def heights_m(spots: Array) -> Array:
+        heights_m, out_m = scale_m * shape(spots), np.abs(spots).max(1) - half_m
+        far, out_m = spots[out_m > 0], out_m[out_m > 0]
+        ranges = sum(s * (1.2 - np.hypot(noise(far, s * 2200, seed - i), 0.1)) for i, s in enumerate((1, 0.4, 0.17), 1))
+        heights_m[np.abs(spots).max(1) > half_m] += 1.5 * settings.relief_m * np.tanh(out_m / 1200) ** 1.5 * ranges
+        return heights_m
+
+    return heights_m
