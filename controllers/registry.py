@@ -41,6 +41,11 @@ def make_controller(spec: str, mission: Mission, options: Mapping[str, Any] | No
     return controller
 
 
+def reads_depth(controller: Controller | None) -> bool:
+    """A controller may say so in an attribute of that name. Otherwise a user's is taken to, and ours are not."""
+    return bool(getattr(controller, "reads_depth", type(controller) not in (*BUILT_IN.values(), Policy)))
+
+
 def describe_controller(controller: Controller | None) -> dict[str, str]:
     """What the record should say of it beyond its name, if it has a `describe` method."""
     try:

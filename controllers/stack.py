@@ -14,6 +14,7 @@ from testbed.controllers.envelope import Envelope
 from testbed.controllers.estimation.corners import CornerFollower
 from testbed.controllers.estimation.estimator import Estimator
 from testbed.controllers.estimation.gimbal import GimbalPredictor
+from testbed.controllers.registry import reads_depth
 from testbed.controllers.types import (
     Controller,
     Cue,
@@ -58,6 +59,7 @@ class OnboardStack:
         self._cued_s: float | None = None
         self._steered_s: float | None = None
         self._heard_s = math.inf
+        self.reads_depth = reads_depth(controller)
         self.hand_to(controller)
 
     def hand_to(self, controller: Controller | None) -> None:

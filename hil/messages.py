@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from testbed.controllers.types import Flow, Mission, Setpoint, Sighting, Vector
+from testbed.controllers.types import Flow, Mission, RangeReading, Setpoint, Sighting, Vector
 from testbed.tracker.types import Box, Hint, Track
 
 MAX_SIDE_PX = 4096
@@ -41,7 +41,12 @@ class Heard:
     now_s: float
 
 
-News = Annotated[list[Telemetry | Heard], Field(max_length=10_000)]  # in the order in which it happened
+@dataclass(frozen=True)
+class Ranged:
+    reading: RangeReading
+
+
+News = Annotated[list[Telemetry | Heard | Ranged], Field(max_length=10_000)]  # in the order in which it happened
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,16 @@ class Seen:
 
 
 @dataclass(frozen=True)
+class Depth:
+    """Its metres follow as a second part, in little-endian 32-bit floats. The reply is Alive."""
+
+    width: Side
+    height: Side
+    stamp_s: float
+    news: News
+
+
+@dataclass(frozen=True)
 class Brief:
     """Starts the estimator, a controller and MAVSDK on the board."""
 
@@ -95,6 +110,7 @@ class Brief:
 class Briefed:
     mavsdk: str  # its version
     controller: dict[str, str] = field(default_factory=dict)  # what it says of itself, such as a policy's hash
+    reads_depth: bool = False
 
 
 @dataclass(frozen=True)
@@ -147,5 +163,5 @@ class Refusal:
 
 MARKER = "tick"  # the name of the NAMED_VALUE_INT that follows each setpoint
 
-Request = Hello | Look | Brief | Pump | Steer | Bye
+Request = Hello | Look | Depth | Brief | Pump | Steer | Bye
 Reply = Welcome | Seen | Briefed | Pumped | Steered | Alive | Refusal

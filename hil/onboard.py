@@ -13,7 +13,7 @@ from testbed.controllers.stack import OnboardStack
 from testbed.controllers.types import Sighting
 from testbed.controllers.vehicle.link import MavsdkLink
 from testbed.core.errors import BadInputError, CouldNotFinishError
-from testbed.hil.messages import MARKER, Heard, News, Pump, Pumped, Steer, Steered
+from testbed.hil.messages import MARKER, Heard, News, Pump, Pumped, Ranged, Steer, Steered
 from testbed.hil.sockets import SILENCE_S
 
 PUMP_S = 0.01
@@ -52,6 +52,8 @@ class Onboard:
                     self.stack.add_sighting(item.what, item.now_s)
                 else:
                     self.stack.add_command(item.what, item.now_s)
+            elif isinstance(item, Ranged):
+                self.stack.add_range(item.reading)
             else:
                 self._feed(item.mavlink)
                 state = self._link.state(item.stamp_s)

@@ -21,10 +21,10 @@ from testbed.controllers.stack import OnboardStack
 from testbed.controllers.types import Cue
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.hil.board import Board, Monitor
-from testbed.hil.messages import Brief, Briefed, Hello, Look, Pump, Refusal, Reply, Seen, Steer, Welcome
+from testbed.hil.messages import Alive, Brief, Briefed, Depth, Hello, Look, Pump, Refusal, Reply, Seen, Steer, Welcome
 from testbed.hil.permissions import Permissions
 from testbed.hil.sockets import QUEUED_MESSAGES
-from testbed.hil.wire import encode, open_envelope, read_body, unpack_picture
+from testbed.hil.wire import encode, open_envelope, read_body, unpack_depth, unpack_picture
 from testbed.tracker.registry import make_tracker
 from testbed.tracker.types import Tracker
 
@@ -81,7 +81,12 @@ class Session:
                     request.mission, request.period_s, self._tracker, controller, request.controller, request.compensate
                 )
                 self._onboard = Onboard(stack)
-                return Briefed(self._onboard.mavsdk_version, describe_controller(controller))
+                return Briefed(self._onboard.mavsdk_version, describe_controller(controller), stack.reads_depth)
+            case Depth() if onboard:
+                frame = unpack_depth(request, payload)
+                onboard.hear(request.news)
+                onboard.stack.add_depth(frame)
+                return Alive()
             case Pump() if onboard:
                 return onboard.pump(request)
             case Steer() if onboard:

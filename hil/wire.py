@@ -8,11 +8,12 @@ import msgpack
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
+from testbed.controllers.types import DepthFrame
 from testbed.core.errors import BadInputError
-from testbed.hil.messages import MAX_SIDE_PX, Look, Reply, Request
+from testbed.hil.messages import MAX_SIDE_PX, Depth, Look, Reply, Request
 from testbed.tracker.types import Image
 
-PROTOCOL = 2
+PROTOCOL = 3
 MAX_HEADER_BYTES = 1 << 20
 MAX_PICTURE_BYTES = MAX_SIDE_PX * MAX_SIDE_PX * 3
 
@@ -59,6 +60,17 @@ def pack_picture(image: Image, jpeg_quality: int | None) -> np.ndarray:
     if jpeg_quality is None:
         return np.ascontiguousarray(image)
     return cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), (cv2.IMWRITE_JPEG_QUALITY, jpeg_quality))[1]
+
+
+def pack_depth(frame: DepthFrame) -> np.ndarray:
+    return np.ascontiguousarray(frame.metres, "<f4")
+
+
+def unpack_depth(depth: Depth, payload: memoryview) -> DepthFrame:
+    if payload.nbytes != 4 * depth.width * depth.height:
+        raise BadInputError(f"The depth frame is not {depth.width}x{depth.height} 32-bit floats.")
+    metres = np.frombuffer(payload, "<f4").reshape(depth.height, depth.width)
+    return DepthFrame(depth.stamp_s, metres.astype(np.float32))
 
 
 def unpack_picture(look: Look, payload: memoryview) -> Image:

@@ -69,6 +69,7 @@ MEASURES: dict[str, Measure] = {
     "occlusion.reacquire_s_worst": _cost("Longest time to re-acquire", "s"),
     "follow.following": Measure("Following"),
     "follow.in_view": Measure("Target in view"),
+    "follow.visible": Measure("At least half of the target showing"),
     "follow.success": Measure("Followed to the end", decimals=0),
     "follow.flown_share": Measure("Share of the chase that was flown"),
     "follow.collisions": _cost("Collisions", "", 0),
@@ -99,7 +100,7 @@ _PLANNED = (
     *("tracking.auc", "tracking.dp20", "tracking.ndp", "tracking.on_target", "tracking.final_loss_s", "latency_aware."),
     *("compensated.auc", "compensated.dp20", "pvt.auc", "pvt.dp20", "occlusion.tracked", "occlusion.not_flown"),
     *("follow.following", "follow.in_view", "follow.success", "follow.flown_share", "follow.collisions"),
-    *("follow.first_loss_s", "follow.longest_gap_s"),
+    *("follow.visible", "follow.first_loss_s", "follow.longest_gap_s"),
 )
 MEASURES |= {name: replace(each, flown=False) for name, each in MEASURES.items() if name.startswith(_PLANNED)}
 

@@ -25,6 +25,7 @@ from testbed.reports.sight import (
     recovery,
     sight_of,
     switches,
+    visible,
 )
 from testbed.tracker.labels import Boxes, has_box
 
@@ -87,7 +88,7 @@ def _scores(run: Run, sight: Sight, station: Station) -> tuple[dict[str, Any], d
         "compensated": _compensation(curves, "compensated"),
         "pvt": _compensation(curves, "pvt"),
         "occlusion": _rates(run, sight) | recovery(occlusions),
-        "follow": follow_scores(run, station),
+        "follow": follow_scores(run, station) | {"visible": float(visible(run, sight, station.in_view).mean())},
     }
     points = {
         "success": {name: each.success for name, each in curves.items()},

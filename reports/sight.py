@@ -87,6 +87,15 @@ def sight_of(run: Run) -> Sight:
     )
 
 
+def visible(run: Run, sight: Sight, in_view: Mask) -> Mask:
+    """The frames with at least half of the target showing. `in_view` has a row for each tick.
+
+    The visible share is of what is within the picture, so the target's centre must be within it too.
+    """
+    ticks = (np.arange(run.planned_frames) * run.info.control_hz / run.info.fps + 1e-6).astype(int)
+    return np.asarray((sight.visible_share >= OCCLUDED_BELOW) & in_view[np.minimum(ticks, len(in_view) - 1)])
+
+
 def reacquisitions(run: Run, sight: Sight) -> list[dict[str, float]]:
     """Each full occlusion, and the time from its last hidden frame's end to a box on the target; infinite for never.
 

@@ -1,7 +1,7 @@
 """`testbed/Chase-v0`: the whole simulator, with the agent in the follower's place."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 from weakref import WeakValueDictionary
@@ -26,7 +26,7 @@ from testbed.stacks.pipeline import Answer
 from testbed.tracker.adapters import adapt
 from testbed.tracker.types import Image, Tracker
 
-OBSERVATIONS = ("track", "pixels", "both")
+OBSERVATIONS = ("track", "pixels", "depth", "both")
 _LAST_USER: "WeakValueDictionary[int, ChaseEnv]" = WeakValueDictionary()  # of each ready tracker, by its id
 
 
@@ -36,10 +36,19 @@ def _timed(tracker: Any) -> Tracker:
     return tracker if takes_time else adapt(type(tracker).__name__, lambda: tracker, {})
 
 
+def _parts(observation: str | Sequence[str]) -> list[str]:
+    names = list(observation) if isinstance(observation, list | tuple) and observation else [str(observation)]
+    for name in names:
+        if name not in OBSERVATIONS:
+            raise BadInputError(f"There is no observation '{name}'. {nearest(str(name), OBSERVATIONS)}")
+    return [part for name in names for part in (("track", "pixels") if name == "both" else (name,))]
+
+
 class _Agent:
     """In the controller's place: it asks for what the last action did."""
 
-    setpoint = Setpoint()
+    def __init__(self, reads_depth: bool) -> None:
+        self.setpoint, self.reads_depth = Setpoint(), reads_depth
 
     def step(self, now: Situation) -> Setpoint:
         return self.setpoint
@@ -51,7 +60,8 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
     Spaces
         The action is a body velocity and a yaw rate, or body rates and a thrust, each from -1 to 1. The observation is
         `track` (the newest box that has arrived, the telemetry, and what follows from them), `pixels` (the newest
-        frame that has arrived) or `both`, as a dict.
+        frame that has arrived) or `depth` (likewise, in metres, with 0 where there is no reading). A list of them
+        gives a dict, and `both` stands for the first two.
     Reward
         The sum of `info["reward_terms"]`.
     Start
@@ -69,16 +79,15 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
     def __init__(
         self,
         scenario: Scenarios = "day_chase",
-        observation: str = "track",
+        observation: str | Sequence[str] = "track",
         settings: Mapping[str, Any] | None = None,
         tracker: str | Tracker | None = None,
         render_mode: str | None = None,
         size: tuple[int, int] | None = None,
         **task: Any,
     ) -> None:
-        if observation not in OBSERVATIONS:
-            raise BadInputError(f"There is no observation '{observation}'. {nearest(str(observation), OBSERVATIONS)}")
-        settings = dict(settings or {})
+        self._parts, self._as_dict = _parts(observation), observation == "both" or not isinstance(observation, str)
+        settings = ({"depth": {}} if "depth" in self._parts else {}) | dict(settings or {})
         if size is not None:
             if np.shape(size) != (2,):
                 raise BadInputError(f"size is (width, height) in pixels, and this is {size!r}.")
@@ -90,15 +99,28 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
         self._given = None if isinstance(tracker, str) else tracker
         self._trackers: dict[str, Tracker | None] = {}
         self.scenario, self.interface = self._task.scenarios[0], self._task.interface
-        shapes = {(each.camera.height, each.camera.width, 3) for each in self._task.scenarios}
-        if len(shapes) > 1 and observation != "track":
-            raise BadInputError("The scenarios' pictures differ in size. Give one with size=(width, height).")
-        track, pixels = self._task.track_space, spaces.Box(0, 255, shapes.pop(), np.uint8)
-        choices = track, pixels, spaces.Dict(track=track, pixels=pixels)
-        self.observation_space, self.action_space = choices[OBSERVATIONS.index(observation)], self._task.action_space
+        found = {part: self._space(part) for part in self._parts}
+        self.observation_space = spaces.Dict(list(found.items())) if self._as_dict else found[self._parts[0]]
+        self.action_space = self._task.action_space
         self.metadata = self.metadata | {"render_fps": self.interface.control_hz}
-        self._observation, self.render_mode = observation, checked_render_mode(render_mode)
+        self.render_mode = checked_render_mode(render_mode)
         self._simulation: Simulation | None = None
+
+    def _space(self, part: str) -> spaces.Space[Any]:
+        scenarios = self._task.scenarios
+        if part == "track":
+            return self._task.track_space
+        if part == "pixels":
+            if len(shapes := {(each.camera.height, each.camera.width) for each in scenarios}) > 1:
+                raise BadInputError("The scenarios' pictures differ in size. Give one with size=(width, height).")
+            return spaces.Box(0, 255, (*shapes.pop(), 3), np.uint8)
+        cameras = [each.depth for each in scenarios if each.depth]
+        if len(cameras) < len(scenarios):
+            raise BadInputError("The observation `depth` needs a depth camera, and the settings take it away.")
+        if len(shapes := {(each.height, each.width) for each in cameras}) > 1:
+            raise BadInputError("The scenarios' depth frames differ in size. Set depth.width and depth.height.")
+        drawn_m = self._task.ranges.get("depth.range_m", ())
+        return spaces.Box(0, max(*(each.range_m for each in cameras), *drawn_m, 1), shapes.pop(), np.float32)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
@@ -108,8 +130,8 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
         self.scenario = self._task.scenario_for(int(self.np_random.integers(2**31)) if seed is None else seed)
         if (key := self.scenario.tracker.name + repr(self.scenario.tracker.options)) not in self._trackers:
             self._trackers[key] = _timed(self._given) if self._given else tracker_for(self.scenario)
-        tracker, self._agent = self._trackers[key], _Agent()
-        pictures = bool(tracker or self.render_mode or self._observation != "track")
+        tracker, self._agent = self._trackers[key], _Agent("depth" in self._parts)
+        pictures = bool(tracker or self.render_mode or "pixels" in self._parts)
         self._simulation = simulation = Simulation(self.scenario, pictures, oracle=tracker is None)
         simulation.start(
             local_stack(self.scenario, simulation.mission, tracker, self._agent, simulation.stopwatch), self
@@ -173,11 +195,13 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
         pass
 
     def _observe(self, simulation: Simulation) -> Any:
-        track = self._translator.observe(simulation.situation)
-        if self._observation == "track":
-            return track
-        pixels = np.array(self._image)
-        return pixels if self._observation == "pixels" else {"track": track, "pixels": pixels}
+        now = simulation.situation
+        seen: dict[str, Any] = {"track": self._translator.observe(now)}
+        if "pixels" in self._parts:
+            seen["pixels"] = np.array(self._image)
+        if now.depth:
+            seen["depth"] = np.nan_to_num(now.depth.metres)
+        return {part: seen[part] for part in self._parts} if self._as_dict else seen[self._parts[0]]
 
     def _truth(self, simulation: Simulation, action: Array) -> Truth:
         tick, mission = simulation.tick, simulation.mission

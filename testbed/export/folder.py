@@ -39,8 +39,8 @@ def write_sequence(folder: Path, frames: Iterable[Frame], body: str, fps: float)
         if not encoded:
             raise CouldNotFinishError(f"Could not encode frame {number} of {folder}")
         (folder / f"{number:08d}.jpg").write_bytes(data.tobytes())
-        boxes.append(frame.truth.box or (0, 0, 0, 0))
-        shares.append(frame.truth.visible_share)
+        boxes.append(frame.shown.box or (0, 0, 0, 0))
+        shares.append(frame.shown.visible_share)
         flags.append([frame.attributes[name] for name in ATTRIBUTES])
     height, width = picture.shape[:2]
     box, cover = np.array(boxes), np.searchsorted(COVER_EDGES, shares)

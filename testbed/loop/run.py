@@ -16,6 +16,7 @@ import cv2
 
 from testbed.controllers.registry import describe_controller, make_controller
 from testbed.core.errors import BadInputError, CouldNotFinishError
+from testbed.loop.ranging import describe_ranging
 from testbed.loop.recorder import Recorder
 from testbed.loop.simulation import Observer, Simulation
 from testbed.loop.supervision import Watchdog
@@ -132,6 +133,7 @@ def _assemble(
         timed = board.clock == "realtime" or scenario.tracker.latency_ms == "measured"
         if aboard and timed and settings.compute_ms is None:  # even a built-in controller takes the board's time
             compute_ms = "measured"
+    info.parts |= describe_ranging(scenario, computer.reads_depth)
     return simulation, ScheduledStack(scenario, onboard, computer, stopwatch, compute_ms), info
 
 

@@ -1,8 +1,8 @@
 """The one stepping core. Runs, exports and environments all drive it, and it does not know which stack it flies.
 
-world -> camera and telemetry -> [delays] -> | the stack |
-  ^                                          |           |
-  +---- airframe <- motors <- autopilot <--- | setpoint  |
+world -> sensors and telemetry -> [delays] -> | the stack |
+  ^                                           |           |
+  +----- airframe <- motors <- autopilot <--- | setpoint  |
 """
 
 from collections import deque
@@ -20,6 +20,7 @@ from testbed.flight.drone import STEP_US, Drone
 from testbed.flight.proximity import Gaps, Proximity
 from testbed.loop.briefing import brief
 from testbed.loop.cameras import open_camera
+from testbed.loop.ranging import Ranging
 from testbed.loop.tick import Tick, measure_tick
 from testbed.reports.record import planned_rows
 from testbed.reports.rows import Collision, RunInfo
@@ -78,7 +79,9 @@ class Simulation:
         self.stack, self._observer = stack, observer
         self.autopilot.launch(self.scenario.follow.height_m + self.scenario.target.altitude_m)
         self._epoch_us = self.drone.t_us
+        self._ranging = Ranging(self.scenario, self.world, self.camera, self.rig, stack, self.stopwatch)
         self._send_telemetry()
+        self._ranging.step(self.t_us, self.drone)
         self._film()
         self._observe(self._proximity.look(0.0))
 
@@ -89,6 +92,7 @@ class Simulation:
             for _ in range(self.scenario.controller.period_us // STEP_US):
                 self.drone.step(self.autopilot.motors())
                 self.t_us += STEP_US
+                self._ranging.step(self.t_us, self.drone)
                 self._film()
                 if collision := self._proximity.after_step(self.t_us / 1e6):
                     self.ended, self.collision = "collision", collision
@@ -142,7 +146,7 @@ class Simulation:
         position, attitude, velocity, turn_rate = self.drone.camera_at(self._epoch_us + t_us)
         with self.stopwatch("render"):
             frame = self.camera.capture(t_us / 1e6, Pose(position, attitude), velocity, turn_rate)
-        box, share = frame.truth.box, frame.truth.visible_share
+        box, share = frame.shown.box, frame.shown.visible_share
         if not self._frames:
             if box is None or share < TRUTH_SEES_ABOVE:
                 raise BadInputError(

@@ -38,20 +38,33 @@ class AutopilotSettings(Section):
         return parameters
 
 
+FaultKind = Literal[
+    "tracker_hung",
+    "link_lost",
+    "gps_degraded",
+    "gps_jump",
+    "camera_black",
+    "camera_frozen",
+    "depth_black",
+    "depth_frozen",
+]
+
+
 class Fault(Section):
-    kind: Annotated[Literal["tracker_hung", "link_lost", "gps_degraded"], AnyCase]
-    """`link_lost` cuts MAVLink between the onboard computer and the vehicle, both ways."""
+    kind: Annotated[FaultKind, AnyCase]
+    """What goes wrong. [Sensors and faults](sensors.md#faults) describes each."""
     at_s: Number = Field(ge=0)
     """When, on the chase's clock."""
     lasts_s: Number = Field(3600, gt=0)
     """For how long."""
     error_m: Number | None = Field(None, gt=0, le=50)
-    """For `gps_degraded`: the standard deviation of the drifting position error on each axis. Left out, 2 m."""
+    """For `gps_degraded`: the standard deviation of the drifting position error on each axis. Left out, 2 m.
+    For `gps_jump`: the length of the jump. Left out, 10 m."""
 
     @model_validator(mode="after")
     def _consistent(self) -> "Fault":
-        if self.error_m is not None and self.kind != "gps_degraded":
-            raise KeyedError("error_m", "belongs to gps_degraded only")
+        if self.error_m is not None and not self.kind.startswith("gps_"):
+            raise KeyedError("error_m", "belongs to gps_degraded and gps_jump only")
         return self
 
     def active(self, t_s: float) -> bool:

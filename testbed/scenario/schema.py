@@ -16,7 +16,7 @@ from pydantic import (
 from testbed.controllers.registry import BUILT_IN
 from testbed.core.plugins import nearest
 from testbed.reports.measures import MEASURES
-from testbed.scenario.autopilot import AutopilotSettings, Fault
+from testbed.scenario.autopilot import AutopilotSettings, Fault, FaultKind
 from testbed.scenario.camera import CameraSettings
 from testbed.scenario.fields import (
     AnyCase,
@@ -226,6 +226,9 @@ class Scenario(Section):
                 data.get(part, {}).pop(name, None)
         return data
 
+    def suffers(self, kind: FaultKind, t_s: float) -> bool:
+        return any(fault.kind == kind and fault.active(t_s) for fault in self.faults)
+
     def all_checks(self) -> dict[str, Check]:
         """What a run is judged by. A `min` or `max` of the scenario's own takes the place of a safety check's."""
         bounds = safety_bounds(self.follow.distance_m, self.follow.height_m, self.target.altitude_m)
@@ -243,4 +246,6 @@ class Scenario(Section):
             raise KeyedError("follow", "wants a height below its own min_height_m")
         if any(fault.at_s >= self.duration_s for fault in self.faults):
             raise KeyedError("faults", "has one that starts after the chase has ended")
+        if not self.depth and any(fault.kind.startswith("depth_") for fault in self.faults):
+            raise KeyedError("faults", "has one of the depth camera, and there is none. Add `depth: {}`")
         return self

@@ -14,7 +14,7 @@ from testbed.scenario.schema import Scenario
 from testbed.sensors.attributes import Attributes
 from testbed.sensors.lens import Lens
 from testbed.sensors.sensor import Sensor
-from testbed.sensors.truth import TrueBox, boxes_of, find_truth
+from testbed.sensors.truth import OUTSIDE, TrueBox, boxes_of, find_truth
 from testbed.tracker.types import Box, Image
 from testbed.world.build import World
 
@@ -31,6 +31,7 @@ class Frame:
     blur_px: float
     dropped: bool
     lens: Lens
+    shown: TrueBox  # where the target is in `image`, which is `truth` unless the camera has a fault
 
     @property
     def others(self) -> list[Box]:
@@ -47,6 +48,8 @@ class Camera:
         pictures: bool = True,
     ) -> None:
         self._settings, self._cast, self._pictures = scenario.camera, world.cast, pictures
+        self._suffers = scenario.suffers
+        self._last: tuple[Image | None, float, TrueBox] | None = None
         light = make_lighting(scenario.world, world.sun_azimuth)
         self.lens = Lens(scenario.camera)
         self._sensor = Sensor(scenario.camera, light.on_ground, stream(scenario.seed, "sensor"))
@@ -82,7 +85,19 @@ class Camera:
             brightness = self._sensor.read(image)
         attributes, speed_px = self._attributes.of(shot, truth, image, brightness)
         dropped = bool(self._drops.random() < self._settings.drop_share and t_s > 0)
-        return Frame(shot, image, truth, attributes, brightness, speed_px * shot.exposure_s, dropped, self.lens)
+        image, brightness, shown = self._last = self._delivered(t_s, image, brightness, truth)
+        return Frame(shot, image, truth, attributes, brightness, speed_px * shot.exposure_s, dropped, self.lens, shown)
+
+    def _delivered(
+        self, t_s: float, image: Image | None, brightness: float, truth: TrueBox
+    ) -> tuple[Image | None, float, TrueBox]:
+        """A fault spares the first frame, in which the operator marks the target."""
+        if self._last and self._suffers("camera_black", t_s):
+            return None if image is None else np.zeros_like(image), 0 * brightness, OUTSIDE
+        if self._last and self._suffers("camera_frozen", t_s):
+            image, brightness, truth = self._last
+            return None if image is None else image.copy(), brightness, truth
+        return image, brightness, truth
 
     def close(self) -> None:
         self.renderer.close()

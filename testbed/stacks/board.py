@@ -6,20 +6,22 @@ and each tick checks that it agrees with the board's.
 
 import math
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from testbed.controllers.stack import OnboardStack
-from testbed.controllers.types import Cue, Setpoint, Sighting, VehicleState
+from testbed.controllers.types import Cue, DepthFrame, RangeReading, Setpoint
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.core.geometry import Array
 from testbed.core.stopwatch import Stopwatch
 from testbed.hil.channel import Ticket
 from testbed.hil.client import INIT_S, RemoteTracker
-from testbed.hil.messages import Brief, Briefed, Heard, News, Seen, Steer, Steered
+from testbed.hil.messages import Alive, Brief, Briefed, Depth, Heard, News, Ranged, Seen, Steer, Steered
 from testbed.hil.profile import LatencyProfile, summarise
+from testbed.hil.wire import pack_depth
 from testbed.reports.files import write_text
 from testbed.reports.rows import RunInfo
 from testbed.scenario.schema import Scenario
@@ -28,6 +30,7 @@ from testbed.stacks.board_settings import PROFILE_NAME, BoardSettings
 from testbed.stacks.local import ThisProcess
 from testbed.stacks.pipeline import Call, Tracked
 from testbed.stacks.relay import Relay
+from testbed.stacks.scheduled import Told
 from testbed.tracker.types import Image
 
 AGREES_M = 0.01
@@ -54,19 +57,35 @@ class BoardComputer:
         self._times_ms: dict[str, list[float]] = {"tracker": [], "shipping": [], "controller": []}
         self._zero_at: float | None = None  # the wall clock when the chase began, if it is paced
         self._now_s = self._worst_lag_s = 0.0
-        self.failure = ""
+        self.failure, self.reads_depth = "", onboard.reads_depth
+        self._depths: deque[Ticket[Alive]] = deque()
         self._news: News = []
         self._relay: Relay | None = None
         if board.placement == "onboard":
             settings, mission = scenario.controller, onboard.mission
             brief = Brief(mission, settings.name, settings.options, settings.period_us / 1e6, settings.compensate)
             self._briefed = remote.channel.wait(remote.channel.send(brief, Briefed, timeout_s=INIT_S))
-            self._relay = Relay(mission.gimbal)
+            self._relay, self.reads_depth = Relay(mission.gimbal), self._briefed.reads_depth
 
-    def hear(self, news: VehicleState | tuple[Sighting | Setpoint, float]) -> None:
-        if self._relay:
-            self._relay.connect(self._remote.channel)
+    def hear(self, news: Told) -> None:
+        if not self._relay:
+            return
+        self._relay.connect(self._remote.channel)
+        if isinstance(news, DepthFrame):
+            self._send_depth(news)
+        elif isinstance(news, RangeReading):
+            self._news.append(Ranged(news))
+        else:
             self._news.append(Heard(*news) if isinstance(news, tuple) else self._relay.telemetry(news))
+
+    def _send_depth(self, frame: DepthFrame) -> None:
+        if self.failure:
+            return
+        channel, (height, width) = self._remote.channel, frame.metres.shape
+        self._depths.append(channel.send(Depth(width, height, frame.t_s, self._take_news()), Alive, pack_depth(frame)))
+        with self._outliving_the_agent("link"):
+            while self._depths and self._answered(self._depths[0]):
+                channel.wait(self._depths.popleft())
 
     def _take_news(self) -> News:
         news, self._news = self._news, []

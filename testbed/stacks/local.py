@@ -46,7 +46,7 @@ class ThisProcess:
     failure = ""
 
     def __init__(self, onboard: OnboardStack) -> None:
-        self._onboard = onboard
+        self._onboard, self.reads_depth = onboard, onboard.reads_depth
 
     def track(self, image: Image, cue: Cue) -> Call[Tracked]:
         began, track = time.perf_counter(), self._onboard.track(image, cue)

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from testbed.controllers.envelope import CONTROLLER_SILENT_S, RATES_STALE_S
 from testbed.controllers.stack import OnboardStack
-from testbed.controllers.types import Cue, Setpoint, Sighting, Situation, VehicleState
+from testbed.controllers.types import Cue, DepthFrame, RangeReading, Setpoint, Sighting, Situation, VehicleState
 from testbed.core.stopwatch import Stopwatch
 from testbed.flight.drone import STEP_US
 from testbed.hil.profile import summarise
@@ -17,15 +17,17 @@ from testbed.stacks.seam import Picture
 from testbed.tracker.types import Box, Image
 
 STOPPED = Setpoint(phase="stop", envelope="controller")
+Told = VehicleState | DepthFrame | RangeReading | tuple[Sighting | Setpoint, float]
 
 
 class Computer(Protocol):
     """Where the tracker and the controller really run."""
 
     failure: str
+    reads_depth: bool
 
-    def hear(self, news: VehicleState | tuple[Sighting | Setpoint, float]) -> None:
-        """What the onboard stack has just been told: telemetry, or a sighting or a setpoint with its time."""
+    def hear(self, news: Told) -> None:
+        """What the onboard stack has just been told: a reading, or a sighting or a setpoint with its time."""
 
     def track(self, image: Image, cue: Cue) -> Call[Tracked]: ...
 
@@ -65,6 +67,10 @@ class ScheduledStack:
     def failure(self) -> str:
         return self._computer.failure
 
+    @property
+    def reads_depth(self) -> bool:
+        return self._computer.reads_depth
+
     def designate(self, box: Box) -> None:
         self._onboard.designate(box)
         self._add_sighting(Sighting(0.0, box, 1.0), 0.0)
@@ -75,6 +81,16 @@ class ScheduledStack:
 
     def add_picture(self, picture: Picture) -> None:
         self._pipeline.offer(picture.arrived_us, picture)
+
+    def add_depth(self, frame: DepthFrame) -> None:
+        with self._stopwatch("estimator"):
+            self._onboard.add_depth(frame)
+        self._computer.hear(frame)
+
+    def add_range(self, reading: RangeReading) -> None:
+        with self._stopwatch("estimator"):
+            self._onboard.add_range(reading)
+        self._computer.hear(reading)
 
     def tick(self, now_us: int) -> Setpoint | None:
         if not self._steering:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from testbed.controllers.types import Setpoint, Situation, VehicleState
+from testbed.controllers.types import DepthFrame, RangeReading, Setpoint, Situation, VehicleState
 from testbed.reports.rows import RunInfo
 from testbed.stacks.pipeline import Answer
 from testbed.tracker.types import Box, Image, Track
@@ -29,12 +29,21 @@ class Stack(Protocol):
         """Why it has stopped answering, if it has. The flight then goes on without it until the vehicle holds."""
         ...
 
+    @property
+    def reads_depth(self) -> bool:
+        """If not, no depth is drawn."""
+        ...
+
     def designate(self, box: Box) -> None:
         """The operator marks the target in frame 0."""
 
     def add_state(self, state: VehicleState) -> None: ...
 
     def add_picture(self, picture: Picture) -> None: ...
+
+    def add_depth(self, frame: DepthFrame) -> None: ...
+
+    def add_range(self, reading: RangeReading) -> None: ...
 
     def tick(self, now_us: int) -> Setpoint | None:
         """A control period begins. Like `advance`, it gives the setpoint that goes to the autopilot now, if any."""

@@ -1,0 +1,48 @@
+"""The scenario's depth camera and range finder, joined to the stack."""
+
+from collections.abc import Callable
+from typing import Any
+
+from testbed.core.geometry import Pose
+from testbed.core.stopwatch import Stopwatch
+from testbed.flight.drone import Drone
+from testbed.render.depth import DepthRenderer
+from testbed.scenario.schema import Scenario
+from testbed.sensors.capture import Camera
+from testbed.sensors.ranging import Sampler, depth_camera, range_finder
+from testbed.sensors.rig import Rig
+from testbed.stacks.seam import Stack
+from testbed.world.build import World
+
+
+class Ranging:
+    def __init__(
+        self, scenario: Scenario, world: World, camera: Camera, rig: Rig, stack: Stack, stopwatch: Stopwatch
+    ) -> None:
+        self._stopwatch, drawn = stopwatch, scenario.depth and stack.reads_depth
+        self._sensors: list[tuple[Sampler[Any], Callable[[Any], None]]] = []
+        if drawn or scenario.range_finder:
+            source = DepthRenderer(world.scenery)
+            if scenario.range_finder:
+                self._sensors.append((range_finder(scenario, world, source), stack.add_range))
+            if drawn:
+                self._sensors.append((depth_camera(scenario, world, source, rig), stack.add_depth))
+
+    def step(self, now_us: int, drone: Drone) -> None:
+        for sampler, deliver in self._sensors:
+            if now_us >= sampler.idle_until_us:
+                with self._stopwatch("render"):
+                    body = drone.history[-1]
+                    readings = sampler.arrivals(now_us, Pose(body.position, body.attitude))
+                for reading in readings:
+                    deliver(reading)
+
+
+def describe_ranging(scenario: Scenario, reads_depth: bool) -> dict[str, dict[str, str]]:
+    parts = {}
+    if depth := scenario.depth:
+        drawn = f"{depth.width}x{depth.height} at {depth.fps:g} frames a second"
+        parts["depth"] = {"name": drawn if reads_depth else "not drawn, since nothing reads it"}
+    if finder := scenario.range_finder:
+        parts["range finder"] = {"name": f"{finder.rate_hz:g} readings a second"}
+    return parts
