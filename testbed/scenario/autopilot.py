@@ -68,4 +68,4 @@ class Fault(Section):
         return self
 
     def active(self, t_s: float) -> bool:
-        return self.at_s <= t_s < self.at_s + self.lasts_s
+        return self.at_s <= t_s < round(self.at_s + self.lasts_s, 9)

@@ -52,7 +52,7 @@ def test_the_report_shows_the_fault_and_the_failsafe(quick, tmp_path):
 @pytest.mark.parametrize(
     ("settings", "problem"),
     [
-        ({"faults": [{"kind": "link_lost", "at_s": 1, "error_m": 2}]}, "gps_degraded only"),
+        ({"faults": [{"kind": "link_lost", "at_s": 1, "error_m": 2}]}, "gps_degraded and gps_jump only"),
         ({"autopilot": {"parameters": {"EKF2_EN": 1}}}, "not a parameter of the embedded"),
         ({"autopilot": {"backend": "px4", "parameters": {"A; reboot": 1}}}, "not a PX4 parameter's name"),
         ({"autopilot": {"backend": "px4", "parameters": {"COM_OBL_RC_ACT": 9}}}, "from 0 to 7"),

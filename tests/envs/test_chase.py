@@ -132,3 +132,14 @@ def test_bad_actions_are_refused(chase):
 def test_they_are_registered_in_either_order_of_imports(imports):
     specs = "gymnasium.spec('testbed/Chase-v0'), gymnasium.spec('testbed/Follow-v0')"
     subprocess.run([sys.executable, "-c", f"import sys, {imports}; {specs}"], check=True)
+
+
+def test_depth_alone_and_beside_the_others(chase):
+    settings = {"depth": {"width": 32, "height": 24, "pitch_deg": -30}}
+    with chase(settings, observation=["track", "depth"], tracker="truth") as env:
+        check_env(env, skip_render_check=True)
+        depth = env.reset(seed=1)[0]["depth"]
+        np.testing.assert_array_equal(depth == 0, np.isnan(env.situation.depth.metres))
+        assert depth.shape == (24, 32) and not depth[0].any() and 10 < np.median(depth[-1]) < 16
+    with chase(observation="depth", tracker="truth") as env:
+        assert env.observation_space.shape == (120, 160) and env.reset(seed=1)[0] in env.observation_space

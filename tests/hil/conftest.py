@@ -10,7 +10,7 @@ from testbed.scenario.loading import load_scenario
 
 PARTS = Path(__file__).with_name("slow_parts.py")
 OFFERED = [f"--allow=echo={PARTS}:Echo", f"--allow=troubled={PARTS}:Troubled"]
-OFFERED += [f"--allow-controller=ponderous={PARTS}:Ponderous"]
+OFFERED += [f"--allow-controller=ponderous={PARTS}:Ponderous", f"--allow-controller=ranging={PARTS}:Ranging"]
 OFFERED += [f"--host-option=troubled.{key}" for key in ("extra_ms", "trouble", "at", "pause_s")]
 SMALL = {"duration_s": 1.5, "camera.width": 160, "camera.height": 120, "camera.fov_deg": 50, "camera.fps": 20}
 SMALL |= {"world.kind": "field", "world.traffic": 0, "world.size_m": 250, "target.accel_mps2": 6}

@@ -1,8 +1,12 @@
 """Trackers and controllers that misbehave on purpose, for an agent to offer."""
 
+import math
 import os
 import signal
 import time
+from dataclasses import replace
+
+import numpy as np
 
 from testbed.controllers.followers.predictive import Predictive
 from testbed.tracker.registry import make_tracker
@@ -47,3 +51,11 @@ class Ponderous(Predictive):
     def step(self, now):
         time.sleep(0.07)
         return super().step(now)
+
+
+class Ranging(Predictive):
+    """Its flight depends on every reading of both sensors."""
+
+    def step(self, now):
+        readings = float(np.nansum(now.depth.metres)) + now.depth.t_s + now.range_finder.metres + now.range_finder.t_s
+        return replace(super().step(now), acceleration=(math.sin(readings), 0.0, 0.0))

@@ -2,6 +2,7 @@
 
 import json
 import math
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -60,6 +61,18 @@ def test_a_fixed_camera_and_body_setpoints_on_board(agent, small, tmp_path):
     assert fly(scenario, tmp_path / "a", BoardSettings(agent, placement="onboard")).flight.equals(
         fly(scenario, tmp_path / "b").flight
     )
+
+
+def test_depth_and_ranges_reach_the_board(agent, small, tmp_path):
+    settings = {"tracker.name": "truth", "depth.pitch_deg": -40, "range_finder": {}, "controller.compute_ms": 0}
+    aboard = fly(
+        small(settings | {"controller.name": "ranging"}), tmp_path / "a", BoardSettings(agent, placement="onboard")
+    )
+    here = fly(
+        small(settings | {"controller.name": f"{Path(__file__).with_name('slow_parts.py')}:Ranging"}), tmp_path / "b"
+    )
+    assert aboard.status == "completed", aboard.cause
+    assert aboard.flight.equals(here.flight)
 
 
 def test_the_command_charges_the_boards_time_and_reports_its_state(agent, small, tmp_path):

@@ -1,5 +1,6 @@
 import json
 import math
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -151,6 +152,18 @@ def test_success_allows_three_seconds_but_not_at_the_end(make_run, ticks, succes
     follow = score(make_run(flight=[(ticks, {"in_view": False})]))["follow"]
     assert follow["success"] is success
     assert follow["first_loss_s"] == ticks[0] / 20
+
+
+def test_visible_needs_half_of_the_target_to_show(make_run):
+    frames = [(range(10), {"visible_share": 0.49}), (range(10, 20), {"visible_share": 0.5}), (range(20, 25), OUTSIDE)]
+    mostly_outside = [(range(100, 120), {"in_view": False})]
+    assert score(make_run(frames=frames, flight=mostly_outside))["follow"]["visible"] == 0.75
+
+
+def test_time_that_was_not_flown_is_not_visible(make_run):
+    run = make_run()
+    crashed = replace(run, info=replace(run.info, status="collision"), frames=run.frames[:30], flight=run.flight[:60])
+    assert score(crashed)["follow"]["visible"] == 0.3
 
 
 def test_jerk_is_the_second_derivative_of_velocity(make_run):
