@@ -18,6 +18,7 @@ from testbed.core.plugins import nearest
 from testbed.reports.measures import MEASURES
 from testbed.scenario.autopilot import AutopilotSettings, Fault, FaultKind
 from testbed.scenario.camera import CameraSettings
+from testbed.scenario.events import Event, check_events
 from testbed.scenario.fields import (
     AnyCase,
     Count,
@@ -198,6 +199,8 @@ class Scenario(Section):
     autopilot: AutopilotSettings = AutopilotSettings()
     faults: list[Fault] = Field([], max_length=100)
     """Things that go wrong in flight."""
+    events: list[Event] = Field([], max_length=100)
+    """What the target does at set times."""
     checks: dict[str, Check | None] = {"follow.following": Check(min=0.9), "tracking.on_target": Check(min=0.8)}
     """Bounds on scores, by dotted name. Given here, they replace these defaults. They add to the safety checks that
     every run has, and a safety check goes only when it is set to `null`."""
@@ -248,4 +251,5 @@ class Scenario(Section):
             raise KeyedError("faults", "has one that starts after the chase has ended")
         if not self.depth and any(fault.kind.startswith("depth_") for fault in self.faults):
             raise KeyedError("faults", "has one of the depth camera, and there is none. Add `depth: {}`")
+        check_events(self.events, self.target, self.world.kind, self.duration_s)
         return self

@@ -47,8 +47,9 @@ class TargetSettings(Section):
     """The axis of the model's file that points up. Left out, it is `+y`, or `+z` if the nose is along Y."""
     route: Annotated[Waypoints, Field(min_length=2, max_length=10_000), AfterValidator(_drivable)] | None = None
     """`[north_m, east_m]` waypoints, or the path of a CSV file with those columns. Left out, it takes the roads."""
-    behaviour: Annotated[Literal["cruise", "stop_and_go", "u_turn", "evade"], AnyCase] = "cruise"
-    """`evade` swerves, and changes speed often and fully. It does not react to the drone."""
+    behaviour: Annotated[Literal["cruise", "stop_and_go", "u_turn", "evade", "dodge"], AnyCase] = "cruise"
+    """`evade` swerves, and changes speed often and fully. `dodge` stops or turns round every 10 to 16 s, unless
+    `events` are given. None reacts to the drone."""
     speed_mps: Annotated[tuple[Speed, Speed], BeforeValidator(as_pair), AfterValidator(in_order)] = (6, 12)
     """One speed, or the lowest and highest to cruise at. It starts from rest and slows for corners."""
     accel_mps2: Number = Field(2, ge=0.1, le=15)

@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from testbed.compiler import jit
 from testbed.core.geometry import Array, Quaternion, from_euler
 from testbed.core.seeds import stream
+from testbed.scenario.events import can_turn_round
 from testbed.scenario.schema import Scenario
 from testbed.scenario.target import TargetSettings
 from testbed.world import models
+from testbed.world.events import Plan, with_dodges, with_events
 from testbed.world.models import Model
 from testbed.world.roads import Roads, Step
 from testbed.world.routes import (
@@ -97,9 +99,13 @@ def make_cast(scenario: Scenario, roads: Roads) -> Cast:
     target = _target_model(settings, stream(scenario.seed, "look"))
     rng = stream(scenario.seed, "route")
     path = _target_path(settings, roads, settings.speed_mps[1] * samples * SAMPLE_S + 80, rng)
+    wanted_mps = _wanted_speeds(path, settings.speed_mps, settings.behaviour, rng)
     limits = Limits(settings.accel_mps2, settings.brake_mps2, settings.corner_mps2)
-    travelled = drive(path, _wanted_speeds(path, settings.speed_mps, settings.behaviour, rng), limits, 0)[:samples]
+    travelled = drive(path, wanted_mps, limits, 0)[:samples]
     travelled = np.pad(travelled, (0, samples - len(travelled)), "edge")
+    if scenario.events or settings.behaviour == "dodge":
+        plan = _eventful(scenario, roads, target, wanted_mps, travelled, limits)
+        path, travelled = plan.path, plan.travelled_m
 
     cast = Cast([target], np.full((samples, 1 + settings.lookalikes + scenario.world.traffic, 6), np.nan), path)
     cast.journeys[:, 0] = np.c_[path.journey(travelled), np.zeros(samples)]
@@ -115,6 +121,26 @@ def make_cast(scenario: Scenario, roads: Roads) -> Cast:
         flying = cast.journeys[:, : 1 + settings.lookalikes]
         flying[..., DOWN] = -settings.altitude_m - min(2, settings.altitude_m / 4) * np.sin(flying[..., TRAVELLED] / 20)
     return cast
+
+
+def _eventful(
+    scenario: Scenario, roads: Roads, target: Model, wanted_mps: Array, travelled_m: Array, limits: Limits
+) -> Plan:
+    """The same route, drawn further ahead for sprints, and backwards from its start for turns."""
+    settings, rng = scenario.target, stream(scenario.seed, "events")
+    sprints_mps = [event.sprint_mps(settings) for event in scenario.events if event.target == "sprint"]
+    length_m = max([settings.speed_mps[1], *sprints_mps]) * len(travelled_m) * SAMPLE_S + 80
+    path = _target_path(settings, roads, length_m, stream(scenario.seed, "route"))
+    behind, aside_m = np.empty((0, 2)), target.size_m[1] / 2 + 0.1
+    if not settings.route:
+        steps = roads.walk(_first_step(roads, stream(scenario.seed, "route"))[::-1], length_m, 0.0, rng)[:0:-1]
+        legs = _in_lane(roads, [step[::-1] for step in steps], roads.style.lanes_m[0])
+        behind = round_corners(legs, _corner_radius_m(settings, roads)).points[:-2]
+        aside_m = aside_m if settings.behaviour == "u_turn" else max(aside_m, roads.style.lanes_m[0])
+    plan = Plan.along(path, behind, aside_m, wanted_mps, travelled_m, limits)
+    if scenario.events:
+        return with_events(plan, scenario.events, settings)
+    return with_dodges(plan, settings, rng, can_turn_round(settings, scenario.world.kind))
 
 
 def _target_model(settings: TargetSettings, rng: Rng, altered: bool = False) -> Model:
@@ -145,15 +171,22 @@ def _in_lane(roads: Roads, steps: list[Step], lane_m: float) -> list[Array]:
     return [roads.lane(step, lane_m) for step in steps]
 
 
+def _first_step(roads: Roads, rng: Rng) -> Step:
+    return _any_step(roads.near(np.zeros(2), 60), rng)
+
+
+def _corner_radius_m(settings: TargetSettings, roads: Roads) -> float:
+    return 2.0 if settings.kind == "person" else roads.style.corner_radius_m
+
+
 def _target_path(settings: TargetSettings, roads: Roads, length_m: float, rng: Rng) -> Path:
-    style = roads.style
-    radius_m = 2.0 if settings.kind == "person" else style.corner_radius_m
+    style, radius_m = roads.style, _corner_radius_m(settings, roads)
     if settings.route:
         points = np.array(settings.route, float)
         points = points[np.r_[True, np.diff(points, axis=0).any(1)]]
         path = round_corners([points[i : i + 2] for i in range(len(points) - 1)], radius_m)
     else:
-        first = _any_step(roads.near(np.zeros(2), 60), rng)
+        first = _first_step(roads, rng)
         legs = _in_lane(roads, roads.walk(first, length_m, settings.turn_share, rng), style.lanes_m[0])
         if settings.behaviour == "u_turn":
             legs = _with_u_turns(roads, first, length_m, settings.turn_share, rng)

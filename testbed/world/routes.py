@@ -89,12 +89,12 @@ def nearest(points: Array, spot: Array) -> int:
     return best
 
 
-def _evenly(points: Array) -> Array:
+def evenly(points: Array) -> Array:
     along = distances(points)
     return at_distance(points, along, np.arange(0.0, max(3, int(along[-1] / PATH_STEP_M) + 1)) * PATH_STEP_M)
 
 
-def _smoothed(points: Array) -> Array:
+def smoothed(points: Array) -> Array:
     """No vehicle follows the kinks between a line's points. Mirroring through each end keeps the ends in place."""
     half = len(_BELL) // 2
     padded = points
@@ -112,7 +112,11 @@ class Path:
 
     @classmethod
     def through(cls, points: Array) -> "Path":
-        even = _evenly(_smoothed(_evenly(points)))
+        return cls.exactly(evenly(smoothed(evenly(points))))
+
+    @classmethod
+    def exactly(cls, even: Array) -> "Path":
+        even = np.ascontiguousarray(even)
         return cls(even, _headings(even))
 
     @property
