@@ -33,7 +33,7 @@ def replay(recording, backend="embedded"):
         telemetry={"position_noise_m": 0},  # as recorded
         faults=faults,
     )
-    drone, found = Drone(scenario, np.zeros(2), math.radians(rows.yaw_deg.iloc[0]), np.empty((0, 7))), []
+    drone, found = Drone(scenario, np.zeros(2), math.radians(rows.yaw_deg.iloc[0])), []
     with closing(drone.body), closing(make_autopilot(scenario, drone)) as autopilot:
         autopilot.launch(-rows.d_m.iloc[0])
         for row in rows.itertuples():

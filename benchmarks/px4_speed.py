@@ -49,7 +49,7 @@ def batch():
 
 def tick(link):
     scenario = Scenario(autopilot={"link": link})
-    drone = Drone(scenario, np.zeros(2), 0.0, np.empty((0, 7)))
+    drone = Drone(scenario, np.zeros(2), 0.0)
     with closing(drone.body), closing(make_autopilot(scenario, drone)) as autopilot:
         autopilot.launch(10.0)
 

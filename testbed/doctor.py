@@ -23,7 +23,7 @@ def _flight() -> str:
     from testbed.flight.drone import Drone
     from testbed.scenario.schema import Scenario
 
-    drone = Drone(Scenario(), np.zeros(2), 0.0, np.empty((0, 7)))
+    drone = Drone(Scenario(), np.zeros(2), 0.0)
     with closing(drone.body), closing(make_autopilot(Scenario(), drone)) as autopilot:
         autopilot.launch(2.0)
     return f"took off in pybullet {version('pybullet')} through mavsdk {version('mavsdk')}"

@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from testbed.compiler import jit
 from testbed.core.errors import CouldNotFinishError
-from testbed.core.geometry import Array, from_euler, into_body, to_matrix
+from testbed.core.geometry import Array, Quaternion, from_euler, into_body, to_matrix
 from testbed.flight.rotors import GRAVITY, STATE_SIZE, STEP_S, airframe_row, step_bodies
 from testbed.flight.touchdown import ground_gap
 from testbed.scenario.schema import AirframeSettings
 from testbed.world.actors import Actor
 from testbed.world.ground import Ground, Vector, down_at
+from testbed.world.solids import RESTOCK_M, Solids
 
 HALF_SIZE_M = (0.28, 0.35, 0.1)  # to the rotors' tips
 SENSED_M = 10.0  # clearance is measured up to this
-RESTOCK_M = 3.0
+CONTACT_M = 0.02  # Bullet begins a contact at this gap
 _CLOSED = -1
 RADIUS_M = math.hypot(*HALF_SIZE_M)
 CLEAR_M = RADIUS_M + 0.1  # with nothing this near its centre, the airframe touches nothing
@@ -50,23 +50,17 @@ def _empty_client() -> int:
         return int(_bullet().connect(_bullet().DIRECT))
 
 
-@jit()
-def _ranges_m(boxes: Array, north: float, east: float, down: float) -> Array:
-    """From a point to each box, a row of centre, half sizes and yaw."""
-    ranges = np.empty(len(boxes))
-    for i in range(len(boxes)):
-        x, y, cos, sin = north - boxes[i, 0], east - boxes[i, 1], math.cos(boxes[i, 6]), math.sin(boxes[i, 6])
-        ahead, aside = abs(x * cos + y * sin) - boxes[i, 3], abs(y * cos - x * sin) - boxes[i, 4]
-        above = abs(down - boxes[i, 2]) - boxes[i, 5]
-        ranges[i] = math.sqrt(max(ahead, 0.0) ** 2 + max(aside, 0.0) ** 2 + max(above, 0.0) ** 2)
-    return ranges
+def _range_m(actor: Actor, point: list[float]) -> float:
+    """From a point to the actor's box."""
+    outside_m = np.abs((point - actor.centre) @ to_matrix(actor.attitude)) - actor.model.size_m / 2
+    return math.hypot(*np.maximum(outside_m, 0).tolist())
 
 
 class Body:
-    """Only what the drone may touch, or be nearest to, is in Bullet's world. So any size of world costs the same."""
+    """Bullet's world has only the quads that the drone touches and the nearest actors, so any world costs the same."""
 
     def __init__(
-        self, airframe: AirframeSettings, north_east: Array, yaw: float, obstacles: Array, ground: Ground
+        self, airframe: AirframeSettings, north_east: Array, yaw: float, solids: Solids, ground: Ground
     ) -> None:
         self._p = p = _bullet()
         self._id = {"physicsClientId": _empty_client()}
@@ -77,24 +71,25 @@ class Body:
         self.ground, self._hilly = ground, not ground.flat
         self._pad = float(north_east[0]), float(north_east[1]), float(ground.down_m(north_east))
         self._aloft_m, self._aloft_at = 0.0, [0.0, 0.0, 0.0]  # a ball that holds no ground
-        self._drone = self._box(airframe.mass_kg, (*north_east, self._pad[2] - HALF_SIZE_M[2]), HALF_SIZE_M, yaw)
+        self._drone = self._box(
+            airframe.mass_kg, (*north_east, self._pad[2] - HALF_SIZE_M[2]), HALF_SIZE_M, from_euler(0, 0, yaw)
+        )
         p.changeDynamics(self._drone, -1, mass=airframe.mass_kg, localInertiaDiagonal=airframe.inertia_kgm2, **self._id)
         p.changeDynamics(self._drone, -1, linearDamping=0, angularDamping=0, **self._id)
-        self._obstacles = obstacles
-        self._present: dict[int | tuple[int, int], int] = {}
-        self._nearby: list[int] = []
-        self._nearby_boxes = obstacles[:0]
+        self._solids, self._nearby = solids, solids.around((math.inf,) * 3, 0.0)
+        self._touched: dict[int, int] = {}  # Bullet's bodies, by their quad's place among those nearby
+        self._present: dict[tuple[int, int], int] = {}  # and by their actor's slot and model
         self._actors: list[Actor] = []  # those that are near
         self._stocked_at = [math.inf] * 3
         self._airframe, self._inertia = airframe_row(airframe)[None], np.array([airframe.inertia_kgm2], float)
         self._clear_m, self._clear_at = math.inf, [0.0, 0.0, 0.0]  # a ball that holds no obstacle
         self.gap_m = SENSED_M  # to the nearest obstacle or actor, as of the last `surround`
-        self.nearest: int | Actor | None = None  # that obstacle's number, or that actor
+        self.nearest: str | Actor | None = None  # that obstacle's name, or that actor
         self.state = np.zeros((1, STATE_SIZE))
         self._read()
 
-    def _box(self, mass_kg: float, centre: Any, half_m: Any, yaw: float) -> int:
-        p, (w, x, y, z) = self._p, from_euler(0, 0, yaw)
+    def _box(self, mass_kg: float, centre: Any, half_m: Any, attitude: Quaternion) -> int:
+        p, (w, x, y, z) = self._p, attitude
         shape = p.createCollisionShape(p.GEOM_BOX, halfExtents=half_m, **self._id)
         # Plain rigid bodies are cheap to add, but lose their mass when their inertia is set.
         return int(
@@ -161,38 +156,62 @@ class Body:
         """Note where the actors now are, and measure the clearance."""
         position = self.values[:3]
         self._actors = [actor for actor in actors if math.dist(actor.position.tolist(), position) < SENSED_M + 5]
-        self.gap_m, self.nearest = SENSED_M, None
-        self._survey()
+        self.gap_m, self.nearest = self._survey()
         if self._present:
             self._show_bullet()
-        for key, other in self._present.items():
+        for (slot, _), other in self._present.items():
             for point in self._p.getClosestPoints(self._drone, other, max(self.gap_m, 0.0), **self._id):
                 if point[8] < self.gap_m:
-                    self.gap_m, self.nearest = point[8], self._actors[key[0]] if isinstance(key, tuple) else key
+                    self.gap_m, self.nearest = point[8], self._actors[slot]
 
-    def _survey(self) -> None:
-        """Find how far the air is clear, and leave in Bullet's world the bodies that may be the nearest."""
-        p, position = self._p, self.values[:3]
-        if math.dist(position, self._stocked_at) > RESTOCK_M:
-            nearby = np.flatnonzero(_ranges_m(self._obstacles, *position) < SENSED_M + RESTOCK_M + CLEAR_M)
-            self._stocked_at, self._nearby, self._nearby_boxes = position, nearby.tolist(), self._obstacles[nearby]
-        moving = [(*each.centre.tolist(), *(each.model.size_m / 2).tolist(), each.yaw) for each in self._actors]
-        boxes = np.concatenate((self._nearby_boxes, moving)) if moving else self._nearby_boxes
-        keys: list[int | tuple[int, int]] = [
-            *self._nearby,
-            *((slot, id(actor.model)) for slot, actor in enumerate(self._actors)),
-        ]
-        ranges_m = _ranges_m(boxes, *position).tolist()
-        self._clear_m, self._clear_at = min([*ranges_m, SENSED_M]), position
-        wanted = {keys[i]: boxes[i].tolist() for i, each in enumerate(ranges_m) if each < self._clear_m + CLEAR_M}
+    def _survey(self) -> tuple[float, str | None]:
+        """Find how far the air is clear. Returns the gap to the nearest scenery, and its name."""
+        gap_m, name = self._survey_scenery()
+        self._clear_at = self.values[:3]
+        self._clear_m = self._survey_actors(gap_m + min(HALF_SIZE_M))
+        return gap_m, name
+
+    def _survey_scenery(self) -> tuple[float, str | None]:
+        north, east, down, _, _, _, w, x, y, z = self.values[:10]
+        if math.dist((north, east, down), self._stocked_at) > RESTOCK_M:
+            self._keep_touching([])
+            self._nearby = self._solids.around((north, east, down), SENSED_M + RADIUS_M)
+            self._stocked_at = [north, east, down]
+        if not len(self._nearby.quads):
+            return SENSED_M, None
+        gaps_m = self._nearby.gaps_m((self.state[0, :3], to_matrix((w, x, y, z)), HALF_SIZE_M), SENSED_M, CONTACT_M)
+        gap_m = float(gaps_m[nearest := gaps_m.argmin()])
+        self._keep_touching(np.flatnonzero(gaps_m < CONTACT_M).tolist() if gap_m < CONTACT_M else [])
+        return (gap_m, self._solids.names[self._nearby.pieces[nearest]]) if gap_m < SENSED_M else (SENSED_M, None)
+
+    def _keep_touching(self, quads: list[int]) -> None:
+        p = self._p
+        for quad in self._touched.keys() - quads:
+            p.removeBody(self._touched.pop(quad), **self._id)
+        for quad in quads:
+            if quad not in self._touched:
+                corners = self._nearby.quads[quad, :, :3].astype(float)
+                shape = p.createCollisionShape(p.GEOM_MESH, vertices=(corners - corners.mean(0)).tolist(), **self._id)
+                at = corners.mean(0).tolist()
+                self._touched[quad] = p.createMultiBody(0, shape, -1, at, useMaximalCoordinates=True, **self._id)
+
+    def _survey_actors(self, clear_m: float) -> float:
+        """Leaves in Bullet's world those that may be the nearest, and returns how far the air is clear of them too."""
+        p, ranges_m = self._p, [_range_m(actor, self._clear_at) for actor in self._actors]
+        wanted = {
+            (slot, id(actor.model)): actor
+            for slot, (actor, range_m) in enumerate(zip(self._actors, ranges_m, strict=True))
+            if range_m < min([*ranges_m, clear_m]) + CLEAR_M
+        }
         for key in [key for key in self._present if key not in wanted]:
             p.removeBody(self._present.pop(key), **self._id)
-        for key, box in wanted.items():
-            if key not in self._present:
-                self._present[key] = self._box(0, box[:3], box[3:6], box[6])
-            elif isinstance(key, tuple):
-                w, x, y, z = from_euler(0, 0, box[6])
-                p.resetBasePositionAndOrientation(self._present[key], box[:3], (x, y, z, w), **self._id)
+        for key, actor in wanted.items():
+            centre, (w, x, y, z) = actor.centre.tolist(), actor.attitude
+            if key in self._present:
+                p.resetBasePositionAndOrientation(self._present[key], centre, (x, y, z, w), **self._id)
+            else:
+                self._present[key] = self._box(0, centre, (actor.model.size_m / 2).tolist(), (w, x, y, z))
+        return min([*ranges_m, clear_m])
 
     def reach_m(self, direction: tuple[float, float, float]) -> float:
         """How far the airframe extends from its centre along a unit vector of the world."""

@@ -15,6 +15,7 @@ from testbed.flight.rotors import STEP_S, airframe_row, step_rotors
 from testbed.flight.wander import Wander
 from testbed.scenario.schema import PHYSICS_HZ, Scenario
 from testbed.world.ground import FLAT, Ground
+from testbed.world.solids import NOTHING, Solids
 
 STEP_US = 1_000_000 // PHYSICS_HZ
 GUST_PERIODS_S = (1.0, 20.0)
@@ -47,12 +48,12 @@ def wind_share(down_m: float) -> float:
 
 class Drone:
     def __init__(
-        self, scenario: Scenario, north_east: Array, yaw: float, obstacles: Array, ground: Ground = FLAT
+        self, scenario: Scenario, north_east: Array, yaw: float, solids: Solids = NOTHING, ground: Ground = FLAT
     ) -> None:
         camera, follow = scenario.camera, scenario.follow
         self.t_us = 0  # since the autopilot was switched on
         self.chase_began_us: float = math.inf
-        self.body = Body(scenario.airframe, north_east, yaw, obstacles, ground)
+        self.body = Body(scenario.airframe, north_east, yaw, solids, ground)
         self.gimbal = None
         self._mount = from_euler(0, math.radians(camera.pitch_deg), 0)
         if camera.mount == "gimbal":

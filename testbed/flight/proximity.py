@@ -31,7 +31,7 @@ class Proximity:
     """
 
     def __init__(self, body: Body, world: World) -> None:
-        self._body, self._cast, self._names = body, world.cast, world.scenery.names
+        self._body, self._cast = body, world.cast
         strides_m = np.linalg.norm(np.diff(world.cast.journeys[..., :3], axis=0), axis=-1)
         self._fastest_mps = float(np.nanmax(strides_m)) / SAMPLE_S + 1
         self._due_s, self._now, self._least = 0.0, Gaps(), Gaps()
@@ -66,8 +66,8 @@ class Proximity:
         body = self._body
         if body.nearest is None or body.above_ground_m() < body.gap_m:
             return "the ground"
-        if isinstance(body.nearest, int):
-            return self._names[body.nearest]
+        if isinstance(body.nearest, str):
+            return body.nearest
         if body.nearest is self._target:
             return "the target"
         return "an SUV" if (kind := body.nearest.model.body) == "suv" else f"a {kind}"

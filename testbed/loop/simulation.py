@@ -68,7 +68,7 @@ class Simulation:
         self._setpoint = Setpoint()
         with ExitStack() as parts:
             self.camera = parts.enter_context(closing(open_camera(scenario, world, pictures)))
-            self.drone = Drone(scenario, world.home, world.cast.route.yaw[0], world.scenery.obstacles, world.ground)
+            self.drone = Drone(scenario, world.home, world.cast.route.yaw[0], world.scenery.solids, world.ground)
             parts.callback(self.drone.body.close)
             self._proximity = Proximity(self.drone.body, world)
             self.autopilot = parts.enter_context(closing(make_autopilot(scenario, self.drone)))

@@ -16,7 +16,8 @@ BARK, STEEL, CONCRETE = (0.3, 0.25, 0.2), (0.55, 0.56, 0.58), (0.68, 0.67, 0.64)
 WALLS = ((0.95, 0.92, 0.85), (0.9, 0.8, 0.65), (0.8, 0.8, 0.8), (0.85, 0.72, 0.62), (0.72, 0.76, 0.78))
 ROOFS = ((0.55, 0.33, 0.26), (0.33, 0.34, 0.37), (0.45, 0.36, 0.31), (0.6, 0.42, 0.32))
 GREEN = (0.50, 0.62, 0.33)
-TREE, TUNNEL, BRIDGE = "a tree", "a tunnel of trees", "a bridge"
+TREE, TUNNEL, BRIDGE, ROOF, BUILDING = "a tree", "a tunnel of trees", "a bridge", "a roof", "a building"
+COVERS = TUNNEL, BRIDGE, ROOF
 
 
 def _foliage(
@@ -80,7 +81,9 @@ def tree_tunnel(length_m: float, half_width_m: float, rng: np.random.Generator) 
     ]
     low, high = (1 - length_m / 2, -half_width_m - 1, 4.7), (length_m / 2 - 1, half_width_m + 1, 4.9)
     depths = box(low, high, (0.13, 0.16, 0.1), Texture.GRASS, faces=6)  # the dark inside of the crowns
-    return Prop((Part(join(*trunks, depths)), Part(join(*parts), Layer.FOLIAGE)), ((low, (*high[:2], 8)),), TUNNEL)
+    return Prop(
+        (Part(join(*trunks, depths)), Part(join(*parts), Layer.FOLIAGE)), ((low, (*high[:2], 8)),), TUNNEL, drapes=True
+    )
 
 
 def bridge(length_m: float, half_span_m: float, ramp_m: float) -> Prop:
@@ -111,7 +114,7 @@ def bridge(length_m: float, half_span_m: float, ramp_m: float) -> Prop:
             ]
             meshes.append(quads(face, CONCRETE, Texture.CONCRETE, inside=(0, reach, 0)))
             solids.append(((-x, min(high_end, (y0 + y1) / 2), 0), (x, max(high_end, (y0 + y1) / 2), top)))
-    return Prop((Part(join(*meshes)),), tuple(solids), BRIDGE)
+    return Prop((Part(join(*meshes)),), tuple(solids), BRIDGE, drapes=True)
 
 
 @cache
@@ -156,7 +159,7 @@ def building(storeys: int, variant: int) -> Prop:
     return Prop(
         (Part(join(roof, walls)), Part(join(*details), range_m=(0, 130))),
         (((-13.2, -half, 0), (0.4, half, top + 0.3)),),
-        "a building",
+        BUILDING,
     )
 
 

@@ -215,21 +215,34 @@ def _ranges_m(mesh: Mesh, balls: Array, runs: NDArray[np.int64], leafy: Leaves, 
 
 
 @jit()
-def intrude(mesh: Mesh, balls: Array, runs: NDArray[np.int64], leafy: Leaves, kept_clear: Array) -> NDArray[np.bool_]:
-    """Whether each piece reaches into any of the balls `kept_clear`, which are in order of north."""
-    found, norths, widest_m = np.zeros(len(balls), np.bool_), kept_clear[:, 0].copy(), kept_clear[:, 3].max()
-    for piece in range(len(balls)):
-        for quad in range(runs[piece, 0], runs[piece, 0] + runs[piece, 1]):
-            if found[piece]:
+def overlap(balls: Array, others: Array) -> NDArray[np.bool_]:
+    """Whether each ball meets any of the others, which are in order of north."""
+    found, norths, widest_m = np.zeros(len(balls), np.bool_), others[:, 0].copy(), others[:, 3].max()
+    for number, ball in enumerate(balls):
+        reach_m = ball[3] + widest_m
+        for i in range(np.searchsorted(norths, ball[0] - reach_m), np.searchsorted(norths, ball[0] + reach_m)):
+            away = others[i, 0] - ball[0], others[i, 1] - ball[1], others[i, 2] - ball[2]
+            if _dot(away, away) < (ball[3] + others[i, 3]) ** 2:
+                found[number] = True
                 break
-            low, high = _bounds(mesh[quad])
+    return found
+
+
+@jit()
+def intrude(meshes: Mesh, leafy: Leaves, balls: Array) -> NDArray[np.bool_]:
+    """Whether each mesh reaches into any of the balls, which are in order of north."""
+    found, norths, widest_m = np.zeros(len(meshes), np.bool_), balls[:, 0].copy(), balls[:, 3].max()
+    for number, mesh in enumerate(meshes):
+        for quad in mesh:
+            if found[number]:
+                break
+            low, high = _bounds(quad)
             half = _along(_NO_SIZE, _minus(high, low), 0.5)
             for i in range(np.searchsorted(norths, low[0] - widest_m), np.searchsorted(norths, high[0] + widest_m)):
-                clear = kept_clear[i]
-                away = _outside(_minus((clear[0], clear[1], clear[2]), _along(low, half, 1.0)), half)
-                near = _dot(away, away) < clear[3] ** 2
-                if near and _to_quad(mesh[quad], leafy, clear, _UNTURNED, _NO_SIZE, clear[3]) < clear[3]:
-                    found[piece] = True
+                away = _outside(_minus((balls[i, 0], balls[i, 1], balls[i, 2]), _along(low, half, 1.0)), half)
+                near = _dot(away, away) < balls[i, 3] ** 2
+                if near and _to_quad(quad, leafy, balls[i], _UNTURNED, _NO_SIZE, balls[i, 3]) < balls[i, 3]:
+                    found[number] = True
                     break
     return found
 

@@ -42,6 +42,7 @@ class Texture(IntEnum):
 
 # Width in metres that each road texture spans, kerbs and verges included. It repeats at the same length.
 ROAD_WIDTH_M = {Texture.STREET: 17.0, Texture.LANE: 10.0, Texture.HIGHWAY: 24.0, Texture.PATH: 5.0, Texture.TRACK: 7.0}
+CUT_OUTS = (Texture.LEAVES, Texture.NEEDLES)
 GRASS_COLOUR = (0.37, 0.42, 0.23)
 WHITE, YELLOW = (0.86, 0.86, 0.82), (0.80, 0.68, 0.25)
 
@@ -238,6 +239,12 @@ _PAINTERS: dict[Texture, Callable[[Rng], Canvas]] = {
     Texture.NEEDLES: partial(_foliage, leaf_px=(20, 4), count=1400),
     Texture.CLOUDS: lambda rng: _fill((1, 1, 1), 0.3 + 0.3 * _noise(rng, 3, 1.7)),
 }
+
+
+def opaque_share(texture: Texture, cells: int) -> Canvas:
+    """Of each cell of a grid over a cut-out."""
+    alpha = _PAINTERS[texture](np.random.default_rng(texture))[..., 3]
+    return np.asarray(cv2.resize(alpha, (cells, cells), interpolation=cv2.INTER_AREA), np.float32)
 
 
 def paint_all() -> NDArray[np.uint8]:

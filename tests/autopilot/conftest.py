@@ -33,7 +33,7 @@ class Flight:
 
     def __init__(self, parts, north_east=(0, 0), yaw=0.0, exact=True, **sections):
         self.scenario = Scenario.model_validate({"telemetry": EXACT if exact else {}} | sections)
-        self.drone = Drone(self.scenario, np.array(north_east, float), yaw, np.empty((0, 7)))
+        self.drone = Drone(self.scenario, np.array(north_east, float), yaw)
         parts.callback(self.drone.body.close)
         self.autopilot = parts.enter_context(closing(make_autopilot(self.scenario, self.drone)))
 
@@ -162,7 +162,7 @@ class Vehicle:
     def __init__(self, flying, gimbal):
         camera = {"mount": "gimbal" if gimbal else "fixed"}
         scenario = Scenario.model_validate({"telemetry": EXACT, "camera": camera})
-        self.drone = Drone(scenario, np.zeros(2), 0.0, np.empty((0, 7)))
+        self.drone = Drone(scenario, np.zeros(2), 0.0)
         autopilot = EmbeddedAutopilot(scenario, self.drone)
         self.commander = autopilot.commander
         if flying:

@@ -39,7 +39,7 @@ class SimulatedVehicle:
 
     def __init__(self, folder, flying, gimbal):
         scenario = Scenario.model_validate({"camera": {"mount": "gimbal" if gimbal else "fixed"}})
-        self.drone = Drone(scenario, np.zeros(2), 0.0, np.empty((0, 7)))
+        self.drone = Drone(scenario, np.zeros(2), 0.0)
         autopilot = EmbeddedAutopilot(scenario, self.drone)
         self.commander, self.log = autopilot.commander, folder / "fly.csv"
         if flying:

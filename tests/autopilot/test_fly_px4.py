@@ -29,7 +29,7 @@ class Sitl:
 
     def __init__(self, parts, parameters):
         scenario = Scenario.model_validate({"autopilot": {"backend": "px4"}, "camera": {"mount": "fixed"}})
-        self.drone = Drone(scenario, np.zeros(2), 0.0, np.empty((0, 7)))
+        self.drone = Drone(scenario, np.zeros(2), 0.0)
         self.roll, self.drift, self.heard, self.asked = 0, np.zeros(6), {}, []  # a roll of None: no joystick
         listener, self._px4 = parts.enter_context(closing(Px4Process(scenario.autopilot, parameters))).start()
         with listener:

@@ -10,6 +10,8 @@ from testbed.flight.drone import Drone
 from testbed.flight.wander import Wander
 from testbed.scenario.schema import Scenario
 from testbed.world.actors import Actor
+from testbed.world.mesh import box
+from testbed.world.scenery import Part, Prop, SceneryBuilder
 
 HOVER, OFF = np.full((1, 4), 0.5), np.zeros((1, 4))
 NO_DRAG = {"drag_per_s": 0}
@@ -21,7 +23,11 @@ def drone():
     with ExitStack() as parts:
 
         def made(height_m=10.0, velocity=(0, 0, 0), obstacles=(), **sections):
-            it = Drone(Scenario.model_validate(sections), np.zeros(2), 0.0, np.array(obstacles, float).reshape(-1, 7))
+            built = SceneryBuilder()
+            for north, east, down, *half_m, yaw in obstacles:
+                block = np.array((0, 0, -down)) - half_m, np.array((0, 0, -down)) + half_m
+                built.stand(Prop((Part(box(*block, (1, 1, 1), faces=6)),), (block,)), np.array([(north, east)]), yaw)
+            it = Drone(Scenario.model_validate(sections), np.zeros(2), 0.0, built.finish().solids)
             body = parts.enter_context(closing(it.body))
             body._p.resetBasePositionAndOrientation(body._drone, (0, 0, -height_m), (0, 0, 0, 1), **body._id)
             body._p.resetBaseVelocity(body._drone, velocity, **body._id)

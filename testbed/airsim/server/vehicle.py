@@ -37,7 +37,7 @@ class Vehicle:
     """Until it is told to fly it stays where it is put, as a camera does in AirSim's ComputerVision mode."""
 
     def __init__(self, scenario: Scenario, world: World) -> None:
-        ground = world.home, world.cast.route.yaw[0], world.scenery.obstacles, world.ground
+        ground = world.home, world.cast.route.yaw[0], world.scenery.solids, world.ground
         self._drone = Drone(scenario, *ground)
         self._drone.body.close()
         self._drone.body = self._body = _MovableBody(scenario.airframe, *ground)
