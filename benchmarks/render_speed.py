@@ -73,7 +73,7 @@ def save_scene(path):
 
     world, views = build_world(scenario_at(SIZES[1])), {}
     pieces = world.scenery.pieces
-    balls = np.ascontiguousarray(pieces[:, : scenery.RADIUS + 1].T, np.float32)
+    index = culling.indexed(pieces)
 
     def quads_of(rows):
         return np.concatenate([world.scenery.mesh[first : first + count] for first, count in rows[:, 4:6].astype(int)])
@@ -81,7 +81,7 @@ def save_scene(path):
     with closing(open_camera(scenario_at(SIZES[1]), world)) as camera:
         for number, shot in enumerate(list(shots_in(world))[::6]):
             planes = culling.frustum(clip_matrix(shot.pose, camera.lens.ideal, (0, 0, 640, 480), 630))
-            chosen, _ = culling.choose(pieces, balls, planes, shot.pose.position, scenery.VIEW_M, 4)
+            chosen, _ = culling.choose(pieces, index, planes, shot.pose.position, scenery.VIEW_M, 4)
             views[f"chosen{number}"] = quads_of(pieces[chosen])
     whole = quads_of(pieces[pieces[:, scenery.NEAR] == 0])
     poses = [(*shot.pose.position, *to_matrix(shot.pose.attitude).ravel()) for shot in shots_in(world)][::6]

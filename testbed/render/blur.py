@@ -14,10 +14,10 @@ BYTES_0_AND_2 = np.uint32(0x00FF00FF)
 ROUNDING = np.uint32(0x00040004)
 
 
-def step_size_px(shot: Shot, focal_px: float) -> float:
+def step_size_px(shot: Shot, focal_px: float, ground_down_m: float = 0.0) -> float:
     """Of the motion code, so that it spans the fastest motion that this shot is likely to hold."""
     fastest = 1.5 * math.hypot(*shot.turn_rate.tolist()) + (math.hypot(*shot.velocity.tolist()) + 5) / max(
-        -shot.pose.position[2], 4
+        ground_down_m - shot.pose.position[2], 4
     )
     return max(1.0, round(fastest * shot.exposure_s * focal_px / 4) / 2)
 

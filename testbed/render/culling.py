@@ -1,6 +1,7 @@
 """Choose the triangles of scenery that a view can see, nearest first, so that cost does not grow with the world."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ SLACK_PX = 0.02  # more than OpenGL moves a corner when it snaps it to its grid
 MOST_TRIED = 6  # pixels around a triangle; one with more is taken to cover some
 Point = tuple[float, float, float]
 SLACK_M = 0.01  # more than 32-bit floats lose across a world
+TILE_M = 48.0
 
 
 @jit()
@@ -38,27 +40,70 @@ def frustum(to_clip: Array) -> Array:
     return planes
 
 
+class Index(NamedTuple):
+    """The pieces in groups that lie together, so that most of a large world is passed over at once."""
+
+    members: NDArray[np.int64]  # group after group
+    firsts: NDArray[np.int64]  # of each group in `members`, and then their end
+    groups: Array  # a ball around each, in the columns of a piece, with the longest FAR of its members
+
+
+def indexed(pieces: Array) -> Index:
+    tiles = np.floor(pieces[:, :2] / TILE_M).astype(np.int64) @ (1 << 32, 1 << 8)
+    members = np.argsort(keys := tiles + pieces[:, FAR].astype(np.int64) // 150, kind="stable")
+    firsts = np.flatnonzero(np.diff(keys[members], prepend=keys[members[:1]] - 1))
+    bounds = np.r_[firsts, len(pieces)]
+    return Index(members, bounds, _groups(pieces, members, bounds))
+
+
+@jit()
+def _groups(pieces: Array, members: NDArray[np.int64], firsts: NDArray[np.int64]) -> Array:
+    groups = np.zeros((len(firsts) - 1, FAR + 1))
+    for number, group in enumerate(groups):
+        mine = members[firsts[number] : firsts[number + 1]]
+        for i in mine:
+            for axis in range(3):
+                group[axis] += pieces[i, axis] / len(mine)
+        for i in mine:
+            group[RADIUS] = max(group[RADIUS], _distance(pieces, i, group) + pieces[i, RADIUS])
+            group[FAR] = max(group[FAR], pieces[i, FAR])
+    return groups
+
+
+@jit(inline="always")
+def _distance(balls: Array, i: int, eye: Array) -> float:
+    squared = (balls[i, 0] - eye[0]) ** 2 + (balls[i, 1] - eye[1]) ** 2 + (balls[i, 2] - eye[2]) ** 2
+    return 0.0 if math.isnan(squared) else math.sqrt(squared)
+
+
+@jit(inline="always")
+def _shows(planes: Array, balls: Array, i: int) -> bool:
+    return in_view(planes, balls[i, 0], balls[i, 1], balls[i, 2], balls[i, RADIUS] + SLACK_M)
+
+
 @jit()
 def choose(
-    pieces: Array, balls: Array, planes: Array, eye: Array, farthest_m: float, layers: int
+    pieces: Array, index: Index, planes: Array, eye: Array, farthest_m: float, layers: int
 ) -> tuple[NDArray[np.int64], Array]:
     """The pieces of the first `layers` layers that may be in view, and keys that sort them by layer and distance.
 
-    `balls` is their centres and radii as four rows of 32-bit floats. An eye of NaN is close to everything.
+    An eye of NaN is close to everything.
     """
-    inside = np.full(len(pieces), np.float32(1))
-    for plane in planes:
-        a, b, c, d = np.float32(plane[0]), np.float32(plane[1]), np.float32(plane[2]), np.float32(plane[3] + SLACK_M)
-        for i in range(len(pieces)):
-            inside[i] = min(inside[i], a * balls[0, i] + b * balls[1, i] + c * balls[2, i] + d + balls[3, i])
-    chosen, keys, found = np.empty(len(pieces), np.int64), np.empty(len(pieces)), 0
-    for i in range(len(pieces)):
-        if inside[i] >= 0 and pieces[i, LAYER] < layers:
-            squared = (pieces[i, 0] - eye[0]) ** 2 + (pieces[i, 1] - eye[1]) ** 2 + (pieces[i, 2] - eye[2]) ** 2
-            distance = 0.0 if math.isnan(squared) else math.sqrt(squared)
-            if pieces[i, NEAR] <= distance < min(pieces[i, FAR], farthest_m + pieces[i, RADIUS]):
-                chosen[found], keys[found] = i, pieces[i, LAYER] * 1e6 + distance
-                found += 1
+    (members, firsts, groups), found, most = index, 0, 0
+    shown = np.zeros(len(groups), np.bool_)
+    for number in range(len(groups)):
+        near = _distance(groups, number, eye) - groups[number, RADIUS] < min(groups[number, FAR], farthest_m)
+        shown[number] = near and _shows(planes, groups, number)
+        most += shown[number] * (firsts[number + 1] - firsts[number])
+    chosen, keys = np.empty(most, np.int64), np.empty(most)
+    for number in np.flatnonzero(shown):
+        for place in range(firsts[number], firsts[number + 1]):
+            i = members[place]
+            if pieces[i, LAYER] < layers and _shows(planes, pieces, i):
+                distance = _distance(pieces, i, eye)
+                if pieces[i, NEAR] <= distance < min(pieces[i, FAR], farthest_m + pieces[i, RADIUS]):
+                    chosen[found], keys[found] = i, pieces[i, LAYER] * 1e6 + distance
+                    found += 1
     return chosen[:found], keys[:found]
 
 

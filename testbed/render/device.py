@@ -11,7 +11,7 @@ from testbed.render.surfaces import load_surfaces
 from testbed.world import textures
 from testbed.world.mesh import Mesh
 
-SURFACES_UNIT, LIGHT_MAP_UNIT, SCRATCH_UNIT = range(3)
+SURFACES_UNIT, LIGHT_MAP_UNIT, FLOOR_MAP_UNIT, SCRATCH_UNIT = range(4)
 
 
 class _Resource(Protocol):

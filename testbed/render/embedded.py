@@ -12,7 +12,7 @@ from testbed.render import sprites
 from testbed.render.blur import blur, step_size_px, tap_offsets
 from testbed.render.context import set_uniforms
 from testbed.render.culling import frustum
-from testbed.render.device import LIGHT_MAP_UNIT, borrow_device
+from testbed.render.device import FLOOR_MAP_UNIT, LIGHT_MAP_UNIT, borrow_device
 from testbed.render.lighting import LAMP_IRRADIANCE, SENSITIVITY_PER_S, Lighting
 from testbed.render.lightmaps import PoolMap, ShadowMap, SpritePainter
 from testbed.render.shots import Shot, Silhouette, Window
@@ -21,17 +21,21 @@ from testbed.render.view import View
 from testbed.tracker.types import Image
 from testbed.world import textures
 from testbed.world.actors import Actor
-from testbed.world.scenery import VIEW_M, Layer, Scenery
+from testbed.world.ground import Ground
+from testbed.world.scenery import HILLS_VIEW_M, VIEW_M, Layer, Scenery
 
 TRUTH_SAMPLES = 64  # a side, across the target alone
 SHADOW_LEAST_PX = 14  # an actor that is smaller in the picture casts none
+_STRIDES = 1.2 * np.array(((1, 0), (0, 1), (-1, 0), (0, -1)))
 
 
 class EmbeddedRenderer:
     _MOVING = True  # whether pixels work out their motion, for the blur
 
     def __init__(self, scenery: Scenery, light: Lighting, camera: Intrinsics, samples: int = 1) -> None:
-        self._light, self._camera = light, camera
+        self._light, self._camera, self._ground = light, camera, scenery.ground
+        self._hilly = hilly = not scenery.ground.flat
+        self.view_m = HILLS_VIEW_M if hilly else VIEW_M
         self._lamps = scenery.lamps if light.street_lamps else scenery.lamps[:0]
         self._drops = np.random.default_rng(0).uniform(0, sprites.RAIN_BOX_M, (sprites.RAIN_DROPS, 3))
         self._size, self._multisampled = (camera.width, camera.height), samples > 1
@@ -41,14 +45,24 @@ class EmbeddedRenderer:
         with self._context:
             self._stage, self._painter = Stage(device, scenery), SpritePainter(device)
             self._view = View(device, light, camera)
-            shared = {"DARK": light.dark, "MOVING": self._MOVING, "VIEW_M": VIEW_M}
-            self._scene = [device.program("view", "scene", FOLIAGE=i == 1, LEVEL=i == 2, **shared) for i in range(3)]
+            shared = {"DARK": light.dark, "MOVING": self._MOVING, "VIEW_M": self.view_m, "HILLS": hilly}
+            self._scene = [
+                device.program(
+                    *("view", "scene"),
+                    FOLIAGE=layer == Layer.FOLIAGE,
+                    LEVEL=layer >= Layer.ROAD,
+                    COVER=hilly and layer == Layer.GROUND,
+                    HILLSIDE=textures.Texture.HILLSIDE,
+                    **shared,
+                )
+                for layer in Layer
+            ]
             self._flat = [device.program("flat", FOLIAGE=cut) for cut in (0, 1)]
-            self._shadow = device.program("view", "shadow", DARK=light.dark)
-            sky = device.program("view", "sky", CLOUDS=textures.Texture.CLOUDS)
+            self._shadow = device.program("view", "shadow", DARK=light.dark, HILLS=hilly)
+            sky = device.program("view", "sky", CLOUDS=textures.Texture.CLOUDS, HILLS=hilly)
             self._sky = device.own(self._context.vertex_array(sky, []))
             for shader in (*self._scene, self._shadow):
-                set_uniforms(shader, light_map=LIGHT_MAP_UNIT)
+                set_uniforms(shader, light_map=LIGHT_MAP_UNIT, floor_map=FLOOR_MAP_UNIT)
             self._drawn = device.framebuffer(self._size, samples * self._multisampled)
             self._resolved = device.framebuffer(self._size) if self._multisampled else self._drawn
             self._truth = device.framebuffer((TRUTH_SAMPLES, TRUTH_SAMPLES))
@@ -57,8 +71,8 @@ class EmbeddedRenderer:
     def _map(self) -> PoolMap | ShadowMap:
         """The truth alone needs none."""
         if self._light.dark:
-            return PoolMap(self._device, self._painter, self._lamps)
-        return ShadowMap(self._device, self._stage, self._flat, self._light.to_sun, self._camera.focal_px)
+            return PoolMap(self._device, self._painter, self._lamps, self._ground)
+        return ShadowMap(self._device, self._stage, self._flat, self._light.to_sun, self._camera.focal_px, self._ground)
 
     def describe(self) -> dict[str, str]:
         with self._context:
@@ -73,8 +87,10 @@ class EmbeddedRenderer:
         camera = self._camera
         # Half a pixel over, which the blur's 2 by 2 filter takes back.
         window = (-0.5, -0.5, camera.width - 0.5, camera.height - 0.5)
-        to_clip, to_later = (clip_matrix(pose, camera, window, VIEW_M * 1.5) for pose in (shot.pose, shot.later))
-        step_px = step_size_px(shot, camera.focal_px)
+        to_clip, to_later = (clip_matrix(pose, camera, window, self.view_m * 1.5) for pose in (shot.pose, shot.later))
+        step_px = step_size_px(
+            shot, camera.focal_px, float(self._ground.down_m(shot.pose.position)) if self._hilly else 0
+        )
         planes, axes = frustum(to_clip), to_matrix(shot.pose.attitude)
         to_ray = axes * (1, camera.width / 2 / camera.focal_px, camera.height / 2 / camera.focal_px)
         with self._context:
@@ -94,27 +110,29 @@ class EmbeddedRenderer:
 
     def _draw_world(self, shot: Shot, planes: Array, to_clip: Array, to_ray: Array) -> None:
         """Near to far, since a hidden pixel costs next to nothing."""
-        context, stage, (solid, cut_out, level) = self._context, self._stage, self._scene
+        context, stage, (solid, cut_out, road, ground) = self._context, self._stage, self._scene
         eye, light = shot.pose.position, self._light
-        farthest_m = min(VIEW_M, 4 * light.sight_m)
+        farthest_m = min(self.view_m, 4 * light.sight_m)
         ranges_m = [(each, math.dist(each.position.tolist(), eye.tolist())) for each in seen(shot.actors, planes, 4)]
-        actors = [(actor, range_m) for actor, range_m in ranges_m if range_m < farthest_m]
+        actors = [(actor, range_m) for actor, range_m in ranges_m if range_m < min(farthest_m, VIEW_M)]
         stage.select(to_clip, self._size, eye, farthest_m, multisampled=self._multisampled)
         context.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE)
         stage.draw(solid, Layer.SOLID)
         for actor in seen([actor for actor, _ in actors], planes):
             stage.draw_actor(solid, actor, shot.exposure_s)
         stage.draw(cut_out, Layer.FOLIAGE)
-        stage.draw(level, Layer.ROAD)
-        stage.draw(level, Layer.GROUND)
-        if _sees_beyond(to_ray, -eye[2], farthest_m):
+        stage.draw(road, Layer.ROAD)
+        stage.draw(ground, Layer.GROUND)
+        if self._hilly or _sees_beyond(to_ray, -eye[2], farthest_m):
             context.disable(moderngl.CULL_FACE)
             self._sky.render(vertices=3)
         context.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE | moderngl.BLEND)
         context.blend_func = moderngl.ZERO, moderngl.SRC_COLOR, moderngl.ZERO, moderngl.ONE  # type: ignore[assignment]
         for actor, range_m in actors:
             size_px = max(actor.model.size_m.tolist()) * self._camera.focal_px / range_m
-            if size_px > SHADOW_LEAST_PX * (1 + 2 * light.dark) and not (light.dark and actor.position[2] < 0):
+            if size_px > SHADOW_LEAST_PX * (1 + 2 * light.dark) and not (light.dark and actor.model.body == "drone"):
+                if self._hilly:
+                    set_uniforms(self._shadow, floor_plane=_floor_plane(self._ground, actor, light.to_sun))
                 stage.draw_actor(self._shadow, actor)
 
     def _draw_glows(self, shot: Shot, planes: Array, to_clip: Array, axes: Array) -> None:
@@ -143,7 +161,9 @@ class EmbeddedRenderer:
         target, eye = shot.actors[0], shot.pose.position
         far_m = math.dist(target.position.tolist(), eye.tolist()) + target.model.radius_m + 1
         to_clip = clip_matrix(shot.pose, self._camera, window, far_m)
-        scenery = self._stage.select(to_clip, (TRUTH_SAMPLES, TRUTH_SAMPLES), eye, layers=Layer.ROAD)
+        scenery = self._stage.select(
+            to_clip, (TRUTH_SAMPLES, TRUTH_SAMPLES), eye, layers=len(Layer) if self._hilly else Layer.ROAD
+        )
         planes = frustum(to_clip)
         return to_clip, scenery, [each for each in seen(shot.actors[1:], planes) if _reaches_into(planes, each)]
 
@@ -170,6 +190,7 @@ class EmbeddedRenderer:
             for actor in others:
                 stage.draw_actor(solid, actor)
             stage.draw(cut_out, Layer.FOLIAGE)
+            stage.draw(solid, Layer.GROUND)
             self._truth.read_into(marks, components=4)
         return Silhouette(marks[..., 0] > 0, marks[..., 0] > marks[..., 1])
 
@@ -177,6 +198,16 @@ class EmbeddedRenderer:
 def _reaches_into(planes: Array, actor: Actor) -> bool:
     """False if its whole cuboid lies outside one of the planes."""
     return bool((actor.to_world(actor.model.corners) @ planes[:, :3].T + planes[:, 3] >= 0).any(0).all())
+
+
+def _floor_plane(ground: Ground, actor: Actor, to_sun: Array) -> tuple[float, float, float]:
+    """The ground where its shadow falls, in the form of `Ground.planes`."""
+    spot = actor.position
+    if actor.model.body == "drone":
+        spot = spot - to_sun * min(float(ground.cast(spot, -to_sun)), VIEW_M)
+    down_m = ground.down_m(spot[:2] + _STRIDES)
+    north, east = (down_m @ _STRIDES / (_STRIDES**2).sum(0)).tolist()
+    return north, east, float(down_m.mean() - north * spot[0] - east * spot[1])
 
 
 def _exposure(shot: Shot) -> float:

@@ -16,7 +16,7 @@ from testbed.render.lighting import Lighting
 from testbed.render.shots import Shot
 from testbed.render.stage import as_uniform, clip_matrix, seen
 from testbed.tracker.types import Image
-from testbed.world.scenery import VIEW_M, Layer, Scenery
+from testbed.world.scenery import Layer, Scenery
 
 LABELS, DEPTH, NORMALS = range(3)
 Colour = tuple[int, int, int]
@@ -62,7 +62,7 @@ class GeometryRenderer(EmbeddedRenderer):
     ) -> None:
         camera, stage = self._camera, self._stage
         solid, cut_out = (self._device.program("geometry", SHOW=show, FOLIAGE=cut) for cut in (0, 1))
-        to_clip = clip_matrix(shot.pose, camera, (0, 0, camera.width, camera.height), VIEW_M * 1.5)
+        to_clip = clip_matrix(shot.pose, camera, (0, 0, camera.width, camera.height), self.view_m * 1.5)
         planes = frustum(to_clip)
 
         def labelled(shader: moderngl.Program, index: int) -> moderngl.Program:
@@ -78,6 +78,6 @@ class GeometryRenderer(EmbeddedRenderer):
         for index, actor in enumerate(shot.actors, len(Layer)):
             if seen([actor], planes):
                 stage.draw_actor(labelled(solid, index), actor)
-        stage.select(to_clip, self._size, shot.pose.position, VIEW_M)
+        stage.select(to_clip, self._size, shot.pose.position, self.view_m)
         for layer in Layer:
             stage.draw(labelled(cut_out if layer == Layer.FOLIAGE else solid, layer), layer)

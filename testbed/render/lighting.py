@@ -21,6 +21,7 @@ _SKIES = {
     "unlit": (40, (1.2e-6, 1.4e-6, 1.8e-6), (1e-6, 1.1e-6, 1.4e-6), (0.5, 0.55, 0.7)),
 }
 _SIGHT_M = {"clear": 900.0, "rain": 220.0, "fog": 42.0}  # contrast falls to 1/e over this distance
+HILL_SIGHT_M = 2200.0  # in clear weather, so that far ridges show
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,5 @@ def make_lighting(settings: WorldSettings, azimuth: float) -> Lighting:
     horizon = (0.62 if settings.weather == "clear" else 0.42) * (sky + sun.mean() * math.sin(elevation))
     dark = settings.light in ("dusk", "night", "unlit")
     lamps = dark and settings.light != "unlit"
-    return Lighting(
-        to_sun, sun, sky, horizon, zenith, _SIGHT_M[settings.weather], dark, lamps, settings.weather == "rain"
-    )
+    sight_m = HILL_SIGHT_M if settings.relief_m and settings.weather == "clear" else _SIGHT_M[settings.weather]
+    return Lighting(to_sun, sun, sky, horizon, zenith, sight_m, dark, lamps, settings.weather == "rain")

@@ -7,22 +7,24 @@ from testbed.core.geometry import Array, to_matrix
 from testbed.render import sprites
 from testbed.render.context import set_uniforms
 from testbed.render.culling import frustum
-from testbed.render.device import LIGHT_MAP_UNIT, Device
+from testbed.render.device import FLOOR_MAP_UNIT, LIGHT_MAP_UNIT, Device
 from testbed.render.shots import Shot
 from testbed.render.stage import Stage, as_uniform
+from testbed.world.ground import Ground, down_at
 from testbed.world.scenery import Layer
 
-TALLEST_M = 32.0
+TALLEST_M, TALLEST_ON_HILLS_M = 32.0, 2048.0  # the heights that the shadow map spans, in 8 and in 16 bits
+FLOOR_TEXELS = 48
 POOL_TEXELS, POOL_SPARE_TEXELS = 256, 64
 _UPRIGHT = np.zeros(2)
 FINE_SHADOWS_ABOVE_PX = 150  # of focal length. Below it, texels of twice the size are still smaller in the picture.
 
 
-def _top_down(corner: Array, side_m: float, slant: Array) -> Array:
+def _top_down(corner: Array, side_m: float, slant: Array, tallest_m: float = TALLEST_ON_HILLS_M) -> Array:
     """To clip space, with heights slid along the sun's rays onto the ground, and the highest surface nearest."""
     (north, east), (lean_north, lean_east), scale = corner.tolist(), slant.tolist(), 2 / side_m
     rows = (scale, 0, -lean_north * scale, -north * scale - 1), (0, scale, -lean_east * scale, -east * scale - 1)
-    return np.array((*rows, (0, 0, 0.5 / TALLEST_M, 0), (0, 0, 0, 1)))
+    return np.array((*rows, (0, 0, 0.5 / tallest_m, 0), (0, 0, 0, 1)))
 
 
 class SpritePainter:
@@ -43,16 +45,19 @@ class SpritePainter:
 class _RollingMap:
     """A square that follows the view in whole texels, so that its cost does not depend on the size of the world."""
 
-    def __init__(self, device: Device, texels: int, side_m: float, ahead_m: float) -> None:
+    def __init__(self, device: Device, texels: int, side_m: float, ahead_m: float, deep: bool = False) -> None:
         self.context, self.side_m, self._ahead_m = device.context, side_m, ahead_m
         self._snap_m = side_m / texels
-        self.texture = device.own(self.context.texture((texels, texels), 4))
+        self.texture = device.own(
+            self.context.texture((texels, texels), 2 if deep else 4, dtype="nu2" if deep else "f1")
+        )
+        self._tallest_m = TALLEST_ON_HILLS_M if deep else TALLEST_M
         self.texture.use(LIGHT_MAP_UNIT)
         self.texture.repeat_x = self.texture.repeat_y = False
         self.corner = np.full(2, np.nan)
 
-    def _wanted_corner(self, shot: Shot) -> Array:
-        middle = shot.pose.position[:2] + self._ahead_m * to_matrix(shot.pose.attitude)[:2, 0]
+    def _wanted_corner(self, shot: Shot, shift: Array = _UPRIGHT) -> Array:
+        middle = shot.pose.position[:2] + self._ahead_m * to_matrix(shot.pose.attitude)[:2, 0] + shift
         return np.rint((middle - self.side_m / 2) / self._snap_m) * self._snap_m
 
     def _use(self, framebuffer: moderngl.Framebuffer) -> None:
@@ -62,22 +67,25 @@ class _RollingMap:
 
     @property
     def frame(self) -> tuple[float, ...]:
-        return (*self.corner.tolist(), 1 / self.side_m, 1 / TALLEST_M)
+        return (*self.corner.tolist(), 1 / self.side_m, 1 / self._tallest_m)
 
 
 class ShadowMap(_RollingMap):
     """Red is the height of whatever shades each spot, and green is 1 where anything does. Redrawn every 40 m."""
 
     def __init__(
-        self, device: Device, stage: Stage, flat: list[moderngl.Program], to_sun: Array, focal_px: float
+        self, device: Device, stage: Stage, flat: list[moderngl.Program], to_sun: Array, focal_px: float, ground: Ground
     ) -> None:
-        super().__init__(device, 1280 if focal_px > FINE_SHADOWS_ABOVE_PX else 640, 256, 55)
+        super().__init__(device, 1280 if focal_px > FINE_SHADOWS_ABOVE_PX else 640, 256, 55, not ground.flat)
+        self._ground = ground
         self._stage, self._flat, self._slant = stage, flat, to_sun[:2] / to_sun[2]
         depth = device.own(self.context.depth_renderbuffer(self.texture.size))
         self._framebuffer = device.own(self.context.framebuffer(self.texture, depth))
 
     def update(self, shot: Shot, planes: Array) -> None:
-        corner = self._wanted_corner(shot)
+        ground, hilly = self._ground, not self._ground.flat
+        shift = -self._slant * down_at(ground, *shot.pose.position[:2].tolist()) if hilly else _UPRIGHT
+        corner = self._wanted_corner(shot, shift)
         if np.abs(corner - self.corner).max() < 40:
             return
         self.corner = corner
@@ -85,11 +93,16 @@ class ShadowMap(_RollingMap):
         self._framebuffer.clear()
         self._use(self._framebuffer)
         self.context.enable_only(moderngl.DEPTH_TEST)
-        to_clip = _top_down(corner, self.side_m, self._slant)
-        self._stage.select(to_clip, self.texture.size, None, layers=Layer.ROAD)
+        to_clip = _top_down(corner, self.side_m, self._slant, self._tallest_m)
+        self._stage.select(to_clip, self.texture.size, None, layers=len(Layer) if hilly else Layer.ROAD)
         for shader, layer in zip(self._flat, (Layer.SOLID, Layer.FOLIAGE), strict=True):
-            set_uniforms(shader, to_clip=as_uniform(to_clip), red=(0, 1 / TALLEST_M), green=1)
+            set_uniforms(shader, to_clip=as_uniform(to_clip), red=(0.5 * hilly, 1 / self._tallest_m), green=1)
             self._stage.draw(shader, layer)
+        if hilly:  # only the slopes that face away from the sun, so that lit ground never shades itself
+            self.context.enable(moderngl.CULL_FACE)
+            self.context.cull_face = "front"
+            self._stage.draw(self._flat[0], Layer.GROUND)
+            self.context.cull_face = "back"
 
 
 class PoolMap(_RollingMap):
@@ -98,9 +111,14 @@ class PoolMap(_RollingMap):
     The lamps are drawn on a larger square every 50 m. Each frame takes its part of that, and adds the vehicles.
     """
 
-    def __init__(self, device: Device, painter: SpritePainter, lamps: Array) -> None:
+    def __init__(self, device: Device, painter: SpritePainter, lamps: Array, ground: Ground) -> None:
         super().__init__(device, POOL_TEXELS, 200, 70)
-        self._painter, self._lamps = painter, lamps
+        self._painter, self._lamps, self._ground = painter, lamps, ground
+        self._floor = device.own(self.context.texture((FLOOR_TEXELS, FLOOR_TEXELS), 1, dtype="f4"))
+        self._floor.use(FLOOR_MAP_UNIT)
+        self._floor.repeat_x = self._floor.repeat_y = False
+        axis = (np.arange(FLOOR_TEXELS) + 0.5) * (self.side_m / FLOOR_TEXELS)
+        self._floor_spots = np.stack(np.meshgrid(axis, axis), axis=2)
         self._framebuffer = device.own(self.context.framebuffer(self.texture))
         side = POOL_TEXELS + 2 * POOL_SPARE_TEXELS
         self._lamplight, self._lamplight_corner = np.zeros((side, side), np.uint32), np.full(2, np.inf)
@@ -116,6 +134,8 @@ class PoolMap(_RollingMap):
         column, row = map(int, self._offset())
         self._part[1:-1, 1:-1] = self._lamplight[row + 1 : row + POOL_TEXELS - 1, column + 1 : column + POOL_TEXELS - 1]
         self.texture.write(self._part)
+        if not self._ground.flat:  # lamplight fades with the height above the ground
+            self._floor.write(self._ground.down_m(self.corner + self._floor_spots).astype(np.float32))
         self._use(self._framebuffer)
         patches = sprites.pools(self._lamps[:0], sprites.vehicle_rows(shot.actors), planes)
         self._painter.paint(patches, _top_down(self.corner, self.side_m, _UPRIGHT))

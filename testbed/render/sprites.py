@@ -57,13 +57,13 @@ def pools(lamps: Array, vehicles: Array, planes: Array) -> Sprites:
     for north, east, _, red, green, blue in lamps:
         along, across = (LAMP_POOL_M, 0.0, 0.0), (0.0, LAMP_POOL_M, 0.0)
         n = _add(sprites, n, planes, (north, east, 0.0), along, across, POOL, (red, green, blue))
-    for north, east, _, yaw, length, _ in vehicles:
+    for north, east, down, yaw, length, _ in vehicles:
         forward, right = (math.cos(yaw), math.sin(yaw), 0.0), (-math.sin(yaw), math.cos(yaw), 0.0)
         for ahead_m, half_m, aside_m, shape, colour in (
             ((length + BEAM_M) / 2, BEAM_M / 2, 7.0, BEAM, _scaled(HEADLIGHT, 0.9)),
             (-length / 2 - 1.2, 2.2, 2.2, POOL, _scaled(TAIL_LIGHT, 0.16)),
         ):
-            at = north + forward[0] * ahead_m, east + forward[1] * ahead_m, 0.0
+            at = north + forward[0] * ahead_m, east + forward[1] * ahead_m, down
             n = _add(sprites, n, planes, at, _scaled(forward, half_m), _scaled(right, aside_m), shape, colour)
     return sprites[:n]
 

@@ -14,12 +14,13 @@ from testbed.render.device import Device
 from testbed.render.shots import Window
 from testbed.world.actors import Actor
 from testbed.world.models import Model
-from testbed.world.scenery import RADIUS, Layer, Scenery
+from testbed.world.scenery import Layer, Scenery
+from testbed.world.standing import axes_of
 
 NEAR_M = 0.4
 ATTRIBUTES = (("position", 3), ("normal", 3), ("texel", 3), ("colour", 3), ("finish", 1))
-_PLACEMENT = struct.Struct("10f")  # see shaders/common.glsl
-_IN_PLACE = _PLACEMENT.pack(*(0, 0, 0, 1, 0) * 2)
+_PLACEMENT = struct.Struct("24f")  # see shaders/common.glsl
+_IN_PLACE = _PLACEMENT.pack(*(1, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0) * 2)
 _EVERYWHERE = np.full(3, np.nan)
 
 
@@ -62,7 +63,7 @@ def seen(actors: list[Actor], planes: Array, margin_m: float = 0.0) -> list[Acto
 class Stage:
     def __init__(self, device: Device, scenery: Scenery) -> None:
         self._device, self._scenery = device, scenery
-        self._balls = np.ascontiguousarray(scenery.pieces[:, : RADIUS + 1].T, np.float32)
+        self._index = culling.indexed(scenery.pieces)
         self._indices = np.empty((2, 6 * len(scenery.mesh)), np.uint32)
         self._index_buffer = device.own(device.context.buffer(reserve=self._indices[0].nbytes, dynamic=True))
         self._vertices = device.vertices(scenery.mesh)
@@ -106,7 +107,7 @@ class Stage:
         """
         mesh, pieces, planes = self._scenery.mesh, self._scenery.pieces, culling.frustum(to_clip)
         from_ = _EVERYWHERE if eye is None else eye
-        chosen, keys = culling.choose(pieces, self._balls, planes, from_, float(farthest_m), int(layers))
+        chosen, keys = culling.choose(pieces, self._index, planes, from_, float(farthest_m), int(layers))
         slack_px = culling.SLACK_PX + 0.5 * multisampled
         self._bounds = culling.triangles(
             mesh, pieces, chosen[keys.argsort()], to_clip, size, slack_px, eye is None, self._indices
@@ -126,12 +127,12 @@ class Stage:
     def draw_actor(self, shader: moderngl.Program, actor: Actor, exposure_s: float = 0.0) -> None:
         (north, east, down), (north_mps, east_mps, down_mps) = actor.position.tolist(), actor.velocity.tolist()
         later = north + north_mps * exposure_s, east + east_mps * exposure_s, down + down_mps * exposure_s
-        yaw, later_yaw = actor.yaw, actor.yaw + actor.yaw_rate * exposure_s
-        now = north, east, down, math.cos(yaw), math.sin(yaw)
-        _place(shader, _PLACEMENT.pack(*now, *later, math.cos(later_yaw), math.sin(later_yaw)))
+        a, b, c = axes_of(actor.yaw, actor.pitch, actor.roll)
+        d, e, f = axes_of(actor.yaw + actor.yaw_rate * exposure_s, actor.pitch, actor.roll)
+        _place(shader, _PLACEMENT.pack(*a, *b, *c, north, east, down, *d, *e, *f, *later))
         self._array(shader, (actor.model, actor.model.pose_at(actor.travelled_m))).render()
 
 
 def _place(shader: moderngl.Program, placement: bytes) -> None:
     uniform: Any = shader["placement"]
-    uniform.write(placement[: 4 * uniform.array_length])  # the compiler drops a tail that is not used
+    uniform.write(placement[: 12 * uniform.array_length])  # the compiler drops a tail that is not used

@@ -3,13 +3,13 @@
 import math
 
 import numpy as np
-from scipy import ndimage
 
 from testbed.core.geometry import Array
 from testbed.core.seeds import stream
 from testbed.scenario.schema import Scenario
 from testbed.world.grading import Heights, Way, graded
 from testbed.world.ground import Ground
+from testbed.world.noise import noise
 from testbed.world.roads import Roads
 from testbed.world.textures import ROAD_WIDTH_M, Texture
 
@@ -17,14 +17,6 @@ ROAD_GRADE, TRAIL_GRADE, HIGHWAY_GRADE = 0.12, 0.25, 0.06
 TRAIL_BELOW_M = 2.5  # half the width of the narrowest road
 HILL_M = 420.0  # from one summit to the next, about
 MARGIN_M = 110.0  # of detailed ground beyond the outermost road
-
-
-def noise(spots: Array, across_m: float, seed: int) -> Array:
-    """Smooth, of about unit variance, with features of about that size."""
-    rng = np.random.default_rng(seed)
-    table, turn = rng.normal(0, 2, (64, 64)), np.exp(1j * rng.uniform(0, math.tau))
-    turned = (spots[:, 0] + 1j * spots[:, 1]) * turn * (2 / across_m) + 32.3 + 32.7j
-    return np.asarray(ndimage.map_coordinates(table, (turned.real, turned.imag), mode="grid-wrap", prefilter=False))
 
 
 def hilly_ground(scenario: Scenario, roads: Roads, route: Array, home: Array) -> Ground:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from testbed.core.geometry import Array
 from testbed.world import props
 from testbed.world.models import CARS, PAINT_SHARES, PAINTS
+from testbed.world.pasture import upland
 from testbed.world.roads import counted_off
 from testbed.world.routes import nearest
 from testbed.world.site import Site, rectangle
@@ -190,5 +191,5 @@ LANDSCAPES: dict[str, Callable[[Site, Array], None]] = {
     "field": _field,
     "highway": _highway,
     "park": _park,
-    "upland": _country,
+    "upland": upland,
 }

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from testbed.core.geometry import Array
-from testbed.world.draping import paired, smooth_normals
-from testbed.world.mesh import COLOUR, FIELDS, LAYER, NORMAL, POSITION, UV, Mesh, join, quads, skin
+from testbed.world.hillsides import hillsides
+from testbed.world.mesh import LAYER, Mesh, join, quads, skin
 from testbed.world.roads import counted_off
 from testbed.world.scenery import SUNK_M, VIEW_M, Layer
 from testbed.world.site import Site
@@ -41,20 +41,12 @@ def _cells(north: Array, east: Array) -> Array:
 
 def lay_ground(site: Site, texture: Texture) -> None:
     if not site.ground.flat:
-        site.built.add_sheet(_hillsides(site, texture), Layer.GROUND)
+        site.built.add_sheet(hillsides(site, texture, TILE_M), Layer.GROUND)
         return
     inner = np.linspace(-site.half_m, site.half_m, math.ceil(2 * site.half_m / CELL_M) + 1)
     outer = site.half_m + np.arange(1, 9) * VIEW_M / 6
     axis = np.r_[-outer[::-1], inner, outer]
     site.built.lay(flat(site, _cells(axis, axis), texture, -SUNK_M), Layer.GROUND)
-
-
-def _hillsides(site: Site, texture: Texture) -> Mesh:
-    ground = site.ground
-    points = np.zeros((len(ground.points), FIELDS), np.float32)
-    points[:, POSITION], points[:, NORMAL] = ground.points + np.array((0, 0, SUNK_M)), smooth_normals(ground)
-    points[:, UV], points[:, LAYER], points[:, COLOUR] = ground.points[:, :2] / TILE_M, texture, 1
-    return points[paired(ground)]
 
 
 def lay_patch(site: Site, outline: Array, texture: Texture) -> None:

@@ -38,6 +38,7 @@ class Texture(IntEnum):
     LEAVES = auto()
     NEEDLES = auto()
     CLOUDS = auto()
+    HILLSIDE = auto()
 
 
 # Width in metres that each road texture spans, kerbs and verges included. It repeats at the same length.
@@ -92,6 +93,16 @@ def _cracks(rng: Rng, canvas: Canvas, count: int, change: float) -> Canvas:
 def _grass(rng: Rng) -> Canvas:
     green, dry = _surface(rng, GRASS_COLOUR, 0.05, 0.13), _surface(rng, (0.52, 0.48, 0.33), 0.03, 0.1)
     return _blend(green, dry, 0.3 * _noise(rng, 6, 1.0) + 0.1)
+
+
+def _hillside(rng: Rng) -> Canvas:
+    """Some 170 m of pasture, which tints the ground, with 0.5 for no change. Soil shows first where alpha is high."""
+    canvas = _surface(rng, (0.48, 0.5, 0.46), 0.03, 0.045)
+    canvas = _blend(canvas, _surface(rng, (0.66, 0.57, 0.58), 0.02, 0.04), 0.45 * _noise(rng, 8, 1.25) + 0.3)
+    scrub = 0.75 * _noise(rng, 8, 1.25) + 0.7 * _noise(rng, 70, 1.3)
+    canvas = _blend(canvas, _surface(rng, (0.33, 0.36, 0.36), 0.05, 0.14), (scrub - 0.85) * 2.2)
+    canvas[..., 3] = 0.5 + 0.13 * _noise(rng, 16, 1.0)
+    return canvas
 
 
 def _earth(rng: Rng) -> Canvas:
@@ -220,6 +231,7 @@ def _foliage(rng: Rng, leaf_px: tuple[int, int], count: int) -> Canvas:
 _PAINTERS: dict[Texture, Callable[[Rng], Canvas]] = {
     Texture.PLAIN: lambda rng: _fill((1, 1, 1), np.ones((SIZE, SIZE), np.float32)),
     Texture.GRASS: _grass,
+    Texture.HILLSIDE: _hillside,
     Texture.EARTH: _earth,
     Texture.CROP: _crop,
     Texture.PAVING: partial(_slabs, colour=(0.62, 0.58, 0.56), pitch=32, joint=0.85),

@@ -9,7 +9,7 @@ from testbed.world.routes import at_distance, distances
 
 PASS_M = 500.0  # from one valley to the next, as the crow flies
 BEND_M = (150.0, 210.0)  # of road, in a bend to the left and one to the right
-SWING_RAD = (0.8, 1.45)  # off the straight way; a hairpin swings a right angle to each side
+SWING_RAD = (1.0, 1.55)  # off the straight way; a hairpin swings a right angle to each side
 
 
 def winding_ring(
@@ -31,7 +31,7 @@ def winding_ring(
 
 def _meander(length_m: float, rng: np.random.Generator) -> Array:
     """Onward and aside, from the origin to `length_m` onward. It is straight at both ends."""
-    along_m = np.arange(0, 1.45 * length_m)
+    along_m = np.arange(0, 1.6 * length_m)
     knots_m = np.linspace(0, along_m[-1], 7)
     bend_m, swing = (np.interp(along_m, knots_m, rng.uniform(*each, len(knots_m))) for each in (BEND_M, SWING_RAD))
     eased = np.sin(np.clip(np.minimum(along_m, along_m[::-1]) / 70, 0, 1) * math.pi / 2) ** 2

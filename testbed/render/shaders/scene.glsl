@@ -2,17 +2,17 @@
 // On a CPU every value passed to the pixels, and every texture fetch there, costs time. So there are three variants:
 //   SOLID    the general one
 //   FOLIAGE  cut out by alpha, and lit at its corners
-//   LEVEL    the ground, whose light is the same everywhere but for the light map
+//   LEVEL    the ground and roads. On the flat, their light is the same everywhere but for the light map
 // When DARK, the light map holds pools of lamplight. Otherwise it holds the height of the sun's shadow.
+// On HILLS, the ground has a COVER: a second, wide texture, and bare soil where `finish` is high.
 
 vec3 mapped(vec3 spot) {
-    vec4 map = textureLod(light_map, spot.xy, 0.0);
 #if DARK
-    return map.rgb;
-#elif LEVEL
-    return vec3(1.0 - map.g);
+    return textureLod(light_map, spot.xy, 0.0).rgb;
+#elif LEVEL && !HILLS
+    return vec3(1.0 - textureLod(light_map, spot.xy, 0.0).g);
 #else
-    return vec3(1.0 - clamp((map.r - spot.z * map.g) * 60.0, 0.0, map.g));
+    return vec3(1.0 - shaded(spot, LEVEL == 1 ? 0.25 : 8.0 / 15.0));
 #endif
 }
 
@@ -21,7 +21,9 @@ in vec3 position, normal, texel, colour;
 in float finish;
 
 out vec3 v_texel, v_map, v_shade, v_lit, v_added, v_later;
-out float v_glow, v_haze, v_tint;
+out float v_glow, v_haze, v_tint, v_bare;
+
+uniform sampler2D floor_map;  // the ground's down, over the square of the light map
 
 void main() {
     vec3 p = placed(position, NOW);
@@ -33,7 +35,7 @@ void main() {
     vec3 ambient = sky * (0.7 - 0.3 * n.z) + sun * 0.05 * (1.0 + n.z);
     vec3 direct = sun * max(dot(n, to_sun), 0.0);
     vec3 surface = colour * clear * (1.0 - 0.22 * wet);
-    float gloss = finish > 0.5 ? 1.0 : wet * max(-n.z, 0.0);
+    float gloss = finish > 0.5 && COVER == 0 ? 1.0 : wet * max(-n.z, 0.0);
     float grazing = 1.0 - abs(dot(n, view));
     float mirror = gloss * clear * (0.1 + 0.6 * grazing * grazing * grazing);
     float facing = max(dot(view, to_sun), 0.0);
@@ -42,17 +44,18 @@ void main() {
     v_added = haze * v_haze + sqrt(sun) * 0.5 * gloss * clear * pow(max(dot(reflect(view, n), to_sun), 0.0), 40.0);
     v_tint = surface.g;
     v_glow = 0.0;
+    v_bare = finish;
 #if DARK
     v_shade = surface * sqrt(ambient + direct);
-    v_lit = (surface + 0.7 * mirror) * lamp * sqrt(clamp(1.0 + p.z / 7.5, 0.0, 1.0)) * (0.82 - 0.18 * n.z);
     v_map = vec3((p.xy + n.xy * 0.5 - map_frame.xy) * map_frame.z, 0.0);
+    float height = HILLS == 0 ? -p.z : LEVEL == 1 ? 0.0 : textureLod(floor_map, v_map.xy, 0.0).r - p.z;
+    v_lit = (surface + 0.7 * mirror) * lamp * sqrt(clamp(1.0 - height / 7.5, 0.0, 1.0)) * (0.82 - 0.18 * n.z);
     v_glow = lamp.x * clear * 0.55;
     if (finish > 1.5) v_added += colour * lamp * 1.2 * clear;
 #else
     v_shade = surface * sqrt(ambient);
     v_lit = surface * sqrt(ambient + direct) - v_shade;
-    vec3 lifted = LEVEL == 1 ? p : p + n * (FOLIAGE == 1 ? 1.2 : 0.3);
-    v_map = vec3((lifted.xy - to_sun.xy * lifted.z / to_sun.z - map_frame.xy) * map_frame.z, -lifted.z * map_frame.w);
+    v_map = in_shadow_map(p + n * (LEVEL == 1 ? 0.1 * HILLS : FOLIAGE == 1 ? 1.2 : 0.3));
 #endif
 #if FOLIAGE
     v_shade += v_lit * mapped(v_map);
@@ -65,7 +68,7 @@ void main() {
 
 #ifdef FRAGMENT
 in vec3 v_texel, v_map, v_shade, v_lit, v_added, v_later;
-in float v_glow, v_haze, v_tint;
+in float v_glow, v_haze, v_tint, v_bare;
 
 uniform sampler2DArray surfaces;
 
@@ -76,6 +79,13 @@ void main() {
 #if FOLIAGE
     if (surface.a < FOLIAGE_CUT) discard;
     pixel.rgb = surface.rgb * v_shade + haze * v_haze;
+#elif LEVEL && HILLS
+#if COVER
+    vec4 cover = texture(surfaces, vec3(v_texel.yx * 0.09, HILLSIDE));
+    float bare = clamp((v_bare + cover.a + surface.g - 1.45) * 5.0, 0.0, 1.0);
+    surface.rgb = mix(surface.rgb * cover.rgb * 2.0, (surface.g + 0.25 * cover.g) * vec3(1.02, 0.92, 0.86), bare);
+#endif
+    pixel.rgb = surface.rgb * (v_shade + v_lit * mapped(v_map)) + haze * v_haze;
 #elif LEVEL
     pixel.rgb = surface.rgb * v_tint * (level_shade + level_lit * mapped(v_map)) + haze * v_haze;
 #else

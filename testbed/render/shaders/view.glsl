@@ -22,3 +22,14 @@ layout(std140) uniform View {
 };
 
 uniform sampler2D light_map;
+
+// A point's place in the shadow map, and its height in the map's units.
+vec3 in_shadow_map(vec3 p) {
+    return vec3((p.xy - to_sun.xy * p.z / to_sun.z - map_frame.xy) * map_frame.z, 0.5 * HILLS - p.z * map_frame.w);
+}
+
+// The share of sunlight that is stopped. It comes on over `soft_m` below whatever casts the shadow.
+float shaded(vec3 spot, float soft_m) {
+    vec4 map = textureLod(light_map, spot.xy, 0.0);
+    return clamp((map.r - spot.z * map.g) / (map_frame.w * soft_m), 0.0, map.g);
+}
