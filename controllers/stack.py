@@ -127,7 +127,15 @@ class OnboardStack:
                 raise CouldNotFinishError("The first box does not place the target in front of the camera.")
             dt_s = self._period_s if self._steered_s is None else max(round(now_s - self._steered_s, 6), 1e-3)
             self._situation = Situation(
-                now_s, dt_s, self._state, self._sighting, target, 1 / self._period_s, self._depth, self._range
+                t_s=now_s,
+                dt_s=dt_s,
+                vehicle=self._state,
+                sighting=self._sighting,
+                target=target,
+                rate_hz=1 / self._period_s,
+                depth=self._depth,
+                range_finder=self._range,
+                mount_turn=self.estimator.calibration.mount_turn,
             )
         return self._situation
 

@@ -148,6 +148,7 @@ class Situation:
     rate_hz: float = 50.0  # at which steps are due; on a real vehicle `dt_s` varies about its period
     depth: DepthFrame | None = None  # the newest that has arrived, like the next; None until one has
     range_finder: RangeReading | None = None
+    mount_turn: Quaternion = (1.0, 0.0, 0.0, 0.0)  # from the camera as described to the real one, as estimated so far
 
 
 @dataclass(frozen=True)

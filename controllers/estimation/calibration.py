@@ -70,6 +70,10 @@ class Calibration:
         values = (*(1000 * self.errors[:ROLL]).tolist(), *angles.tolist())
         return dict(zip(NAMES, zip(values, sigmas.tolist(), strict=True), strict=True))
 
+    @property
+    def mount_turn(self) -> tuple[float, float, float, float]:
+        return from_rotation_vector(*self.errors[MOUNT].tolist())
+
     def axes(self, attitude: tuple[float, float, float, float]) -> Array:
         """Of the real camera, from the attitude of the camera as described."""
         return to_matrix(multiply(attitude, from_rotation_vector(*self.errors[MOUNT].tolist())))
