@@ -149,6 +149,7 @@ def load_run(folder: Path | str) -> Run:
     info = _load_info(folder / "run.json")
     frames = _load_table(folder / "frames.csv", FrameRow, info.fps, {})
     added = {each.name: each.default for each in fields(FlightRow) if info.format == 1 and each.default is not MISSING}
+    added["ground_down_m"] = 0.0  # the ground was flat before it had a column
     return Run(folder, info, frames, _load_table(folder / "flight.csv", FlightRow, info.control_hz, added))
 
 

@@ -107,6 +107,7 @@ class FlightRow:
     target_gap_m: float = math.nan  # the least until the next tick, between the airframe and the target
     person_gap_m: float = math.nan  # likewise for the nearest person or cyclist; PEOPLE_SENSED_M means that or more
     envelope: str = ""  # the names of the envelope's limits that acted, with spaces between
+    ground_down_m: float = 0.0  # straight below the drone
 
 
 @dataclass(frozen=True)
@@ -143,7 +144,8 @@ class RunInfo:
     command: list[str]  # repeats the run, from inside its folder
     parts: dict[str, dict[str, str]]  # what really ran: renderer, tracker, controller, link, autopilot, machine
     # Outlines for the report's map, as lists of [north, east]: "roads" are open lines, "buildings" and "covers"
-    # closed ones, and "trees" single points.
+    # closed ones, and "trees" single points. On hills each point also has its down, and closed "contours"
+    # go around the ground that is above their height.
     map: dict[str, list[list[list[float]]]] = field(default_factory=dict)
     safety: list[str] = field(default_factory=list)  # which of the checks are those that every run has
     status: Status = "running"

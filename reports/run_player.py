@@ -1,5 +1,6 @@
 """What the player on a run's page draws: the timeline's values and the map."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,7 @@ def timeline_of(run: Run, sight: Sight) -> dict[str, Any]:
         "range_error": _rounded(station.range_error_m[ticks], 1),
         "height_error": _rounded(station.height_error_m[ticks], 1),
         "clearance": _rounded(until_next_frame(np.fmin, run.flight["clearance_m"], np.nan), 1),
+        "heights": _heights(flown),
         "following": _rounded(station.following[ticks], 0),
         "limited": _rounded(flown("limited"), 0),
         "state": padded(states.cat.codes, run.planned_ticks, -1)[ticks].tolist(),
@@ -86,7 +88,10 @@ def map_of(run: Run) -> dict[str, Any] | None:
         shapes = [np.array(shape) for shape in run.info.map.get(kind, [])]
         return [svg_points(shape[:, 1], -shape[:, 0]) for shape in shapes if len(shape)]
 
-    trees = np.array([shape[0] for shape in run.info.map.get("trees", []) if shape]).reshape(-1, 2)[:, ::-1] * [1, -1]
+    trees = np.array([shape[0][:2] for shape in run.info.map.get("trees", []) if shape]).reshape(-1, 2)[:, ::-1] * [
+        1,
+        -1,
+    ]
     in_sight = (np.abs(trees - (low + high) / 2) < size).all(axis=1)  # a wide window shows more than the view
 
     decade = 10 ** np.floor(np.log10(size[0] / 5))
@@ -96,10 +101,30 @@ def map_of(run: Run) -> dict[str, Any] | None:
         "roads": outlines("roads"),
         "buildings": outlines("buildings"),
         "covers": outlines("covers"),
+        "relief": _relief(run.info.map.get("contours", [])),
         "trees": svg_points(*trees[in_sight].T).split(),
         "drone": svg_points(*np.vstack([drone[::stride], drone[-1]]).T),
         "target": svg_points(*np.vstack([target[::stride], target[-1]]).T),
     }
+
+
+def _heights(flown: Callable[[str], Any]) -> dict[str, list[Any]] | None:
+    """Above home, for the profile. A flat world has none."""
+    columns = {"ground": "ground_down_m", "target": "target_down_m", "drone": "down_m"}
+    if not (np.abs(flown("ground_down_m")) > 0.05).any():
+        return None
+    return {name: _rounded(-flown(column), 1) for name, column in columns.items()}
+
+
+def _relief(contours: list[list[list[float]]]) -> dict[str, Any] | None:
+    """The outlines at each height, the lowest first. Their tints add up, so that higher ground is darker."""
+    levels: dict[float, list[str]] = {}
+    for north, east, down in (np.array(line).T for line in contours):
+        levels.setdefault(0.0 - float(down[0]), []).append(svg_points(east, -north))
+    if not levels:
+        return None
+    steps_m = np.diff(sorted(levels))
+    return {"levels": sorted(levels.items()), "step_m": float(steps_m.min()) if len(steps_m) else None}
 
 
 def _rounded(values: ArrayLike, decimals: int) -> list[Any]:

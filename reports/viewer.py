@@ -149,11 +149,12 @@ def _map(run: Run) -> Iterator[Entry]:
         line(flight[["target_north_m", "target_east_m", "target_down_m"]].to_numpy(), 0.1, 0.7, 0.5),
     ]
     for kind, shapes in run.info.map.items():
+        placed = [[(*point, 0)[:3] for point in shape] for shape in shapes]
         if kind == "trees":
             lines += [
-                line([(*point, 0), (*point, -_TREE_MARK_M)], 0.5, 0.6, 0.3) for shape in shapes for point in shape
+                line([foot, (*foot[:2], foot[2] - _TREE_MARK_M)], 0.5, 0.6, 0.3) for shape in placed for foot in shape
             ]
         else:
-            lines += [line([(*point, 0) for point in shape], 0.5, 0.5, 0.5, kind != "roads") for shape in shapes]
+            lines += [line(shape, 0.5, 0.5, 0.5, kind != "roads") for shape in placed]
     entity = fox.SceneEntity(timestamp=_stamp(0), frame_id="world", id="map", lines=lines)
     yield 0.0, "/map", fox.SceneUpdate(entities=[entity])

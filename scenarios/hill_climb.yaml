@@ -19,4 +19,5 @@ controller: {name: predictive, compensate: true, latency_ms: 10}
 follow: {distance_m: 20, height_m: 6}
 checks:
   follow.following: {min: 0.9}
+  follow.visible: {min: 0.9}
   tracking.on_target: {min: 0.8}

@@ -26,6 +26,18 @@ function errorLane(name, values, band_m) {
   };
 }
 
+// The ground below the drone, with the drone and the target over it.
+function profileLane({ ground, target, drone }) {
+  const known = [...ground, ...target, ...drone].filter((value) => value !== null);
+  const scale = { low: known.reduce((a, b) => Math.min(a, b)) - 2, high: known.reduce((a, b) => Math.max(a, b)) + 1 };
+  const metres = (value) => `${value.toFixed(1)} m`;
+  return {
+    title: "Height above home: drone (blue), target (green), ground below the drone", height: 64, ...scale,
+    lines: [{ values: ground, colour: "earth", base: scale.low }, { values: target, colour: "green", base: null }, { values: drone, colour: "blue", base: null }],
+    read: (i) => (drone[i] === null ? "" : `${metres(drone[i])}, ${metres(target[i])}, ${metres(ground[i])}`),
+  };
+}
+
 const lanes = [
   {
     title: "Overlap with the truth", height: 34, colour: "amber", values: run.overlap, low: 0, high: 1,
@@ -41,6 +53,7 @@ const lanes = [
   },
   errorLane("Range", run.range_error, run.range_band_m),
   errorLane("Height", run.height_error, run.height_band_m),
+  run.heights && profileLane(run.heights),
   {
     title: "Clearance", height: 22, colour: "grey", values: run.clearance, low: 0, high: run.clearance_sensed_m,
     read: (i) => (run.clearance[i] >= run.clearance_sensed_m ? `${run.clearance_sensed_m} m or more` : `${run.clearance[i]?.toFixed(1) ?? "n/a"} m`),
@@ -79,6 +92,7 @@ function readLanes(frame, afresh = false) {
 // One column a pixel, with the extremes of its frames: a one-frame dip still shows in a ten-minute run.
 function drawValues(pen, lane, columns, colour) {
   const y = (value) => lane.top + 1 + (lane.height - 2) * (1 - (within(value, lane.low, lane.high) - lane.low) / (lane.high - lane.low));
+  const { base = 0 } = lane;  // the values are shaded down to it
   pen.fillStyle = colour(lane.colour);
   for (const { x, width, first, stop } of columns) {
     const known = lane.values.slice(first, stop).filter((value) => value !== null);
@@ -86,7 +100,7 @@ function drawValues(pen, lane, columns, colour) {
     const joined = x > 0 && width < 3 ? (lane.values[first - 1] ?? known[0]) : known[0];
     const upper = y(Math.max(...known, joined)), lower = y(Math.min(...known, joined));
     pen.globalAlpha = 0.18;
-    pen.fillRect(x, y(0), width, (upper + lower) / 2 - y(0));
+    if (base !== null) pen.fillRect(x, y(base), width, (upper + lower) / 2 - y(base));
     pen.globalAlpha = 1;
     pen.fillRect(x, upper - 0.75, width, lower - upper + 1.5);
   }
@@ -157,6 +171,7 @@ function drawTimeline(canvas, view) {
     pen.fillStyle = colour("well");
     pen.fillRect(0, lane.top, canvas.clientWidth, lane.height);
     if (lane.values) drawValues(pen, lane, columns, colour);
+    else if (lane.lines) for (const line of lane.lines) drawValues(pen, { ...lane, ...line }, columns, colour);
     else if (lane.mark) drawMarks(pen, lane, columns, colour);
     else drawEvents(pen, lane, xOf, colour);
   }

@@ -95,6 +95,7 @@ class Recorder:
             mode=tick.mode,
             phase=setpoint.phase,
             envelope=setpoint.envelope,
+            ground_down_m=tick.ground_down_m,
         )
         self._tables.flight(row)
         if tick.mode != self._mode:

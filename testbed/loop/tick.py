@@ -20,6 +20,7 @@ class Tick:
     effort: float
     mode: str
     limited: bool
+    ground_down_m: float  # below the drone
 
     @property
     def range_m(self) -> float:
@@ -44,4 +45,5 @@ def measure_tick(t_s: float, drone: Drone, target: Actor, lens: Intrinsics, auto
         effort=float((drone.commands**2).sum()) / 4,
         mode=autopilot.mode,
         limited=autopilot.limited,
+        ground_down_m=drone.body.values[2] + drone.body.height_m(),
     )

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+HIGHEST_M = 9000
 REACH_M = 1500  # of a waypoint, along each axis
 
 

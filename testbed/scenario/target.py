@@ -4,14 +4,20 @@ import math
 from itertools import pairwise
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from testbed.scenario.fields import AnyCase, Coordinate, Count, Number, Section, Speed, as_pair, in_order
+from testbed.scenario.fields import HIGHEST_M, AnyCase, Coordinate, Count, Number, Section, Speed, as_pair, in_order
 
 Colour = Literal["white", "silver", "grey", "black", "red", "blue", "green", "yellow", "orange", "brown"]
 Body = Literal["sedan", "hatchback", "suv", "pickup", "van", "truck", "cyclist", "person", "drone"]
 Axis = Literal["+x", "-x", "+y", "-y", "+z", "-z"]
-Waypoints = list[tuple[Coordinate, Coordinate]]
+Height = Annotated[Number, Field(ge=-HIGHEST_M, le=HIGHEST_M)]
+Waypoint = Annotated[
+    Annotated[tuple[Coordinate, Coordinate], Tag("tuple[2]")]
+    | Annotated[tuple[Coordinate, Coordinate, Height], Tag("tuple[3]")],
+    Discriminator(lambda point: "tuple[3]" if isinstance(point, list | tuple) and len(point) > 2 else "tuple[2]"),
+]
+Waypoints = list[Waypoint]
 
 MAX_ROUTE_M = 200_000  # the longest chase at the highest speed covers 162 km
 
@@ -21,11 +27,14 @@ def _signed(axis: object) -> object:
 
 
 def _drivable(route: Waypoints) -> Waypoints:
-    length_m = sum(math.dist(*leg) for leg in pairwise(route))
+    if len(set(map(len, route))) > 1:
+        raise ValueError("needs a height at every waypoint, or at none")
+    spots = [point[:2] for point in route]
+    length_m = sum(math.dist(*leg) for leg in pairwise(spots))
     if length_m > MAX_ROUTE_M:
         raise ValueError(f"is {length_m / 1000:,.0f} km long, and the limit is {MAX_ROUTE_M // 1000} km")
-    span = max(max(axis) - min(axis) for axis in zip(*route, strict=True))
-    on_the_globe = span < math.hypot(*route[0]) and max(map(abs, route[0])) <= 360
+    span = max(max(axis) - min(axis) for axis in zip(*spots, strict=True))
+    on_the_globe = span < math.hypot(*spots[0]) and max(map(abs, spots[0])) <= 360
     if 0 < span < (1 if on_the_globe else 0.1):
         raise ValueError(
             f"looks like degrees of latitude and longitude: as metres, it spans {span:.2g} m. "
@@ -46,7 +55,8 @@ class TargetSettings(Section):
     model_up: Annotated[Axis, BeforeValidator(_signed)] | None = None
     """The axis of the model's file that points up. Left out, it is `+y`, or `+z` if the nose is along Y."""
     route: Annotated[Waypoints, Field(min_length=2, max_length=10_000), AfterValidator(_drivable)] | None = None
-    """`[north_m, east_m]` waypoints, or the path of a CSV file with those columns. Left out, it takes the roads."""
+    """`[north_m, east_m]` or `[north_m, east_m, up_m]` waypoints, or the path of a CSV file with those columns. The
+    ground is shaped to any heights. Left out, it takes the roads."""
     behaviour: Annotated[Literal["cruise", "stop_and_go", "u_turn", "evade", "dodge"], AnyCase] = "cruise"
     """`evade` swerves, and changes speed often and fully. `dodge` stops or turns round every 10 to 16 s, unless
     `events` are given. None reacts to the drone."""
@@ -67,6 +77,11 @@ class TargetSettings(Section):
     altitude_m: Number = Field(0, ge=0, le=100)
     """Mean height above the ground, for a `drone`."""
 
+    @property
+    def route_has_heights(self) -> bool:
+        """Other than one height throughout."""
+        return len({point[2:] for point in self.route or ()}) > 1
+
     @model_validator(mode="after")
     def _consistent(self) -> "TargetSettings":
         if (self.kind == "drone") != (self.altitude_m > 0):
@@ -75,8 +90,10 @@ class TargetSettings(Section):
             raise ValueError("needs model_forward and model_up on different axes")
         if self.lookalikes_differ and (self.model or self.kind == "drone"):
             raise ValueError("has no details for lookalikes_differ to change in a drone or in a model of your own")
+        if self.route_has_heights and self.kind == "drone":
+            raise ValueError("cannot give a drone's route heights: they are the ground's. Use altitude_m")
         if self.route and self.behaviour == "u_turn":
             raise ValueError("cannot add U-turns to waypoints; put them in the route")
-        if self.route and len(set(self.route)) < 2:
+        if self.route and len({point[:2] for point in self.route}) < 2:
             raise ValueError("needs a route with at least two different waypoints")
         return self

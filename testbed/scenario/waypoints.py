@@ -1,4 +1,4 @@
-"""A route from a CSV file with `north_m` and `east_m` columns."""
+"""A route from a CSV file with `north_m` and `east_m` columns, and perhaps `up_m` or `down_m`."""
 
 import re
 from pathlib import Path
@@ -7,16 +7,17 @@ import numpy as np
 
 from testbed.core.errors import BadInputError
 from testbed.core.geometry import Array
-from testbed.scenario.fields import REACH_M
+from testbed.scenario.fields import HIGHEST_M, REACH_M
 from testbed.tracker.tables import Table, find_table, read_text
 
 COLUMNS = ("north_m", "east_m")
+HEIGHTS = {"up_m": 1, "down_m": -1}
 _NUMBERING = re.compile(
     r"|unnamed_\d+|n|i|no|nr|num|number|(?:(?:wp|waypoint|point|row)_?)?(?:id|idx|index|no|number)?|seq"
 )
 _NOTES = re.compile(r"(?:\w+_)?(?:notes?|names?|labels?|comments?|remarks?|descriptions?)(?:_\d+)?")
 _NOT_FLOWN = {
-    r"up|down|z|alt|altitude|height|ele|elevation|agl|amsl": "A route has no heights yet",
+    r"up|down|z|alt|altitude|height|ele|elevation|agl|amsl": "If it is the ground's height in metres, head it up_m",
     r"t|s|time|timestamp|date|seconds|wait|hold|dwell": "A route has no times yet",
     r"v|speed|velocity|mps|kmh|kph|mph": "A route has no speeds yet; set target.speed_mps",
 }
@@ -27,8 +28,8 @@ _SUMMARY = re.compile(
 _NUMBER = re.compile(r"(\D*)(\d{1,18})(?:\.0+)?")  # also `WP7`, and `7.0` as pandas and NumPy write it
 
 
-def read_waypoints(path: Path) -> list[tuple[float, float]]:
-    """Titles and blank rows are skipped. Beside the two columns there may be a numbering and notes."""
+def read_waypoints(path: Path) -> list[tuple[float, ...]]:
+    """Titles and blank rows are skipped. Beside those columns there may be a numbering and notes."""
     table = find_table(read_text(path), str(path), _is_heading, ragged=True)
     names = [_name(heading) for heading in table.headings] if table else []
     if not table or any(names.count(name) != 1 for name in COLUMNS):
@@ -41,20 +42,27 @@ def read_waypoints(path: Path) -> list[tuple[float, float]]:
     table = table.without_empty_rows()
     if len(table.lines) < 2:
         raise BadInputError(f"{path} needs at least two waypoints below its header.")
-    points = table.numbers(*map(names.index, COLUMNS))
-    for column, name in enumerate(names):
-        if name not in COLUMNS and any(table.cells(column)):
+    filled = [column for column, name in enumerate(names) if name in HEIGHTS and any(table.cells(column))]
+    heights = [names[column] for column in filled]
+    if len(heights) > 1:
+        raise BadInputError(f"{path} has both {' and '.join(heights)}. Keep one column of heights.")
+    flown, limits_m = (*COLUMNS, *heights), (REACH_M, REACH_M, HIGHEST_M)[: 2 + len(heights)]
+    columns = [*map(names.index, COLUMNS), *filled]
+    points = table.numbers(*columns)
+    for column in range(len(names)):
+        if column not in columns and any(table.cells(column)):
             _check_other_column(table, column)
-    for row, axis in np.argwhere(~(np.abs(points) <= REACH_M)):
+    for row, axis in np.argwhere(~(np.abs(points) <= limits_m)):
         raise BadInputError(
-            f"{table.place(row)}: {COLUMNS[axis]} should be a number of metres from -{REACH_M} to {REACH_M}, "
-            f"and is '{table.cells(names.index(COLUMNS[axis]))[row]}'."
+            f"{table.place(row)}: {flown[axis]} should be a number of metres from -{limits_m[axis]} to "
+            f"{limits_m[axis]}, and is '{table.cells(columns[axis])[row]}'."
         )
-    if _ends_in_a_sum(table, points):
+    if _ends_in_a_sum(table, points[:, :2]):
         raise BadInputError(f"{table.place(-1)}: this row is the sum of those above, not a waypoint. Delete it.")
-    if len(points) > 3 and not points[-3:].any():
+    if len(points) > 3 and not points[-3:, :2].any():
         raise BadInputError(f"{table.place(-1)}: the last rows are all 0, as unused formulas leave them. Delete them.")
-    return [(north, east) for north, east in points.tolist()]
+    points[:, 2:] *= [HEIGHTS[name] for name in heights]
+    return list(map(tuple, points.tolist()))
 
 
 def _name(heading: str) -> str:
@@ -74,7 +82,7 @@ def _check_other_column(table: Table, column: int) -> None:
         reasons = (why for words, why in _NOT_FLOWN.items() if any(re.fullmatch(words, w) for w in name.split("_")))
         raise BadInputError(
             f"{table.source}: the column '{heading or column + 1}' would not be flown. "
-            f"{next(reasons, 'A route has only north_m and east_m')}. Delete the column, or head it 'note'."
+            f"{next(reasons, 'A route has only north_m, east_m and up_m')}. Delete the column, or head it 'note'."
         )
     struck_out = column == 0 and not all(cell.startswith("#") for cell in cells)
     for row, cell in enumerate(cells):

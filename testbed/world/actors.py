@@ -182,7 +182,7 @@ def _corner_radius_m(settings: TargetSettings, roads: Roads) -> float:
 def _target_path(settings: TargetSettings, roads: Roads, length_m: float, rng: Rng) -> Path:
     style, radius_m = roads.style, _corner_radius_m(settings, roads)
     if settings.route:
-        points = np.array(settings.route, float)
+        points = np.array(settings.route, float)[:, :2]
         points = points[np.r_[True, np.diff(points, axis=0).any(1)]]
         path = round_corners([points[i : i + 2] for i in range(len(points) - 1)], radius_m)
     else:

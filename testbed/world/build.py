@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from testbed.core.errors import BadInputError
 from testbed.core.geometry import Array
 from testbed.core.seeds import stream
 from testbed.scenario.schema import Scenario
@@ -12,16 +13,15 @@ from testbed.world.actors import Cast, make_cast
 from testbed.world.covers import place_covers
 from testbed.world.ground import FLAT, Ground
 from testbed.world.landscapes import LANDSCAPES
-from testbed.world.props import BRIDGE, TREE, TUNNEL
+from testbed.world.mapping import outlines
 from testbed.world.roads import Roads, make_roads
 from testbed.world.routes import PATH_STEP_M, SAMPLE_S, TRAVELLED
 from testbed.world.scenery import Scenery
 from testbed.world.settling import on_ground
-from testbed.world.site import Site, rectangle
+from testbed.world.site import Site
 from testbed.world.terrain import lay_roads
 
 WORLD_VERSION = 1  # raised whenever a seed stops giving the world that it gave, since results then do not compare
-MAPPED_M = 100.0  # the map has the trees this far beyond the flight
 DARK_CYCLE_M = 260.0  # lit and unlit stretches alternate over about this distance
 
 
@@ -39,19 +39,11 @@ class World:
         return self.scenery.ground
 
     def outlines(self, also: Array | None = None) -> dict[str, list[list[list[float]]]]:
-        """For the report's map. Trees are many, so only those around the target's journey and `also` are on it."""
+        """For the report's map, around the target's journey and `also`."""
         roads = [self.roads.lines[edge] for edge in self.roads.edges if not self.own_level]
-        boxes, names = self.scenery.obstacles, np.array(self.scenery.names, str)
-        visited = np.vstack((self.cast.journeys[:, 0, :2], self.home if also is None else also))
-        near = ((boxes[:, :2] > visited.min(0) - MAPPED_M) & (boxes[:, :2] < visited.max(0) + MAPPED_M)).all(1)
-        covers = boxes[np.isin(names, (TUNNEL, BRIDGE))]
-        shapes = {
-            "roads": [np.r_[line[:-1:3], line[-1:]] for line in roads],
-            "buildings": self.scenery.outlines,
-            "covers": [rectangle(box[:2], box[6], box[3], box[4]) for box in covers],
-            "trees": list(np.unique(boxes[near & (names == TREE), :2], axis=0)[:, None]),
-        }
-        return {name: [line.round(1).tolist() for line in lines] for name, lines in shapes.items()}
+        return outlines(
+            roads, self.scenery, np.vstack((self.cast.journeys[:, 0, :2], self.home if also is None else also))
+        )
 
 
 def in_own_level(scenario: Scenario) -> bool:
@@ -64,6 +56,8 @@ def in_own_level(scenario: Scenario) -> bool:
 
 def build_world(scenario: Scenario) -> World:
     settings = scenario.world
+    if scenario.target.route_has_heights and in_own_level(scenario):
+        raise BadInputError("In your own AirSim level the target follows its ground. Leave out target.route's heights.")
     roads = make_roads(settings.kind, settings.size_m, stream(scenario.seed, "roads"))
     cast = make_cast(scenario, roads)
     driven_m = cast.journeys[math.ceil(scenario.duration_s / SAMPLE_S), 0, TRAVELLED]
@@ -71,7 +65,7 @@ def build_world(scenario: Scenario) -> World:
     yaw = cast.route.yaw[0]
     home = route[0] - scenario.follow.distance_m * np.array((math.cos(yaw), math.sin(yaw)))
     ground = FLAT
-    if settings.relief_m and not in_own_level(scenario):
+    if (settings.relief_m or scenario.target.route_has_heights) and not in_own_level(scenario):
         from testbed.world.hills import hilly_ground  # SciPy is slow to import
 
         ground = hilly_ground(scenario, roads, route, home)

@@ -21,17 +21,18 @@ BANKS_M = (2.5, 6.0)  # rows of points beside a bed
 CUT, FILL = 0.9, 0.6  # the steepest banks, above a road and below it
 SETTLES_M = 22.0  # the hills lean towards a road's height over about this distance
 NEIGHBOURS = 16  # stations that have a say in the height at a point
-MARGIN = 0.9  # of the steepest grade, at the centre line. The inner lane of a bend is shorter, and so steeper
+MARGIN = 0.91  # of the steepest grade, since a triangle of the bed may be a little steeper than its centre line
 
 
 @dataclass(frozen=True)
 class Way:
     """A road, a trail or the target's own route."""
 
-    line: Array  # (n, 2) north, east; or (n, 3) with heights, which are then kept
+    line: Array  # (n, 2) north, east; or (n, 3) with the heights that it should have
     half_width_m: float
     steepest: float  # rise over run
     level_ends_m: tuple[float, float] = (0.0, 0.0)  # at junctions, where each road must be level across the other
+    surveyed: bool = False  # its heights are kept, however steep
 
 
 def graded(natural: Heights, ways: Sequence[Way], half_m: float) -> Ground:
@@ -87,12 +88,17 @@ def _scattered(half_m: float) -> Array:
 def _profiles(ways: Sequence[Way], stations: list[Array], wild_m: Array, tree: spatial.cKDTree) -> Array:
     """Heights as near to the natural ones as the grades allow: midway between all in cuttings and all on banks."""
     first, links, rises_m, steepest, given_m = 0, [], [], [], []
+    wanted_m = wild_m.copy()
     for way, spots in zip(ways, stations, strict=True):
         along_m, (start_m, end_m) = distances(spots), way.level_ends_m
         links.append(first + np.arange(len(spots) - 1)[:, None] + (0, 1))
-        rises_m.append(MARGIN * way.steepest * np.diff(np.clip(along_m, start_m, max(along_m[-1] - end_m, start_m))))
+        runs_m = np.diff(np.clip(along_m, start_m, max(along_m[-1] - end_m, start_m)))
+        shorter_m = 0.35 * way.half_width_m * np.hypot(*np.diff(rightward(spots), axis=0).T)  # a bend's inner lane
+        rises_m.append(MARGIN * way.steepest * np.maximum(runs_m - shorter_m, 0))
+        if spots.shape[1] > 2:
+            wanted_m[first : first + len(spots)] = spots[:, 2]
         steepest.append(np.full(len(spots), MARGIN * way.steepest))
-        given_m.append(spots[:, 2] if spots.shape[1] > 2 else np.full(len(spots), np.nan))
+        given_m.append(spots[:, 2] if way.surveyed else np.full(len(spots), np.nan))
         first += len(spots)
     # Ways that meet, cross or run side by side must agree.
     near = tree.query(tree.data, k=NEIGHBOURS, distance_upper_bound=2 * max(way.half_width_m for way in ways))[1]
@@ -103,7 +109,7 @@ def _profiles(ways: Sequence[Way], stations: list[Array], wild_m: Array, tree: s
     others |= ~np.isin(pairs[:, 0], np.concatenate(links)[:, 0])
     edges = np.concatenate((*links, pairs[others]))
     most_m = np.concatenate((*rises_m, (np.concatenate(steepest)[pairs].min(1) * apart_m)[others]))
-    heights_m = (_under(wild_m, edges, most_m) - _under(-wild_m, edges, most_m)) / 2
+    heights_m = (_under(wanted_m, edges, most_m) - _under(-wanted_m, edges, most_m)) / 2
     given = np.concatenate(given_m)
     if (known := ~np.isnan(given)).any():
         far_m = np.abs(given[known]).max() + np.abs(heights_m).max()

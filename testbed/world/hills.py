@@ -1,8 +1,10 @@
 """Seeded hills, and the ground that a scenario's roads and route make of them."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
 from testbed.core.geometry import Array
 from testbed.core.seeds import stream
@@ -11,40 +13,58 @@ from testbed.world.grading import Heights, Way, graded
 from testbed.world.ground import Ground
 from testbed.world.noise import noise
 from testbed.world.roads import Roads
+from testbed.world.routes import distances
+from testbed.world.surveying import surveyed, through
 from testbed.world.textures import ROAD_WIDTH_M, Texture
 
 ROAD_GRADE, TRAIL_GRADE, HIGHWAY_GRADE = 0.12, 0.25, 0.06
 TRAIL_BELOW_M = 2.5  # half the width of the narrowest road
+PASS_GRADE, PASS_SHARE = 0.1, 0.35  # a pass rises this steeply, up to this share of the relief
+CREST_M = 12.0  # a crest is rounded over some four times this
 HILL_M = 420.0  # from one summit to the next, about
 MARGIN_M = 110.0  # of detailed ground beyond the outermost road
 
 
 def hilly_ground(scenario: Scenario, roads: Roads, route: Array, home: Array) -> Ground:
-    ways = _ways(scenario, roads, route)
-    half_m = max(float(np.abs(way.line[:, :2]).max()) for way in ways) + MARGIN_M
-    ground = graded(_natural(scenario, roads, half_m), ways, half_m)
+    """`route` is the stretch that the target covers."""
+    target, ways = scenario.target, _ways(roads)
+    half_m = max(float(np.abs(line).max()) for line in (route, *roads.lines.values())) + MARGIN_M
+    natural = _natural(scenario, roads, half_m)
+    if scenario.world.kind == "upland":
+        ways = _over_passes(ways, natural, scenario)
+    if target.route and not target.altitude_m:
+        half_width_m, steepest = (1.5, TRAIL_GRADE) if target.kind in ("person", "cyclist") else (3.0, ROAD_GRADE)
+        if target.route_has_heights:
+            route = surveyed(route, np.array(target.route, float))
+            natural, ways = through(route, natural), _ways(roads)
+        ways.append(Way(route, half_width_m, steepest, surveyed=target.route_has_heights))
+    ground = graded(natural, ways, half_m)
     return ground.lowered(-float(ground.down_m(home)))
 
 
-def _ways(scenario: Scenario, roads: Roads, route: Array) -> list[Way]:
+def _over_passes(ways: list[Way], natural: Heights, scenario: Scenario) -> list[Way]:
+    """Each climbs from its valley to a crest near its middle, and falls to the next valley."""
+    rng, passes = stream(scenario.seed, "passes"), []
+    valleys_m = float(np.mean([natural(way.line[[0, -1]]) for way in ways]))
+    for way in ways:
+        along_m = distances(way.line)
+        crest_m = along_m[-1] * rng.uniform(0.47, 0.53)
+        rise_m = min(PASS_SHARE * scenario.world.relief_m, PASS_GRADE * min(crest_m, along_m[-1] - crest_m))
+        heights_m = np.interp(along_m, (0, crest_m, along_m[-1]), (0, rise_m, 0))
+        heights_m = ndimage.gaussian_filter1d(heights_m, CREST_M / along_m[1], mode="mirror")
+        passes.append(replace(way, line=np.c_[way.line, valleys_m + heights_m]))
+    return passes
+
+
+def _ways(roads: Roads) -> list[Way]:
     style = roads.style
     half_width_m = ROAD_WIDTH_M[style.texture] / 2
     steepest = TRAIL_GRADE if style.half_width_m < TRAIL_BELOW_M else ROAD_GRADE
     steepest = HIGHWAY_GRADE if style.texture == Texture.HIGHWAY else steepest
     level_m = max(half_width_m, style.corner_radius_m) + half_width_m
 
-    def level_end_m(junction: int) -> float:
-        corner = len(roads.exits[junction]) > 2 or style.block_m > 0
-        return level_m if corner else 0.0
-
-    ways = [
-        Way(roads.lines[edge], half_width_m, steepest, (level_end_m(edge[0]), level_end_m(edge[1])))
-        for edge in roads.edges
-    ]
-    if scenario.target.route and not scenario.target.altitude_m:
-        on_foot = scenario.target.kind in ("person", "cyclist")
-        ways.append(Way(route, *((1.5, TRAIL_GRADE) if on_foot else (3.0, ROAD_GRADE))))
-    return ways
+    level_ends_m = (level_m, level_m) if style.block_m else (0.0, 0.0)  # a ring has no crossings
+    return [Way(roads.lines[edge], half_width_m, steepest, level_ends_m) for edge in roads.edges]
 
 
 def _natural(scenario: Scenario, roads: Roads, half_m: float) -> Heights:

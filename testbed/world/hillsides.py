@@ -11,7 +11,7 @@ from testbed.world.site import Site
 from testbed.world.textures import Texture
 
 DRY, WOODED = np.array((1.22, 1.06, 1.05)), np.array((0.5, 0.6, 0.62))
-BARE_SLOPES = (0.45, 1.0)  # from where soil begins to show, to where nothing grows
+BARE_SLOPES = (0.4, 0.85)  # from where soil begins to show, to where nothing grows
 
 
 def woods(site: Site, spots: Array) -> Array:

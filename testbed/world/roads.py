@@ -25,6 +25,7 @@ class Style(NamedTuple):
     corner_radius_m: float
     users: tuple[str, ...]  # drawn from evenly, so repeats are weights
     speed_mps: tuple[float, float]  # of its motor traffic
+    spacing_m: float = SPACING_M
 
 
 _MOTORS = ("sedan", "sedan", "sedan", "hatchback", "hatchback", "suv", "suv", "pickup", "van", "truck")
@@ -34,7 +35,7 @@ STYLES = {
     "field": Style(Texture.TRACK, 160, 10, (1.4,), 3.0, 12, _MOTORS, (5, 11)),
     "park": Style(Texture.PATH, 45, 6, (0.8,), 1.9, 4, ("person", "person", "person", "cyclist"), (3, 5)),
     "highway": Style(Texture.HIGHWAY, 0, 0, (6.6, 3.0), 10.5, 11, (*_MOTORS, "truck"), (13, 24)),
-    "upland": Style(Texture.LANE, 0, 0, (1.6,), 3.7, 11, _MOTORS, (7, 13)),
+    "upland": Style(Texture.LANE, 0, 0, (1.6,), 3.7, 11, _MOTORS, (7, 13), 2.0),
 }
 
 Step = tuple[int, int]  # from one junction to the next
@@ -104,7 +105,7 @@ class Roads:
 
         def turns(came: Step, going: Step) -> bool:
             (a, b), (c, d) = ends[came][2:], ends[going][:2]
-            return bool((b[0] - a[0]) * (d[0] - c[0]) + (b[1] - a[1]) * (d[1] - c[1]) < 0.7 * SPACING_M**2)
+            return bool((b[0] - a[0]) * (d[0] - c[0]) + (b[1] - a[1]) * (d[1] - c[1]) < 0.7 * self.style.spacing_m**2)
 
         return {
             came: [
@@ -127,7 +128,7 @@ class Roads:
             steps.append(step)
             taken[step] = taken[step[::-1]] = taken.get(step, 0) + 1
             turns += turn
-            covered_m += SPACING_M * (len(self.lines[step]) - 1)
+            covered_m += self.style.spacing_m * (len(self.lines[step]) - 1)
         return steps
 
 
@@ -140,7 +141,7 @@ def counted_off(counts: NDArray[np.int_]) -> tuple[NDArray[np.int_], NDArray[np.
 def make_roads(kind: str, size_m: float, rng: np.random.Generator) -> Roads:
     style = STYLES[kind]
     if kind == "upland":
-        junctions, lines = winding_ring(size_m, SPACING_M, rng)
+        junctions, lines = winding_ring(size_m, style.spacing_m, rng)
     else:
         junctions, lines = _ring(size_m, rng) if kind == "highway" else _grid(style, size_m, rng)
     return Roads(style, junctions, lines | {(b, a): line[::-1].copy() for (a, b), line in lines.items()})

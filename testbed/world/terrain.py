@@ -71,7 +71,7 @@ def lay_roads(site: Site) -> None:
                 strips.append(_Strip(line, start_m, start_m + CROSSING_M, Texture.CROSSING, CROSSING_M, -0.02))
         else:
             strips.append(_Strip(line, 0, length_m, texture, 2 * half_m, -0.02 - 0.001 * (number % 8)))
-    meshes = [_paved(site, strips, 16 if town else 4 if site.settings.kind == "upland" else 8)]
+    meshes = [_paved(site, strips, 16 if town else 8 if roads.style.spacing_m > 2 else 2)]
     if roads.style.block_m:
         meshes += _junctions(site, town, half_m)
     site.built.lay(join(*meshes), Layer.ROAD)

@@ -100,7 +100,7 @@ def _hillside(rng: Rng) -> Canvas:
     canvas = _surface(rng, (0.48, 0.5, 0.46), 0.03, 0.045)
     canvas = _blend(canvas, _surface(rng, (0.66, 0.57, 0.58), 0.02, 0.04), 0.45 * _noise(rng, 8, 1.25) + 0.3)
     scrub = 0.75 * _noise(rng, 8, 1.25) + 0.7 * _noise(rng, 70, 1.3)
-    canvas = _blend(canvas, _surface(rng, (0.33, 0.36, 0.36), 0.05, 0.14), (scrub - 0.85) * 2.2)
+    canvas = _blend(canvas, _surface(rng, (0.37, 0.39, 0.38), 0.05, 0.1), (scrub - 0.85) * 2.2)
     canvas[..., 3] = 0.5 + 0.13 * _noise(rng, 16, 1.0)
     return canvas
 

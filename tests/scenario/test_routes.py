@@ -42,7 +42,12 @@ def test_numberings_and_notes_are_passed_over(route, text):
         ([[-33.86, 151.2], [-33.9, 151.25]], "looks like degrees"),
         ("lat,lon\n47.3977,8.5456\n47.3990,8.5456", "Latitude and longitude"),
         ("t_s,north_m,east_m\n0,0,0\n1,9,9", "'t_s'.*no times"),
-        ("north_m,east_m,down_m\n0,0,0\n9,9,-1", "'down_m'.*no heights"),
+        ("north_m,east_m,alt\n0,0,0\n9,9,-1", "'alt'.*head it up_m"),
+        ("north_m,east_m,down_m,up_m\n0,0,0,0\n9,9,-1,1", "Keep one column of heights"),
+        ("north_m,east_m,up_m\n0,0,3\n9,9,\n20,9,4", "line 3"),
+        ("north_m,east_m,up_m\n0,0,3\n9,9,NaN", "line 3: up_m should be a number"),
+        ([[0, 0, 1], [9, 9]], "a height at every waypoint"),
+        ([[0, 0, 1], [9, 9, "high"]], "route should be a plain number"),
         ("north_m,east_m,Speed (km/h)\n0,0,4\n9,9,4", "'Speed.*no speeds"),
         ("north_m,east_m,action\n0,0,go\n9,9,stop", "'action' would not be flown"),
         ("north_m,east_m,\n0,0,\n9,9,5", "'3' would not be flown"),
@@ -65,6 +70,13 @@ def test_numberings_and_notes_are_passed_over(route, text):
 def test_what_would_be_flown_wrongly_is_refused(route, given, message):
     with pytest.raises(BadInputError, match=message):
         route(given)
+
+
+@pytest.mark.parametrize(
+    "text", ["up_m,north_m,east_m\n488,0,0\n490.5,30,0", "north_m,east_m,Down (m)\n0,0,-488\n30,0,-490.5"]
+)
+def test_heights_are_read_as_up(route, text):
+    assert route(text) == [(0, 0, 488), (30, 0, 490.5)]
 
 
 @pytest.mark.parametrize("points", [[(0, 0), (1.5, 0)], [(0, 0), (0.5, 0)], [(47, 8), (48.5, 8)]])
