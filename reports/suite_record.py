@@ -235,7 +235,17 @@ def load_record(place: Path) -> SuiteRecord:
     late = (read_result(path.parent, run) for run in missing)
     record.fill(record.runs + [run for run in late if run and run.sitting == record.sitting])
     record.settle_conditions()
+    if record.format == 1:
+        _name_the_rig(record)
     return record
+
+
+def _name_the_rig(record: SuiteRecord) -> None:
+    """Format 1 flew every run with the ideal rig, which it had no name for."""
+    if "rig" not in record.conditions:
+        record.conditions["rig"] = "ideal"
+        for case in record.cases:
+            case.command += ["--set", "rig=ideal"] * bool(case.command)
 
 
 def _parse(path: Path) -> SuiteRecord:

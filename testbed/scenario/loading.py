@@ -14,6 +14,7 @@ from testbed.core.errors import BadInputError
 from testbed.core.plugins import nearest
 from testbed.scenario.camera import calibration_settings
 from testbed.scenario.documents import Key, parse, read_document
+from testbed.scenario.format_1 import migrated
 from testbed.scenario.problems import describe
 from testbed.scenario.safety import SAFETY
 from testbed.scenario.schema import Scenario
@@ -116,7 +117,7 @@ def _read(path: Path, places: dict[Key, str], children: tuple[Path, ...]) -> Dat
         base = _read(parent, places, (*children, path.resolve()))
         base = {key: value for key, value in base.items() if key not in ("name", "description")}
     places.update(own_places)
-    return _merge(base, _with_files(data, path.parent))
+    return _merge(base, _with_files(migrated(data), path.parent))
 
 
 def _with_files(data: Data, folder: Path) -> Data:

@@ -26,3 +26,11 @@ def test_it_opens_and_scores_as_it_did(tmp_path):
 def test_its_scenario_still_loads():
     scenario = load_scenario(STORED / "scenario.yaml")
     assert (scenario.name, scenario.duration_s, scenario.camera.width) == ("night_chase", 2, 320)
+
+
+def test_its_rig_was_ideal_and_a_written_scenario_takes_the_default(tmp_path):
+    shutil.copy(STORED / "scenario.yaml", tmp_path / "kept.yaml")
+    (tmp_path / "child.yaml").write_text("extends: kept.yaml\nseed: 2")
+    (tmp_path / "written.yaml").write_text("telemetry: {latency_ms: 30}")
+    rigs = [load_scenario(tmp_path / f"{name}.yaml").rig for name in ("kept", "child", "written")]
+    assert rigs == ["ideal", "ideal", "typical"]

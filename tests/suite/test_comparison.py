@@ -123,6 +123,8 @@ def test_never_and_an_earlier_collision_flatter_no_comparison(made_up):
         ({"trackers": ["truth"]}, "tracker.name"),
         ({"seeds": "1"}, "seeds"),
         ({"settings": ["duration_s=2"]}, "duration_s"),
+        ({"settings": ["rig=ideal"]}, "rig: typical, then ideal"),
+        ({"settings": ["rig_scale=0.1"]}, "rig_scale"),
         ({"settings": ["target.speed_mps=0.1"]}, "target.speed_mps"),
         ({"settings": ["world.wind.speed_mps=0"]}, "world.wind"),
         ({"settings": ["follow.distance_m=9"]}, "follow.distance_m"),
@@ -162,7 +164,7 @@ def test_a_setting_that_the_baseline_did_not_know_counts_as_its_default(plan_of)
 
 def test_flying_low_or_shaking_regresses_and_an_easier_chase_is_another_test(command, suite_file):
     path, parts = (
-        suite_file(seeds=3, trackers="truth", settings={"duration_s": 4}),
+        suite_file(seeds=3, trackers="truth", settings={"duration_s": 4, "rig": "ideal"}),
         Path(__file__).with_name("parts.py"),
     )
     assert command("suite", path, "--out=before")[0] == 0
@@ -211,6 +213,17 @@ def test_a_stored_baseline_of_format_1_opens(tmp_path):
         (tmp_path / "baseline.json").write_text(json.dumps(stored | change))
         with pytest.raises(BadInputError, match=message):
             load_record(tmp_path)
+
+
+def test_format_1_was_flown_with_the_ideal_rig(plan_of):
+    stored = load_record(Path(__file__).with_name("baseline.json"))
+    for rig, expected in (("typical", [("ideal", "typical", True)]), ("ideal", [])):
+        today = plan_of("scenarios: night_chase\nseeds: 2", settings=[f"rig={rig}"]).record
+        today.fill(stored.runs)
+        found = compare(stored, today, other_test=True).differences
+        assert [(each.baseline, each.candidate, each.of_test) for each in found if "rig" in each.name] == expected
+    suite = load_record(Path(__file__).with_name("format_1_suite"))
+    assert all(case.command[-2:] == ["--set", "rig=ideal"] for case in suite.cases)
 
 
 def test_a_margin_that_is_asked_for_is_never_skipped(command, made_up, tmp_path):
