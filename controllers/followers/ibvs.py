@@ -11,7 +11,7 @@ import numpy as np
 
 from testbed.controllers.estimation.poses import PoseHistory
 from testbed.controllers.types import Mission, Setpoint, Situation
-from testbed.core.geometry import reach_to_ground, to_matrix, wrap
+from testbed.core.geometry import multiply, reach_to_ground, to_matrix, wrap
 
 BLIND_S = 3.0  # it keeps its speed for this long without a box, then stops
 DERIVATIVE_LAG_S = 0.1
@@ -70,8 +70,8 @@ class Ibvs:
                 self._forward = self._range.integral = 0.0
             return Setpoint((self._forward, 0.0, -climb), phase="coast" if self._forward else "hold")
         self._blind_s = 0.0
-        pose = self._poses.at(now.sighting.t_s)
-        north, east, down = (to_matrix(pose.attitude) @ mission.camera.ray(np.array(box.center))).tolist()
+        camera = multiply(self._poses.at(now.sighting.t_s).attitude, now.mount_turn)
+        north, east, down = (to_matrix(camera) @ mission.camera.ray(np.array(box.center))).tolist()
         level = math.hypot(north, east)
         if mission.target_flies:
             depth_m = mission.target_size_m * mission.camera.focal_px / math.sqrt(box.width * box.height)

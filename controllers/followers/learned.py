@@ -15,7 +15,7 @@ from testbed.controllers.estimation.poses import PoseHistory
 from testbed.controllers.spaces import TRACK, Interface, make_rig
 from testbed.controllers.types import Mission, Setpoint, Sighting, Situation
 from testbed.core.errors import BadInputError, CouldNotFinishError
-from testbed.core.geometry import Intrinsics
+from testbed.core.geometry import Intrinsics, multiply
 from testbed.tracker.types import Box
 
 METADATA_KEY, FORMAT = "uav-testbed", 1
@@ -43,13 +43,11 @@ class Translator:
             self._sighting = sighting
             if sighting.box:
                 pose = self._poses.at(sighting.t_s)
-                at = pose.position.tolist()
-                spaces.sight(
-                    rig, memory, sighting.t_s, self._plain(sighting.box), sighting.confidence, at, pose.attitude
-                )
+                at, camera = pose.position.tolist(), multiply(pose.attitude, now.mount_turn)
+                spaces.sight(rig, memory, sighting.t_s, self._plain(sighting.box), sighting.confidence, at, camera)
             else:
                 spaces.miss(memory, sighting.t_s)
-        track, camera = [0.0] * len(TRACK), vehicle.camera(self._mission).attitude
+        track, camera = [0.0] * len(TRACK), multiply(vehicle.camera(self._mission).attitude, now.mount_turn)
         position, velocity = vehicle.position.tolist(), vehicle.velocity.tolist()
         spaces.observe(rig, memory, now.t_s, vehicle.t_s, position, velocity, vehicle.attitude, camera, track)
         return np.array(track, np.float32)

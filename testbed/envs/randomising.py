@@ -11,27 +11,23 @@ from testbed.scenario.problems import describe
 from testbed.scenario.schema import Scenario
 
 Ranges = Mapping[str, tuple[float, float] | list[Any]]  # a pair is an even spread, and a list is a choice
-USUAL: Ranges = {
+USUAL: Ranges = {  # the rig draws its own errors
     "world.light": ["noon", "afternoon", "overcast", "dusk", "night"],
     "world.wind.speed_mps": (0, 6),
     "world.wind.from_deg": (0, 360),
     "world.wind.gust_mps": (0, 2),
     "target.behaviour": ["cruise", "cruise", "stop_and_go", "evade"],
     "airframe.mass_kg": (1.2, 1.9),
-    "airframe.thrust_to_weight": (1.8, 2.4),
     "airframe.motor_lag_ms": (20, 50),
     "airframe.drag_per_s": (0.08, 0.25),
     "camera.vibration_deg": (0, 0.15),
     "camera.drop_share": (0, 0.1),
     "camera.latency_ms": (20, 200),
     "telemetry.latency_ms": (10, 40),
-    "telemetry.clock_offset_ms": (-10, 10),
-    "telemetry.mount_error_deg": (-0.5, 0.5),
-    "telemetry.focal_error": (-0.02, 0.02),
 }
 FIXED = (
     *("seed", "camera.width", "camera.height", "controller.rate_hz", "tracker.name", "tracker.options", "faults"),
-    *("renderer", "autopilot.backend", "autopilot.executable", "autopilot.start"),
+    *("depth.width", "depth.height", "renderer", "autopilot.backend", "autopilot.executable", "autopilot.start"),
 )
 
 
@@ -77,7 +73,7 @@ def _is_count(section: Any, key: str) -> bool:
 
 
 def _changed(scenario: Scenario, values: dict[str, Any]) -> Scenario:
-    data = scenario.model_dump(mode="json", exclude_none=True)
+    data = scenario.model_dump(mode="json", exclude_none=True, exclude_unset=True)  # which a rig may draw
     for key, value in values.items():
         section, (*sections, name) = data, key.split(".")
         for each in sections:

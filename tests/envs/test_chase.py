@@ -41,7 +41,7 @@ def test_hovering_loses_the_target(chase):
 def test_a_seeded_reset_after_a_crash_equals_a_fresh_environment(chase):
     """With a long delay, so that frames of the crash are still on their way."""
     settings = {"follow": {"height_m": 1, "distance_m": 4}, "target.speed_mps": 0.1}
-    settings |= {"camera.latency_ms": 300, "tracker.latency_ms": 30}
+    settings |= {"camera.latency_ms": 300, "tracker.latency_ms": 30, "rig": "ideal"}
     arguments = {"settings": settings, "observation": "both", "tracker": "ossl", "action": "rates", "control_hz": 10}
 
     def episode(env):

@@ -21,9 +21,12 @@ from testbed.controllers.spaces import TRACK
 from testbed.core.errors import BadInputError
 from testbed.envs.export import save_policy
 from testbed.envs.sb3 import Actor, FollowVecEnv
+from testbed.envs.surrogate.settings import refuse_unmodelled
 from testbed.envs.surrogate.tracker_model import QUANTILES, Spells, TrackerModel, as_text
 from testbed.loop.briefing import brief
 from testbed.scenario.loading import load_scenario
+from testbed.scenario.rig import rigged
+from testbed.scenario.schema import Scenario
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 MISSION = brief(load_scenario("day_chase"), (0, 0))
@@ -34,7 +37,7 @@ EXACT = {
     "velocity_noise_mps": 0,
     "attitude_noise_deg": 0,
 }  # for flights that the envelope steers
-CLOSE = {"follow": {"height_m": 1, "distance_m": 4}, "target.speed_mps": 0.1, "camera.latency_ms": 400}
+CLOSE = {"follow": {"height_m": 1, "distance_m": 4}, "target.speed_mps": 0.1, "camera.latency_ms": 400, "rig": "ideal"}
 
 
 def test_both_checkers_pass():
@@ -85,7 +88,7 @@ TURN = 0.10025  # a yaw rate that MAVLink carries unrounded; near the fence Chas
 )
 def test_both_keep_a_bolting_agent_inside_the_same_envelope(chase, follow, kind, action):
     arguments = {"action": kind, "tracker": "truth", "control_hz": 10, "lost_after_s": math.inf}
-    settings, paths = {"follow": LIMITS, "telemetry": EXACT}, []
+    settings, paths = {"follow": LIMITS, "rig": "ideal", "telemetry": EXACT | {"height_drift_m": 0.15}}, []
     with chase(settings, **arguments) as one:
         for env, given in ((one, action), (follow(1, settings, 1, **arguments), [action])):
             start = env.reset(seed=1)[1]["position"]
@@ -116,6 +119,33 @@ def test_a_policy_sees_and_earns_the_same_in_chase(chase, follow, gains, scenari
     assert apart[:, SEEN].max() < 1e-5 and apart[:, AGE].max() < 0.003
     assert apart[:, :15].max() < 0.02  # the box and the telemetry
     assert apart.mean(0).max() < 0.08
+
+
+def test_each_seed_has_the_errors_of_its_own_rig(follow):
+    """The drone hovers, and `truth` leaves a gimbal's errors as they are."""
+    settings = {"duration_s": 31, "target.speed_mps": 0.01, "telemetry": EXACT}
+    envs = follow(6, settings, 6, tracker="truth", control_hz=10, gimbal="locked")
+    envs.reset(seed=1)
+    tracks, *_, infos = zip(*(envs.step(np.zeros((6, 4))) for _ in range(300)), strict=True)
+    rigs = [rigged(load_scenario("day_chase", seed=seed)).telemetry for seed in range(1, 7)]
+    height_m = 12 * (1 + tracks[-1][:, TRACK.index("height")])
+    np.testing.assert_allclose(height_m - infos[-1]["height_m"], [each.height_drift_m for each in rigs], atol=0.02)
+    late_ms = -1000 * np.array(tracks)[5:30, :, AGE].mean(0)
+    assert np.corrcoef(late_ms, [each.clock_offset_ms for each in rigs])[0, 1] > 0.95
+
+
+def test_with_pictures_the_mount_is_found_as_in_chase(chase, follow, gains):
+    settings = {"duration_s": 8, "camera.width": 320, "camera.height": 240, "camera.fps": 15}
+    settings |= {"telemetry.mount_pitch_deg": 4, "tracker.latency_ms": 30}
+    arguments = {"gimbal": "locked", "action": "velocity_change", "control_hz": 10}
+    with chase(settings, **arguments) as one:
+        batch, pitch = follow(1, settings, 1, **arguments), TRACK.index("camera_pitch")
+        (track, _), (tracks, _) = one.reset(seed=2), batch.reset(seed=2)
+        pitches = [(track[pitch], tracks[0, pitch])]
+        for _ in range(79):
+            track, tracks = one.step(track @ gains)[0], batch.step(tracks @ gains)[0]
+        pitches.append((track[pitch], tracks[0, pitch]))
+    np.testing.assert_allclose(np.degrees(np.add(pitches, math.atan2(12, 15))), [[4, 4], [0, 0]], atol=1.5)
 
 
 def test_a_seeded_reset_after_a_crash_equals_a_fresh_environment(follow):
@@ -216,9 +246,11 @@ def test_a_reward_can_be_replaced(follow):
         ({"count": 0}, "num_envs"),
         ({"courses": 4096, "settings": {"duration_s": 3600}}, "GB"),
         ({"observation": "pixels"}, "Chase-v0"),
-        ({"settings": {"rig": "typical"}}, "rig"),
+        ({"settings": {"world.relief_m": 30}}, "world.relief_m"),
+        ({"settings": {"depth": {}, "range_finder": {}}}, "depth, range_finder"),
+        ({"settings": {"autopilot.backend": "px4"}}, "autopilot.backend: px4"),
         ({"settings": {"camera.gimbal_axes": 1}}, "gimbal_axes"),
-        ({"randomise": {"telemetry.stamp_jitter_ms": (0, 3)}}, "stamp_jitter_ms"),
+        ({"randomise": {"world.relief_m": (0, 3)}}, "relief_m"),
         ({"tracker": "csrt"}, "testbed fit"),
         ({"tracker": __file__}, "no tracker model"),
         ({"settings": {"faults": [{"kind": "link_lost", "at_s": 1}]}}, "faults"),
@@ -228,6 +260,15 @@ def test_a_reward_can_be_replaced(follow):
 def test_what_it_cannot_do_is_refused(follow, arguments, said):
     with pytest.raises(BadInputError, match=said):
         follow(**arguments).reset(seed=1)
+
+
+def test_a_setting_is_refused_until_it_is_listed():
+    class Later(Scenario):
+        tide_m: float = 0
+
+    refuse_unmodelled([Later(), *(load_scenario(name) for name in ("cheap_camera", "drone_chase", "occlusion"))])
+    with pytest.raises(BadInputError, match="tide_m"):
+        refuse_unmodelled([Later(tide_m=1)])
 
 
 def test_an_exported_policy_acts_as_the_model_does(tmp_path):

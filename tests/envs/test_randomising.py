@@ -3,6 +3,7 @@ import pytest
 from testbed.core.errors import BadInputError
 from testbed.envs.randomising import USUAL, checked_ranges, draw
 from testbed.scenario.loading import load_scenario
+from testbed.scenario.rig import rigged
 
 SCENARIOS = [load_scenario("day_chase"), load_scenario("fast_motion")]
 
@@ -17,6 +18,13 @@ def test_a_seed_fixes_a_draw_within_the_ranges():
     assert 0 < drawn[0].autopilot.parameters["MPC_XY_P"] < 1
     assert drawn[7] == draw(SCENARIOS, ranges, 7)
     assert drawn[7].airframe == draw(SCENARIOS, USUAL, 7).airframe
+
+
+def test_the_rig_still_draws_what_is_not_randomised():
+    ideal = [load_scenario("day_chase", settings={"rig": "ideal"})]
+    for scenarios, ranges in ((SCENARIOS[:1], USUAL), (ideal, {"rig": ["typical"]})):
+        errors, usual = (rigged(each).telemetry for each in (draw(scenarios, ranges, 7), draw(SCENARIOS[:1], {}, 7)))
+        assert errors.model_copy(update={"latency_ms": usual.latency_ms}).model_dump() == usual.model_dump()
 
 
 @pytest.mark.parametrize(

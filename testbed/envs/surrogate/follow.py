@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,8 @@ from testbed.core.geometry import Array
 from testbed.envs.randomising import extremes
 from testbed.envs.rewards import Truth
 from testbed.envs.surrogate import fleet, stepping
-from testbed.envs.surrogate.courses import SAMPLE_SIZE, Courses, make_courses, past_steps
+from testbed.envs.surrogate.courses import MOMENT, SAMPLE_SIZE, Courses, make_courses, past_steps
+from testbed.envs.surrogate.settings import refuse_unmodelled
 from testbed.envs.surrogate.tracker_model import load_tracker_model
 from testbed.envs.task import Scenarios, Task, checked_render_mode, privileged
 from testbed.reports.video import draw_boxes
@@ -28,12 +28,6 @@ from testbed.world.routes import SAMPLE_S
 
 MAX_ENVS, MAX_COURSES, MAX_BYTES = 262_144, 4096, 2_000_000_000
 PADDING = 8  # rows that lie a power of two apart would push each other out of the processor's cache
-ONLY: dict[str, tuple[Any, ...]] = {  # the values that the surrogate can fly
-    **{"faults": ([], ()), "autopilot.backend": ("embedded",), "rig": ("ideal",)},
-    **{"camera.calibration": (None,), "camera.gimbal_axes": (2, 3), "telemetry.gimbal_report_hz": (None,)},
-    **{f"telemetry.{name}_ms": (0,) for name in ("clock_drift", "stamp_jitter", "delay_jitter")},
-    **{"telemetry.height_drift_m": (0,), "telemetry.first_box_slack": (0,)},
-}
 Info = dict[str, Any]
 Indices = NDArray[np.int64]
 Track = NDArray[np.float32]
@@ -79,10 +73,8 @@ class FollowVectorEnv(VectorEnv[Track, Track, Any]):
         scenarios, self.interface = self._task.scenarios, self._task.interface
         if tracker is None and len({each.tracker.name for each in scenarios}) > 1:
             raise BadInputError("The scenarios name different trackers. Choose one with `tracker`.")
-        flown = scenarios + extremes(scenarios, self._task.ranges)
-        if lacking := [key for key, only in ONLY.items() if any(attrgetter(key)(each) not in only for each in flown)]:
-            raise BadInputError(f"Follow-v0 cannot fly this scenario's {', '.join(lacking)}. Use testbed/Chase-v0.")
-        a_second = (SAMPLE_SIZE / SAMPLE_S + 2 * self.interface.control_hz) * 4
+        refuse_unmodelled(scenarios + extremes(scenarios, self._task.ranges))
+        a_second = SAMPLE_SIZE * 4 / SAMPLE_S + MOMENT.itemsize * self.interface.control_hz
         _fits(courses * max(each.duration_s for each in scenarios) * a_second, "Use fewer courses or shorter episodes.")
         self.tracker_model = load_tracker_model(tracker or scenarios[0].tracker.name)
         self._tracker, self._mode = stepping.tracker_row(self.tracker_model), AutoresetMode(autoreset_mode)
@@ -116,7 +108,7 @@ class FollowVectorEnv(VectorEnv[Track, Track, Any]):
         courses = self._courses
         if courses is None or seed != self._seed:
             scenarios = [self._task.scenario_for(seed + index) for index in range(self._count)]
-            courses = make_courses(scenarios, self.interface, self.tracker_model.latency_ms)
+            courses = make_courses(scenarios, self.interface, self.tracker_model)
         blocks, depth = math.ceil(self.num_envs / fleet.LANES), past_steps(courses)
         _fits(blocks * depth * fleet.PAST.itemsize, "Use fewer environments or shorter delays.")
         self._courses, self._seed, self._clock = courses, seed, 0

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from testbed.autopilot.faults import HEIGHT_DRIFTS_FOR_S
 from testbed.autopilot.wire import rounded
 from testbed.compiler import jit
 from testbed.controllers import spaces
@@ -80,9 +81,11 @@ def advance(batch: Batch, courses: Courses, clock: int, actions: Array, ticks: i
             now = (clock + step) % past.shape[1]
             if step % steps == 0:
                 for i in range(lanes):
-                    course = facts[episodes[first + i].course]
+                    episode = episodes[first + i]
+                    course, t_s = facts[episode.course], (episode.step * ticks * steps + step) * STEP_S
                     late = course.telemetry_steps  # a negative index wraps, as the ring does
                     hear(block, i, past[b, now - late].rows, past[b, now - course.attitude_steps].rows, late)
+                    block.heard[POSITION + 2, i] -= course.height_drift_m * min(t_s * (1 / HEIGHT_DRIFTS_FOR_S), 1.0)
                 send(block, facts[0].rig.action == spaces.RATES, steps * STEP_S)
             for i in range(lanes if step % WIND_EVERY == 0 else 0):
                 episode = episodes[first + i]
@@ -110,12 +113,13 @@ def sense(
     batch: Batch, courses: Courses, clock: int, which: Any, tracker: Any, rng: Any, tracks: Any, truth: Any
 ) -> None:
     """Fill the row of `tracks` and the column of `truth` of each of those episodes."""
-    (_, past, episodes), (facts, samples, ages_s, _), newest = batch, courses, clock % batch.past.shape[1]
+    (_, past, episodes), (facts, samples, moments, _), newest = batch, courses, clock % batch.past.shape[1]
     for n in which:
         episode, b, i = episodes[n], n // LANES, n % LANES
         course = facts[episode.course]
         rig, now_s = course.rig, episode.step * course.rig.period_s
-        age_s, stamp_age_s = ages_s[episode.course, episode.step, 0], ages_s[episode.course, episode.step, 1]
+        moment = moments[episode.course, episode.step]
+        age_s, stamp_age_s, mount = moment.age_s, moment.stamp_age_s, moment.mount
         if not episode.step:
             _begin(episode, rig, rng)
             age_s = stamp_age_s = 0.0
@@ -129,15 +133,18 @@ def sense(
                 spaces.miss(episode.memory, now_s - stamp_age_s)
             else:
                 box, confidence = (edges[0], edges[1], edges[2] - edges[0], edges[3] - edges[1]), 1.0
-                if now_s - age_s >= 1e-6:  # the first box is the operator's
+                if now_s - age_s >= 1e-6:
                     box, confidence = _blurred(episode, course, tracker[0], box, now_s - age_s, rng)
-                at, _, _, camera = _reported(course, stamped, stamped, i, samples, episode.course, now_s - age_s)
+                elif course.has_pictures or not episode.step:  # `truth` takes no notice of the operator's box
+                    box = _loosened(box, course.first_box)
+                turned = past[b, newest - _steps(stamp_age_s + course.attitude_skew_s)].rows
+                at, _, _, camera = _reported(course, mount, stamped, turned, i, samples, episode.course, now_s - age_s)
                 spaces.sight(rig, episode.memory, now_s - stamp_age_s, box, confidence, at, camera)
             episode.exposed_s = now_s - age_s
         sent, state_s = newest - course.telemetry_steps, now_s - course.telemetry_steps * STEP_S
         rows, lagging = past[b, sent].rows, past[b, newest - course.attitude_steps].rows
-        position, velocity, attitude, camera = _reported(course, rows, lagging, i, samples, episode.course, state_s)
-        spaces.observe(rig, episode.memory, now_s, state_s, position, velocity, attitude, camera, tracks[n].values)
+        at, velocity, attitude, camera = _reported(course, mount, rows, lagging, i, samples, episode.course, state_s)
+        spaces.observe(rig, episode.memory, now_s, state_s, at, velocity, attitude, camera, tracks[n].values)
         _measure(course, past[b, newest].rows, i, samples, episode.course, now_s, truth, n)
         truth[OUT_OF_TIME, n] = episode.step >= course.steps
 
@@ -176,12 +183,12 @@ def _sum(a: Vector, b: Vector, sign: float) -> Vector:
 @inlined
 def _camera(course: Any, rows: Array, i: int, mount: Array) -> Quaternion:
     carrier = quaternion(rows, PAST_GIMBAL if course.rig.has_gimbal else ATTITUDE, i)
-    return multiply(carrier, (mount[0], mount[1], mount[2], mount[3]))
+    return multiply(carrier, (float(mount[0]), float(mount[1]), float(mount[2]), float(mount[3])))
 
 
 @inlined
 def _reported(
-    course: Any, rows: Array, lagging: Array, i: int, samples: Array, number: int, t_s: float
+    course: Any, mount: Array, rows: Array, lagging: Array, i: int, samples: Array, number: int, t_s: float
 ) -> tuple[Vector, Vector, Quaternion, Quaternion]:
     """Position, velocity, attitude and the camera's attitude, with the errors of telemetry and calibration."""
     x, y, z = _sampled(samples, number, t_s, TILT_ERROR)
@@ -190,7 +197,7 @@ def _reported(
         _sum(vector(rows, POSITION, i), _sampled(samples, number, t_s, POSITION_ERROR), 1.0),
         _sum(vector(rows, VELOCITY, i), _sampled(samples, number, t_s, VELOCITY_ERROR), 1.0),
         multiply(tilt, quaternion(lagging, ATTITUDE, i)),
-        multiply(tilt, _camera(course, rows if course.rig.has_gimbal else lagging, i, course.calibrated_mount)),
+        multiply(tilt, _camera(course, rows if course.rig.has_gimbal else lagging, i, mount)),
     )
 
 
@@ -234,6 +241,12 @@ def _bounds(points: Array, at: Vector, u: Vector, v: Vector, w: Vector, k1: floa
         bent = distortion(k1, x * x + y * y)
         left, top, right, bottom = min(left, x * bent), min(top, y * bent), max(right, x * bent), max(bottom, y * bent)
     return left, top, right, bottom
+
+
+@inlined
+def _loosened(box: Edges, shares: Array) -> Edges:
+    left, top, width, height = box
+    return left + shares[0] * width, top + shares[1] * height, shares[2] * width, shares[3] * height
 
 
 @inlined
