@@ -181,7 +181,7 @@ class Scenario(Section):
     """Fixes the world, the route, the traffic and all noise."""
     duration_s: Number = Field(60, ge=0.5, le=3600)
     """Length of the chase, after take-off."""
-    rig: Annotated[Literal["ideal", "typical"], AnyCase] = "ideal"
+    rig: Annotated[Literal["ideal", "typical"], AnyCase] = "typical"
     """`typical` draws an ordinary drone's errors from the seed. A setting that is given is not drawn."""
     rig_scale: Number = Field(1, ge=0.1, le=2)
     """Multiplies the errors that are drawn."""

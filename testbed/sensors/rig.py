@@ -29,6 +29,7 @@ class Rig:
             zip(("mount_roll_deg", "mount_pitch_deg", "mount_yaw_deg"), self._errors.mount_errors_deg, strict=True)
         )
         true |= {"stamp_error_ms": 1000 * self.stamp_error_s(t_s), "readout_ms": self._camera.readout_ms}
+        true |= {"focal_error_percent": 100 * self._errors.focal_error}
         return {
             name: f"{value:.1f} ± {sigma:.1f}, and truly {true[name]:.1f}" for name, (value, sigma) in found.items()
         }

@@ -11,6 +11,7 @@ from testbed.reports.record import load_run
 from testbed.scenario.loading import load_scenario
 
 CHEAP = {"autopilot.link": "direct", "camera.width": 320, "camera.height": 240, "camera.fps": 15, "world.traffic": 0}
+CHEAP |= {"rig": "ideal"}  # each test gives the errors that it is about
 CREEPING = """
 from testbed.tracker.registry import make_tracker
 

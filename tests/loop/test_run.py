@@ -62,7 +62,7 @@ def test_a_seed_gives_the_same_tables_with_sleeps_and_without_mavsdk(tmp_path, q
         assert len({(tmp_path / name / table).read_text() for name in (*changes, "stored")}) == 1
     metrics = score(load_run(tmp_path / "plain"))
     assert metrics["tracking"]["on_target"] > 0.9
-    assert metrics["timing"]["end_to_end_ms_median"] == pytest.approx(100)
+    assert metrics["timing"]["end_to_end_ms_median"] == pytest.approx(100, abs=3)  # the rig's delay jitters
 
 
 EMBEDDED = [name for name in shipped() if not name.startswith(("airsim", "hil", "full"))]

@@ -32,7 +32,7 @@ class Askew:
     def step(self, now): ...
 """
 CHEAP = {"autopilot.link": "direct", "camera.width": 160, "camera.height": 120, "camera.fps": 10, "duration_s": 10}
-CHEAP |= {"controller.compute_ms": 0}
+CHEAP |= {"controller.compute_ms": 0, "rig": "ideal"}
 EMPTY = {"world.kind": "field", "world.traffic": 0}
 
 
