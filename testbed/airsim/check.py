@@ -5,9 +5,13 @@ from contextlib import closing
 
 import numpy as np
 
+from testbed.airsim.frames import LEVEL
 from testbed.airsim.level import OUR_OBJECTS, connect
 from testbed.airsim.renderer import AirSimRenderer, Report, chase_view
+from testbed.airsim.terrain import place
 from testbed.core.errors import CouldNotFinishError
+from testbed.core.geometry import Pose
+from testbed.flight.body import SENSED_M
 from testbed.render.lighting import make_lighting
 from testbed.render.shots import Shot
 from testbed.scenario.schema import Scenario
@@ -15,7 +19,7 @@ from testbed.sensors.lens import Lens
 from testbed.sensors.truth import find_truth
 from testbed.world.build import World, build_world
 
-FRAMES = 20
+FRAMES, ROUTE_SPOTS = 20, 30
 
 
 def check(scenario: Scenario, report: Report) -> None:
@@ -23,6 +27,9 @@ def check(scenario: Scenario, report: Report) -> None:
     world, lens = build_world(scenario), Lens(scenario.camera)
     light = make_lighting(scenario.world, world.sun_azimuth)
     with closing(AirSimRenderer(scenario, world, light, lens.ideal, report)) as renderer:
+        world = renderer.world
+        if world.own_level:
+            report("route", _nearest_miss(scenario, renderer))
         began = time.perf_counter()
         shots = [_shot(scenario, world, frame / scenario.camera.fps % scenario.duration_s) for frame in range(FRAMES)]
         truths = [find_truth(shot, lens, renderer) for shot in shots]
@@ -38,6 +45,15 @@ def check(scenario: Scenario, report: Report) -> None:
         if left := client.call("simListSceneObjects", OUR_OBJECTS):
             raise CouldNotFinishError(f"{len(left)} spawned objects could not be removed. Restart AirSim.")
     report("restored", "every spawned object is gone")
+
+
+def _nearest_miss(scenario: Scenario, renderer: AirSimRenderer) -> str:
+    times_s = np.linspace(0, scenario.duration_s, ROUTE_SPOTS)
+    places = [chase_view(scenario, renderer.world, t_s).position for t_s in times_s]
+    gaps_m = [renderer.surroundings.gap_m(Pose(each, LEVEL)) for each in places]
+    if (least_m := min(gaps_m)) >= SENSED_M:
+        return f"the follower's place is at least {SENSED_M:g} m from the level at all {ROUTE_SPOTS} spots"
+    return f"the follower's place comes within {least_m:.1f} m of the level, at {place(places[gaps_m.index(least_m)])}"
 
 
 def _shot(scenario: Scenario, world: World, t_s: float) -> Shot:

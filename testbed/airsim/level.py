@@ -9,6 +9,7 @@ import logging
 import math
 import secrets
 from collections import Counter
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -106,14 +107,20 @@ class Level:
         found_deg, wanted_deg = client.call("simGetCameraInfo", self._camera_name)["fov"], fov_deg(self.camera)
         # Set even if it is right for the scene, since each type of picture has a setting of its own.
         self.change(*(("simSetCameraFov", self._camera_name, each) for each in (wanted_deg, found_deg)))
+        self._fov_deg = wanted_deg
         if abs(client.call("simGetCameraInfo", self._camera_name)["fov"] - wanted_deg) > 0.02:
             raise CouldNotFinishError(f"AirSim did not take a field of view of {wanted_deg:.2f}. {WRITE_SETTINGS}")
 
-    def capture(self, pose: Pose, kinds: list[ImageType], moves: list[Request] | None = None) -> Pictures:
+    def capture(
+        self, pose: Pose, kinds: list[ImageType], moves: list[Request] | None = None, focal_px: float | None = None
+    ) -> Pictures:
         """Pictures of one frame, from the pose, after the moves. Colour is RGB, and depth is in metres."""
         wanted, moves = shifted(pose, -self.vehicle_start), moves or []
         place = "simSetVehiclePose", compose(wanted, self._to_vehicle), True
-        for (_, name, to, _), moved in zip(moves, self.client.call_all([*moves, place]), strict=False):
+        wanted_deg = fov_deg(replace(self.camera, focal_px=focal_px or self.camera.focal_px))
+        zoom = [("simSetCameraFov", self._camera_name, wanted_deg)] * (abs(wanted_deg - self._fov_deg) > 1e-6)
+        self._fov_deg = wanted_deg
+        for (_, name, to, _), moved in zip(moves, self.client.call_all([*moves, place, *zoom]), strict=False):
             # Unreal also answers false to a move that is too small to make.
             if not (
                 moved or math.dist(self.client.call("simGetObjectPose", name).position, to.position) < POSE_WITHIN_M

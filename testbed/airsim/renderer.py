@@ -9,24 +9,26 @@ from testbed.airsim.calls import ImageType
 from testbed.airsim.daylight import reference_level_s
 from testbed.airsim.exposure import Exposer
 from testbed.airsim.frames import looking, shifted
-from testbed.airsim.level import Level
+from testbed.airsim.level import PARKED, Level
 from testbed.airsim.masks import TargetFinder, TargetPixels
+from testbed.airsim.ranging import depth_through
 from testbed.airsim.settings import OUR_KEY, check_exposure, fov_deg, level_name, world_key
 from testbed.airsim.sky import set_sky
 from testbed.airsim.staging import Staging
-from testbed.airsim.survey import DEPTH, SEGMENTATION, surface_below
+from testbed.airsim.surroundings import Surroundings
+from testbed.airsim.survey import DEPTH, SEGMENTATION
+from testbed.airsim.terrain import survey_ground
 from testbed.core.errors import BadInputError, CouldNotFinishError
-from testbed.core.geometry import Array, Intrinsics, Pose, from_euler
+from testbed.core.geometry import Array, Intrinsics, Pose
+from testbed.render.depth import Depth
 from testbed.render.lighting import Lighting
 from testbed.render.shots import Shot, Silhouette, Window
 from testbed.scenario.schema import Scenario
 from testbed.tracker.types import Image
-from testbed.world.build import World
+from testbed.world.actors import Actor
+from testbed.world.build import World, build_world
 
 SCENE = ImageType.SCENE
-GROUND_PROBES, ROUTE_PROBES = 12, 60
-PROBE_FROM_M = 3.0  # above the ground: under any bridge
-UNEVEN_M = 0.5
 Report = Callable[[str, str], None]  # a step of the preparation, and what it found
 
 
@@ -37,15 +39,11 @@ def chase_view(scenario: Scenario, world: World, t_s: float) -> Pose:
     return looking(target.position - behind, target.centre)
 
 
-def place(spot: Array) -> str:
-    return f"north {round(spot[0])}, east {round(spot[1])}"
-
-
 class AirSimRenderer:
     def __init__(
         self, scenario: Scenario, world: World, light: Lighting, camera: Intrinsics, report: Report | None = None
     ) -> None:
-        self._scenario, self._world, self._report = scenario, world, report
+        self._scenario, self.world, self._report = scenario, world, report
         self._reference_s, self._exposer = reference_level_s(light), Exposer(camera)
         self._found = {"name": "airsim"}
         self._shot: Shot | None = None
@@ -62,7 +60,7 @@ class AirSimRenderer:
             self._report(step, finding)
 
     def _prepare(self) -> None:
-        level, scenario, world = self.level, self._scenario, self._world
+        level, scenario, world = self.level, self._scenario, self.world
         settings, camera = scenario.renderer.airsim, level.camera
         self._note("server", level.client.address)
         self._note("dialect", level.client.dialect)
@@ -72,14 +70,13 @@ class AirSimRenderer:
         level.take_camera()
         level.capture(chase_view(scenario, world, 0), [SCENE, DEPTH, SEGMENTATION])
         self._note("camera", f"{settings.camera}, {camera.width}x{camera.height}, {fov_deg(camera):.1f} degrees")
-        self.origin = self._find_ground() if world.own_level else np.array(level.settings[OUR_KEY]["WorldOrigin"])
-        self._note("ground", f"z = {self.origin[2]:.2f} m")
-        if world.own_level:
-            self._note("route", self._check_route())
+        self._stand_on_the_ground()
+        world = self.world
         views = [chase_view(scenario, world, t_s) for t_s in np.linspace(0, scenario.duration_s, 4)]
         self._dim, done = set_sky(level, scenario, [shifted(each, self.origin) for each in views])
         self._note("light", done)
         self._staging = staging = Staging(level, scenario, world, self.origin)
+        self.surroundings = Surroundings(level, self.origin, staging.clear)
         size = " x ".join(f"{side:.2f}" for side in np.ptp(staging.target_points, axis=0))
         self._note("target", f"{staging.target_label}, {size} m, with {staging.count - 1} other objects")
         if settings.truth == "segmentation" and staging.colour is None:
@@ -94,7 +91,7 @@ class AirSimRenderer:
         self._note("truth", ("segmentation" if colour else "depth") + why)
 
     def _load_level(self) -> str:
-        level, scenario, own = self.level, self._scenario, self._world.own_level
+        level, scenario, own = self.level, self._scenario, self.world.own_level
         ours = level.settings.get(OUR_KEY)
         if not own:
             if not ours:
@@ -113,49 +110,26 @@ class AirSimRenderer:
             level.change(("simLoadLevel", wanted), ("simLoadLevel", ours["Level"]))
             level.change(("testbedDrawMargin", True), ("testbedDrawMargin", False))
             level.read_settings()
-        return "your own; the drone does not collide with its scenery" if own else "this scenario's generated world"
+        return "your own" if own else "this scenario's generated world"
 
-    def _route(self, spots: int) -> Array:
-        """North and east, evenly in time from the take-off point to where the target ends."""
-        times_s = np.linspace(0, self._scenario.duration_s, spots - 1)
-        return np.array([self._world.home, *(self._world.cast.at(t_s, 1)[0].position[:2] for t_s in times_s)])
+    def _stand_on_the_ground(self) -> None:
+        """The world is laid out again on the ground of the user's own level."""
+        if not self.world.own_level:
+            self.origin = np.array(self.level.settings[OUR_KEY]["WorldOrigin"])
+        else:
+            self._park_borrowed_actors()
+            home_m, ground = survey_ground(self.level, self._scenario, self.world)
+            self.origin = np.array((0, 0, home_m))
+            self.world = self.world if ground.flat else build_world(self._scenario, ground)
+        relief_m = np.ptp(self.world.ground.down_m(self.world.cast.journeys[:, 0]))
+        self._note("ground", f"z = {self.origin[2]:.2f} m" + f", with {relief_m:.1f} m of relief" * bool(relief_m))
 
-    def _check_route(self) -> str:
-        """Nothing collides with the user's scenery, so a route through some would pass unnoticed."""
-        route, ground_m, covers = self._route(ROUTE_PROBES), self.origin[2], self._world.scenery.obstacles
-        height_m = self._scenario.follow.height_m + self._scenario.target.altitude_m
-        over = []
-        for spot in route:
-            if (np.hypot(*(covers[:, :2] - spot).T) > np.hypot(*covers[:, 3:5].T)).all():
-                top_m = ground_m - surface_below(self.level, np.r_[spot, ground_m - height_m - 60])
-                if top_m > height_m - 1:
-                    raise CouldNotFinishError(
-                        f"Something {top_m:.0f} m tall stands at {place(spot)}, where the drone flies at "
-                        f"{height_m:g} m. Move target.route, or lift the whole chase with renderer.airsim.ground_z_m."
-                    )
-                over += [spot] * bool(top_m > UNEVEN_M)
-        if over:
-            return f"scenery is on or over it at {len(over)} of {len(route)} spots, the first at {place(over[0])}"
-        return f"open to the sky at all {len(route)} spots"
-
-    def _find_ground(self) -> Array:
-        """The flight model and the followers take the ground to be level, so a slope is refused."""
-        if (given_m := self._scenario.renderer.airsim.ground_z_m) is not None:
-            return np.array((0, 0, given_m))
-        _, start, *others = self._route(GROUND_PROBES)
-        ground_m = surface_below(self.level, np.r_[start, -self._scenario.follow.height_m])
-        if math.isinf(ground_m):
-            raise BadInputError(
-                "There is no ground under the first waypoint. Move it, or set renderer.airsim.ground_z_m."
-            )
-        for spot in (self._world.home, *others):
-            if abs(rise_m := ground_m - surface_below(self.level, np.r_[spot, ground_m - PROBE_FROM_M])) > UNEVEN_M:
-                found = "is missing" if math.isinf(rise_m) else f"is {abs(rise_m):.1f} m off that of the first waypoint"
-                raise BadInputError(
-                    f"The ground at {place(spot)} {found}, and the route must be level to {UNEVEN_M} m. Change "
-                    "target.route, or set renderer.airsim.ground_z_m to drive at one height, in the air if need be."
-                )
-        return np.array((0, 0, ground_m))
+    def _park_borrowed_actors(self) -> None:
+        """The user's car may well stand on its route. A wrong name is refused later, with the right ones."""
+        if actors := self._scenario.renderer.airsim.actors:
+            for actor in sorted(set(actors) & set(self.level.client.call("simListSceneObjects", ".*"))):
+                self.level.borrow(actor, None)
+                self.level.client.call("simSetObjectPose", actor, PARKED, True)
 
     def _capture(self, shot: Shot) -> TargetPixels:
         """One call brings the picture and its truth, whichever of them is asked for first."""
@@ -170,8 +144,10 @@ class AirSimRenderer:
         """Depth is slow to send, so with segmentation it is asked for only while part of the target is missing."""
         colour, target = self._finder.colour, shot.actors[0]
         kinds = [SCENE, *[SEGMENTATION] * bool(colour), *[DEPTH] * self._wants_depth]
-        pictures = self.level.capture(shifted(shot.pose, self.origin), kinds, self._staging.moves(shot))
-        where = Pose(target.position, from_euler(0, 0, target.yaw))
+        pictures = self.level.capture(
+            shifted(shot.pose, self.origin), kinds, self._staging.moves(shot.t_s, shot.actors)
+        )
+        where = Pose(target.position, target.attitude)
         self._target = self._finder.find(shot.pose, where, pictures.get(SEGMENTATION), pictures.get(DEPTH))
         self._shot, self._sharp, self._wants_depth = shot, pictures[SCENE], self._target.missing or not colour
 
@@ -186,7 +162,10 @@ class AirSimRenderer:
 
     def picture(self, shot: Shot) -> Image:
         target, brighter = self._capture(shot), math.sqrt(shot.exposure_s * shot.gain / self._reference_s)
-        return self._exposer.expose(self._sharp, shot, target, brighter * self._dim)
+        return self._exposer.expose(self._sharp, shot, target, brighter * self._dim, self.world.ground)
+
+    def depth(self, t_s: float, pose: Pose, actors: list[Actor], lens: Intrinsics, far_m: float) -> Depth:
+        return depth_through(self.level, shifted(pose, self.origin), lens, far_m, self._staging.moves(t_s, actors))
 
     def describe(self) -> dict[str, str]:
         return dict(self._found)

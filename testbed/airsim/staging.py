@@ -11,12 +11,11 @@ from testbed.airsim.level import PARKED, Level
 from testbed.airsim.settings import CUBE, asset_name
 from testbed.airsim.survey import Shape, survey_object
 from testbed.core.errors import BadInputError
-from testbed.core.geometry import Array, Pose, from_euler, to_matrix
+from testbed.core.geometry import Array, Pose, from_euler, multiply, to_matrix
 from testbed.core.plugins import nearest
-from testbed.render.shots import Shot
 from testbed.scenario.renderer import AirSimPiece
 from testbed.scenario.schema import Scenario
-from testbed.world.actors import MODEL
+from testbed.world.actors import MODEL, Actor
 from testbed.world.build import World
 from testbed.world.models import Model
 from testbed.world.routes import SAMPLE_S
@@ -33,7 +32,7 @@ class Prop:
     own_scale: Array
     offset: Array  # of its pivot from the middle of its footprint
     model: Model | None = None
-    at: tuple[float, ...] | None = None  # position and yaw as last set; None when parked
+    at: tuple[float, ...] | None = None  # position and attitude as last set; None when parked
 
 
 class Staging:
@@ -58,7 +57,7 @@ class Staging:
         for piece, row in zip(cover_pieces, covers, strict=True):
             prop = self._bring(piece.model_copy(update={"stretch": True}), False)
             self._fit(prop, 2 * row[3:6])
-            level.client.call(*self._move(prop, row[:3] + np.array((0, 0, row[5])), row[6]))
+            level.client.call(*self._move(prop, Pose(row[:3] + np.array((0, 0, row[5])), from_euler(0, 0, row[6]))))
         target = self._props[0]
         shape = self._shape(target)
         self.colour = shape.colour if self._spawned_show else None
@@ -132,24 +131,30 @@ class Staging:
         if prop.piece.stretch:
             self._level.client.call("simSetObjectScale", prop.name, prop.own_scale * stretch)
 
-    def _move(self, prop: Prop, position: Array, yaw: float) -> Request:
-        pivot = to_world(Pose(position + self._origin, from_euler(0, 0, yaw)), prop.offset)
-        pose = Pose(pivot, from_euler(0, 0, yaw + math.radians(prop.piece.turn_deg)))
-        return "simSetObjectPose", prop.name, pose, True
+    def _move(self, prop: Prop, feet: Pose) -> Request:
+        turned = multiply(feet.attitude, from_euler(0, 0, math.radians(prop.piece.turn_deg)))
+        return "simSetObjectPose", prop.name, Pose(to_world(feet, prop.offset) + self._origin, turned), True
 
-    def moves(self, shot: Shot) -> list[Request]:
-        """What brings the level to the shot's instant."""
-        sample = int(max(shot.t_s, 0) / SAMPLE_S)
+    def moves(self, t_s: float, actors: list[Actor]) -> list[Request]:
+        """What brings the level to that instant."""
+        sample = int(max(t_s, 0) / SAMPLE_S)
         present = np.flatnonzero(~np.isnan(self._world.cast.journeys[sample : sample + 2, :, MODEL].sum(0)))
-        actors, moves = dict(zip(present.tolist(), shot.actors, strict=True)), []
+        return self._moves(dict(zip(present.tolist(), actors, strict=True)))
+
+    def clear(self) -> list[Request]:
+        """What takes every actor out of sight."""
+        return self._moves({})
+
+    def _moves(self, actors: dict[int, Actor]) -> list[Request]:
+        moves = []
         for slot in self._props:
             actor = actors.get(slot)
             if actor and actor.model is not self._props[slot].model:
                 self._cast(slot, actor.model)
-            prop, at = self._props[slot], actor and (*actor.position.tolist(), actor.yaw)
+            prop, at = self._props[slot], actor and (*actor.position.tolist(), *actor.attitude)
             if at != prop.at:
                 parking = "simSetObjectPose", prop.name, PARKED, True
-                moves.append(self._move(prop, actor.position, actor.yaw) if actor else parking)
+                moves.append(self._move(prop, Pose(actor.position, actor.attitude)) if actor else parking)
                 prop.at = at
         return moves
 

@@ -1,4 +1,4 @@
-"""Measuring with depth pictures what AirSim's API does not tell: an object's shape, and the height of the ground."""
+"""Measuring with depth pictures what AirSim's API does not tell: an object's shape."""
 
 import math
 from dataclasses import dataclass
@@ -61,12 +61,3 @@ def _from_all_sides(level: Level, name: str, range_m: float) -> Shape | None:
     colour = int(found[counts.argmax()])
     own = counts.max() > 0.85 * len(colours) and sum((each == colour).sum() for each in outside) < 0.15 * len(colours)
     return Shape(points[kept], spacing_m, tuple(colour.to_bytes(3, "big")) if own else None)
-
-
-def surface_below(level: Level, eye: Array) -> float:
-    """The z of what is under the eye; infinite if nothing is."""
-    pose = looking(eye, eye + np.array((0.02, 0, 1)))  # Unreal's angles are ill-defined straight down
-    depth = level.capture(pose, [DEPTH])[DEPTH]
-    rows, columns = (np.mgrid[-2:3, -2:3].reshape(2, -1).T + np.array(depth.shape) // 2).T
-    z = float(np.median(level.points(pose, depth, rows, columns)[:, 2]))
-    return z if z - eye[2] < 1000 else math.inf

@@ -1,10 +1,12 @@
 """How near the drone comes to things, and what it hits."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from testbed.core.geometry import Pose
 from testbed.flight.body import SENSED_M, Body
 from testbed.reports.rows import PEOPLE_SENSED_M, Collision
 from testbed.world.actors import Actor
@@ -30,8 +32,9 @@ class Proximity:
     So neither a collision nor a near miss depends on the controller's rate.
     """
 
-    def __init__(self, body: Body, world: World) -> None:
-        self._body, self._cast = body, world.cast
+    def __init__(self, body: Body, world: World, level_gap_m: Callable[[Pose], float] | None = None) -> None:
+        """`level_gap_m` measures from the airframe to scenery that the world does not hold."""
+        self._body, self._cast, self._level_gap_m = body, world.cast, level_gap_m
         strides_m = np.linalg.norm(np.diff(world.cast.journeys[..., :3], axis=0), axis=-1)
         self._fastest_mps = float(np.nanmax(strides_m)) / SAMPLE_S + 1
         self._due_s, self._now, self._least = 0.0, Gaps(), Gaps()
@@ -40,6 +43,10 @@ class Proximity:
         """Moves the actors to where they are at that time, and returns the target."""
         body, actors = self._body, self._cast.at(t_s)
         body.surround(actors)
+        if self._level_gap_m:
+            w, x, y, z = body.values[6:10]
+            if (gap_m := self._level_gap_m(Pose(body.state[0, :3], (w, x, y, z)))) < body.gap_m:
+                body.gap_m, body.nearest = gap_m, "the level's scenery"
         people_m = [self._gap_m(each) for each in actors if each.model.body in PEOPLE]
         clearance_m = max(min(body.gap_m, body.above_ground_m()), 0.0)
         self._now = Gaps(clearance_m, self._gap_m(actors[0]), min([*people_m, PEOPLE_SENSED_M]))

@@ -1,6 +1,8 @@
 """The scenario's camera, with the renderer that it names."""
 
-from testbed.core.geometry import Intrinsics
+from collections.abc import Callable
+
+from testbed.core.geometry import Intrinsics, Pose
 from testbed.render.embedded import EmbeddedRenderer
 from testbed.render.lighting import Lighting
 from testbed.render.shots import Renderer
@@ -10,11 +12,23 @@ from testbed.world.build import World
 
 
 def open_camera(scenario: Scenario, world: World, pictures: bool = True) -> Camera:
-    def open_renderer(light: Lighting, lens: Intrinsics) -> Renderer:
+    """Its `world` is the one to fly in, since the user's AirSim level brings its own ground."""
+
+    def open_renderer(light: Lighting, lens: Intrinsics) -> tuple[Renderer, World]:
         if scenario.renderer.backend == "airsim":
             from testbed.airsim.renderer import AirSimRenderer
 
-            return AirSimRenderer(scenario, world, light, lens)
-        return EmbeddedRenderer(world.scenery, light, lens, scenario.renderer.samples)
+            return (airsim := AirSimRenderer(scenario, world, light, lens)), airsim.world
+        return EmbeddedRenderer(world.scenery, light, lens, scenario.renderer.samples), world
 
     return Camera(scenario, world, open_renderer, pictures)
+
+
+def level_gap(camera: Camera) -> Callable[[Pose], float] | None:
+    """How far an airframe is from the scenery of the user's own level, if it flies in one."""
+    if not camera.world.own_level:
+        return None
+    from testbed.airsim.renderer import AirSimRenderer
+
+    assert isinstance(camera.renderer, AirSimRenderer)
+    return camera.renderer.surroundings.gap_m

@@ -6,23 +6,20 @@ from typing import Any
 from testbed.core.geometry import Pose
 from testbed.core.stopwatch import Stopwatch
 from testbed.flight.drone import Drone
-from testbed.render.depth import DepthRenderer
+from testbed.render.depth import DepthRenderer, DepthSource
 from testbed.scenario.schema import Scenario
 from testbed.sensors.capture import Camera
 from testbed.sensors.ranging import Sampler, depth_camera, range_finder
 from testbed.sensors.rig import Rig
 from testbed.stacks.seam import Stack
-from testbed.world.build import World
 
 
 class Ranging:
-    def __init__(
-        self, scenario: Scenario, world: World, camera: Camera, rig: Rig, stack: Stack, stopwatch: Stopwatch
-    ) -> None:
-        self._stopwatch, drawn = stopwatch, scenario.depth and stack.reads_depth
+    def __init__(self, scenario: Scenario, camera: Camera, rig: Rig, stack: Stack, stopwatch: Stopwatch) -> None:
+        self._stopwatch, world, drawn = stopwatch, camera.world, scenario.depth and stack.reads_depth
         self._sensors: list[tuple[Sampler[Any], Callable[[Any], None]]] = []
         if drawn or scenario.range_finder:
-            source = DepthRenderer(world.scenery)
+            source = camera.renderer if isinstance(camera.renderer, DepthSource) else DepthRenderer(world.scenery)
             if scenario.range_finder:
                 self._sensors.append((range_finder(scenario, world, source), stack.add_range))
             if drawn:

@@ -19,7 +19,7 @@ from testbed.core.stopwatch import Stopwatch
 from testbed.flight.drone import STEP_US, Drone
 from testbed.flight.proximity import Gaps, Proximity
 from testbed.loop.briefing import brief
-from testbed.loop.cameras import open_camera
+from testbed.loop.cameras import level_gap, open_camera
 from testbed.loop.ranging import Ranging
 from testbed.loop.tick import Tick, measure_tick
 from testbed.reports.record import planned_rows
@@ -33,6 +33,7 @@ from testbed.stacks.seam import Picture, Stack
 from testbed.tracker.types import Box, Track
 from testbed.world.actors import Actor
 from testbed.world.build import build_world
+from testbed.world.solids import NOTHING
 
 TRUTH_SEES_ABOVE = 0.1  # the `truth` tracker reports nothing when less of the target shows
 
@@ -56,7 +57,7 @@ class Simulation:
     def __init__(self, scenario: Scenario, pictures: bool = True, oracle: bool = False) -> None:
         self.scenario = scenario = rigged(scenario)
         self.rig, self._oracle = Rig(scenario), oracle
-        self.world = world = build_world(scenario)
+        world = build_world(scenario)
         self.mission = brief(scenario, (world.home[0], world.home[1]))
         self.stopwatch, self.t_us = Stopwatch(), 0
         self.ended: str | None = None  # completed or collision
@@ -68,9 +69,11 @@ class Simulation:
         self._setpoint = Setpoint()
         with ExitStack() as parts:
             self.camera = parts.enter_context(closing(open_camera(scenario, world, pictures)))
-            self.drone = Drone(scenario, world.home, world.cast.route.yaw[0], world.scenery.solids, world.ground)
+            self.world = world = self.camera.world
+            solids = NOTHING if world.own_level else world.scenery.solids  # there, AirSim draws the covers its own way
+            self.drone = Drone(scenario, world.home, world.cast.route.yaw[0], solids, world.ground)
             parts.callback(self.drone.body.close)
-            self._proximity = Proximity(self.drone.body, world)
+            self._proximity = Proximity(self.drone.body, world, level_gap(self.camera))
             self.autopilot = parts.enter_context(closing(make_autopilot(scenario, self.drone)))
             self._parts = parts.pop_all()
 
@@ -79,7 +82,7 @@ class Simulation:
         self.stack, self._observer = stack, observer
         self.autopilot.launch(self.scenario.follow.height_m + self.scenario.target.altitude_m)
         self._epoch_us = self.drone.t_us
-        self._ranging = Ranging(self.scenario, self.world, self.camera, self.rig, stack, self.stopwatch)
+        self._ranging = Ranging(self.scenario, self.camera, self.rig, stack, self.stopwatch)
         self._send_telemetry()
         self._ranging.step(self.t_us, self.drone)
         self._film()

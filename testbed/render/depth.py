@@ -2,7 +2,7 @@
 
 import math
 from functools import cache
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import cv2
 import numpy as np
@@ -14,9 +14,8 @@ from testbed.render.surfaces import load_surfaces
 from testbed.world.actors import Actor
 from testbed.world.mesh import LAYER as TEXTURE
 from testbed.world.mesh import Mesh
-from testbed.world.scenery import CENTRE, COUNT, FAR, FIRST, LAYER, NEAR, RADIUS, Layer, Scenery
+from testbed.world.scenery import CENTRE, COUNT, FAR, FIRST, LAYER, NEAR, RADIUS, SUNK_M, Layer, Scenery
 
-SUNK_M = 0.06
 SLACK_M = 10.0  # the camera moves this far before the pieces around it are looked for again
 CUT_OUT_PX, FOLIAGE_CUT = 128, 0.45  # the second as in shaders/common.glsl
 Depth = NDArray[np.float32]  # rows x columns: metres along the axis, and infinite beyond the reach
@@ -32,6 +31,7 @@ def leaf_cut_outs() -> NDArray[np.bool_]:
     return np.array(alphas) >= 255 * FOLIAGE_CUT
 
 
+@runtime_checkable
 class DepthSource(Protocol):
     def depth(self, t_s: float, pose: Pose, actors: list[Actor], lens: Intrinsics, far_m: float) -> Depth:
         """Through a centred pinhole, with no noise."""

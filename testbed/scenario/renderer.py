@@ -41,7 +41,8 @@ class AirSimSettings(Section):
     """`own` is whatever level AirSim has open. `generated` is this scenario's world, which only `testbed airsim serve`
     can draw. `auto` is `own` when `target.route` gives waypoints."""
     ground_z_m: Coordinate | None = None
-    """The ground's place on AirSim's z axis, which points down from the player start. Left out, it is measured."""
+    """Makes the ground level, at this place on AirSim's z axis, which points down from the player start. Left out, it
+    is measured along the route."""
     light: Annotated[Literal["sun", "camera", "level"], AnyCase] = "sun"
     """`sun` sets AirSim's time of day and weather. `camera` sets the weather and makes night by dimming the picture,
     for levels whose sky does not move. `level` sets neither. A night that is not dark is an error in each case."""
@@ -54,10 +55,13 @@ class AirSimSettings(Section):
     occluders: list[AirSimPiece] = Field([], max_length=100)
     """Likewise for the parts of `world.covers_per_min` in your own level. They are always stretched."""
 
+    @property
+    def actors(self) -> list[str]:
+        return [each.actor for each in (self.target, *self.distractors, *self.occluders) if each and each.actor]
+
     @model_validator(mode="after")
     def _actors_once(self) -> "AirSimSettings":
-        actors = [each.actor for each in (self.target, *self.distractors, *self.occluders) if each and each.actor]
-        if len(set(actors)) < len(actors):
+        if len(set(self.actors)) < len(self.actors):
             raise ValueError("names one actor twice, and it cannot be in two places")
         return self
 

@@ -44,10 +44,10 @@ class Camera:
         self,
         scenario: Scenario,
         world: World,
-        open_renderer: Callable[[Lighting, Intrinsics], Renderer],
+        open_renderer: Callable[[Lighting, Intrinsics], tuple[Renderer, World]],
         pictures: bool = True,
     ) -> None:
-        self._settings, self._cast, self._pictures = scenario.camera, world.cast, pictures
+        self._settings, self._pictures = scenario.camera, pictures
         self._suffers = scenario.suffers
         self._last: tuple[Image | None, float, TrueBox] | None = None
         light = make_lighting(scenario.world, world.sun_azimuth)
@@ -63,7 +63,7 @@ class Camera:
         self._shake_rad = (
             math.radians(scenario.camera.vibration_deg) * weight / np.sqrt((weight**2).sum(1)[:, None] / 2)
         )
-        self.renderer = open_renderer(light, self.lens.ideal)
+        self.renderer, self.world = open_renderer(light, self.lens.ideal)
 
     def capture(self, t_s: float, mount: Pose, velocity: Array, turn_rate: Array) -> Frame:
         """`mount` is the camera's pose before vibration, and `turn_rate` is about its own axes."""
@@ -74,7 +74,7 @@ class Camera:
             Pose(mount.position, multiply(mount.attitude, shake)),
             velocity,
             turn_rate + (self._shake_rad * self._shake_rate * np.cos(angle)).sum(1),
-            self._cast.at(t_s),
+            self.world.cast.at(t_s),
             self._sensor.exposure_s,
             self._sensor.gain,
         )

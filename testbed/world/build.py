@@ -54,7 +54,8 @@ def in_own_level(scenario: Scenario) -> bool:
     )
 
 
-def build_world(scenario: Scenario) -> World:
+def build_world(scenario: Scenario, ground: Ground = FLAT) -> World:
+    """`ground` is that of the user's own level, once it has been measured."""
     settings = scenario.world
     if scenario.target.route_has_heights and in_own_level(scenario):
         raise BadInputError("In your own AirSim level the target follows its ground. Leave out target.route's heights.")
@@ -64,7 +65,6 @@ def build_world(scenario: Scenario) -> World:
     route = cast.route.points[: int(driven_m / PATH_STEP_M) + 120 : 4]  # a point every metre, and 30 m to spare
     yaw = cast.route.yaw[0]
     home = route[0] - scenario.follow.distance_m * np.array((math.cos(yaw), math.sin(yaw)))
-    ground = FLAT
     if (settings.relief_m or scenario.target.route_has_heights) and not in_own_level(scenario):
         from testbed.world.hills import hilly_ground  # SciPy is slow to import
 

@@ -166,7 +166,8 @@ def cast_ray(ground: Ground, origin: Vector, direction: Vector, most_m: float) -
         for side in range(3):
             a, b, c = inward(ground, triangle, side)
             rate = a * to_north + b * to_east
-            if rate < 0 and (at := -(a * north + b * east + c) / rate) < leaves:
+            at = -(a * north + b * east + c) / rate
+            if rate < 0 and at < leaves:
                 leaves, following = at, ground.neighbours[triangle, side]
         closing = to_down - ground.planes[triangle, 0] * to_north - ground.planes[triangle, 1] * to_east
         meets = (down_on(ground, triangle, north, east) - down) / closing

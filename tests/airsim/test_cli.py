@@ -70,14 +70,14 @@ def test_check_passes_step_by_step_and_names_each_fix(unreal):
     assert {"dialect", "camera", "ground", "light", "truth", "route", "restored"} < set(passed.output.split())
     assert "asset: 1M_Cube" in airsim(*asked, "--list").output
 
-    tower = Pose(np.array((0, -125.0, -20)), LEVEL), (3, 3, 3), False, False
+    tower = Pose(np.array((2.6, -125.0, -20)), LEVEL), (3, 3, 40), False, False
     client.call("simSpawnObject", "Testbed0a0a0an0x", "1M_Cube", *tower)
     left = airsim(*asked)
     assert (left.exit_code, "--tidy" in left.output) == (3, True)
     client.call("simSpawnObject", "Tower", "1M_Cube", *tower)
     blocked = airsim(*asked, "--tidy")
     assert "removed 1 objects" in blocked.output
-    assert "FAILED  Something 22 m tall stands at north 0, east -125" in blocked.output
+    assert "comes within 0.8 m of the level, at north 0, east -125" in blocked.output, blocked.output
 
 
 def test_an_absent_server_is_exit_3():

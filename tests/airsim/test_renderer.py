@@ -206,14 +206,6 @@ def test_each_wrong_setup_is_refused_with_its_fix(serve):
         film(served.scenario())
 
 
-def test_a_route_that_is_not_level_is_refused(unreal):
-    unreal.client().call(
-        "simSpawnObject", "Step", "1M_Cube", Pose(np.array((0, -125.0, 0)), LEVEL), (4, 4, 2), False, False
-    )
-    with pytest.raises(BadInputError, match=r"north 0, east -125 is 1\.\d m off"):
-        film(unreal.scenario())
-
-
 def test_the_chase_environment_passes_gymnasiums_checker(serve):
     served = serve("night_chase")
     asked = []

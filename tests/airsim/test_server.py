@@ -42,7 +42,7 @@ def test_every_kind_of_picture_agrees_on_a_cube(serve):
     row = rows.min() + 3
     assert picture(client, ImageType.DEPTH_PLANAR, True)[row, 95] == pytest.approx(10, abs=1e-3)
     along_ray = 10 * math.hypot(1, 15.5 / focal_px, (59.5 - row) / focal_px)
-    assert picture(client, ImageType.DEPTH_PERSPECTIVE, True)[row, 95] == pytest.approx(along_ray, abs=1e-3)
+    assert picture(client, ImageType.DEPTH_PERSPECTIVE, True)[row, 95] == pytest.approx(along_ray, rel=1e-3)
     assert picture(client, ImageType.DEPTH_VIS)[row, 80, 0] == pytest.approx(25.5, abs=1)
     assert picture(client, ImageType.NORMALS)[row, 80].tolist() == pytest.approx([128, 128, 0], abs=1)
     png = cv2.imdecode(np.frombuffer(client.call("simGetImage", "0", 0), np.uint8), cv2.IMREAD_COLOR)

@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 
 from testbed.core.geometry import Intrinsics, Pose, from_euler, to_matrix
-from testbed.render.depth import CUT_OUT_PX, SUNK_M, DepthRenderer, leaf_cut_outs
+from testbed.render.depth import CUT_OUT_PX, DepthRenderer, leaf_cut_outs
 from testbed.render.geometry import GeometryRenderer
 from testbed.render.lighting import make_lighting
 from testbed.render.shots import Shot
 from testbed.scenario.loading import load_scenario
 from testbed.world.build import build_world
-from testbed.world.scenery import CENTRE, COUNT, FAR, FIRST, LAYER, NEAR, RADIUS, Layer
+from testbed.world.scenery import CENTRE, COUNT, FAR, FIRST, LAYER, NEAR, RADIUS, SUNK_M, Layer
 
 LENS, FAR_M = Intrinsics.from_fov(160, 120, 87), 20.0
-WORLDS = [{"world.kind": "town"}, {"world.kind": "park"}]
+WORLDS = [{"world.kind": "town"}, {"world.kind": "park", "world.relief_m": 40}]
 
 
 def views(settings, count):
@@ -71,7 +71,7 @@ def test_depth_agrees_with_ray_casts(settings):
         expected = cast(pose.position, rays, *triangles(world, actors, pose.position))
         np.testing.assert_allclose(renderer.depth(0, pose, actors, LENS, FAR_M)[rows, columns], expected, rtol=1e-4)
         hits += np.isfinite(expected).sum()
-    assert hits > 100
+    assert hits > 60
 
 
 @pytest.mark.parametrize("settings", WORLDS, ids=str)

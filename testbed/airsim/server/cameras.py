@@ -35,7 +35,7 @@ MOUNTS = {
 }
 ALIASES = {"": "front_center", "fpv": "front_center"} | {str(number): name for number, name in enumerate(MOUNTS)}
 MAX_IMAGES, MAX_FILTERS = 16, 100
-MAX_MESHES = 2000  # the renderer keeps each that it has drawn, and a tumbling object has a new one in every frame
+MAX_MESHES = 2000  # the renderer keeps each that it has drawn, and an object has a new one at each scale
 EXPOSURE_S = 0.001  # the gain does the rest, so that rain keeps its shortest streaks
 SKY_DEPTH_M, DEPTH_VIS_M, BASELINE_M = 65504.0, 100.0, 0.25
 # AirSim's documented colours for these IDs. Its releases differ, so scripts learn the others from a picture.
@@ -147,9 +147,10 @@ class Cameras:
         return np.minimum(depth / DEPTH_VIS_M, 1) if kind == ImageType.DEPTH_VIS else depth
 
     def _encode(self, pixels: NDArray[Any], request: dict[str, Any]) -> dict[str, Any]:
-        """As in Unreal, floats are the red channel, and bytes hold floats from 0 to 1."""
+        """As in Unreal, floats are the red channel to 16 bits, and bytes hold floats from 0 to 1."""
         if request["pixels_as_float"]:
-            return {"image_data_float": pixels if pixels.ndim == 2 else pixels[..., 0] / 255}
+            red = pixels if pixels.ndim == 2 else pixels[..., 0] / 255
+            return {"image_data_float": red.astype(np.float16).astype(np.float32)}
         if pixels.ndim == 2:
             pixels = cv2.cvtColor(cv2.convertScaleAbs(np.minimum(pixels, 1), alpha=255), cv2.COLOR_GRAY2RGB)
         if request["compress"]:
@@ -188,7 +189,7 @@ class Cameras:
                         "geo_point": geo_point(actor.position - self._simulator.player_start),
                         "box2D": (np.nanmin(pixels, axis=0), np.nanmax(pixels, axis=0)),
                         "box3D": (local.min(0), local.max(0)),
-                        "relative_pose": compose(invert(eye), Pose(actor.position, from_euler(0, 0, actor.yaw))),
+                        "relative_pose": compose(invert(eye), Pose(actor.position, actor.attitude)),
                     }
                 )
         return found

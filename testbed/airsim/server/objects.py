@@ -6,20 +6,20 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from testbed.airsim.frames import LEVEL, shifted
+from testbed.airsim.frames import LEVEL, shifted, to_world
 from testbed.airsim.server.checks import LONGEST_NAME, matching, proper, within
 from testbed.airsim.server.rpc import CallError
 from testbed.airsim.settings import CUBE, asset_name
-from testbed.core.geometry import Array, Pose, from_euler, multiply, to_euler, to_matrix
+from testbed.core.geometry import Array, Pose, to_euler
 from testbed.world.actors import Actor, Cast
-from testbed.world.mesh import NORMAL, POSITION, box
+from testbed.world.mesh import POSITION, box
 from testbed.world.models import Model
 from testbed.world.textures import Texture
 
 LAYER_NAMES = ("Buildings", "Foliage", "Road", "Ground")  # in the order of scenery.Layer
 SKY = "SkySphere"
 MAX_SPAWNED = 2000
-BURIED_M = 50.0  # anything deeper is not drawn, nor is its light
+BURIED_M = 450.0  # anything deeper is not drawn, nor is its light
 STRIDE_M = 3.0  # a longer move is a jump, and does not move its legs
 NOWHERE = Pose(np.full(3, np.nan), (math.nan,) * 4)
 _CUBE = Model("cube", "orange", (box((-0.5,) * 3, (0.5,) * 3, (0.8, 0.45, 0.2), Texture.CONCRETE, 1, faces=6),))
@@ -36,20 +36,18 @@ class Thing:
     _shaped: tuple[tuple[float, ...], Model, Array] | None = None
 
     def actor(self) -> Actor:
-        """Actors only yaw, so any scale and tilt go into a mesh of its own, with its pivot at its feet."""
+        """A scaled object has a mesh of its own. An actor's pivot is at its feet."""
         roll, pitch, yaw = to_euler(self.pose.attitude)
-        key = round(roll, 4), round(pitch, 4), *self.scale.tolist()
-        if key == (0, 0, 1, 1, 1) and self.source is not _CUBE:
-            return Actor(self.source, self.pose.position.round(9), yaw, self.travelled_m, np.zeros(3), 0.0)
-        if not self._shaped or self._shaped[0] != key:
-            tilt = to_matrix(multiply(from_euler(0, 0, -yaw), self.pose.attitude))
-            poses = np.array(self.source.poses)
-            poses[..., POSITION] = (poses[..., POSITION] * self.scale) @ tilt.T
-            poses[..., NORMAL] = poses[..., NORMAL] @ tilt.T
-            drop = np.array((0, 0, poses[..., 2].max()))
-            poses[..., POSITION] -= drop
-            self._shaped = key, replace(self.source, poses=tuple(poses)), drop
-        return Actor(self._shaped[1], self.pose.position + self._shaped[2], yaw, self.travelled_m, np.zeros(3), 0.0)
+        model, position, scale = self.source, self.pose.position.round(9), tuple(self.scale.tolist())
+        if scale != (1, 1, 1) or self.source is _CUBE:
+            if not self._shaped or self._shaped[0] != scale:
+                poses = np.array(self.source.poses)
+                poses[..., POSITION] *= self.scale
+                drop = np.array((0, 0, poses[..., 2].max()))
+                poses[..., POSITION] -= drop
+                self._shaped = scale, replace(self.source, poses=tuple(poses)), drop
+            model, position = self._shaped[1], to_world(self.pose, self._shaped[2])
+        return Actor(model, position, yaw, self.travelled_m, np.zeros(3), 0.0, pitch, roll)
 
 
 class Objects:
@@ -87,7 +85,7 @@ class Objects:
         if name not in self._moving:
             return self._spawned.get(name) or self._pinned.get(name)
         for actor in self._moving[name].at(self.t_s):
-            thing = Thing(actor.model, Pose(actor.position, from_euler(0, 0, actor.yaw)))
+            thing = Thing(actor.model, Pose(actor.position, actor.attitude))
             if pin:
                 del self._moving[name]
                 self._pinned[name] = thing
