@@ -180,8 +180,11 @@ def _load_info(path: Path) -> RunInfo:
             raise BadInputError(f"{path}: {name} must be above 0.")
     if not all(isinstance(t := e.get("t_s"), int | float) and math.isfinite(t) and "text" in e for e in info.events):
         raise BadInputError(f"{path}: every event needs a time `t_s` and a `text`.")
-    if any(len(point) != 2 for shapes in info.map.values() for shape in shapes for point in shape):
-        raise BadInputError(f"{path}: every point of the map must be [north, east].")
+    sizes = {len(point) for shapes in info.map.values() for shape in shapes for point in shape}
+    if not sizes <= {3 if "contours" in info.map else 2}:
+        raise BadInputError(
+            f"{path}: every point of the map must be [north, east], with its down if there are contours."
+        )
     if info.duration_s * max(info.fps, info.control_hz) > MAX_ROWS:
         raise BadInputError(f"{path} plans more than the limit of {MAX_ROWS:,} rows a table.")
     return info

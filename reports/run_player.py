@@ -119,7 +119,7 @@ def _heights(flown: Callable[[str], Any]) -> dict[str, list[Any]] | None:
 def _relief(contours: list[list[list[float]]]) -> dict[str, Any] | None:
     """The outlines at each height, the lowest first. Their tints add up, so that higher ground is darker."""
     levels: dict[float, list[str]] = {}
-    for north, east, down in (np.array(line).T for line in contours):
+    for north, east, down in (np.array(line).T for line in contours if line):
         levels.setdefault(0.0 - float(down[0]), []).append(svg_points(east, -north))
     if not levels:
         return None

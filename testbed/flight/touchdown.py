@@ -32,8 +32,9 @@ def ground_gap(ground: Ground, state: Array, half_m: Vector, pad: Vector, most_m
             for below in (-half_m[2], half_m[2]):
                 x, y, z = into_body(out, (ahead, aside, below))
                 triangle = triangle_at(ground, north + x, east + y)
-                a, b, _ = ground.planes[triangle]
+                a, b = ground.planes[triangle, 0], ground.planes[triangle, 1]
                 length = math.sqrt(a * a + b * b + 1)
-                if (gap_m := (down_on(ground, triangle, north + x, east + y) - down - z) / length) < least_m:
+                gap_m = (down_on(ground, triangle, north + x, east + y) - down - z) / length
+                if gap_m < least_m:
                     least_m, way = gap_m, (-a / length, -b / length, 1 / length)
     return least_m, centre_m, way

@@ -93,7 +93,7 @@ def ground_from(points: Array) -> Ground:
     return ground
 
 
-@jit(inline="always")
+@jit(forceinline=True)
 def inward(ground: Ground, triangle: int, side: int) -> Vector:
     """Times north, east and 1, this is positive on the inner side of the edge opposite that corner."""
     a, b = ground.corners[triangle, (side + 1) % 3], ground.corners[triangle, (side + 2) % 3]
@@ -143,7 +143,7 @@ def _triangles_at(ground: Ground, spots: Array) -> NDArray[np.int64]:
     return found
 
 
-@jit(inline="always")
+@jit(forceinline=True)
 def down_on(ground: Ground, triangle: int, north: float, east: float) -> float:
     return float(ground.planes[triangle, 0] * north + ground.planes[triangle, 1] * east + ground.planes[triangle, 2])
 
@@ -186,30 +186,38 @@ def _cast_rays(ground: Ground, rays: Array, most_m: float) -> Array:
 
 
 @jit(error_model="numpy")
+def _to_edge(start: Vector, along: Vector) -> tuple[float, Vector]:
+    """From the origin to the nearest point of an edge: how far, and the unit vector."""
+    (x, y, z), (u, v, w) = start, along
+    share = min(max(-(x * u + y * v + z * w) / (u * u + v * v + w * w), 0.0), 1.0)
+    x, y, z = x + share * u, y + share * v, z + share * w
+    length = math.sqrt(x * x + y * y + z * z)
+    return length, (x / length, y / length, z / length)
+
+
+@jit()
 def nearest_to(ground: Ground, point: Vector, most_m: float) -> tuple[float, Vector]:
     """How far the ground is, up to `most_m`, and the unit vector towards it. Below the ground, that is negative."""
     north, east, down = point
     reached = [triangle_at(ground, north, east)]
     least_m, way = min(down_on(ground, reached[0], north, east) - down, most_m), (0.0, 0.0, 1.0)
     for triangle in reached:  # it grows on the way
-        if least_m <= 0:
-            break
-        a, b, _ = ground.planes[triangle]
+        a, b = ground.planes[triangle, 0], ground.planes[triangle, 1]
         length = math.sqrt(a * a + b * b + 1)
-        square_m, square_on = (down_on(ground, triangle, north, east) - down) / length, True
+        square_m = (down_on(ground, triangle, north, east) - down) / length  # to the triangle's plane
+        inside = 0
         for side in range(3):
             p, q, r = inward(ground, triangle, side)
-            square_on &= p * (north - a * square_m / length) + q * (east - b * square_m / length) + r >= 0
+            inside += p * (north - a * square_m / length) + q * (east - b * square_m / length) + r >= 0
             start = ground.points[ground.corners[triangle, (side + 1) % 3]]
-            x, y, z, rise = start[0] - north, start[1] - east, start[2] - down, a * q - b * p  # the edge is q, -p, rise
-            share = min(max(-(x * q - y * p + z * rise) / (p * p + q * q + rise * rise), 0.0), 1.0)
-            to_edge = x + share * q, y - share * p, z + share * rise
-            if (edge_m := math.sqrt(to_edge[0] ** 2 + to_edge[1] ** 2 + to_edge[2] ** 2)) < least_m:
-                least_m, way = edge_m, (to_edge[0] / edge_m, to_edge[1] / edge_m, to_edge[2] / edge_m)
-            share = min(max(-(x * q - y * p) / (p * p + q * q), 0.0), 1.0)
-            beyond = np.int64(ground.neighbours[triangle, side])
-            if beyond >= 0 and math.hypot(x + share * q, y - share * p) < least_m and beyond not in reached:
+            x, y, beyond = start[0] - north, start[1] - east, np.int64(ground.neighbours[triangle, side])
+            edge_m, towards = _to_edge((x, y, start[2] - down), (q, -p, a * q - b * p))
+            if edge_m < least_m:
+                least_m, way = edge_m, towards
+            if beyond < 0 or beyond in reached:
+                continue
+            if _to_edge((x, y, 0.0), (q, -p, 0.0))[0] < least_m:
                 reached.append(beyond)
-        if square_on and 0 < square_m < least_m:
+        if inside == 3 and 0 < square_m < least_m:
             least_m, way = square_m, (-a / length, -b / length, 1 / length)
     return least_m, way
