@@ -12,7 +12,7 @@ from testbed.compiler import jit
 from testbed.core.geometry import Array
 from testbed.render.culling import in_view
 from testbed.world.actors import Actor
-from testbed.world.landscapes import LAMP_POOL_M
+from testbed.world.furnishing import LAMP_POOL_M
 
 Sprites = NDArray[np.float32]  # (n, 6 vertices, position + shape + colour)
 Vector = tuple[float, float, float]

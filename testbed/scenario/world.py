@@ -1,13 +1,20 @@
 """The settings of the world."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from testbed.scenario.fields import AnyCase, Count, Number, Section
+from testbed.scenario.fields import AnyCase, Count, Number, Section, as_pair, in_order
 
-WorldKind = Literal["town", "country", "park", "field", "highway", "upland"]
+WorldKind = Literal["town", "country", "park", "field", "highway", "upland", "forest", "city", "campus"]
+UNCLEARED = ("forest", "city", "campus")
+CoverPlace = Literal["straight", "corner", "junction", "stop", "turn", "anywhere"]
+HiddenTime = Annotated[Number, Field(ge=0.5, le=8)]
 Light = Literal["noon", "afternoon", "overcast", "dusk", "night", "unlit"]
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
 
 
 class Wind(Section):
@@ -33,11 +40,26 @@ class WorldSettings(Section):
     """Side of the square that the roads cover."""
     relief_m: Number = Field(0, ge=0, le=200)
     """Height from the lowest ground to the highest, within `size_m`. At 0 the ground is flat."""
+    area_per_tree_m2: Number = Field(25, ge=9, le=400)
+    """The density of a `forest`. Its canopy is closed up to about 55."""
     unlit_share: Number = Field(0, ge=0, le=1)
     """At least this share of the target's route has no street lamp."""
     covers_per_min: Number = Field(0, ge=0, le=8)
-    """Bridges and tree tunnels over the route, each sized to hide the target for one to two seconds."""
+    """Bridges, roofs and tunnels of trees over the route."""
+    covers_at: Annotated[
+        list[Annotated[CoverPlace, AnyCase]], Field(min_length=1, max_length=20), BeforeValidator(_as_list)
+    ] = ["straight"]
+    """Where they go, in turn: `straight`, `corner`, `junction`, `stop`, `turn` (where it turns round) or `anywhere`."""
+    cover_s: Annotated[tuple[HiddenTime, HiddenTime], BeforeValidator(as_pair), AfterValidator(in_order)] = (1.1, 1.6)
+    """How long each is made to hide the target for: one time, or the shortest and the longest. At most 8."""
     corridor_width_m: Number = Field(36, ge=0, le=200)
-    """Within this distance of the route, nothing is taller than `corridor_height_m`."""
+    """Within this distance of the route, nothing is taller than `corridor_height_m`. At 0 nothing is cleared, which is
+    the default in a `forest`, a `city` and a `campus`."""
     corridor_height_m: Number = Field(9, ge=7, le=100)
-    """The followers avoid no obstacles, so keep this below the height that they fly at."""
+    """For a follower that avoids no obstacles, keep this below the height that it flies at."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _uncleared(cls, data: Any) -> Any:
+        uncleared = isinstance(data, dict) and str(data.get("kind")).lower() in UNCLEARED
+        return {"corridor_width_m": 0} | data if uncleared else data

@@ -38,6 +38,7 @@ MODEL = 5  # the column after a journey's own. On hills, pitch and roll follow i
 _STRAIGHT_DOWN = np.array((0.0, 0.0, 1.0))
 VISIT_S = 30.0  # other road users come from afar, pass the target and leave within about this time
 RUNS_ABOVE_MPS = 2.2
+ON_FOOT_MPS = {"person": (1.1, 1.7), "runner": (2.5, 4.0)}
 Rng = np.random.Generator
 Choice = TypeVar("Choice")
 
@@ -240,9 +241,10 @@ def _fill_slot(cast: Cast, slot: int, roads: Roads, copy_of: TargetSettings | No
             index, speeds = int(copy_of.lookalikes_differ), copy_of.speed_mps
         else:
             body = _any(roads.style.users, rng)
-            speeds = (1.1, 1.7) if body == "person" else roads.style.speed_mps
+            speeds, runs = ON_FOOT_MPS.get(body, roads.style.speed_mps), body == "runner"
+            body = "person" if runs else body
             variants = 4 if body in models.SHAPES else 1  # figures are slow to build, and differ by their clothes
-            model = models.built_in(body, models.random_paint(rng), int(rng.integers(variants)))
+            model = models.built_in(body, models.random_paint(rng), int(rng.integers(variants)), runs)
             if model not in cast.models:
                 cast.models.append(model)
             index = cast.models.index(model)

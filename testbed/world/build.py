@@ -10,6 +10,7 @@ from testbed.core.geometry import Array
 from testbed.core.seeds import stream
 from testbed.scenario.schema import Scenario
 from testbed.world.actors import Cast, make_cast
+from testbed.world.clearing import make_room
 from testbed.world.covers import place_covers
 from testbed.world.ground import FLAT, Ground
 from testbed.world.landscapes import LANDSCAPES
@@ -21,7 +22,7 @@ from testbed.world.settling import on_ground
 from testbed.world.site import Site
 from testbed.world.terrain import lay_roads
 
-WORLD_VERSION = 1  # raised whenever a seed stops giving the world that it gave, since results then do not compare
+WORLD_VERSION = 2  # raised whenever a seed stops giving the world that it gave, since results then do not compare
 DARK_CYCLE_M = 260.0  # lit and unlit stretches alternate over about this distance
 
 
@@ -72,7 +73,9 @@ def build_world(scenario: Scenario, ground: Ground = FLAT) -> World:
     visited = np.r_[np.linspace(home, route[0], 30), route]
     site = Site(settings, roads, visited, stream(scenario.seed, "scenery"), ground)
     lay_roads(site)
-    place_covers(site, cast, scenario)
+    if not settings.corridor_width_m or scenario.events or scenario.target.behaviour == "dodge":
+        make_room(site, cast, scenario, home)
+    place_covers(site, cast, scenario, in_own_level(scenario))
     if not in_own_level(scenario):  # there, nothing may stand in the physics that AirSim does not draw
         LANDSCAPES[settings.kind](site, _unlit(route, driven_m, settings.unlit_share))
     sun_azimuth = stream(scenario.seed, "sun").uniform(0, math.tau)

@@ -20,7 +20,7 @@ TREE, TUNNEL, BRIDGE, ROOF, BUILDING = "a tree", "a tunnel of trees", "a bridge"
 COVERS = TUNNEL, BRIDGE, ROOF
 
 
-def _foliage(
+def foliage(
     rng: np.random.Generator, count: int, card_m: float, centre_m: float, radii_m: tuple[float, ...], cone: bool = False
 ) -> Mesh:
     """Leaf cards over an ellipsoid or a cone, shaded as if they were its surface."""
@@ -50,10 +50,8 @@ def tree(variant: int) -> Prop:
     return Prop(
         (
             Part(tube((0, 0, 0), (0, 0, centre_m + 1), (0.22, 0.08), BARK, 4), range_m=(0, DETAIL_M)),
-            Part(_foliage(rng, 22, 2.7, centre_m, radii_m, cone), Layer.FOLIAGE, (0, DETAIL_M)),
-            Part(
-                _foliage(rng, 8, 4.0, centre_m, tuple(r * 0.7 for r in radii_m), cone), Layer.FOLIAGE, (DETAIL_M, 260)
-            ),
+            Part(foliage(rng, 22, 2.7, centre_m, radii_m, cone), Layer.FOLIAGE, (0, DETAIL_M)),
+            Part(foliage(rng, 8, 4.0, centre_m, tuple(r * 0.7 for r in radii_m), cone), Layer.FOLIAGE, (DETAIL_M, 260)),
         ),
         (((-0.2, -0.2, 0), (0.2, 0.2, 3)), ((-2.4, -2.4, 3), (2.4, 2.4, 8))),
         TREE,
@@ -62,7 +60,7 @@ def tree(variant: int) -> Prop:
 
 @cache
 def bush(variant: int) -> Prop:
-    mesh = _foliage(np.random.default_rng(variant), 7, 1.7, 0.6, (0.7, 0.7, 0.6))
+    mesh = foliage(np.random.default_rng(variant), 7, 1.7, 0.6, (0.7, 0.7, 0.6))
     return Prop((Part(mesh, Layer.FOLIAGE, (0, 110)),), (((-0.9, -0.9, 0), (0.9, 0.9, 1.5)),), "a bush")
 
 
@@ -71,7 +69,7 @@ def tree_tunnel(length_m: float, half_width_m: float, rng: np.random.Generator) 
     parts = []
     for x in np.linspace(2 - length_m / 2, length_m / 2 - 2, max(2, round(length_m / 3.2))):
         for y in np.linspace(-half_width_m, half_width_m, max(3, round(half_width_m * 0.7) + 1)):
-            crown = _foliage(rng, 8, 3.6, rng.uniform(5.5, 6.2), (1.9, 1.9, 1.3))
+            crown = foliage(rng, 8, 3.6, rng.uniform(5.5, 6.2), (1.9, 1.9, 1.3))
             crown[..., POSITION] += (x + rng.normal(0, 0.3), y, 0)
             parts.append(crown)
     trunks = [

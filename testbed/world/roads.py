@@ -26,6 +26,7 @@ class Style(NamedTuple):
     users: tuple[str, ...]  # drawn from evenly, so repeats are weights
     speed_mps: tuple[float, float]  # of its motor traffic
     spacing_m: float = SPACING_M
+    tightest_bend_m: float = 0  # the radius of its bends between junctions, which it has only if this is given
 
 
 _MOTORS = ("sedan", "sedan", "sedan", "hatchback", "hatchback", "suv", "suv", "pickup", "van", "truck")
@@ -36,6 +37,9 @@ STYLES = {
     "park": Style(Texture.PATH, 45, 6, (0.8,), 1.9, 4, ("person", "person", "person", "cyclist"), (3, 5)),
     "highway": Style(Texture.HIGHWAY, 0, 0, (6.6, 3.0), 10.5, 11, (*_MOTORS, "truck"), (13, 24)),
     "upland": Style(Texture.LANE, 0, 0, (1.6,), 3.7, 11, _MOTORS, (7, 13), 2.0),
+    "forest": Style(Texture.TRAIL, 120, 10, (0.4,), 1.25, 4, ("person", "cyclist"), (3, 6), 2.0, 8),
+    "city": Style(Texture.STREET, 72, 0, (1.75,), 5.5, 11, _MOTORS[:-1], (5, 10)),
+    "campus": Style(Texture.PATH, 42, 0, (0.8,), 1.9, 3, ("person",) * 3 + ("runner",) * 2 + ("cyclist",), (3, 5)),
 }
 
 Step = tuple[int, int]  # from one junction to the next
@@ -160,11 +164,26 @@ def _grid(style: Style, size_m: float, rng: np.random.Generator) -> tuple[Array,
         (i, i + side) for i in range(side * side - side)
     ]
     starts, ends = straight[np.array(steps).T]
-    gaps = np.rint(np.hypot(*(ends - starts).T) / SPACING_M).astype(int)
+    gaps = np.rint(np.hypot(*(ends - starts).T) / style.spacing_m).astype(int)
     line, place = counted_off(gaps + 1)
-    points = bend(starts[line] + place[:, None] * ((ends - starts) / gaps[:, None])[line])
+    strides = ((ends - starts) / gaps[:, None])[line]
+    points = starts[line] + place[:, None] * strides
+    if style.tightest_bend_m:
+        points += _meander(style, line, place, gaps, rng)[:, None] * strides[:, ::-1] / style.spacing_m
+    points = bend(points)
     lines = dict(zip(steps, np.split(points, np.cumsum(gaps + 1)[:-1]), strict=True))
     return bend(straight), lines
+
+
+def _meander(
+    style: Style, line: NDArray[np.int_], place: NDArray[np.int_], gaps: NDArray[np.int_], rng: np.random.Generator
+) -> Array:
+    """How far aside each point lies: two waves, which die away towards the junctions."""
+    rate, phase = math.tau / rng.uniform((26, 44), (36, 60), (len(gaps), 2)), rng.uniform(0, math.tau, (len(gaps), 2))
+    size_m = np.array((0.65, 0.35)) / style.tightest_bend_m / rate**2
+    waves = size_m[line] * np.sin(rate[line] * place[:, None] * style.spacing_m + phase[line])
+    to_end_m = np.minimum(place, gaps[line] - place) * style.spacing_m
+    return np.asarray(waves.sum(1) * np.sin(np.minimum(to_end_m / 26, 1) * math.pi / 2) ** 2)
 
 
 def _ring(size_m: float, rng: np.random.Generator) -> tuple[Array, dict[Step, Array]]:

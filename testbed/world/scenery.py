@@ -130,9 +130,15 @@ class SceneryBuilder:
         self._add(Part(mesh, layer, (0, VIEW_M + 50 if self.ground.flat else HILLS_VIEW_M)), _AS_IT_IS, centre, radii)
 
     def stand(
-        self, prop: Prop, spots: Array, yaw: ArrayLike = 0.0, scale: ArrayLike = 1.0, tint: Array | None = None
+        self,
+        prop: Prop,
+        spots: Array,
+        yaw: ArrayLike = 0.0,
+        scale: ArrayLike = 1.0,
+        tint: Array | None = None,
+        anyway: bool = False,
     ) -> NDArray[np.bool_]:
-        """Returns which of them had the room."""
+        """Returns which of them had the room. With `anyway`, they stand even in what is kept clear."""
         stands = np.zeros((len(spots), 10))
         if not len(spots):
             return np.zeros(0, bool)
@@ -148,7 +154,7 @@ class SceneryBuilder:
         placed[..., 2] += self.ground.down_m(placed) if prop.drapes else stands[:, 7]
         bent = (prop.drapes or prop.leans) and not self.ground.flat
         balls = np.c_[placed[-1, :, :3], radius_m * scales * (BENT_BY if bent else 1)]
-        fits = self._fit(prop, stands, balls)
+        fits = np.ones(len(spots), bool) if anyway else self._fit(prop, stands, balls)
         if fits.any():
             self._obstacles.append(placed[:-1, fits].reshape(-1, 7))
             self._names += [prop.name] * len(self._obstacles[-1])
@@ -162,7 +168,8 @@ class SceneryBuilder:
 
     def _fit(self, prop: Prop, stands: Array, balls: Array) -> NDArray[np.bool_]:
         fits = np.ones(len(stands), bool)
-        if len(self._kept_clear) and (near := overlap(balls, self._kept_clear)).any():
+        solid = any(part.range_m[0] == 0 for part in prop.parts)
+        if solid and len(self._kept_clear) and (near := overlap(balls, self._kept_clear)).any():
             copies = np.empty((near.sum(), *prop.close_up.shape), np.float32)
             self._place(prop.close_up, stands[near], copies, prop.drapes)
             fits[near] = ~intrude(copies, leaves(), self._kept_clear)

@@ -1,11 +1,13 @@
 """The plot that scenery is laid out on: where the roads and the route run, and what must stay clear."""
 
 import math
+from functools import cached_property
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from testbed.compiler import jit
 from testbed.core.geometry import Array
 from testbed.scenario.world import WorldSettings
 from testbed.world.ground import Ground
@@ -24,11 +26,17 @@ class Site:
         self.ground, self.built = ground, SceneryBuilder(ground)
         self.half_m = max(settings.size_m / 2, float(np.abs(route).max())) + MARGIN_M
         self._cells = math.ceil(2 * self.half_m / CELL_M) + 1
-        self._to_road = self._distance_map([roads.lines[edge] for edge in roads.edges])
-        self._to_route = self._distance_map([route])
         self._taken = np.zeros((self._cells, self._cells), np.uint8)
         coarse = rng.normal(0, 1, (2, *[math.ceil(self.half_m / 30) + 1] * 2)).astype(np.float32)
         self._fields = [cv2.resize(each, self._taken.shape, interpolation=cv2.INTER_CUBIC) for each in coarse]
+
+    @cached_property
+    def _to_road(self) -> NDArray[np.float32]:
+        return self._distance_map([self.roads.lines[edge] for edge in self.roads.edges])
+
+    @cached_property
+    def _to_route(self) -> NDArray[np.float32]:
+        return self._distance_map([self.route])
 
     def _pixels(self, points: Array) -> NDArray[np.int32]:
         return np.rint((points[..., ::-1] + self.half_m) / CELL_M).astype(np.int32)
@@ -61,6 +69,8 @@ class Site:
         return self._read(self._taken, spots) == 0
 
     def headroom_m(self, spots: Array, radius_m: float) -> Array:
+        if not self.settings.corridor_width_m:
+            return np.full(len(spots), np.inf)
         inside = self.to_route_m(spots) < self.settings.corridor_width_m + radius_m
         return np.where(inside, self.settings.corridor_height_m, np.inf)
 
@@ -92,3 +102,30 @@ def rectangle(centre: Array, yaw: ArrayLike, half_length_m: ArrayLike, half_widt
     cos, sin = np.cos(yaw)[..., None], np.sin(yaw)[..., None]
     ahead, aside = np.multiply.outer(half_length_m, (1, 1, -1, -1)), np.multiply.outer(half_width_m, (1, -1, -1, 1))
     return centre[..., None, :] + np.stack((ahead * cos - aside * sin, ahead * sin + aside * cos), axis=-1)
+
+
+@jit()
+def apart(outlines: Array, standing: Array) -> NDArray[np.bool_]:
+    """Which rectangles to keep, first come first served, so that none overlaps another or one that is standing."""
+    every, kept = np.concatenate((standing, outlines)), np.ones(len(standing) + len(outlines), np.bool_)
+    for i in range(len(standing), len(every)):
+        for j in range(i):
+            near = kept[j] and abs(every[i, 0, 0] - every[j, 0, 0]) + abs(every[i, 0, 1] - every[j, 0, 1]) < 80
+            if near and not (_beside(every[i], every[j]) or _beside(every[j], every[i])):
+                kept[i] = False
+                break
+    return kept[len(standing) :]
+
+
+@jit()
+def _beside(outline: Array, other: Array) -> bool:
+    """Whether the other lies wholly beyond one of this rectangle's sides."""
+    for side in range(4):
+        start, before, beyond = outline[side], outline[side - 1], True
+        for corner in other:
+            beyond &= (corner[0] - start[0]) * (start[0] - before[0]) + (corner[1] - start[1]) * (
+                start[1] - before[1]
+            ) >= 0
+        if beyond:
+            return True
+    return False

@@ -15,6 +15,7 @@ from testbed.world.textures import ROAD_WIDTH_M, Texture
 
 CELL_M = 24.0
 TILE_M = 15.0
+FINE_TILES_M = {Texture.LITTER: 5.0, Texture.SOIL: 4.0}  # of ground that is seen from close by
 CROSSING_M = 5.0
 
 
@@ -32,7 +33,7 @@ def flat(site: Site, corners: Array, texture: Texture, height_m: float | Array, 
     corners = corners.reshape(-1, 4, 2)
     shade = 1 + 0.07 * site.field(corners, 1)[..., None]
     points = np.concatenate((corners, np.full((len(corners), 4, 1), height_m)), axis=2)
-    return quads(points, shade, texture, corners / TILE_M if uv is None else uv)
+    return quads(points, shade, texture, corners / FINE_TILES_M.get(texture, TILE_M) if uv is None else uv)
 
 
 def _cells(north: Array, east: Array) -> Array:
@@ -41,7 +42,7 @@ def _cells(north: Array, east: Array) -> Array:
 
 def lay_ground(site: Site, texture: Texture) -> None:
     if not site.ground.flat:
-        site.built.add_sheet(hillsides(site, texture, TILE_M), Layer.GROUND)
+        site.built.add_sheet(hillsides(site, texture, FINE_TILES_M.get(texture, TILE_M)), Layer.GROUND)
         return
     inner = np.linspace(-site.half_m, site.half_m, math.ceil(2 * site.half_m / CELL_M) + 1)
     outer = site.half_m + np.arange(1, 9) * VIEW_M / 6
@@ -100,7 +101,16 @@ def _junctions(site: Site, town: bool, half_m: float) -> list[Mesh]:
         kerbs = [np.array(((5.5, half_m), (half_m, half_m), (half_m, 5.5), (6.4, 6.4))) * sign for sign in square]
         paving = [flat(site, centres + kerb, Texture.PAVING, -0.005) for kerb in kerbs]
         return [*paving, flat(site, centres + square * half_m, Texture.ASPHALT, -0.02)]
-    surface = {Texture.LANE: Texture.ASPHALT, Texture.PATH: Texture.PAVING, Texture.TRACK: Texture.EARTH}[style.texture]
+    surface = {
+        Texture.LANE: Texture.ASPHALT,
+        Texture.PATH: Texture.PAVING,
+        Texture.TRACK: Texture.EARTH,
+        Texture.TRAIL: Texture.SOIL,
+    }[style.texture]
     angle = np.array(((0, 1, 2, 3), (0, 3, 4, 7), (4, 5, 6, 7))) * math.tau / 8
-    octagon = np.stack((np.cos(angle), np.sin(angle)), axis=2) * style.half_width_m * 2.3
+    octagon = (
+        np.stack((np.cos(angle), np.sin(angle)), axis=2)
+        * style.half_width_m
+        * (1.6 if surface == Texture.SOIL else 2.3)
+    )
     return [flat(site, centres[:, None] + octagon, surface, -0.005)]

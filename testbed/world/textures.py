@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from enum import IntEnum, auto
 from functools import cache, partial
+from itertools import product
 from typing import Any
 
 import cv2
@@ -39,11 +40,30 @@ class Texture(IntEnum):
     NEEDLES = auto()
     CLOUDS = auto()
     HILLSIDE = auto()
+    BARK = auto()
+    LITTER = auto()
+    SOIL = auto()
+    TRAIL = auto()
+    SPRAY = auto()
+    CROWN = auto()
+    FIR = auto()
+    FERN = auto()
+    THICKET = auto()
+    STONE = auto()
+    SHOPS = auto()
+    SIGNS = auto()
 
 
 # Width in metres that each road texture spans, kerbs and verges included. It repeats at the same length.
-ROAD_WIDTH_M = {Texture.STREET: 17.0, Texture.LANE: 10.0, Texture.HIGHWAY: 24.0, Texture.PATH: 5.0, Texture.TRACK: 7.0}
-CUT_OUTS = (Texture.LEAVES, Texture.NEEDLES)
+ROAD_WIDTH_M = {
+    Texture.STREET: 17.0,
+    Texture.LANE: 10.0,
+    Texture.HIGHWAY: 24.0,
+    Texture.PATH: 5.0,
+    Texture.TRACK: 7.0,
+    Texture.TRAIL: 3.6,
+}
+CUT_OUTS = Texture.LEAVES, Texture.NEEDLES, Texture.SPRAY, Texture.CROWN, Texture.FIR, Texture.FERN, Texture.THICKET
 GRASS_COLOUR = (0.37, 0.42, 0.23)
 WHITE, YELLOW = (0.86, 0.86, 0.82), (0.80, 0.68, 0.25)
 
@@ -228,6 +248,167 @@ def _foliage(rng: Rng, leaf_px: tuple[int, int], count: int) -> Canvas:
     return picture.astype(np.float32) / 255
 
 
+def _bark(rng: Rng) -> Canvas:
+    furrows = np.tile(_noise(rng, 6, 1.0)[:, ::4], (1, 4)) + 0.3 * _grain(rng)
+    canvas = _fill((0.72, 0.7, 0.68), 0.6 + 0.45 * np.minimum(np.abs(furrows), 1.1) + 0.09 * _blotches(rng))
+    return _blend(canvas, _surface(rng, (0.5, 0.62, 0.36), 0.05, 0.15), 0.5 * _noise(rng, 6, 1.0) - 0.35)
+
+
+def _strewn(rng: Rng, canvas: Canvas, count: int, size_px: tuple[int, int], colour: ArrayLike) -> Canvas:
+    """With fallen leaves, twigs or stones, each on its own shadow."""
+    picture = np.ascontiguousarray(canvas, np.float32)
+    shades = np.multiply(colour, rng.uniform(0.6, 1.3, (count, 1)) * (1 + rng.normal(0, 0.06, (count, 1)) * (1, 0, -1)))
+    for (x, y), angle, shade in zip(
+        rng.integers(SIZE, size=(count, 2)).tolist(), rng.uniform(0, 180, count), shades, strict=True
+    ):
+        cv2.ellipse(picture, (x + 1, y + 1), size_px, angle, 0, 360, (*(0.55 * shade).tolist(), 0), -1)
+        cv2.ellipse(picture, (x, y), size_px, angle, 0, 360, (*shade.tolist(), 0), -1)
+    return picture
+
+
+def _litter(rng: Rng) -> Canvas:
+    canvas = _strewn(rng, _surface(rng, (0.33, 0.25, 0.16), 0.1, 0.15), 7000, (4, 2), (0.52, 0.38, 0.21))
+    canvas = _strewn(rng, canvas, 50, (26, 0), (0.42, 0.35, 0.26))
+    canvas = _blend(
+        canvas, _surface(rng, (0.34, 0.42, 0.15), 0.1, 0.25), 0.7 * _noise(rng, 6, 1.0) + 0.3 * _grain(rng) - 0.1
+    )
+    return canvas * (1 + 0.1 * _noise(rng, 6, 1.0))[..., None]
+
+
+def _soil(rng: Rng) -> Canvas:
+    canvas = _strewn(rng, _surface(rng, (0.6, 0.48, 0.33), 0.07, 0.07), 260, (3, 2), (0.6, 0.55, 0.45))
+    return _strewn(rng, _cracks(rng, canvas, 10, -0.3), 320, (5, 3), (0.52, 0.37, 0.2))
+
+
+def _trail(rng: Rng) -> Canvas:
+    across = _across_m(Texture.TRAIL)
+    worn = 1 + 0.1 * np.exp(-(((across - 0.4) / 0.25) ** 2)) + 0.035 * np.tile(_noise(rng, 6, 1.0)[:, ::8], (1, 8))
+    ragged = across + 0.13 * _noise(rng, 6, 1.0) + 0.12 * _grain(rng)
+    return _blend(_soil(rng) * worn[..., None], _litter(rng), (ragged - 1.05) * 2.5)
+
+
+def _cut_out() -> NDArray[np.uint8]:
+    return np.full((SIZE, SIZE, 4), (150, 155, 140, 0), np.uint8)
+
+
+def _twigs(rng: Rng, count: int, sweep: float, reach_px: float) -> Canvas:
+    """The ends of twigs on both sides of a stem that grows from the middle of the first row, shape (count, 2, 2)."""
+    up = np.linspace(0.08, 0.8, count)
+    angle = np.where(np.arange(count) % 2, 1, -1) * sweep * (1.15 - up) * rng.uniform(0.75, 1.25, count)
+    starts = np.c_[SIZE / 2 + 14 * np.sin(5 * up), up * SIZE]
+    length = reach_px * np.sin(2.3 * up + 0.65) * rng.uniform(0.7, 1, count)
+    return np.stack((starts, np.clip(starts + length[:, None] * np.c_[np.sin(angle), np.cos(angle)], 30, SIZE - 30)), 1)
+
+
+def _bough(
+    rng: Rng, twigs: int, leaves: int, leaf_px: tuple[int, int], spread_px: float, combed: bool = False
+) -> Canvas:
+    """Leaves in clusters along twigs, with gaps between them."""
+    picture, ends = _cut_out(), _twigs(rng, twigs, 1.25, 270)
+    cv2.polylines(picture, [np.r_[[(SIZE / 2, 0)], ends[:, 0]].astype(np.int32)], False, (105, 70, 110, 255), 5)
+    cv2.polylines(picture, list(ends.astype(np.int32)), False, (105, 70, 110, 255), 2)
+    twig = np.arange(leaves) % twigs
+    starts, ways = ends[twig, 0], ends[twig, 1] - ends[twig, 0]
+    spots = starts + rng.random((leaves, 1)) ** 0.6 * ways + rng.normal(0, spread_px, (leaves, 2))
+    angles = np.degrees(np.arctan2(ways[:, 1], ways[:, 0])) + rng.normal(0, 28 if combed else 60, leaves)
+    shades = np.linspace(95, 190, leaves) * rng.uniform(0.75, 1.25, leaves) * rng.uniform(0.8, 1.15, twigs)[twig]
+    colours = shades[:, None] * rng.uniform((0.85, 1, 0.7), (1.1, 1, 1), (leaves, 3))
+    spots = spots.clip(leaf_px[0], SIZE - leaf_px[0]).astype(int)
+    for spot, angle, colour in zip(spots.tolist(), angles.tolist(), colours.tolist(), strict=True):
+        cv2.ellipse(picture, spot, leaf_px, angle, 0, 360, (*colour, 255), -1)
+    return picture.astype(np.float32) / 255
+
+
+def _fern(rng: Rng) -> Canvas:
+    picture = _cut_out()
+    for lean in (-0.62, 0.62, -0.3, 0.3, 0.0):
+        along = np.linspace(0.1, 1, 20)
+        angle = lean * (0.6 + 0.6 * along) + rng.normal(0, 0.04)
+        stem = (SIZE / 2, 0) + (490 - 270 * abs(lean)) * along[:, None] * np.c_[np.sin(angle), np.cos(angle)]
+        for spot, way, share in zip(stem, angle, along, strict=True):
+            half_px, shade = int(46 * np.sin(2.5 * share + 0.55)) + 2, (120 + 80 * share) * rng.uniform(0.85, 1.15)
+            centre = tuple(spot.astype(int).tolist())
+            cv2.ellipse(
+                picture, centre, (half_px, 8), -np.degrees(way), 0, 360, (0.9 * shade, shade, 0.85 * shade, 255), -1
+            )
+        cv2.polylines(picture, [np.r_[[(SIZE / 2, 0)], stem].astype(np.int32)], False, (120, 120, 90, 255), 3)
+    return picture.astype(np.float32) / 255
+
+
+def _thicket(rng: Rng) -> Canvas:
+    """Forest from afar, with the ground in the first row."""
+    leaves = _noise(rng, 24, 0.8) * 0.6 + _noise(rng, 6, 1.0) * 0.7
+    canvas = _blend(
+        _surface(rng, (0.14, 0.18, 0.09), 0.1, 0.2), _surface(rng, (0.36, 0.46, 0.16), 0.1, 0.25), 0.4 + 0.4 * leaves
+    )
+    canvas, up = np.ascontiguousarray(canvas, np.float32), np.arange(SIZE)[:, None] / SIZE
+    for x in rng.integers(SIZE, size=22).tolist():
+        shade, top = rng.uniform(0.14, 0.34), (x + int(rng.integers(-8, 9)), int(rng.integers(250, 380)))
+        cv2.line(
+            canvas, (x, int(rng.integers(130))), top, (shade, 0.88 * shade, 0.7 * shade, 0), int(rng.integers(3, 9))
+        )
+    inside = np.minimum(1 - up, 1.5 * np.minimum(up, 1 - up).T + 0.1)
+    canvas[..., 3] = inside + 0.09 * _noise(rng, 24, 0.8) + 0.06 * _noise(rng, 6, 1.0) > 0.17
+    return canvas
+
+
+def _stone(rng: Rng) -> Canvas:
+    canvas = _facade(rng, (52, 74))
+    wall = (canvas[..., 0] > 0.7)[..., None]
+    courses = np.where(np.arange(SIZE)[:, None] % 16 == 0, 0.9, 1) * (1 + 0.025 * np.tile(_grain(rng)[:, ::8], (1, 8)))
+    canvas = np.where(wall, canvas * courses[..., None], canvas).astype(np.float32)
+    for row, column in product(range(38, SIZE, 128), repeat=2):
+        canvas[row - 10 : row - 5, column - 6 : column + 58, :3] *= 0.62  # under the sill
+        canvas[row + 66 : row + 74, column : column + 52, :3] *= 0.55  # under the lintel
+        canvas[row + 50 : row + 52, column : column + 52, :3] = 0.85
+    return canvas
+
+
+def _lettering(rng: Rng, area: Canvas, colour: ArrayLike) -> None:
+    """Marks that read as words from a distance."""
+    height = len(area)
+    for left in range(0, area.shape[1] - height * 3 // 4, height * 3 // 4):
+        if rng.random() < 0.85:
+            strokes = cv2.resize(rng.random((5, 3)), (height // 2 + 1, height), interpolation=cv2.INTER_NEAREST) < 0.7
+            area[:, left : left + height // 2 + 1, :3][strokes] = colour
+
+
+def _shops(rng: Rng) -> Canvas:
+    """Four rows of four, each one storey high."""
+    canvas = _surface(rng, (0.68, 0.66, 0.63), 0.04, 0.03)
+    paints = (0.5, 0.14, 0.12), (0.12, 0.28, 0.22), (0.14, 0.2, 0.38), (0.15, 0.15, 0.15), (0.8, 0.76, 0.66)
+    for row, column in product(range(0, SIZE, 128), repeat=2):
+        shop, paint = canvas[row : row + 128, column + 10 : column + 118], paints[rng.integers(len(paints))]
+        shop[:116, :, :3] = paint
+        _lettering(
+            rng, shop[98:109, rng.integers(10, 30) : -14], (0.9, 0.88, 0.8) if paint[0] < 0.7 else (0.2, 0.15, 0.1)
+        )
+        wares = cv2.resize(rng.random((7, 12, 1)) ** 3 * rng.uniform(0.5, 1, (7, 12, 3)), (100, 74))
+        shop[16:90, 4:104, :3] = (0.13, 0.16, 0.19) + 0.5 * wares * np.linspace(1, 0.2, 74)[:, None, None]
+        shop[16:90, 4:104, 3] = rng.uniform(0.3, 0.8) * (rng.random() < 0.6)
+        door = int(rng.choice((4, 38, 72)))
+        shop[:72, door : door + 32] = (0.6, 0.6, 0.6, 0)
+        shop[3:69, door + 3 : door + 29] = (0.1, 0.12, 0.14, 0)
+    return canvas
+
+
+def _signs(rng: Rng) -> Canvas:
+    """Directions, a rule of the road, and two shops' signs."""
+    canvas, half = _surface(rng, (0.9, 0.9, 0.88), 0.01, 0.01), SIZE // 2
+    for row, column, colour in (
+        (0, 0, (0.1, 0.26, 0.55)),
+        (0, half, (0.6, 0.15, 0.12)),
+        (half, half, (0.13, 0.3, 0.24)),
+    ):
+        board = canvas[row + 8 : row + half - 8, column + 8 : column + half - 8]
+        board[..., :3] = colour
+        for line in (30, 100, 170):
+            _lettering(rng, board[line : line + 38, 24 : -rng.integers(20, 80)], (0.92, 0.92, 0.9))
+    cv2.circle(canvas, (half // 2, half + half // 2), 96, (0.75, 0.1, 0.1, 0), 30)
+    _lettering(rng, canvas[half + 95 : half + 160, 85:185], (0.1, 0.1, 0.1))
+    return canvas
+
+
 _PAINTERS: dict[Texture, Callable[[Rng], Canvas]] = {
     Texture.PLAIN: lambda rng: _fill((1, 1, 1), np.ones((SIZE, SIZE), np.float32)),
     Texture.GRASS: _grass,
@@ -250,6 +431,18 @@ _PAINTERS: dict[Texture, Callable[[Rng], Canvas]] = {
     Texture.LEAVES: partial(_foliage, leaf_px=(13, 8), count=1300),
     Texture.NEEDLES: partial(_foliage, leaf_px=(20, 4), count=1400),
     Texture.CLOUDS: lambda rng: _fill((1, 1, 1), 0.3 + 0.3 * _noise(rng, 3, 1.7)),
+    Texture.BARK: _bark,
+    Texture.LITTER: _litter,
+    Texture.SOIL: _soil,
+    Texture.TRAIL: _trail,
+    Texture.SPRAY: partial(_bough, twigs=13, leaves=620, leaf_px=(14, 8), spread_px=19),
+    Texture.CROWN: partial(_bough, twigs=15, leaves=2400, leaf_px=(7, 4), spread_px=17),
+    Texture.FIR: partial(_bough, twigs=20, leaves=2200, leaf_px=(13, 2), spread_px=9, combed=True),
+    Texture.FERN: _fern,
+    Texture.THICKET: _thicket,
+    Texture.STONE: _stone,
+    Texture.SHOPS: _shops,
+    Texture.SIGNS: _signs,
 }
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from testbed.scenario.loading import load_scenario
 from testbed.world.build import build_world
-from testbed.world.landscapes import LAMP_POOL_M
+from testbed.world.furnishing import LAMP_POOL_M
 from testbed.world.routes import SAMPLE_S
 
 
