@@ -13,7 +13,7 @@ from testbed.reports.suite_record import DECIMALS, SUITE_MEASURES, Result, Suite
 # The conditions that describe the system under test. Any other is part of the test.
 SYSTEM = (
     *("tracker.", "controller.", "camera.", "telemetry.", "airframe.", "autopilot.", "ran."),
-    *("follow.max_", "follow.min_", "renderer.airsim.host", "renderer.airsim.port"),
+    *("depth.", "range_finder.", "follow.max_", "follow.min_", "renderer.airsim.host", "renderer.airsim.port"),
 )
 MOST_NAMED = 8
 

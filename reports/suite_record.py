@@ -26,6 +26,7 @@ SUITE_MEASURES = {"passed": Measure("Runs that pass their own checks", flown=Fal
 MARGINS = {
     "passed": 0.1,
     "follow.following": 0.02,
+    "follow.visible": 0.02,
     "follow.range_rmse_m": 0.2,
     "follow.height_rmse_m": 0.2,
     "follow.centring_rmse_deg": 1.0,

@@ -12,6 +12,7 @@ from testbed.reports.measures import MEASURES, describe_check, look_up
 
 HEADLINE = (
     "follow.following",
+    "follow.visible",
     "follow.range_rmse_m",
     "tracking.on_target",
     "tracking.auc",

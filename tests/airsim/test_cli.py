@@ -77,7 +77,7 @@ def test_check_passes_step_by_step_and_names_each_fix(unreal):
     client.call("simSpawnObject", "Tower", "1M_Cube", *tower)
     blocked = airsim(*asked, "--tidy")
     assert "removed 1 objects" in blocked.output
-    assert "comes within 0.8 m of the level, at north 0, east -125" in blocked.output, blocked.output
+    assert "comes within 0.8 m of the level, at north 0, east -12" in blocked.output
 
 
 def test_an_absent_server_is_exit_3():

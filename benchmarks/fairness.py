@@ -1,0 +1,100 @@
+"""Are the hard scenarios fair? A pilot that is given the truth flies each seed, and the scenario's own checks judge it.
+
+    python benchmarks/fairness.py [SCENARIO ...] [--seeds 1-20] [--set KEY=VALUE ...] [--out DIR]
+
+It knows the world, the target's future and where the drone really is. Its setpoints go through the envelope and the
+embedded autopilot, to the seed's airframe in the seed's wind. A seed that fails is planned again, with a wider search.
+"""
+
+import argparse
+import math
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, ClassVar
+
+import numpy as np
+from truth_planner import Plan, Planner
+
+from testbed.controllers.types import Mission, Setpoint, Situation
+from testbed.loop.run import run_scenario
+from testbed.loop.simulation import Simulation
+from testbed.reports.measures import look_up
+from testbed.reports.metrics import score
+from testbed.reports.record import load_run
+from testbed.scenario.loading import load_scenario
+
+HARD = ("hill_climb", "forest_trail", "street_canyon", "hide_and_seek")
+WIDTHS = (60, 300, 1200)
+GAINS_PER_S, TILT_LAG_S, GIMBAL_LAG_S = np.array((1.6, 1.6, 2.0)), 0.15, 0.15
+SHOWN = (
+    "follow.following",
+    "follow.visible",
+    "follow.least_clearance_m",
+    "follow.range_rmse_m",
+    "follow.height_rmse_m",
+)
+
+
+class Pilot:
+    reads_depth = False
+    simulation: ClassVar[Simulation | None] = None  # the truth, which the run hands over after each step
+
+    def __init__(self, mission: Mission, width: int) -> None:
+        self._width = width
+        self._plan: Plan | None = None
+        Pilot.simulation = None
+
+    def step(self, now: Situation) -> Setpoint:
+        if not (simulation := self.simulation):
+            return Setpoint()
+        true, world = simulation.tick.drone, simulation.world
+        if not self._plan:
+            self._plan = Planner(simulation.scenario, world, simulation.mission).plan(true.position, self._width)
+        position, velocity, _ = self._plan.at(now.t_s)
+        ahead = np.mean([self._plan.at(now.t_s + share * TILT_LAG_S)[2] for share in (0, 0.5, 1, 1.5, 2)], axis=0)
+        later_s = now.t_s + GIMBAL_LAG_S
+        north, east, down = world.cast.at(later_s, 1)[0].centre - true.position - true.velocity * GIMBAL_LAG_S
+        return Setpoint(
+            velocity=velocity + GAINS_PER_S * (position - true.position),
+            frame="ned",
+            yaw=math.atan2(east, north),
+            acceleration=ahead + simulation.scenario.airframe.drag_per_s * velocity * (1, 1, 0),
+            gimbal=(-math.atan2(down, math.hypot(north, east)), math.atan2(east, north)),
+        )
+
+
+def fly(name: str, seed: int, width: int, settings: list[str], folder: Path) -> dict[str, Any]:
+    own = ["autopilot.link=direct", "controller.compute_ms=0", f"controller.options.width={width}"]
+    scenario = load_scenario(name, seed=seed, tracker="truth", controller=f"{__name__}:Pilot", settings=own + settings)
+    run_scenario(scenario, folder, video=False, pictures=False, watch=lambda it: setattr(Pilot, "simulation", it))
+    return score(load_run(folder))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("scenarios", nargs="*", default=HARD)
+    parser.add_argument("--seeds", default="1-20")
+    parser.add_argument("--set", action="append", default=[])
+    parser.add_argument("--widths", type=int, nargs="+", default=WIDTHS)
+    parser.add_argument("--out", type=Path, help="keeps the runs")
+    asked = parser.parse_args()
+    first, _, last = asked.seeds.partition("-")
+    print("scenario seed width", *SHOWN)
+    for name in asked.scenarios:
+        found = []
+        for seed in range(int(first), int(last or first) + 1):
+            for width in asked.widths:
+                with TemporaryDirectory() as scratch:
+                    metrics = fly(name, seed, width, asked.set, (asked.out or Path(scratch)) / f"{name}-{seed}-{width}")
+                failed = [each["name"] for each in metrics["checks"] if not each["passed"]]
+                values = [look_up(metrics, each) for each in SHOWN]
+                print(name, seed, width, *(f"{each:.2f}" for each in values), metrics["cause"], *failed, flush=True)
+                if metrics["passed"]:
+                    found.append(values)
+                    break
+        worst = [*np.min(found, axis=0)[:3], *np.max(found, axis=0)[3:]] if found else []
+        print(f"{name}: {len(found)} seeds pass, at worst with", *(f"{each:.2f}" for each in worst))
+
+
+if __name__ == "__main__":
+    main()
