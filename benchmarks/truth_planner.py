@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 from scipy.spatial import cKDTree
 
 from testbed.controllers.types import Mission
@@ -14,11 +16,12 @@ from testbed.render.depth import DepthRenderer
 from testbed.scenario.schema import Scenario
 from testbed.world.build import World
 
-STEP_S, CHILDREN = 0.4, 24
+STEP_S, CHILDREN = 0.4, 16
 LEVEL_MPS2, VERTICAL_MPS2, CHANGE_MPS2 = 4.5, 2.0, 3.0  # well within the airframe's, so that it keeps to the plan
 OF_LIMITS = 0.95  # the share of the autopilot's speed limits that is used
 MARGIN_M, ROOMY_M = 0.1, 0.5  # beyond what the checks ask: the least that is planned for, and what is liked
-LOOKS_AHEAD_S = 1.2
+LOOKS_AHEAD_S, HOPELESS = 1.2, 150
+Indices = NDArray[np.int64]
 FACE = Intrinsics.from_fov(40, 40, 90)
 FACES = [from_euler(0, 0, quarter * math.pi / 2) for quarter in range(4)] + [from_euler(0, math.pi / 2, 0)]
 
@@ -40,6 +43,15 @@ class Plan:
 def _within(vectors: Array, level: float, up: float, down: float) -> Array:
     share = np.minimum(level / (np.hypot(vectors[:, 0], vectors[:, 1]) + 1e-9), 1)
     return np.c_[vectors[:, :2] * share[:, None], np.clip(vectors[:, 2], -up, down)]
+
+
+def _promising(among: Indices, costs: Array, regions: Indices, count: int) -> Indices:
+    """Half are the cheapest. The rest are the cheapest of each region in turn, for when the best way is shut later."""
+    among = among[costs[among].argsort()]
+    cheapest, rest = among[: count // 2], among[count // 2 :]
+    rest = rest[(costs[rest] < costs[among[0]] + HOPELESS) & (regions[rest] >= 0)]
+    ranks = pd.Series(rest).groupby(regions[rest]).cumcount().to_numpy()
+    return np.r_[cheapest, rest[ranks.argsort(kind="stable")[: count // 2]]]
 
 
 class Planner:
@@ -66,10 +78,11 @@ class Planner:
             pushed, there = (then - going) / STEP_S, here + (going + then) / 2 * STEP_S
             so_far = costs[parents] + self._place_cost(there, t_s + STEP_S) + 0.02 * ((pushed - before) ** 2).sum(1)
             to_come = 3 * self._place_cost(there + then * LOOKS_AHEAD_S, t_s + STEP_S + LOOKS_AHEAD_S, rough=True)
-            tried = self._unlike(there, then, so_far + to_come)[: 2 * width]
+            regions, unlike = self._regions(there, t_s + STEP_S), self._unlike(there, then, so_far + to_come)
+            tried = _promising(unlike, so_far + to_come, regions, 2 * width)
             so_far[tried] += self._hidden_cost(there[tried], t_s + STEP_S)
             so_far[tried] += self._nearness_cost(here[tried], going[tried], pushed[tried], t_s)
-            kept = tried[(so_far + to_come)[tried].argsort()[:width]]
+            kept = _promising(tried, so_far + to_come, regions, width)
             history.append((parents[kept], np.stack((here[kept], going[kept], pushed[kept]), axis=1)))
             positions, velocities, accelerations, costs = there[kept], then[kept], pushed[kept], so_far[kept]
         steps, best = [], costs.argmin()
@@ -78,19 +91,29 @@ class Planner:
             best = parents[best]
         return Plan(np.array(steps[::-1]))
 
-    def _unlike(self, positions: Array, velocities: Array, costs: Array) -> Array:
-        """The cheapest in each cell, cheapest first."""
+    def _unlike(self, positions: Array, velocities: Array, costs: Array) -> Indices:
+        """The cheapest in each cell."""
         cell_m = self._mission.distance_m / 12
         cells = np.c_[positions / (cell_m, cell_m, self._mission.height_m / 8), velocities / (1.2, 1.2, 1.0)]
         order = costs.argsort()
         keys = np.floor(cells[order]).astype(np.int64) @ 1021 ** np.arange(6)
-        return order[np.sort(np.unique(keys, return_index=True)[1])]
+        return order[np.unique(keys, return_index=True)[1]]
+
+    def _regions(self, positions: Array, t_s: float) -> Indices:
+        """By height, bearing and range from the target, and -1 where the drone would not be following."""
+        away, off = self._off_place(positions, t_s)
+        sector = np.floor(np.arctan2(away[:, 1], away[:, 0]) * 5 / math.pi) + 5
+        region = (np.round(off[:, 1] / 0.14) + 4) * 1000 + (np.round(off[:, 0] / 0.3) + 2) * 20 + sector
+        return np.where(np.abs(off).max(1) < 0.5, region, -1).astype(np.int64)
+
+    def _off_place(self, positions: Array, t_s: float) -> tuple[Array, Array]:
+        """The way to the target, and the errors of range and height as shares of those wanted."""
+        mission, away = self._mission, self._world.cast.at(min(t_s, self._duration_s), 1)[0].position - positions
+        return away, np.c_[np.hypot(away[:, 0], away[:, 1]) / mission.distance_m, away[:, 2] / mission.height_m] - 1
 
     def _place_cost(self, positions: Array, t_s: float, rough: bool = False) -> Array:
         """The target's own track is free, so it is liked a little."""
-        mission = self._mission
-        away = self._world.cast.at(min(t_s, self._duration_s), 1)[0].position - positions
-        off = np.c_[np.hypot(away[:, 0], away[:, 1]) / mission.distance_m, away[:, 2] / mission.height_m] - 1
+        off = self._off_place(positions, t_s)[1]
         aside_m = np.minimum(self._track.query(positions[:, :2])[0], 3)
         return ((off / 0.25) ** 2).sum(1) + 0.15 * aside_m**2 + 10 * (np.abs(off).max(1) > 0.46) * (not rough)
 
