@@ -2,7 +2,7 @@ description: Between buildings. A car takes corners among tall fronts, and passe
 seed: 1
 duration_s: 60
 rig: typical
-world: {kind: city, light: noon, traffic: 10, covers_per_min: 1, wind: {speed_mps: 2, gust_mps: 0.5}}
+world: {kind: city, light: noon, traffic: 10, wind: {speed_mps: 2, gust_mps: 0.5}}
 target: {kind: car, speed_mps: [5, 10], turn_share: 0.75}
 camera: {width: 640, height: 480, fps: 30, fov_deg: 70, mount: gimbal, latency_ms: 60}
 depth: {}

@@ -58,8 +58,8 @@ class TargetSettings(Section):
     """`[north_m, east_m]` or `[north_m, east_m, up_m]` waypoints, or the path of a CSV file with those columns. The
     ground is shaped to any heights. Left out, it takes the roads."""
     behaviour: Annotated[Literal["cruise", "stop_and_go", "u_turn", "evade", "dodge"], AnyCase] = "cruise"
-    """`evade` swerves, and changes speed often and fully. `dodge` stops or turns round every 10 to 16 s, unless
-    `events` are given. None reacts to the drone."""
+    """`evade` swerves, and changes speed often and fully. `dodge` stops about every 15 s, and every third time turns
+    round instead; `events` take the place of those. None reacts to the drone."""
     speed_mps: Annotated[tuple[Speed, Speed], BeforeValidator(as_pair), AfterValidator(in_order)] = (6, 12)
     """One speed, or the lowest and highest to cruise at. It starts from rest and slows for corners."""
     accel_mps2: Number = Field(2, ge=0.1, le=15)

@@ -134,7 +134,8 @@ def _eventful(
     path = _target_path(settings, roads, length_m, stream(scenario.seed, "route"))
     behind, aside_m = np.empty((0, 2)), target.size_m[1] / 2 + 0.1
     if not settings.route:
-        steps = roads.walk(_first_step(roads, stream(scenario.seed, "route"))[::-1], length_m, 0.0, rng)[:0:-1]
+        straight_back = roads.walk(_first_step(roads, stream(scenario.seed, "route"))[::-1], 1, 0.0, rng)[1]
+        steps = roads.walk(straight_back, length_m, settings.turn_share, rng)[::-1]
         legs = _in_lane(roads, [step[::-1] for step in steps], roads.style.lanes_m[0])
         behind = round_corners(legs, _corner_radius_m(settings, roads)).points[:-2]
         aside_m = aside_m if settings.behaviour == "u_turn" else max(aside_m, roads.style.lanes_m[0])

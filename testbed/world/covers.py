@@ -1,6 +1,7 @@
 """Bridges, roofs and tunnels of trees, placed and sized from the target's own journey so that they hide it."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import cycle
 
@@ -12,6 +13,7 @@ from testbed.core.geometry import Array
 from testbed.scenario.schema import Scenario
 from testbed.world import props, roofs
 from testbed.world.actors import Cast
+from testbed.world.clearing import START_ROOM_M
 from testbed.world.roofs import Cells, Roofing
 from testbed.world.routes import SAMPLE_S, TRAVELLED, YAW, at_distance, distances
 from testbed.world.scenery import Prop
@@ -23,6 +25,8 @@ COVER_HEIGHT_M = 5.5
 OVERHANG_M = 2.5  # crowns hide more than their trunks span
 SHORT_S = 2.0  # the longest that one straight bridge or tunnel is made to hide for
 OPEN_FOR_S = 1.5  # between two covers
+GROWS_BY = 4  # rows of the journey, at each step
+MARGIN_M = 0.7  # of roof around a line of sight
 ROOFINGS = {"town": roofs.DECK, "city": roofs.DECK, "highway": roofs.DECK, "campus": roofs.SHELTER}
 WITHOUT = {
     "corner": "goes round too few corners. Raise target.turn_share",
@@ -79,13 +83,16 @@ def place_covers(site: Site, cast: Cast, scenario: Scenario, own_level: bool) ->
             ideal_s = site.rng.uniform(FIRST_AT_S, scenario.duration_s)
         plain = where == "straight" and hidden_s <= SHORT_S and settings.kind not in ("city", "campus")
         usable = free & _places(site, chase, where)
-        if not usable.any():
+        if plain:
+            leaves_free = _straight_cover(site, chase, usable, ideal_s, hidden_s, number) if usable.any() else None
+        else:
+            leaves_free = _fitted_cover(
+                site, chase, _best_rows(chase, usable, free, ideal_s, hidden_s, where), free, hidden_s
+            )
+        if leaves_free is None:
             cause = f"The target {WITHOUT[where]}" if where in WITHOUT else "Ask for fewer"
             raise BadInputError(f"world.covers_per_min: only {placed} of {wanted} fit on the route. {cause}.")
-        if plain:
-            free &= _straight_cover(site, chase, usable, ideal_s, hidden_s, number)
-        else:
-            free &= _fitted_cover(site, chase, usable, free, ideal_s, hidden_s, where)
+        free &= leaves_free
 
 
 def _places(site: Site, chase: _Chase, where: str) -> Mask:
@@ -132,38 +139,48 @@ def _straight_cover(site: Site, chase: _Chase, usable: Mask, ideal_s: float, hid
     return np.asarray(np.hypot(*(journey[:, :2] - spot).T) > (size_m + cover_m) / 2 + 1.5 * speed)
 
 
-def _fitted_cover(
-    site: Site, chase: _Chase, usable: Mask, free: Mask, ideal_s: float, hidden_s: float, where: str
-) -> Mask:
-    """A roof that follows the route, grown both ways from one place until it hides the target for long enough."""
-    scenario, journey, times_s, reach = chase.scenario, chase.journey, chase.times_s, round(hidden_s / SAMPLE_S)
-    crowded = np.convolve(~free, np.ones(reach + 1), "full")[reach // 2 :][: len(free)] * SAMPLE_S
-    penalty = np.abs(times_s - ideal_s) + 20 * crowded
+def _best_rows(chase: _Chase, usable: Mask, free: Mask, ideal_s: float, hidden_s: float, where: str) -> Iterator[int]:
+    """Places to try, the best first. That of a stop, a bend or a junction is its middle."""
+    reach, usable = round(hidden_s / SAMPLE_S), usable.copy()
+    crowded_s = np.convolve(~free, np.ones(reach + 1), "full")[reach // 2 :][: len(free)] * SAMPLE_S
+    penalty = np.abs(chase.times_s - ideal_s) + 20 * crowded_s
     if where == "straight":
-        before, after = (journey[:, YAW].take(np.arange(len(free)) + way * reach // 2, mode="clip") for way in (-1, 1))
+        rows = np.arange(len(free))
+        before, after = (chase.journey[:, YAW].take(rows + way * reach // 2, mode="clip") for way in (-1, 1))
         penalty += 30 * np.abs(after - before)
-    best = int(np.where(usable, penalty, np.inf).argmin())
-    if where in WITHOUT:  # to the middle of that stop or bend
+    while usable.any():
+        best = int(np.where(usable, penalty, np.inf).argmin())
         edges = np.flatnonzero(np.diff(np.r_[False, usable, False]))
-        best = int(edges[np.searchsorted(edges, best, "right") - 1 :][:2].mean())
+        first, end = (
+            edges[np.searchsorted(edges, best, "right") - 1 :][:2] if where in WITHOUT else (best - 10, best + 10)
+        )
+        yield int(first + end) // 2
+        usable[max(first, 0) : end] = False
+
+
+def _fitted_cover(site: Site, chase: _Chase, rows: Iterator[int], free: Mask, hidden_s: float) -> Mask | None:
+    """A roof that follows the route, at the first of those places that has room. Returns the times that stay free."""
+    scenario, style = chase.scenario, site.roads.style
     roofing = ROOFINGS.get(scenario.world.kind, roofs.CROWNS)
-    tallest_m = 1.25 * scenario.target.altitude_m + chase.size_m[2]
-    roofing = roofing._replace(under_m=max(roofing.under_m, tallest_m + 1))
-    half_m = max(ROAD_WIDTH_M[site.roads.style.texture] / 2, 3.0)
-    yaw = journey[best, YAW]
-    yaw = (
-        round(yaw / (math.pi / 2)) * math.pi / 2 if not site.roads.style.winding_m and site.roads.style.block_m else yaw
-    )
-    frame = _Frame(_nearest_on_road(site, chase, best), yaw, half_m / max(3, round(half_m / 2.9)))
-    cells, hidden = _grown(chase, frame, best, free, half_m, roofing, hidden_s)
+    roofing = roofing._replace(under_m=max(roofing.under_m, 1.25 * scenario.target.altitude_m + chase.size_m[2] + 1))
+    half_m, sights = max(ROAD_WIDTH_M[style.texture] / 2, 3.0), _sight_lines(chase, roofing)
+    for row in rows:
+        yaw = chase.journey[row, YAW]
+        if style.block_m and not style.winding_m and chase.lane_m:  # the streets run north and east
+            yaw = round(yaw / (math.pi / 2)) * math.pi / 2
+        frame = _Frame(_nearest_on_road(site, chase, row), yaw, half_m / max(3, round(half_m / 2.9)))
+        cells, hidden = _grown(chase, frame, row, free, half_m, sights, hidden_s, site.route[0])
+        if len(cells):
+            break
+    else:
+        return None
     _stand(site, chase, roofs.roof(cells, frame.cell_m, roofing, site.rng), frame.origin, frame.yaw)
     site.reserve(frame.to_world(cells[:, None] + roofs.CORNERS))
     if not chase.own_level:
         corners = np.unique(roofs.outer_sides(cells).reshape(-1, 2), axis=0)
         spots = frame.to_world(corners[corners.sum(1) % 3 == 0])
         site.built.stand(roofs.post(roofing), spots[_off_the_roads(site, spots, roofing.post_m)])
-    near = round(OPEN_FOR_S / SAMPLE_S)
-    taken = hidden | frame.holds(cells, journey[:, :2])
+    near, taken = round(OPEN_FOR_S / SAMPLE_S), hidden | frame.holds(cells, chase.journey[:, :2])
     return np.asarray(np.convolve(taken, np.ones(2 * near + 1), "full")[near:-near] == 0)
 
 
@@ -195,41 +212,49 @@ def _nearest_on_road(site: Site, chase: _Chase, row: int) -> Array:
 
 
 def _grown(
-    chase: _Chase, frame: _Frame, row: int, free: Mask, half_m: float, roofing: Roofing, hidden_s: float
+    chase: _Chase, frame: _Frame, row: int, free: Mask, half_m: float, sights: Array, hidden_s: float, home: Array
 ) -> tuple[Cells, Mask]:
-    """The cells, and when they hide the target."""
+    """The cells, and when they hide the target. There are none if the least that would do has no room.
+
+    That least is over the target at that row, and hides it there. It then grows both ways for as long as it may.
+    """
     journey, travelled_m = chase.journey, chase.journey[:, TRAVELLED]
-    sights, middles = _sight_lines(chase, roofing), frame.to_grid(chase.road_middle(slice(None)))
-    across = np.arange(-math.ceil(half_m / frame.cell_m) - 1, math.ceil(half_m / frame.cell_m) + 2)
-    around = np.stack(np.meshgrid(across, across), axis=2).reshape(-1, 2)
-    taken = np.flatnonzero(~free)
-    first, last = taken[taken < row].max(initial=0), taken[taken > row].min(initial=len(free) - 1)
-    lag_m = float(np.hypot(*(sights[0, row] - journey[row, :2])))  # a roof hides what is this far beyond it
-    cells, hidden = np.empty((0, 2), int), np.zeros(len(journey), bool)
-    start_m = end_m = travelled_m[row]
-    while True:
-        rows = np.searchsorted(travelled_m, np.arange(start_m, end_m + 0.01, frame.cell_m / 4)).clip(
-            0, len(journey) - 1
-        )
-        near = np.floor(middles[rows, None]).astype(int) + around
-        offset = (near + 0.5 - middles[rows, None]) @ (1, 1j) * np.exp(1j * (frame.yaw - journey[rows, YAW, None]))
-        over = (np.abs(offset.real) < 0.75) & (np.abs(offset.imag) < half_m / frame.cell_m)
-        more = np.unique(np.r_[cells, near[over]], axis=0)
+    middles, across = frame.to_grid(chase.road_middle(slice(None))), math.ceil(half_m / frame.cell_m) + 1
+    around = np.indices((2 * across + 1,) * 2).reshape(2, -1).T - across
+
+    def across_road(at_m: float) -> Cells:
+        at = min(int(np.searchsorted(travelled_m, at_m)), len(journey) - 1)
+        near = np.floor(middles[at]).astype(int) + around
+        offset = (near + 0.5 - middles[at]) @ (1, 1j) * np.exp(1j * (frame.yaw - journey[at, YAW]))
+        return np.asarray(near[(np.abs(offset.real) < 0.75) & (np.abs(offset.imag) < half_m / frame.cell_m)])
+
+    def has_room(cells: Cells, hides: Mask) -> bool:
+        from_home_m = np.hypot(*(frame.to_world(cells + 0.5) - home).T).min() - frame.cell_m
+        return bool(from_home_m > START_ROOM_M and not (hides & ~free).any())
+
+    lag_m = float(np.hypot(*(sights[:, row].mean(0) - journey[row, :2])))  # a roof hides what is this far beyond it
+    margin = np.indices((3, 3)).reshape(2, -1).T - 1
+
+    def hiding(first: int, last: int) -> Cells:
+        along_m = np.arange(travelled_m[first], travelled_m[last] + frame.cell_m / 3, frame.cell_m / 3) - lag_m
+        crossed = np.floor(frame.to_grid(sights[:, first : last + 1, None]) + margin * MARGIN_M / frame.cell_m)
+        return np.concatenate((*map(across_road, along_m.tolist()), crossed.reshape(-1, 2).astype(int)))
+
+    over = [across_road(at_m) for at_m in travelled_m[row] - np.arange(0, lag_m + 0.01, frame.cell_m / 3)]
+    cells = np.unique(np.concatenate((*over, hiding(row, row))), axis=0)
+    hidden, ends, ways = frame.holds(cells, sights).all(0), {-1: row, 1: row}, [-1, 1]
+    if not has_room(cells, hidden):
+        return cells[:0], hidden
+    while ways:
+        ways.reverse()
+        way, reached = ways[0], min(max(ends[ways[0]] + GROWS_BY * ways[0], 0), len(journey) - 1)
+        more = np.unique(np.r_[cells, hiding(*sorted((ends[way], reached)))], axis=0)
         hides = frame.holds(more, sights).all(0)
-        if len(cells) and _longest_s(hides) > hidden_s:
-            return cells, hidden
-        cells, hidden = more, hides
-        can_go_back, can_go_on = start_m > travelled_m[first] - lag_m, end_m < travelled_m[last] - lag_m
-        if can_go_back and (travelled_m[row] - start_m < lag_m + end_m - travelled_m[row] or not can_go_on):
-            start_m -= frame.cell_m / 2
-        elif can_go_on:
-            end_m += frame.cell_m / 2
+        if reached != ends[way] and hides.sum() * SAMPLE_S <= hidden_s and has_room(more, hides):
+            cells, hidden, ends[way] = more, hides, reached
         else:
-            return cells, hidden
-
-
-def _longest_s(hidden: Mask) -> float:
-    return float(np.diff(np.flatnonzero(np.diff(np.r_[False, hidden, False])))[::2].max(initial=0)) * SAMPLE_S
+            ways.remove(way)
+    return cells, hidden
 
 
 def _sight_lines(chase: _Chase, roofing: Roofing) -> Array:

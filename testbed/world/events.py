@@ -30,7 +30,7 @@ TURNING_RADIUS_M = {"person": 0.6, "cyclist": 1.3, "drone": 1.5, "truck": 6.5}
 CAR_TURNING_RADIUS_M = 4.2
 RUN_OUT_M = 0.5  # a route's last metres are driven slowly, and count as its end
 SPARE = 100  # points beyond each end of a lane, for the room to turn there
-FIRST_DODGE_S, BETWEEN_DODGES_S, LAST_DODGE_BEFORE_S = (8, 12), (10, 13), 12
+DODGE_EVERY_S, LAST_DODGE_BEFORE_S = 15.0, 8.0
 DODGE_STOPS_S = (3, 5)
 
 
@@ -73,17 +73,16 @@ def with_events(plan: Plan, events: Sequence[Event], target: TargetSettings) -> 
 
 
 def with_dodges(plan: Plan, target: TargetSettings, rng: np.random.Generator, turns: bool) -> Plan:
-    """It stops and turns round by turns, and does so just round a corner if one is coming."""
-    at_s, turn = rng.uniform(*FIRST_DODGE_S), bool(rng.integers(2))
-    while at_s < len(plan.travelled_m) * SAMPLE_S - LAST_DODGE_BEFORE_S:
-        times_s = at_s + np.arange(0, 3, 0.25)
+    """It stops twice and then turns round, again and again, and does so just round a corner if one is coming."""
+    for number in range(int((len(plan.travelled_m) * SAMPLE_S - LAST_DODGE_BEFORE_S) / DODGE_EVERY_S)):
+        times_s = (number + 1) * DODGE_EVERY_S + rng.uniform(-3, 0) + np.arange(0, 3, 0.25)
         along_m = plan.travelled_m[(times_s / SAMPLE_S).astype(int)]
         before, now = (np.interp(along_m - back_m, plan.path.along_m, plan.path.yaw) for back_m in (7, 2))
         at_s = float(times_s[(np.abs(now - before) > 0.9).argmax()])
-        stop = Event(at_s=at_s, target="stop", lasts_s=rng.uniform(*DODGE_STOPS_S))
-        turn_now = turn and turns and plan.travelled_m[_sample(at_s)] >= plan.turned_m
-        plan = with_events(plan, [Event(at_s=at_s, target="turn_round") if turn_now else stop], target)
-        at_s, turn = at_s + rng.uniform(*BETWEEN_DODGES_S), not turn_now
+        dodge = Event(at_s=at_s, target="stop", lasts_s=rng.uniform(*DODGE_STOPS_S))
+        if number % 3 == 2 and turns and plan.travelled_m[_sample(at_s)] >= plan.turned_m:
+            dodge = Event(at_s=at_s, target="turn_round")
+        plan = with_events(plan, [dodge], target)
     return plan
 
 

@@ -69,9 +69,9 @@ def _lots(start_m: float, end_m: float) -> tuple[list[float], int, float]:
 
 
 def _underpasses(site: Site) -> None:
-    """Bridges from front to front, over the middle of one street in eight."""
+    """Bridges from front to front, over the middle of one street in six."""
     lines = np.flatnonzero([start < end for start, end in site.roads.lines])
-    lines = lines[site.rng.random(len(lines)) < 1 / 8]
+    lines = lines[site.rng.random(len(lines)) < 1 / 6]
     spots, right = site.roads.stations(lines, site.roads.lengths_m[lines] / 2)
     yaw, prop = np.arctan2(-right[:, 0], right[:, 1]), roofs.underpass(FRONT_M)
     outlines = rectangle(spots, yaw, prop.boxes[0, 3] + 2, FRONT_M)
