@@ -22,6 +22,7 @@ from testbed.world.solids import RESTOCK_M, Solids
 HALF_SIZE_M = (0.28, 0.35, 0.1)  # to the rotors' tips
 SENSED_M = 10.0  # clearance is measured up to this
 CONTACT_M = 0.02  # Bullet begins a contact at this gap
+SLOPE_FRICTION = 2.0  # Bullet multiplies it by the airframe's 0.5
 _CLOSED = -1
 RADIUS_M = math.hypot(*HALF_SIZE_M)
 CLEAR_M = RADIUS_M + 0.1  # with nothing this near its centre, the airframe touches nothing
@@ -69,6 +70,8 @@ class Body:
         plane = p.createCollisionShape(p.GEOM_PLANE, planeNormal=(0, 0, -1), **self._id)
         self._plane = p.createMultiBody(0, plane, useMaximalCoordinates=True, **self._id)
         self.ground, self._hilly = ground, not ground.flat
+        if self._hilly:  # or it would slide down any slope that it landed on
+            p.changeDynamics(self._plane, -1, lateralFriction=SLOPE_FRICTION, **self._id)
         self._pad = float(north_east[0]), float(north_east[1]), float(ground.down_m(north_east))
         self._aloft_m, self._aloft_at = 0.0, [0.0, 0.0, 0.0]  # a ball that holds no ground
         self._drone = self._box(

@@ -80,7 +80,9 @@ class Simulation:
     def start(self, stack: Stack, observer: Observer | None = None) -> None:
         """Take off. The chase's clock starts when the drone hovers behind the target, and the first box is given."""
         self.stack, self._observer = stack, observer
-        self.autopilot.launch(self.scenario.follow.height_m + self.scenario.target.altitude_m)
+        height_m = self.scenario.follow.height_m + self.scenario.target.altitude_m
+        lower_m = float(self.world.ground.down_m(self.world.cast.route.points[0]))  # the target's ground, than home
+        self.autopilot.launch(max(height_m - lower_m, height_m / 2))
         self._epoch_us = self.drone.t_us
         self._ranging = Ranging(self.scenario, self.camera, self.rig, stack, self.stopwatch)
         self._send_telemetry()

@@ -20,8 +20,10 @@ HORIZON_M = 4500.0  # hills go on this far beyond the site
 BANKS_M = (2.5, 6.0)  # rows of points beside a bed
 CUT, FILL = 0.9, 0.6  # the steepest banks, above a road and below it
 SETTLES_M = 22.0  # the hills lean towards a road's height over about this distance
+JUNCTION_SHARE = 0.65  # of a level end is the radius of the round bed at its junction
 NEIGHBOURS = 16  # stations that have a say in the height at a point
 MARGIN = 0.91  # of the steepest grade, since a triangle of the bed may be a little steeper than its centre line
+_AROUND = np.c_[np.cos(np.arange(12) * math.tau / 12), np.sin(np.arange(12) * math.tau / 12)]
 
 
 @dataclass(frozen=True)
@@ -39,18 +41,18 @@ def graded(natural: Heights, ways: Sequence[Way], half_m: float) -> Ground:
     """Detailed within `half_m` of the origin, and ever coarser out to the horizon."""
     stations = [_stations(way) for way in ways]
     spots = np.concatenate([each[:, :2] for each in stations])
-    widths_m = np.repeat([way.half_width_m for way in ways], [len(each) for each in stations])
+    widths_m = np.concatenate(list(map(_half_widths_m, ways, stations)))
     tree, wild_m = spatial.cKDTree(spots), natural(spots)
     beds_m = _profiles(ways, stations, wild_m, tree)
 
-    sections = np.concatenate([_sections(way, each[:, :2]) for way, each in zip(ways, stations, strict=True)])
+    sections = np.concatenate(list(map(_sections, ways, stations)))
     sections = sections[np.sort(np.unique(np.rint(sections / 0.4), axis=0, return_index=True)[1])]
     scattered = _scattered(half_m)
     apart_m, nearest = tree.query(scattered)
     points = np.concatenate((sections, scattered[apart_m > widths_m[nearest] + BANKS_M[-1] + 3]))
 
     apart_m, near = tree.query(points, k=min(NEIGHBOURS, len(spots)))
-    blur_m = np.maximum(0.8 * widths_m[near[:, :1]], STEP_M)
+    blur_m = np.clip(0.8 * widths_m[near[:, :1]], STEP_M, 4)
     weights = np.exp((apart_m[:, :1] ** 2 - apart_m**2) / (2 * blur_m**2))
     bed_m = (weights * beds_m[near]).sum(1) / weights.sum(1)  # the same right across a way
     beside_m = np.maximum((apart_m - widths_m[near]).min(1) - 0.3, 0)
@@ -63,13 +65,24 @@ def _stations(way: Way) -> Array:
     return at_distance(way.line, along_m, np.linspace(0, along_m[-1], max(2, round(along_m[-1] / STEP_M)) + 1))
 
 
-def _sections(way: Way, spots: Array) -> Array:
-    """Points across the bed and up its banks. A straight needs only half as many."""
+def _half_widths_m(way: Way, stations: Array) -> Array:
+    """Wider at a junction, where corners are cut."""
+    along_m, (first_m, last_m) = distances(stations), JUNCTION_SHARE * np.array(way.level_ends_m)
+    rounds_m2 = np.maximum(first_m**2 - along_m**2, last_m**2 - (along_m[-1] - along_m) ** 2)
+    return np.asarray(np.sqrt(np.maximum(rounds_m2, way.half_width_m**2)))
+
+
+def _sections(way: Way, stations: Array) -> Array:
+    """Points across the bed, up its banks and around its ends. A wide straight needs only half as many."""
+    spots, widths_m = stations[:, :2], _half_widths_m(way, stations)[:, None]
     right, number = rightward(spots), np.arange(len(spots))
-    bends = np.hypot(*np.gradient(right, axis=0).T) > STEP_M / 80
-    rows = [(0.0, bends | (number % 2 == 0)), (way.half_width_m, bends | (number % 2 == 0))]
-    rows += [(way.half_width_m + bank_m, number % (2 + i) == 1) for i, bank_m in enumerate(BANKS_M)]
-    return np.concatenate([(spots + side * aside_m * right)[kept] for aside_m, kept in rows for side in (-1, 1)])
+    on_bed = (np.hypot(*np.gradient(right, axis=0).T) > STEP_M / 80) | (number % 2 == 0) | (way.half_width_m < 4)
+    rows = [(0 * widths_m, on_bed), (widths_m, on_bed)]
+    rows += [(widths_m + bank_m, number % (2 + i) == 1) for i, bank_m in enumerate(BANKS_M)]
+    across = [(spots + side * aside_m * right)[kept] for aside_m, kept in rows for side in (-1, 1)]
+    return np.concatenate(
+        [*across, *(spots[end] + aside_m[end] * _AROUND for aside_m, _ in rows[1:3] for end in (0, -1))]
+    )
 
 
 def _scattered(half_m: float) -> Array:
@@ -88,7 +101,7 @@ def _scattered(half_m: float) -> Array:
 def _profiles(ways: Sequence[Way], stations: list[Array], wild_m: Array, tree: spatial.cKDTree) -> Array:
     """Heights as near to the natural ones as the grades allow: midway between all in cuttings and all on banks."""
     first, links, rises_m, steepest, given_m = 0, [], [], [], []
-    wanted_m = wild_m.copy()
+    wanted_m, widest_m = wild_m.copy(), max(way.half_width_m for way in ways)
     for way, spots in zip(ways, stations, strict=True):
         along_m, (start_m, end_m) = distances(spots), way.level_ends_m
         links.append(first + np.arange(len(spots) - 1)[:, None] + (0, 1))
@@ -101,7 +114,7 @@ def _profiles(ways: Sequence[Way], stations: list[Array], wild_m: Array, tree: s
         given_m.append(spots[:, 2] if way.surveyed else np.full(len(spots), np.nan))
         first += len(spots)
     # Ways that meet, cross or run side by side must agree.
-    near = tree.query(tree.data, k=NEIGHBOURS, distance_upper_bound=2 * max(way.half_width_m for way in ways))[1]
+    near = tree.query(tree.data, k=NEIGHBOURS, distance_upper_bound=2 * widest_m)[1]
     pairs = np.c_[np.arange(tree.n).repeat(NEIGHBOURS), near.ravel()]
     pairs = pairs[(pairs[:, 0] < pairs[:, 1]) & (pairs[:, 1] < tree.n)]
     apart_m = np.hypot(*(tree.data[pairs[:, 0]] - tree.data[pairs[:, 1]]).T)
@@ -112,9 +125,12 @@ def _profiles(ways: Sequence[Way], stations: list[Array], wild_m: Array, tree: s
     heights_m = (_under(wanted_m, edges, most_m) - _under(-wanted_m, edges, most_m)) / 2
     given = np.concatenate(given_m)
     if (known := ~np.isnan(given)).any():
-        far_m = np.abs(given[known]).max() + np.abs(heights_m).max()
-        lowest, highest = (way * _under(np.where(known, way * given, far_m), edges, most_m) for way in (-1, 1))
-        heights_m = np.where(known, given, np.clip(heights_m, lowest, highest))
+        # Other ways take the surveyed heights where they come near, and lead up to them from there.
+        apart_m, nearest = spatial.cKDTree(tree.data[known]).query(tree.data)
+        given, known = given[known][nearest], apart_m < 2.5 * widest_m
+        free, far_m = ~known[edges].all(1), np.abs(given).max() + np.abs(heights_m).max()
+        bounds = (way * _under(np.where(known, way * given, far_m), edges[free], most_m[free]) for way in (-1, 1))
+        heights_m = np.where(known, given, np.clip(heights_m, *bounds))
     return heights_m
 
 

@@ -171,7 +171,7 @@ def cast_ray(ground: Ground, origin: Vector, direction: Vector, most_m: float) -
                 leaves, following = at, ground.neighbours[triangle, side]
         closing = to_down - ground.planes[triangle, 0] * to_north - ground.planes[triangle, 1] * to_east
         meets = (down_on(ground, triangle, north, east) - down) / closing
-        if closing > 0 and meets <= leaves:
+        if closing > 0 and meets <= leaves + 1e-9:
             return max(meets, entered) if meets <= most_m else math.inf
         triangle, entered = following, leaves
     return math.inf

@@ -28,8 +28,8 @@ MARGIN_M = 110.0  # of detailed ground beyond the outermost road
 def hilly_ground(scenario: Scenario, roads: Roads, route: Array, home: Array) -> Ground:
     """`route` is the stretch that the target covers."""
     target, ways = scenario.target, _ways(roads)
-    half_m = max(float(np.abs(line).max()) for line in (route, *roads.lines.values())) + MARGIN_M
-    natural = _natural(scenario, roads, half_m)
+    half_m = max(float(np.abs(line).max()) for line in (home, route, *roads.lines.values())) + MARGIN_M
+    natural, start = _natural(scenario, roads, half_m), route[0]
     if scenario.world.kind == "upland":
         ways = _over_passes(ways, natural, scenario)
     if target.route and not target.altitude_m:
@@ -38,6 +38,8 @@ def hilly_ground(scenario: Scenario, roads: Roads, route: Array, home: Array) ->
             route = surveyed(route, np.array(target.route, float))
             natural, ways = through(route, natural), _ways(roads)
         ways.append(Way(route, half_width_m, steepest, surveyed=target.route_has_heights))
+    if min(np.hypot(*(way.line[:, :2] - home).T).min() - way.half_width_m for way in ways) > 0:
+        ways.append(Way(np.array((home, start)), 2.0, ROAD_GRADE))  # so that no bank hides the target from home
     ground = graded(natural, ways, half_m)
     return ground.lowered(-float(ground.down_m(home)))
 

@@ -9,7 +9,7 @@ from testbed.world.grading import Heights
 from testbed.world.routes import at_distance, distances
 
 APART_M, STEP_M = 4.0, 3.0  # two places of a route that are this near may differ by this much in height
-SMOOTH_M = 3.0
+SMOOTH_M, RUN_OUT = 2.0, 8
 TREND_M, TREND_POINTS = 60.0, 48
 
 
@@ -19,7 +19,10 @@ def surveyed(route: Array, waypoints: Array) -> Array:
     line = at_distance(waypoints, along_m, np.arange(0, min(along_m[-1], 1.5 * len(route) + 30) + 0.5, 0.5))
     heights_m = line[spatial.cKDTree(line[:, :2]).query(route)[1], 2]
     _refuse_cliffs(line[::2])
-    return np.c_[route, ndimage.gaussian_filter1d(heights_m - heights_m[0], SMOOTH_M, mode="nearest")]
+    # It is carried on at both ends, or smoothing would flatten them.
+    longer = np.pad(np.c_[route, heights_m - heights_m[0]], ((RUN_OUT, RUN_OUT), (0, 0)), "reflect", reflect_type="odd")
+    longer[:, 2] = ndimage.gaussian_filter1d(longer[:, 2], SMOOTH_M, mode="nearest")
+    return longer
 
 
 def _refuse_cliffs(line: Array) -> None:

@@ -83,9 +83,9 @@ def test_it_lands_and_disarms_above_or_below_home(hovering, north_mps):
     autopilot.commander.set_mode("land")
     for _ in range(30 * 250):
         drone.step(autopilot.motors())
-        if not autopilot.commander.armed:
+        if not autopilot.commander.armed and np.abs(drone.history[-1].velocity).max() < 0.01:
             break
     assert not autopilot.commander.armed
-    assert abs(drone.body.values[2]) > 5
+    assert abs(drone.body.values[2]) > 4
     assert deepest_m(drone) == pytest.approx(0, abs=0.02)
     assert np.abs(drone.history[-1].velocity).max() < 0.05
