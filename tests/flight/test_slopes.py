@@ -1,6 +1,6 @@
 """The airframe and the autopilot over ground that is not flat."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
