@@ -21,7 +21,7 @@ from testbed.world.textures import Texture
 HEADROOM_M = 2.55  # over the middle of a trail
 MOST_TREES = 24_000
 USUAL_AREA_M2 = 25.0  # for each tree
-TREES_WITHIN_M, BUSHES_WITHIN_M, FERNS_WITHIN_M = 70.0, 45.0, 16.0  # of the route
+TREES_WITHIN_M, BUSHES_WITHIN_M, FERNS_WITHIN_M = 52.0, 36.0, 14.0  # of the route
 
 
 def plant_forest(site: Site, dark: Array) -> None:
@@ -37,20 +37,19 @@ def plant_forest(site: Site, dark: Array) -> None:
     spread = round(min(math.sqrt(area_m2 / USUAL_AREA_M2), 1.5), 1)
     trunks = _sow(site, lambda variant: plants.tall_tree(variant, spread), 9, trunks, (0.85, 1.2), corridor=True)
     near = trunks[site.to_route_m(trunks) < BUSHES_WITHIN_M]
-    _sow(site, plants.low_branch, 8, near.repeat(rng.integers(1, 4, len(near)), axis=0), (0.9, 1.1))
+    _sow(site, plants.low_branch, 8, near.repeat(rng.integers(1, 3, len(near)), axis=0), (0.9, 1.1))
     for plant, spacing_m, within_m, sizes in (
-        (plants.sapling, 6.0, TREES_WITHIN_M - 10, (0.7, 1.5)),
+        (plants.sapling, 6.5, BUSHES_WITHIN_M, (0.7, 1.5)),
         (plants.shrub, 4.2, BUSHES_WITHIN_M, (0.6, 1.5)),
-        (plants.fern, 1.5, FERNS_WITHIN_M, (0.6, 1.25)),
+        (plants.fern, 1.6, FERNS_WITHIN_M, (0.6, 1.25)),
         (plants.log, 11.0, BUSHES_WITHIN_M, (0.8, 1.2)),
     ):
         spots, _ = _around_route(site, spacing_m, within_m)
         patches = np.sin(spots @ rng.normal(0, 0.3, (2, 3)) + rng.uniform(0, math.tau, 3)).sum(1)
         _sow(site, plant, 6, spots[patches + rng.normal(0, 0.8, len(spots)) > -0.4], sizes)
-    spots, from_route_m = _around_route(site, plants.GROVE_M, VIEW_M, jitter=0.1)
-    among_trees = from_route_m < TREES_WITHIN_M
-    _sow(site, lambda variant: plants.grove(variant, True), 4, spots[among_trees], (0.95, 1.15))
-    _sow(site, lambda variant: plants.grove(variant, False), 4, spots[~among_trees], (0.95, 1.15))
+    _sow(site, plants.thicket, 6, _around_route(site, plants.THICKET_M, TREES_WITHIN_M + 4, 0.15)[0], (0.95, 1.15))
+    spots, from_route_m = _around_route(site, plants.GROVE_M, VIEW_M, 0.1)
+    _sow(site, plants.grove, 6, spots[from_route_m > TREES_WITHIN_M], (0.95, 1.15))
 
 
 def _clear_trails(site: Site) -> None:

@@ -1,6 +1,7 @@
 """What grows in a forest, made to be seen from beneath and from close by."""
 
 import math
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -13,9 +14,9 @@ from testbed.world.scenery import VIEW_M, Layer, Part, Prop
 from testbed.world.textures import Texture
 
 Rng = np.random.Generator
-CLOSE_M, SEEN_M = 32.0, 64.0  # plants are drawn whole up to the first, and thickets stand in for them past the second
+CLOSE_M, SEEN_M = 30.0, 40.0  # small plants are drawn out to the first. Past the second, thickets stand in for trees
 HEIGHT_M = 17.0  # of a tree, before it is scaled
-GROVE_M = 18.0
+GROVE_M, THICKET_M = 18.0, 10.0  # across
 BARKS = ((0.62, 0.52, 0.42), (0.78, 0.73, 0.62), (0.66, 0.48, 0.36))
 LEAF, NEEDLE = np.array((0.66, 0.8, 0.3)), np.array((0.44, 0.58, 0.3))
 BARK_TILE_M = 2.4
@@ -76,43 +77,35 @@ def is_conifer(variant: int) -> bool:
     return variant % 3 == 2
 
 
+def _plant(name: str, seen_m: float, *meshes: Mesh, drapes: bool = False) -> Prop:
+    """Wood is drawn with the leaves, from near to far, so that what they hide costs nothing."""
+    return Prop((Part(join(*meshes), Layer.FOLIAGE, (0, seen_m)),), (), name, drapes=drapes)
+
+
 @cache
 def tall_tree(variant: int, spread: float) -> Prop:
     """Straight and bare for its first 5 m. Its crown covers its share of a canopy with a tree to 25 `spread`² m²."""
     rng, bark = np.random.default_rng([1, variant]), BARKS[variant % 3]
-    radius_m, lean = rng.uniform(0.13, 0.27), rng.normal(0, 0.03, 2)
-    heights_m = np.array((-0.3, 0.55, 5.0, 9.0, 14.0))
-    spine = np.c_[
-        np.maximum(heights_m[:, None] - 5, 0) * lean + rng.normal(0, 0.15, (5, 2)) * (heights_m[:, None] > 5), heights_m
-    ]
-    radii_m = radius_m * np.array((1.65, 1.05, 0.85, 0.62, 0.15))
-    count = 10
-    around, up_m = _spiral(rng, count), np.linspace(6.3, 13.5, count) + rng.normal(0, 0.3, count)
-    feet = np.c_[np.interp(up_m, heights_m, spine[:, 0]), np.interp(up_m, heights_m, spine[:, 1]), up_m]
+    radius_m, lean = rng.uniform(0.13, 0.27), rng.normal(0, 0.05, 2)
+    heights_m = np.array((-0.3, 0.5, 5.0, 13.5))
+    spine = np.c_[np.maximum(heights_m[:, None] - 5, 0) * lean, heights_m]
+    count = 6
+    around, up_m = _spiral(rng, count), np.linspace(7.0, 13.0, count) + rng.normal(0, 0.3, count)
+    feet = np.c_[(up_m[:, None] - 5) * lean, up_m]
     if is_conifer(variant):
-        rise, size_m, leaf = rng.uniform(-0.35, 0.05, count), np.linspace(4.6, 3.2, count), (NEEDLE, Texture.FIR)
-        feet[:, 2] += 1
+        rise, size_m, leaf = rng.uniform(-0.5, -0.1, count), np.linspace(4.8, 3.4, count), (NEEDLE, Texture.FIR)
+        feet[:-1, 2] += 1.5
         rise[-1] = 1.4
     else:
-        rise, size_m, leaf = np.linspace(0.05, 0.8, count), rng.uniform(4.0, 5.0, count), (LEAF, Texture.CROWN)
-    crown = _sprays(rng, feet, around, rise, size_m * spread, *leaf, 0.7)
+        rise, size_m, leaf = np.linspace(0.2, 0.8, count), rng.uniform(4.0, 5.0, count), (LEAF, Texture.CROWN)
+    crown = _sprays(rng, feet, around, rise, size_m * spread, *leaf, 0.8)
     tips = feet + _ways(around, rise) * size_m[:, None] * spread * 0.55
-    limbs = [_wood((feet[i] - (0, 0, 0.7), tips[i]), (0.4 * radius_m, 0.02), 3, bark) for i in (0, 1, 2)]
+    limbs = [_wood((feet[i] - (0, 0, 0.9), tips[i]), (0.4 * radius_m, 0.02), 3, bark) for i in (0, 1)]
+    trunk = _wood(spine, radius_m * np.array((1.65, 1.05, 0.85, 0.2)), 5, bark)
     reach_m = 4 * spread
-    return Prop(
-        (
-            Part(join(_wood(spine, radii_m, 6, bark), *limbs), range_m=(0, CLOSE_M)),
-            Part(_wood(spine[[0, 3]], radius_m * np.array((1.4, 0.9)), 3, bark), range_m=(CLOSE_M, SEEN_M + 10)),
-            Part(crown, Layer.FOLIAGE, (0, SEEN_M)),
-        ),
-        (((-reach_m, -reach_m, 0), (reach_m, reach_m, HEIGHT_M)),),
-        TREE,
+    return replace(
+        _plant(TREE, SEEN_M, trunk, *limbs, crown), blocks=(((-reach_m, -reach_m, 0), (reach_m, reach_m, HEIGHT_M)),)
     )
-
-
-def _undergrowth(name: str, leaves: Mesh, wood: Mesh | None = None, seen_m: float = SEEN_M) -> Prop:
-    stems = () if wood is None else (Part(wood, range_m=(0, CLOSE_M)),)
-    return Prop((*stems, Part(leaves, Layer.FOLIAGE, (0, seen_m))), (), name)
 
 
 @cache
@@ -120,33 +113,31 @@ def low_branch(variant: int) -> Prop:
     """It grows forwards from a trunk at the origin, 1.7 to 4.5 m up."""
     rng = np.random.default_rng([2, variant])
     up_m, reach_m = 1.7 + 0.4 * (variant % 8), rng.uniform(1.8, 2.8)
-    spine = np.array(((0, 0, up_m), (reach_m / 2, rng.normal(0, 0.15), up_m + 0.45), (reach_m, 0, up_m + 0.5)))
-    feet, around = spine[[1, 1, 2]], np.array((0.8, -0.8, 0)) + rng.normal(0, 0.2, 3)
-    leaves = _sprays(rng, feet, around, rng.uniform(-0.45, 0.2, 3), rng.uniform(1.3, 1.8, 3), LEAF, Texture.SPRAY, 0.9)
-    wood = _wood(spine, (0.055, 0.035, 0.012), 3, BARKS[0])
-    return Prop((Part(wood, range_m=(0, CLOSE_M)), Part(leaves, Layer.FOLIAGE, (0, 45))), (), "a branch", drapes=True)
+    start, tip = np.array((0, 0, up_m)), np.array((reach_m, 0, up_m + 0.6))
+    feet, around = np.array((0.45 * start + 0.55 * tip, tip)), rng.normal((rng.choice((-0.8, 0.8)), 0), 0.2)
+    leaves = _sprays(rng, feet, around, rng.uniform(-0.5, 0.2, 2), rng.uniform(1.2, 1.6, 2), LEAF, Texture.SPRAY, 1.1)
+    return _plant("a branch", CLOSE_M, _wood((start, tip), (0.055, 0.012), 3, BARKS[0]), leaves, drapes=True)
 
 
 @cache
 def sapling(variant: int) -> Prop:
     """About 4 m tall."""
-    rng, count = np.random.default_rng([3, variant]), 6
-    top = np.r_[rng.normal(0, 0.25, 2), 3.0]
-    feet = np.linspace(0.35, 1, count)[:, None] * top
+    rng, count = np.random.default_rng([3, variant]), 4
+    top = np.r_[rng.normal(0, 0.25, 2), 2.6]
+    feet, rise = np.linspace(0.4, 1, count)[:, None] * top, np.linspace(0.4, 1.2, count) ** 2
     leaf = (NEEDLE * 1.1, Texture.FIR) if is_conifer(variant) else (LEAF * 1.05, Texture.SPRAY)
-    rise = np.linspace(0.0, 1.2, count) ** 2
-    leaves = _sprays(rng, feet, _spiral(rng, count), rise, rng.uniform(1.4, 1.9, count), *leaf, 1.2)
-    return _undergrowth("a sapling", leaves, _wood(((0, 0, -0.1), top), (0.04, 0.012), 3, BARKS[0]))
+    leaves = _sprays(rng, feet, _spiral(rng, count), rise, rng.uniform(1.4, 1.9, count), *leaf, 1.3)
+    return _plant("a sapling", SEEN_M, _wood(((0, 0, -0.1), top), (0.04, 0.012), 3, BARKS[0]), leaves)
 
 
 @cache
 def shrub(variant: int) -> Prop:
     """About 1.6 m tall."""
-    rng, count = np.random.default_rng([4, variant]), 5
-    rise, size_m = rng.uniform(0.7, 1.45, count), rng.uniform(1.4, 1.9, count)
-    feet = np.tile((0, 0, -0.1), (count, 1))
-    return _undergrowth(
-        "a bush", _sprays(rng, feet, _spiral(rng, count), rise, size_m, LEAF * 0.85, Texture.SPRAY, 0.6), seen_m=50
+    rng, count = np.random.default_rng([4, variant]), 3
+    rise, size_m = rng.uniform(0.9, 1.45, count), rng.uniform(1.4, 1.9, count)
+    feet = np.tile((0, 0, -0.15), (count, 1))
+    return _plant(
+        "a bush", SEEN_M, _sprays(rng, feet, _spiral(rng, count), rise, size_m, LEAF * 0.85, Texture.SPRAY, 0.4)
     )
 
 
@@ -155,7 +146,7 @@ def fern(variant: int) -> Prop:
     rng, count = np.random.default_rng([5, variant]), 3
     around, rise = np.arange(count) * math.tau / count, rng.uniform(0.55, 0.9, count)
     leaves = _sprays(rng, np.tile((0, 0, -0.05), (count, 1)), around, rise, 0.95, LEAF * 0.9, Texture.FERN, 0.2)
-    return _undergrowth("a fern", leaves, seen_m=CLOSE_M)
+    return _plant("a fern", 20, leaves)
 
 
 @cache
@@ -165,23 +156,35 @@ def log(variant: int) -> Prop:
     along_m = np.array((-half_m - 0.03, -half_m, half_m, half_m + 0.1))
     spine = np.c_[along_m, np.zeros(4), np.full(4, radius_m / 2)]
     wood = _wood(spine, radius_m * np.array((0, 1, 0.75, 0)), 5, np.multiply(BARKS[variant % 3], 0.85))
-    return Prop((Part(wood, range_m=(0, 40)),), (), "a log", drapes=True)
+    return _plant("a log", CLOSE_M, wood, drapes=True)
+
+
+def _walls(rng: Rng, across_m: float) -> Mesh:
+    feet, around = np.c_[rng.uniform(-1, 1, (2, 2)), (-1, -1)], rng.uniform(0, math.pi) + np.array((0, math.pi / 2))
+    width = _ways(around, 0.0) * 1.3 * across_m
+    return _cards(feet, np.tile((0, 0, 14.0), (2, 1)), width, _shades(rng, 2, np.ones(3)), Texture.THICKET)
+
+
+def _tops(rng: Rng, across_m: float, side: int) -> Mesh:
+    count, size_m = side * side, 1.75 * across_m / side
+    places = np.indices((side, side)).reshape(2, -1).T - (side - 1) / 2 + rng.uniform(-0.25, 0.25, (count, 2))
+    length = _ways(around := _spiral(rng, count), rng.uniform(0.1, 0.4, count)) * size_m
+    feet = np.c_[places * across_m / side, rng.uniform(12, 14.5, count)] - length / 2
+    width = _ways(around + math.pi / 2, 0.0) * size_m
+    return _cards(feet, length, width, _shades(rng, count, LEAF * 0.75), Texture.LEAVES, 1)
 
 
 @cache
-def grove(variant: int, stands_in: bool) -> Prop:
-    """GROVE_M square of forest in a few cards. One that `stands_in` for single trees shows only where they do not."""
-    rng, near_m = np.random.default_rng([7, variant]), SEEN_M - 6 if stands_in else 0
-    feet, around = np.c_[rng.uniform(-2, 2, (2, 2)), (-2, -2)], rng.uniform(0, math.pi) + np.array((0, math.pi / 2))
-    walls = _cards(
-        feet, np.tile((0, 0, 15.0), (2, 1)), _ways(around, 0.0) * 21, _shades(rng, 2, np.ones(3)), Texture.THICKET
-    )
-    count = 9
-    spots = (np.indices((3, 3)).reshape(2, -1).T - 1 + rng.uniform(-0.3, 0.3, (count, 2))) * GROVE_M / 3
-    length = _ways(around := _spiral(rng, count), rng.uniform(0.15, 0.5, count)) * 11
-    feet = np.c_[spots, rng.uniform(11.5, 14.5, count)] - length / 2
-    tops = _cards(
-        feet, length, _ways(around + math.pi / 2, 0.0) * 11, _shades(rng, count, LEAF * 0.8), Texture.LEAVES, 1
-    )
-    parts = Part(walls, Layer.FOLIAGE, (near_m, 125)), Part(tops, Layer.FOLIAGE, (near_m, VIEW_M))
+def grove(variant: int) -> Prop:
+    """GROVE_M square of forest, in a few cards."""
+    rng = np.random.default_rng([7, variant])
+    parts = Part(_walls(rng, GROVE_M), Layer.FOLIAGE, (0, 90)), Part(_tops(rng, GROVE_M, 2), Layer.FOLIAGE)
     return Prop(parts, (), TREE, drapes=True)
+
+
+@cache
+def thicket(variant: int) -> Prop:
+    """What single trees look like from too far away to draw them."""
+    rng, near_m = np.random.default_rng([8, variant]), SEEN_M - 3
+    walls, tops = _walls(rng, THICKET_M), _tops(rng, THICKET_M, 2)
+    return Prop((Part(walls, Layer.FOLIAGE, (near_m, 66)), Part(tops, Layer.FOLIAGE, (near_m, VIEW_M))), (), TREE)

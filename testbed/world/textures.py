@@ -249,9 +249,11 @@ def _foliage(rng: Rng, leaf_px: tuple[int, int], count: int) -> Canvas:
 
 
 def _bark(rng: Rng) -> Canvas:
-    furrows = np.tile(_noise(rng, 6, 1.0)[:, ::4], (1, 4)) + 0.3 * _grain(rng)
-    canvas = _fill((0.72, 0.7, 0.68), 0.6 + 0.45 * np.minimum(np.abs(furrows), 1.1) + 0.09 * _blotches(rng))
-    return _blend(canvas, _surface(rng, (0.5, 0.62, 0.36), 0.05, 0.15), 0.5 * _noise(rng, 6, 1.0) - 0.35)
+    furrows = np.tile(_noise(rng, 6, 1.4)[:, ::4], (1, 4)) + 0.25 * _grain(rng)
+    canvas = _fill((0.72, 0.7, 0.68), 0.45 + 0.65 * np.minimum(np.abs(furrows), 1.1) + 0.09 * _blotches(rng))
+    canvas = _blend(canvas, _surface(rng, (0.5, 0.62, 0.36), 0.05, 0.15), 0.5 * _noise(rng, 6, 1.0) - 0.35)
+    canvas[..., 3] = 1  # it is drawn with the foliage
+    return canvas
 
 
 def _strewn(rng: Rng, canvas: Canvas, count: int, size_px: tuple[int, int], colour: ArrayLike) -> Canvas:
@@ -304,16 +306,19 @@ def _bough(
     rng: Rng, twigs: int, leaves: int, leaf_px: tuple[int, int], spread_px: float, combed: bool = False
 ) -> Canvas:
     """Leaves in clusters along twigs, with gaps between them."""
-    picture, ends = _cut_out(), _twigs(rng, twigs, 1.25, 270)
+    picture, ends = _cut_out(), _twigs(rng, twigs, 1.6, 300)
     cv2.polylines(picture, [np.r_[[(SIZE / 2, 0)], ends[:, 0]].astype(np.int32)], False, (105, 70, 110, 255), 5)
-    cv2.polylines(picture, list(ends.astype(np.int32)), False, (105, 70, 110, 255), 2)
+    cv2.polylines(picture, list((0.25 * ends[:, :1] + 0.75 * ends).astype(np.int32)), False, (105, 70, 110, 255), 2)
     twig = np.arange(leaves) % twigs
     starts, ways = ends[twig, 0], ends[twig, 1] - ends[twig, 0]
     spots = starts + rng.random((leaves, 1)) ** 0.6 * ways + rng.normal(0, spread_px, (leaves, 2))
     angles = np.degrees(np.arctan2(ways[:, 1], ways[:, 0])) + rng.normal(0, 28 if combed else 60, leaves)
     shades = np.linspace(95, 190, leaves) * rng.uniform(0.75, 1.25, leaves) * rng.uniform(0.8, 1.15, twigs)[twig]
     colours = shades[:, None] * rng.uniform((0.85, 1, 0.7), (1.1, 1, 1), (leaves, 3))
-    spots = spots.clip(leaf_px[0], SIZE - leaf_px[0]).astype(int)
+    out = (spots - SIZE / 2) @ (1, 1j)
+    rim_px = SIZE / 2 * (0.9 + 0.13 * np.sin(5 * np.angle(out) + twigs) + 0.07 * np.sin(11 * np.angle(out)))
+    kept = (np.abs(out) < rim_px) & (np.abs(spots - SIZE / 2).max(1) < SIZE / 2 - leaf_px[0])
+    spots, angles, colours = spots[kept].astype(int), angles[kept], colours[kept]
     for spot, angle, colour in zip(spots.tolist(), angles.tolist(), colours.tolist(), strict=True):
         cv2.ellipse(picture, spot, leaf_px, angle, 0, 360, (*colour, 255), -1)
     return picture.astype(np.float32) / 255
@@ -435,9 +440,9 @@ _PAINTERS: dict[Texture, Callable[[Rng], Canvas]] = {
     Texture.LITTER: _litter,
     Texture.SOIL: _soil,
     Texture.TRAIL: _trail,
-    Texture.SPRAY: partial(_bough, twigs=13, leaves=620, leaf_px=(14, 8), spread_px=19),
-    Texture.CROWN: partial(_bough, twigs=15, leaves=2400, leaf_px=(7, 4), spread_px=17),
-    Texture.FIR: partial(_bough, twigs=20, leaves=2200, leaf_px=(13, 2), spread_px=9, combed=True),
+    Texture.SPRAY: partial(_bough, twigs=15, leaves=900, leaf_px=(16, 9), spread_px=24),
+    Texture.CROWN: partial(_bough, twigs=16, leaves=3000, leaf_px=(9, 6), spread_px=23),
+    Texture.FIR: partial(_bough, twigs=22, leaves=2400, leaf_px=(17, 3), spread_px=13, combed=True),
     Texture.FERN: _fern,
     Texture.THICKET: _thicket,
     Texture.STONE: _stone,
