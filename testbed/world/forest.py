@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from testbed.core.errors import BadInputError
 from testbed.core.geometry import Array
@@ -28,15 +29,15 @@ def plant_forest(site: Site, dark: Array) -> None:
     lay_ground(site, Texture.LITTER)
     rng, area_m2 = site.rng, site.settings.area_per_tree_m2
     _clear_trails(site)
-    trunks, _ = _around_route(site, math.sqrt(area_m2), TREES_WITHIN_M)
+    trunks, from_route_m = _around_route(site, math.sqrt(area_m2), TREES_WITHIN_M)
     if len(trunks) * max(area_m2 / USUAL_AREA_M2, 1) > MOST_TREES:
         raise BadInputError(
             f"This chase passes {len(trunks) * area_m2 / 1e4:.0f} hectares of forest, and the limit is "
             f"{MOST_TREES * min(area_m2, USUAL_AREA_M2) / 1e4:.0f}. Lower duration_s or world.size_m."
         )
     spread = round(min(math.sqrt(area_m2 / USUAL_AREA_M2), 1.5), 1)
-    trunks = _sow(site, lambda variant: plants.tall_tree(variant, spread), 9, trunks, (0.85, 1.2), corridor=True)
-    near = trunks[site.to_route_m(trunks) < BUSHES_WITHIN_M]
+    stood = _sow(site, lambda variant: plants.tall_tree(variant, spread), 9, trunks, (0.85, 1.2), corridor=True)
+    near = trunks[stood & (from_route_m < BUSHES_WITHIN_M)]
     _sow(site, plants.low_branch, 8, near.repeat(rng.integers(1, 3, len(near)), axis=0), (0.9, 1.1))
     for plant, spacing_m, within_m, sizes in (
         (plants.sapling, 6.5, BUSHES_WITHIN_M, (0.7, 1.5)),
@@ -55,13 +56,12 @@ def plant_forest(site: Site, dark: Array) -> None:
 def _clear_trails(site: Site) -> None:
     """As far as riders and those who look after a trail keep it clear, and no further."""
     roads, half_m = site.roads, site.roads.style.half_width_m
-    low, high = site.route.min(0) - TREES_WITHIN_M, site.route.max(0) + TREES_WITHIN_M
-    lines = [roads.lines[edge] for edge in roads.edges]
-    lines = [line for line in lines if ((line[::8] > low) & (line[::8] < high)).all(1).any()]
-    for line in lines:
+    lines, balls = list(roads.lines.values()), [np.empty((0, 2))]
+    for line in (lines[i] for i in site.lines_near_route(TREES_WITHIN_M)):
         along_m = distances(line)
-        spots = at_distance(line, along_m, np.arange(0, along_m[-1], 0.5))
-        site.built.keep_clear(np.r_[spots, spots], np.repeat((0.2, HEADROOM_M - half_m), len(spots)), half_m + 0.03)
+        balls.append(at_distance(line, along_m, np.arange(0, along_m[-1], 0.5)))
+    spots = np.concatenate(balls)
+    site.built.keep_clear(np.r_[spots, spots], np.repeat((0.2, HEADROOM_M - half_m), len(spots)), half_m + 0.03)
 
 
 def _around_route(site: Site, spacing_m: float, within_m: float, jitter: float = 0.45) -> tuple[Array, Array]:
@@ -82,8 +82,8 @@ def _sow(
     spots: Array,
     sizes: tuple[float, float],
     corridor: bool = False,
-) -> Array:
-    """Returns the spots where there was room."""
+) -> NDArray[np.bool_]:
+    """Returns where there was room."""
     rng, count = site.rng, len(spots)
     scale, chosen, yaw = rng.uniform(*sizes, count), rng.integers(variants, size=count), rng.uniform(0, math.tau, count)
     if corridor:
@@ -93,4 +93,4 @@ def _sow(
     for variant in range(variants):
         mine = chosen == variant
         stood[mine] = site.built.stand(plant(variant), spots[mine], yaw[mine], scale[mine], tint[mine])
-    return spots[stood]
+    return stood

@@ -168,7 +168,7 @@ def _walls(rng: Rng, across_m: float) -> Mesh:
 def _tops(rng: Rng, across_m: float, side: int) -> Mesh:
     count, size_m = side * side, 1.75 * across_m / side
     places = np.indices((side, side)).reshape(2, -1).T - (side - 1) / 2 + rng.uniform(-0.25, 0.25, (count, 2))
-    length = _ways(around := _spiral(rng, count), rng.uniform(0.1, 0.4, count)) * size_m
+    length = _ways(around := _spiral(rng, count), rng.uniform(0.0, 0.25, count)) * size_m
     feet = np.c_[places * across_m / side, rng.uniform(12, 14.5, count)] - length / 2
     width = _ways(around + math.pi / 2, 0.0) * size_m
     return _cards(feet, length, width, _shades(rng, count, LEAF * 0.75), Texture.LEAVES, 1)

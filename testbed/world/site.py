@@ -56,6 +56,16 @@ class Site:
     def to_route_m(self, spots: Array) -> Array:
         return self._read(self._to_route, spots)
 
+    def lines_near_route(self, within_m: float) -> NDArray[np.int_]:
+        """By their place in `roads.lines`, and one way only: those that may come that near."""
+        steps = np.array(list(self.roads.lines))
+        lines = np.flatnonzero(steps[:, 0] < steps[:, 1])
+        if within_m == math.inf:
+            return lines
+        middles = self.roads.junctions[steps[lines]].mean(1)
+        apart_m = np.abs(middles @ (1, 1j) - (self.route[::8] @ (1, 1j))[:, None]).min(0)
+        return np.asarray(lines[apart_m < within_m + 0.6 * self.roads.style.block_m])
+
     def field(self, spots: Array, which: int = 0) -> Array:
         """Smooth noise of about unit variance, with features some 60 m across."""
         return self._read(self._fields[which], spots)

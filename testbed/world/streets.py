@@ -70,7 +70,7 @@ def _lots(start_m: float, end_m: float) -> tuple[list[float], int, float]:
 
 def _underpasses(site: Site) -> None:
     """Bridges from front to front, over the middle of one street in six."""
-    lines = np.flatnonzero([start < end for start, end in site.roads.lines])
+    lines = site.lines_near_route(math.inf)
     lines = lines[site.rng.random(len(lines)) < 1 / 6]
     spots, right = site.roads.stations(lines, site.roads.lengths_m[lines] / 2)
     yaw, prop = np.arctan2(-right[:, 0], right[:, 1]), roofs.underpass(FRONT_M)

@@ -17,6 +17,7 @@ CELL_M = 24.0
 TILE_M = 15.0
 FINE_TILES_M = {Texture.LITTER: 5.0, Texture.SOIL: 4.0}  # of ground that is seen from close by
 CROSSING_M = 5.0
+TRAILS_SEEN_M = 100.0  # from the route. The forest hides the rest
 
 
 class _Strip(NamedTuple):
@@ -62,7 +63,7 @@ def lay_patch(site: Site, outline: Array, texture: Texture) -> None:
 def lay_roads(site: Site) -> None:
     roads, texture = site.roads, site.roads.style.texture
     half_m, town = ROAD_WIDTH_M[texture] / 2, texture == Texture.STREET
-    lines = np.flatnonzero([start < end for start, end in roads.lines])
+    lines = site.lines_near_route(TRAILS_SEEN_M if texture == Texture.TRAIL else math.inf)
     strips = []
     for number, (line, length_m) in enumerate(zip(lines.tolist(), roads.lengths_m[lines].tolist(), strict=True)):
         if town:
