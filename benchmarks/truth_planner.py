@@ -19,7 +19,7 @@ from testbed.world.build import World
 STEP_S, CHILDREN = 0.4, 16
 LEVEL_MPS2, VERTICAL_MPS2, CHANGE_MPS2 = 4.5, 2.0, 3.0  # well within the airframe's, so that it keeps to the plan
 OF_LIMITS = 0.95  # the share of the autopilot's speed limits that is used
-MARGIN_M, ROOMY_M = 0.1, 0.5  # beyond what the checks ask: the least that is planned for, and what is liked
+ROOMY_M = 0.5  # it likes this much more room than the checks ask for
 LOOKS_AHEAD_S, HOPELESS = 1.2, 150
 Indices = NDArray[np.int64]
 FACE = Intrinsics.from_fov(40, 40, 90)
@@ -59,7 +59,7 @@ class Planner:
         self._world, self._mission, self._duration_s = world, mission, scenario.duration_s
         checks = scenario.all_checks()
         self._clear_m, self._apart_m = (
-            checks[f"follow.least_{name}_m"].min + RADIUS_M + MARGIN_M for name in ("clearance", "person_distance")
+            checks[f"follow.least_{name}_m"].min + RADIUS_M for name in ("clearance", "person_distance")
         )
         self._depth, self._track = DepthRenderer(world.scenery), cKDTree(world.cast.route.points)
 
@@ -72,7 +72,7 @@ class Planner:
         for t_s in np.arange(0, self._duration_s, STEP_S):
             parents = np.arange(len(costs)).repeat(CHILDREN)
             here, going, before = positions[parents], velocities[parents], accelerations[parents]
-            change = rng.normal(size=here.shape) * rng.uniform(0, 1, (len(here), 1)) * (2.5, 2.5, 1.2)
+            change = rng.normal(size=here.shape) * rng.uniform(0, 1, (len(here), 1)) * (2.5, 2.5, 1.8)
             pushed = before * rng.uniform(0.4, 1, (len(here), 1)) + _within(change, CHANGE_MPS2, 2, 2)
             then = _within(going + _within(pushed, LEVEL_MPS2, VERTICAL_MPS2, VERTICAL_MPS2) * STEP_S, *limits)
             pushed, there = (then - going) / STEP_S, here + (going + then) / 2 * STEP_S
@@ -100,10 +100,10 @@ class Planner:
         return order[np.unique(keys, return_index=True)[1]]
 
     def _regions(self, positions: Array, t_s: float) -> Indices:
-        """By height, bearing and range from the target, and -1 where the drone would not be following."""
+        """By height and bearing from the target, and -1 where the drone would not be following."""
         away, off = self._off_place(positions, t_s)
-        sector = np.floor(np.arctan2(away[:, 1], away[:, 0]) * 5 / math.pi) + 5
-        region = (np.round(off[:, 1] / 0.14) + 4) * 1000 + (np.round(off[:, 0] / 0.3) + 2) * 20 + sector
+        sector = np.floor(np.arctan2(away[:, 1], away[:, 0]) * 4 / math.pi + 0.5) % 8
+        region = (np.round(off[:, 1] / 0.13) + 4) * 8 + sector
         return np.where(np.abs(off).max(1) < 0.5, region, -1).astype(np.int64)
 
     def _off_place(self, positions: Array, t_s: float) -> tuple[Array, Array]:
@@ -127,7 +127,7 @@ class Planner:
             seen = local[face, faces == face]
             columns, rows = np.clip(np.nan_to_num(FACE.project(seen)), 0, FACE.width - 1).astype(int).T
             hidden[faces == face] = depth[rows, columns] < seen[:, 0]
-        return 4 * hidden
+        return 8 * hidden
 
     def _nearness_cost(self, positions: Array, velocities: Array, accelerations: Array, t_s: float) -> Array:
         world, count = self._world, math.ceil(np.linalg.norm(velocities, axis=1).max() * STEP_S / (0.7 * self._clear_m))
@@ -145,4 +145,4 @@ class Planner:
                     wanted_m = self._apart_m if slot == 0 or actor.model.body in PEOPLE else self._clear_m
                     np.minimum(spare, np.linalg.norm(outside_m, axis=1) - wanted_m, out=spare)
         least_m = spare_m.min(0)
-        return 2 * np.maximum(1 - least_m / ROOMY_M, 0) ** 2 + 2000 * np.maximum(-least_m, 0)
+        return 3 * np.maximum(1 - least_m / ROOMY_M, 0) ** 2 + 2000 * np.maximum(-least_m, 0)
