@@ -24,7 +24,7 @@ from testbed.reports.record import load_run
 from testbed.scenario.loading import load_scenario
 
 HARD = ("hill_climb", "forest_trail", "street_canyon", "hide_and_seek")
-WIDTHS = (160, 500, 1500)
+WIDTHS = (120, 400, 1000)
 GAINS_PER_S, TILT_LAG_S, GIMBAL_LAG_S = np.array((1.6, 1.6, 2.0)), 0.15, 0.15
 SHOWN = (
     "follow.following",

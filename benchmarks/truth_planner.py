@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,9 +20,10 @@ from testbed.world.build import World
 
 STEP_S, CHILDREN = 0.4, 16
 LEVEL_MPS2, VERTICAL_MPS2, CHANGE_MPS2 = 4.5, 2.0, 3.0  # well within the airframe's, so that it keeps to the plan
-OF_LIMITS = 0.95  # the share of the autopilot's speed limits that is used
-ROOMY_M = 0.5  # it likes this much more room than the checks ask for
+OF_LIMITS = np.array((0.95, 0.9, 0.9))  # the share of the autopilot's speed limits that is used
+MARGIN_M, ROOMY_M = 0.08, 0.5  # beyond what the checks ask for: the room that it needs, and the room that it likes
 LOOKS_AHEAD_S, HOPELESS = 1.2, 150
+TROUBLE, STEPS_BACK, WIDEST = 22, 12, 9
 Indices = NDArray[np.int64]
 FACE = Intrinsics.from_fov(40, 40, 90)
 FACES = [from_euler(0, 0, quarter * math.pi / 2) for quarter in range(4)] + [from_euler(0, math.pi / 2, 0)]
@@ -38,6 +41,16 @@ class Plan:
             velocity + acceleration * since_s,
             acceleration,
         )
+
+
+class Beam(NamedTuple):
+    """The ends of the ways that reach one step."""
+
+    positions: Array
+    velocities: Array
+    accelerations: Array
+    costs: Array
+    parents: Indices
 
 
 def _within(vectors: Array, level: float, up: float, down: float) -> Array:
@@ -59,37 +72,44 @@ class Planner:
         self._world, self._mission, self._duration_s = world, mission, scenario.duration_s
         checks = scenario.all_checks()
         self._clear_m, self._apart_m = (
-            checks[f"follow.least_{name}_m"].min + RADIUS_M for name in ("clearance", "person_distance")
+            checks[f"follow.least_{name}_m"].min + RADIUS_M + MARGIN_M for name in ("clearance", "person_distance")
         )
         self._depth, self._track = DepthRenderer(world.scenery), cKDTree(world.cast.route.points)
 
     def plan(self, start: Array, width: int) -> Plan:
-        """Of the ways that reach each step, `width` that are cheap and unlike each other are carried on."""
-        mission, rng = self._mission, np.random.default_rng(width)
-        limits = OF_LIMITS * np.array((mission.max_speed_mps, mission.max_climb_mps, mission.max_descent_mps))
-        positions, velocities, accelerations, costs = start[None], np.zeros((1, 3)), np.zeros((1, 3)), np.zeros(1)
-        history = []
-        for t_s in np.arange(0, self._duration_s, STEP_S):
-            parents = np.arange(len(costs)).repeat(CHILDREN)
-            here, going, before = positions[parents], velocities[parents], accelerations[parents]
-            change = rng.normal(size=here.shape) * rng.uniform(0, 1, (len(here), 1)) * (2.5, 2.5, 1.8)
-            pushed = before * rng.uniform(0.4, 1, (len(here), 1)) + _within(change, CHANGE_MPS2, 2, 2)
-            then = _within(going + _within(pushed, LEVEL_MPS2, VERTICAL_MPS2, VERTICAL_MPS2) * STEP_S, *limits)
-            pushed, there = (then - going) / STEP_S, here + (going + then) / 2 * STEP_S
-            so_far = costs[parents] + self._place_cost(there, t_s + STEP_S) + 0.02 * ((pushed - before) ** 2).sum(1)
-            to_come = 3 * self._place_cost(there + then * LOOKS_AHEAD_S, t_s + STEP_S + LOOKS_AHEAD_S, rough=True)
-            regions, unlike = self._regions(there, t_s + STEP_S), self._unlike(there, then, so_far + to_come)
-            tried = _promising(unlike, so_far + to_come, regions, 2 * width)
-            so_far[tried] += self._hidden_cost(there[tried], t_s + STEP_S)
-            so_far[tried] += self._nearness_cost(here[tried], going[tried], pushed[tried], t_s)
-            kept = _promising(tried, so_far + to_come, regions, width)
-            history.append((parents[kept], np.stack((here[kept], going[kept], pushed[kept]), axis=1)))
-            positions, velocities, accelerations, costs = there[kept], then[kept], pushed[kept], so_far[kept]
-        steps, best = [], costs.argmin()
-        for parents, states in reversed(history):
-            steps.append(states[best])
-            best = parents[best]
+        """Where even the best way runs into trouble, the steps before it are searched again, more widely."""
+        rng, count = np.random.default_rng(width), math.ceil(self._duration_s / STEP_S)
+        widths, still = np.full(count, width), np.zeros((1, 3))
+        beams = [Beam(start[None], still, still, np.zeros(1), np.zeros(1, np.int64))]
+        while (step := len(beams) - 1) < count:
+            beams.append(self._extend(beams[-1], step * STEP_S, widths[step], rng))
+            if beams[-1].costs.min() - beams[-2].costs.min() > TROUBLE and widths[step] < WIDEST * width:
+                again = slice(max(step - STEPS_BACK, 0), step + 4)
+                widths[again] = np.maximum(widths[again], 3 * widths[step])
+                del beams[again.start + 1 :]
+        steps, best = [], beams[-1].costs.argmin()
+        for before, after in reversed(list(pairwise(beams))):
+            pushed, best = after.accelerations[best], after.parents[best]
+            steps.append((before.positions[best], before.velocities[best], pushed))
         return Plan(np.array(steps[::-1]))
+
+    def _extend(self, beam: Beam, t_s: float, width: int, rng: np.random.Generator) -> Beam:
+        """Of the ways on from it, `width` that are cheap and unlike each other."""
+        mission, parents = self._mission, np.arange(len(beam.costs)).repeat(CHILDREN)
+        limits = OF_LIMITS * (mission.max_speed_mps, mission.max_climb_mps, mission.max_descent_mps)
+        here, going, before = beam.positions[parents], beam.velocities[parents], beam.accelerations[parents]
+        change = rng.normal(size=here.shape) * rng.uniform(0, 1, (len(here), 1)) * (2.5, 2.5, 1.8)
+        pushed = before * rng.uniform(0.4, 1, (len(here), 1)) + _within(change, CHANGE_MPS2, 2, 2)
+        then = _within(going + _within(pushed, LEVEL_MPS2, VERTICAL_MPS2, VERTICAL_MPS2) * STEP_S, *limits)
+        pushed, there, then_s = (then - going) / STEP_S, here + (going + then) / 2 * STEP_S, t_s + STEP_S
+        so_far = beam.costs[parents] + self._place_cost(there, then_s) + 0.02 * ((pushed - before) ** 2).sum(1)
+        to_come = 3 * self._place_cost(there + then * (1, 1, 0.4) * LOOKS_AHEAD_S, then_s + LOOKS_AHEAD_S, rough=True)
+        regions = self._regions(there, then_s)
+        tried = _promising(self._unlike(there, then, so_far + to_come), so_far + to_come, regions, 2 * width)
+        so_far[tried] += self._hidden_cost(there[tried], then_s)
+        so_far[tried] += self._nearness_cost(here[tried], going[tried], pushed[tried], t_s)
+        kept = _promising(tried, so_far + to_come, regions, width)
+        return Beam(there[kept], then[kept], pushed[kept], so_far[kept], parents[kept])
 
     def _unlike(self, positions: Array, velocities: Array, costs: Array) -> Indices:
         """The cheapest in each cell."""
@@ -115,7 +135,7 @@ class Planner:
         """The target's own track is free, so it is liked a little."""
         off = self._off_place(positions, t_s)[1]
         aside_m = np.minimum(self._track.query(positions[:, :2])[0], 3)
-        return ((off / 0.25) ** 2).sum(1) + 0.15 * aside_m**2 + 10 * (np.abs(off).max(1) > 0.46) * (not rough)
+        return (off / 0.25) ** 2 @ (1, 2.5) + 0.15 * aside_m**2 + 10 * (np.abs(off).max(1) > 0.46) * (not rough)
 
     def _hidden_cost(self, positions: Array, t_s: float) -> Array:
         """What the target's centre cannot see cannot see it."""
@@ -127,7 +147,7 @@ class Planner:
             seen = local[face, faces == face]
             columns, rows = np.clip(np.nan_to_num(FACE.project(seen)), 0, FACE.width - 1).astype(int).T
             hidden[faces == face] = depth[rows, columns] < seen[:, 0]
-        return 8 * hidden
+        return 10 * hidden
 
     def _nearness_cost(self, positions: Array, velocities: Array, accelerations: Array, t_s: float) -> Array:
         world, count = self._world, math.ceil(np.linalg.norm(velocities, axis=1).max() * STEP_S / (0.7 * self._clear_m))
