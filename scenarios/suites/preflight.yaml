@@ -1,6 +1,6 @@
-description: The gate before a flight. The first 20 s of six hard chases, with the full picture and MAVSDK in the loop.
-scenarios: [night_chase, occlusion, fast_motion, lookalikes, storm, cheap_camera]
-seeds: 8
+description: The gate before a flight. The first 20 s of eight chases, with the full picture and MAVSDK in the loop.
+scenarios: [night_chase, occlusion, fast_motion, lookalikes, storm, cheap_camera, person, gentle_slope]
+seeds: 6
 settings:
   duration_s: 20
 checks:

@@ -41,6 +41,17 @@ def test_degraded_gps_moves_a_vehicle_that_believes_it_stands_still(flight, back
     assert told.position[2] == pytest.approx(-10, abs=0.3)
 
 
+@pytest.mark.parametrize("backend", ["embedded", "real_px4"])
+def test_a_gps_jump_moves_the_estimate_and_not_the_vehicle(flight, backend, request):
+    """PX4 takes seven seconds to believe each jump."""
+    autopilot = {"link": "direct"} if backend == "embedded" else request.getfixturevalue(backend)
+    it = flight(autopilot=autopilot, faults=[{"kind": "gps_jump", "at_s": 0.5, "lasts_s": 9}]).launch()
+    for seconds, error_m in ((0.4, 0), (8.6, 10), (9, 0)):
+        true, mode, told = it.fly(seconds, Setpoint(frame="ned", down_m=-5.0))[-1]
+        assert np.linalg.norm(told.position - true.position) == pytest.approx(error_m, abs=0.4)
+        assert mode == "offboard" and np.linalg.norm(true.position[:2]) < 1
+
+
 def test_the_report_shows_the_fault_and_the_failsafe(quick, tmp_path):
     faults = [{"kind": "link_lost", "at_s": 0.5, "lasts_s": 2}]
     scenario = load_scenario("day_chase", tracker="truth", settings=quick | {"faults": faults})
