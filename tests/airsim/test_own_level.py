@@ -70,7 +70,7 @@ def test_a_near_miss_of_it_is_measured(field, tmp_path):
 
 
 def test_the_target_climbs_the_users_slope(serve, tmp_path):
-    served = serve("airsim_fast_motion", settings=FIELD | {"world.relief_m": 60, "duration_s": 6}).pose_as_unreal()
+    served = serve("airsim_fast_motion", settings=FIELD | {"world.relief_m": 60, "seed": 4}).pose_as_unreal()
     run = fly(served, tmp_path, {"world.relief_m": 0, "range_finder": {"rate_hz": 2}})
     true_m = served.simulator.world.ground.down_m(run.flight[["target_north_m", "target_east_m"]])
     assert np.ptp(true_m) > 1
