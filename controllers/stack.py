@@ -48,18 +48,16 @@ class OnboardStack:
         compensate: bool = True,
     ) -> None:
         self.mission, self.tracker, self.estimator = mission, tracker, Estimator(mission, compensate)
-        self._corners, self._gimbal = CornerFollower(), GimbalPredictor(mission.gimbal_axes)
+        self._corners, self._gimbal = CornerFollower(mission.camera), GimbalPredictor(mission.gimbal_axes)
         self._period_s, self._name, self._compensate = period_s, controller_name, compensate
         self._state: VehicleState | None = None
         self._sighting: Sighting | None = None
-        self._depth: DepthFrame | None = None
-        self._range: RangeReading | None = None
         self._situation: Situation | None = None  # kept until there is news
         self._first: Box | None = None
         self._cued_s: float | None = None
         self._steered_s: float | None = None
         self._heard_s = math.inf
-        self.reads_depth = reads_depth(controller)
+        self.reads_depth = reads_depth(controller) or not mission.target_flies  # one on the ground is ranged by it
         self.hand_to(controller)
 
     def hand_to(self, controller: Controller | None) -> None:
@@ -85,19 +83,18 @@ class OnboardStack:
         """The controller gets it for several steps, so it cannot be written to."""
         metres = frame.metres.view()
         metres.flags.writeable = False
-        self._depth, self._situation = DepthFrame(self.estimator.exposed_s(frame.t_s), metres), None
+        self.estimator.ranging.depth, self._situation = DepthFrame(self.estimator.exposed_s(frame.t_s), metres), None
 
     def add_range(self, reading: RangeReading) -> None:
-        self._range, self._situation = reading, None
+        self.estimator.ranging.range_finder, self._situation = reading, None
 
     def cue(self, stamp_s: float) -> Cue:
         dt_s = None if self._cued_s is None else max(stamp_s - self._cued_s, 0.0)
         first, self._first, self._cued_s = self._first, None, stamp_s
-        return (
-            Cue(stamp_s, first)
-            if first
-            else Cue(stamp_s, None, self.estimator.expect(self.estimator.exposed_s(stamp_s)), dt_s)
-        )
+        if first:
+            return Cue(stamp_s, first)
+        view = self.estimator.view(t_s := self.estimator.exposed_s(stamp_s))
+        return Cue(stamp_s, None, self.estimator.expect(t_s, view), dt_s, view if self._compensate else None)
 
     def track(self, image: Image, cue: Cue) -> tuple[Track, Flow | None]:
         assert self.tracker
@@ -105,7 +102,7 @@ class OnboardStack:
         return track, self.follow_corners(image, cue, track)
 
     def follow_corners(self, image: Image, cue: Cue, track: Track) -> Flow | None:
-        return self._corners.follow(image, cue.stamp_s, track.box if track.visible else None)
+        return cue.view and self._corners.follow(image, cue.stamp_s, cue.view, track.box if track.visible else None)
 
     def add_sighting(self, sighting: Sighting, now_s: float) -> None:
         if not self._compensate:
@@ -133,8 +130,8 @@ class OnboardStack:
                 sighting=self._sighting,
                 target=target,
                 rate_hz=1 / self._period_s,
-                depth=self._depth,
-                range_finder=self._range,
+                depth=self.estimator.ranging.depth,
+                range_finder=self.estimator.ranging.range_finder,
                 mount_turn=self.estimator.calibration.mount_turn,
             )
         return self._situation

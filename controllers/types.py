@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, Protocol
 
 import numpy as np
@@ -93,7 +94,36 @@ class Flow:
     """Corners of the scene, followed from an earlier frame."""
 
     since_s: float  # that frame's time stamp
-    corners: list[tuple[float, float, float, float]]  # x and y then, and x and y now
+    corners: list[tuple[float, float, float, float, float]]  # x and y then, x and y now, and the noise, in pixels
+    # How much better the box's contents match where the box went than where the ground went, if those differ.
+    carried: float | None = None
+
+
+@dataclass(frozen=True)
+class Plane:
+    """The ground about a place."""
+
+    place: Array  # north, east
+    down_m: float
+    slope: tuple[float, float]  # what the down gains with a metre north, and with a metre east
+
+    @cached_property
+    def normal(self) -> Array:
+        """Downwards, and as long as makes its last part 1."""
+        return np.array((-self.slope[0], -self.slope[1], 1.0))
+
+    def height_m(self, point: Array) -> float:
+        (north, east, down), (place_north, place_east) = point.tolist(), self.place.tolist()
+        return float(self.down_m + self.slope[0] * (north - place_north) + self.slope[1] * (east - place_east) - down)
+
+
+@dataclass(frozen=True)
+class View:
+    """Where the camera is thought to have been for one frame, and over what."""
+
+    origin: Array
+    axes: Array  # as columns
+    ground: Plane
 
 
 @dataclass(frozen=True)
@@ -118,6 +148,7 @@ class Cue:
     first: Box | None = None  # starts it on this box
     hint: Hint | None = None
     dt_s: float | None = None  # since the last frame that it took
+    view: View | None = None  # with which the scene's corners are followed
 
     def give(self, tracker: Tracker, image: Image) -> Track:
         if not self.first:
@@ -136,6 +167,7 @@ class TargetEstimate:
     sigma_m: float  # of the horizontal position
     unseen_s: float  # since a box was last believed
     given_up: bool = False  # the boxes are of something that the target cannot be, so the drone should stop
+    slope: tuple[float, float] = (0.0, 0.0)  # of the ground there: what its down gains with a metre north, and east
 
 
 @dataclass(frozen=True)

@@ -29,8 +29,8 @@ class Belief:
         return math.sqrt((self.covariance[0, 0] + self.covariance[1, 1]) / 2)
 
 
-def start(t_s: float, position: Array, flies: bool, errors: int) -> Belief:
-    sigma = np.outer((10.0, 6.0, 2.0), (1, 1, CLIMB_SHARE if flies else 0.01))
+def start(t_s: float, position: Array, errors: int) -> Belief:
+    sigma = np.outer((10.0, 6.0, 2.0), (1, 1, CLIMB_SHARE))
     return Belief(t_s, np.array((position, (0, 0, 0), (0, 0, 0))), np.diag(sigma.ravel() ** 2), np.zeros((9, errors)))
 
 

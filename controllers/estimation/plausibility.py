@@ -2,37 +2,56 @@
 
 import math
 
-from testbed.controllers.types import Mission
+from testbed.tracker.types import Box
 
-LARGEST, SMALLEST = 1.9, 0.35  # against its size at the start. Turning and partial hiding stay within these
 LEARNT_IN_S = 2.0
 GIVEN_UP_AFTER_S = 0.4
+MOVING_MPS = 1.0
+CARRIED_BY, SCENERY_AFTER = 0.1, 4  # a clear difference in `Flow.carried`, and how many pairs of pictures must show it
 
 
 class Plausibility:
-    """On the ground, where a box is gives its range, and with that how large the thing in it would be."""
+    def __init__(self, fastest_mps: float) -> None:
+        self._fastest_mps = fastest_mps
+        self._first_s = self._doubted_since_s = self._changed_s = math.inf
+        self._box: Box | None = None
+        self._impossible = self._stuck = self._on_scenery = False
+        self._suspicion = 0.0
 
-    def __init__(self, mission: Mission) -> None:
-        self._fastest_mps = mission.target_max_speed_mps
-        self._first_s: float | None = None
-        self._sizes_m: list[float] = []
-        self._size_m = mission.target_size_m
-        self._doubted_since_s = math.inf
-        self.given_up = False  # the boxes have for a while been of something that the target cannot be
+    @property
+    def given_up(self) -> bool:
+        """The boxes have for a while been of something that the target cannot be."""
+        return self._impossible or self._stuck or self._on_scenery
 
-    def admits(self, t_s: float, size_m: float | None, speed_mps: float, cut: bool) -> bool:
-        """`size_m` is infinite for a box above the horizon, and None where the range does not tell it."""
-        self._first_s = t_s if self._first_s is None else self._first_s
-        if t_s - self._first_s < LEARNT_IN_S or not self._sizes_m:
-            if size_m is not None and size_m < math.inf and not cut:
-                self._sizes_m.append(size_m)
-                self._size_m = sorted(self._sizes_m)[len(self._sizes_m) // 2]
-            size_m = None
-        sized = size_m is None or (size_m < LARGEST * self._size_m and (cut or size_m > SMALLEST * self._size_m))
-        possible = sized and speed_mps <= self._fastest_mps
+    @property
+    def suspect(self) -> bool:
+        return self.given_up or self._suspicion > 1
+
+    def admits(self, t_s: float, sized: bool, speed_mps: float) -> bool:
+        """`sized` says that a thing of the target's size could stand on the ground there."""
+        self._first_s = min(self._first_s, t_s)
+        possible = (sized or t_s - self._first_s < LEARNT_IN_S) and speed_mps <= self._fastest_mps
         self._doubted_since_s = math.inf if possible else min(self._doubted_since_s, t_s)
-        self.given_up |= t_s - self._doubted_since_s >= GIVEN_UP_AFTER_S
+        self._impossible |= t_s - self._doubted_since_s >= GIVEN_UP_AFTER_S
         return possible
 
-    def believed(self) -> None:
-        self.given_up = False
+    def believed(self, t_s: float, box: Box, speed_mps: float) -> None:
+        """A box that repeats to a fraction of a pixel would pass for a target that keeps pace with the drone."""
+        if box != self._box or all(each == round(each) for each in box):
+            self._box, self._changed_s, self._stuck = box, t_s, False
+        self._stuck |= t_s - self._changed_s >= GIVEN_UP_AFTER_S and speed_mps > MOVING_MPS
+        self._impossible = False
+
+    def add_contents(self, carried: float | None) -> None:
+        """A box that moves over the ground and leaves its contents behind is on no target.
+
+        Once the drone has stopped, such a box looks like a target at rest. So only one that is seen to carry something
+        along takes the verdict back.
+        """
+        if carried is None:
+            return
+        if carried > CARRIED_BY:
+            self._suspicion = max(self._suspicion - SCENERY_AFTER / 2, 0.0)
+        elif carried < 0:
+            self._suspicion = min(self._suspicion + (1 if carried < -CARRIED_BY else 0.5), SCENERY_AFTER)
+        self._on_scenery = self._suspicion > 0 if self._on_scenery else self._suspicion >= SCENERY_AFTER
