@@ -226,7 +226,11 @@ class Envelope:
     def __init__(self, mission: Mission) -> None:
         self._limits, self._memory = limits_of(mission), [0.0] * MEMORY_SIZE
         self._last, self._last_s = Setpoint(), -math.inf
-        self._least_age_s = math.inf
+        self._least_age_s, self._floor_m = math.inf, self._limits.floor_m
+
+    def stand_on(self, down_m: float) -> None:
+        """The floor is above that ground, which a range finder has seen, though never above the ceiling."""
+        self._limits = self._limits._replace(floor_m=min(self._floor_m - down_m, self._limits.ceiling_m))
 
     def apply(self, wanted: Setpoint | None, now: Situation, tracker_silent_s: float) -> Setpoint:
         """A setpoint within the limits comes out as it went in."""

@@ -31,6 +31,7 @@ from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.types import Box, Image, Track, Tracker
 
 STEADIED_S = 1.5
+RESET_M, MOST_MPS2 = 3.0, 5.0  # a step in the position that no flying explains is a reset of the autopilot's estimate
 
 
 class OnboardStack:
@@ -56,7 +57,7 @@ class OnboardStack:
         self._first: Box | None = None
         self._cued_s: float | None = None
         self._steered_s: float | None = None
-        self._heard_s = math.inf
+        self._heard_s, self._beneath_m = math.inf, 0.0
         self.reads_depth = reads_depth(controller) or not mission.target_flies  # one on the ground is ranged by it
         self.hand_to(controller)
 
@@ -73,7 +74,11 @@ class OnboardStack:
         if last := self._state:
             dt_s = state.t_s - last.t_s
             reckoned = last.position + (last.velocity + state.velocity) / 2 * dt_s
-            state = replace(state, position=state.position + (reckoned - state.position) * math.exp(-dt_s / STEADIED_S))
+            if math.dist(reckoned, state.position) > RESET_M + MOST_MPS2 * dt_s * dt_s:
+                self.estimator.shift(state.position - reckoned)
+            else:
+                steadied = state.position + (reckoned - state.position) * math.exp(-dt_s / STEADIED_S)
+                state = replace(state, position=steadied)
         if (gimbal := self._gimbal.predict(state)) is not state.gimbal:
             state = replace(state, gimbal=gimbal)
         self._state, self._situation = state, None
@@ -87,6 +92,8 @@ class OnboardStack:
 
     def add_range(self, reading: RangeReading) -> None:
         self.estimator.ranging.range_finder, self._situation = reading, None
+        if self._state and (point := self.estimator.ranging.beneath()) is not None:
+            self._beneath_m = float(point[2])
 
     def cue(self, stamp_s: float) -> Cue:
         dt_s = None if self._cued_s is None else max(stamp_s - self._cued_s, 0.0)
@@ -139,6 +146,7 @@ class OnboardStack:
     def steer(self, now: Situation) -> Setpoint:
         assert self._controller
         self._steered_s = now.t_s
+        self._envelope.stand_on(self._beneath_m)
         return self._envelope.apply(ask(self._controller, self._name, now), now, now.t_s - self._heard_s)
 
     def breach(self) -> str:

@@ -28,7 +28,7 @@ CENTRE_SLACK = 0.08  # of its size: a tracker's box can slide this far over the 
 TIMING_NOISE_S = 0.01  # of a time stamp, which matters while the camera turns
 ANCHOR = 0.85  # how much of the filter's disagreement with the last box is added back to the box that is predicted
 SIZE_NOISE = {True: 0.2, False: 0.5}  # of the range, flying or not
-JERK = 3.0  # for a car: how fast its acceleration wanders, in m/s^2 a root second
+JERK = 4.2  # for a car: how fast its acceleration wanders, in m/s^2 a root second
 GROUND_NOISE_M = 0.05
 GATE = 10.0  # squared Mahalanobis distance in the picture
 GIVE_IN_S = 1.0  # boxes that are rejected for this long in a row are right, and the estimate is wrong
@@ -57,6 +57,14 @@ class Estimator:
     def add_state(self, state: VehicleState) -> None:
         self._poses.add(state)
         self.ranging.add_state(state)
+
+    def shift(self, step: Array) -> None:
+        """The autopilot has moved its estimate of the position by that much at once. Nothing has really moved."""
+        self._poses.shift(step)
+        self.ranging.shift(step)
+        for place, fix in enumerate(list(self._fixes)):
+            mean = fix.belief.mean + np.outer((1, 0, 0), step)
+            self._fixes[place] = replace(fix, belief=replace(fix.belief, mean=mean))
 
     def exposed_s(self, stamp_s: float) -> float:
         """When a frame with that stamp was really exposed."""
@@ -101,7 +109,7 @@ class Estimator:
         if last and hidden and too_far(last.belief, place, t_s, mission.target_size_m, self._manoeuvre_mps2):
             return False
         if last and t_s - self._rejected_since_s <= GIVE_IN_S:
-            # What has been learnt of the rig and the ground since then moves the target, and is no manoeuvre of its own.
+            # What has since been learnt of the rig and the ground moves the target, and is no manoeuvre of its own.
             moved = (last.belief.leaning @ (errors - last.errors)).reshape(3, 3)
             prior = advance(replace(last.belief, mean=last.belief.mean + moved), t_s, self._jerk)
         else:

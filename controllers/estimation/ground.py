@@ -57,6 +57,11 @@ class Ground:
     def sigma_m(self) -> float:
         return math.sqrt(self.shares @ (self._covariances[:, 0, 0] + (self._means[:, 0] - self._mean[0]) ** 2))
 
+    def shift(self, step: Array) -> None:
+        self._place = self._place + step[:2]
+        self._means[:, 0] += step[2]
+        self._blend()
+
     def move_to(self, place: Array, t_s: float) -> None:
         """Where the target has got to."""
         step, passed_s = place - self._place, max(t_s - (t_s if self._t_s is None else self._t_s), 0.0)

@@ -8,7 +8,7 @@ import numpy as np
 
 from testbed.core.geometry import Array
 
-MANOEUVRE_S = 2.0  # an acceleration lasts about this long
+MANOEUVRE_S = 4.0  # an acceleration lasts about this long
 LONGEST_COAST_S = 5.0  # the estimate goes no further without a box
 CLIMB_SHARE = 0.3  # vertical manoeuvres against horizontal ones
 

@@ -113,6 +113,7 @@ def learn_from(flow: Flow, stamp_s: float, focal_px: float, calibration: Calibra
     covariance = np.linalg.inv(prior + weighted @ rows)
     change = covariance @ (weighted @ residuals)
     calibration.revise(change[:SIZE], covariance[:SIZE, :SIZE])
-    if (on_ground := weights[count:] @ np.isfinite(along.noise)) >= FEWEST_ON_GROUND:
-        if covariance[PLANE.start, PLANE.start] < ANY_PLANE[0] ** 2 / 4:  # or else there was too little travel
-            ground.add_plane(change[PLANE], covariance[PLANE, PLANE], on_ground)
+    on_ground = weights[count:] @ np.isfinite(along.noise)
+    travelled = covariance[PLANE.start, PLANE.start] < ANY_PLANE[0] ** 2 / 4
+    if on_ground >= FEWEST_ON_GROUND and travelled:
+        ground.add_plane(change[PLANE], covariance[PLANE, PLANE], on_ground)

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import deque
 
 from testbed.controllers.types import Mission, VehicleState
-from testbed.core.geometry import Pose, slerp
+from testbed.core.geometry import Array, Pose, slerp
 
 KEPT_S = 20.0  # longer than any delay
 ATTITUDE_LAG_S = 0.008  # PX4's attitude is this much older than its time stamp; ignoring it makes a fixed camera rock
@@ -26,6 +26,9 @@ class PoseHistory:
         while self._times[0] < state.t_s - KEPT_S:
             self._times.popleft()
             self._poses.popleft()
+
+    def shift(self, step: Array) -> None:
+        self._poses = deque(Pose(pose.position + step, pose.attitude) for pose in self._poses)
 
     def at(self, t_s: float) -> Pose:
         """Interpolated, or carried forward at the newest velocity and turn rate."""

@@ -61,6 +61,10 @@ class Ranging:
         if self._mission.depth or self._mission.range_finder:
             self._body.add(replace(state, gimbal=None))
 
+    def shift(self, step: Array) -> None:
+        self._body.shift(step)
+        self.ground.shift(step)
+
     def beneath(self) -> Array | None:
         """The point that the range finder last had a return from."""
         if not (reading := self.range_finder) or not math.isfinite(reading.metres):

@@ -1,0 +1,80 @@
+"""From the acceleration and the height that a follower wants, to what the autopilot is sent.
+
+The autopilot gets the velocity that the accelerations so far should have produced by now. Its own feedback then works
+on wind alone, and its integrator does not wind up while the acceleration is limited.
+"""
+
+import math
+
+import numpy as np
+
+from testbed.controllers.envelope import DRAG_ALLOWANCE, GRAVITY, LEVEL_GAIN, at_most_along
+from testbed.controllers.types import Mission, VehicleState
+from testbed.core.geometry import Array, to_matrix
+
+TILT_LAG_S = 0.28  # of PX4's attitude loop at its default gains
+AUTOPILOT_DAMPING = 0.2  # PX4 takes this share of the measured acceleration off what is asked for
+MOST_SLIP_MPS, MOST_SLIP_M = 2.5, 2.0  # between the planned and the real velocity, and height
+MOST_DRAG = DRAG_ALLOWANCE - 0.002  # the envelope would take off any more that was fed forward at top speed
+DRAG_LEARNT_IN_S, DRAG_LEARNT_OVER_MPS = 3.0, 5.0
+DRAG_WATCHED_S = 2.0
+HEIGHT_SETTLES_S, CLIMB_LAG_S = 1.2, 0.3
+
+
+def at_most(vector: Array, length: float) -> Array:
+    return vector * min(1.0, length / (math.hypot(*vector) + 1e-9))
+
+
+class LevelPlan:
+    def __init__(self, mission: Mission, drag_per_s: float) -> None:
+        self._fastest_mps, self._told_per_s, self._drag_per_s = mission.max_speed_mps, drag_per_s, drag_per_s
+        self.velocity: Array = np.zeros(2)
+        self.drag = np.zeros(2)  # tilt that is seen to go into drag and wind, as an acceleration
+        self._acceleration = np.zeros(2)
+        self._flown: Array | None = None
+
+    def restart(self, vehicle: VehicleState) -> None:
+        self.velocity, self._acceleration, self._flown = vehicle.velocity[:2], np.zeros(2), None
+
+    def watch(self, vehicle: VehicleState, dt_s: float) -> None:
+        velocity, up = vehicle.velocity[:2], -to_matrix(vehicle.attitude)[:, 2]
+        if self._flown is not None:
+            unexplained = GRAVITY * up[:2] / max(-up[2], 0.3) - (velocity - self._flown) / dt_s
+            self.drag += (unexplained - self.drag) * min(1.0, dt_s / DRAG_WATCHED_S)
+        self._flown = velocity
+
+    def advance(self, wanted: Array, velocity: Array, dt_s: float) -> tuple[float, float, float]:
+        """By one step towards that acceleration. Returns the acceleration to feed forward."""
+        self._acceleration += (wanted - self._acceleration) * -math.expm1(-dt_s / TILT_LAG_S)
+        slip = at_most(self.velocity + self._acceleration * dt_s - velocity, MOST_SLIP_MPS)
+        self.velocity = at_most(planned := velocity + slip, self._fastest_mps)
+        speed = math.hypot(*self.velocity) + 1e-9
+        # A drone that keeps falling short of the plan has more drag than it was told, or a head wind.
+        short = LEVEL_GAIN * float(slip @ self.velocity) / (speed * speed + DRAG_LEARNT_OVER_MPS**2)
+        drag_per_s = self._drag_per_s + short * dt_s / DRAG_LEARNT_IN_S
+        self._drag_per_s = min(max(drag_per_s, self._told_per_s / 2), 2 * self._told_per_s)
+
+        drag, damped = self._drag_per_s * self.velocity, AUTOPILOT_DAMPING * self._acceleration
+        fed = wanted - (planned - self.velocity) / dt_s + damped + drag
+        most = LEVEL_GAIN * (MOST_DRAG * self._fastest_mps - speed)
+        north, east, _ = at_most_along(*fed.tolist(), *(self.velocity / speed).tolist(), most)
+        # The autopilot sets the thrust for the tilt that it asks for, which the body reaches only later.
+        asked, reached = math.hypot(GRAVITY, *(north, east) - damped), math.hypot(GRAVITY, *self._acceleration + drag)
+        return north, east, GRAVITY * (1 - reached / asked)
+
+
+class HeightPlan:
+    """Each new finding about the ground moves the wanted height by a step, which the drone should not feel."""
+
+    def __init__(self, mission: Mission) -> None:
+        self._bounds = -mission.max_climb_mps, mission.max_descent_mps
+        self._down_m: float | None = None
+        self._down_mps = 0.0
+
+    def advance(self, wanted_m: float, wanted_mps: float, down_m: float, dt_s: float) -> tuple[float, float]:
+        """The down to hold, and its rate."""
+        planned_m = down_m if self._down_m is None else self._down_m
+        rate = min(max(wanted_mps + (wanted_m - planned_m) / HEIGHT_SETTLES_S, self._bounds[0]), self._bounds[1])
+        self._down_mps += (rate - self._down_mps) * -math.expm1(-dt_s / CLIMB_LAG_S)
+        self._down_m = min(max(planned_m + self._down_mps * dt_s, down_m - MOST_SLIP_M), down_m + MOST_SLIP_M)
+        return self._down_m, self._down_mps
