@@ -24,6 +24,7 @@ from testbed.tracker.types import Box, Hint
 CENTRE_NOISE = 0.04  # of the box's size, plus CENTRE_NOISE_PX
 CENTRE_NOISE_PX = 0.5
 CUT_NOISE = 8.0  # times as much, for a box that the picture's edge cuts
+USUAL_SHORTFALL, PART_NOISE = 0.88, 1.5
 CENTRE_SLACK = 0.08  # of its size: a tracker's box can slide this far over the target and still be on it
 TIMING_NOISE_S = 0.01  # of a time stamp, which matters while the camera turns
 ANCHOR = 0.85  # how much of the filter's disagreement with the last box is added back to the box that is predicted
@@ -140,7 +141,11 @@ class Estimator:
         flies, focal_px, ray = self._mission.target_flies, self._mission.camera.focal_px, look.ray
         size_px, depth_m = math.sqrt(box.width * box.height), max(float(ray @ (prior.position - look.origin)), 1.0)
         noise = (CENTRE_NOISE * size_px + CENTRE_NOISE_PX) * noisier / focal_px
-        sideways_m = math.hypot(noise, math.hypot(*rays.turn_rate) * TIMING_NOISE_S) * depth_m
+        # A box that is too small holds a part of the target, and which part is not known.
+        missing = (
+            0.0 if flies else max(USUAL_SHORTFALL - depth_m / look.by_size_m, 0.0) * PART_NOISE * size_px / focal_px
+        )
+        sideways_m = math.hypot(noise, missing, math.hypot(*rays.turn_rate) * TIMING_NOISE_S) * depth_m
         (north, east, down), plane = ray.tolist(), self.ranging.ground.plane
         bearing, level = math.atan2(east, north), math.hypot(north, east)
         cos, sin = math.cos(bearing), math.sin(bearing)
