@@ -35,9 +35,9 @@ class Predictive:
         feed_forward: float = 0.9,
         sidestep: float = -0.15,
         catch_up_mps: float = 2.2,
-        max_accel_mps2: float = 9.0,
+        max_accel_mps2: float = 8.0,
         drag_per_s: float = 0.15,
-        view_margin_deg: float = 6.0,
+        view_margin_deg: float = 8.0,
         headway_s: float = 0.18,
     ) -> None:
         self._mission, self._range_gain, self._speed_gain = mission, range_gain, speed_gain

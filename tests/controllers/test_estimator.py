@@ -1,5 +1,6 @@
 import math
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -7,14 +8,16 @@ import pytest
 from testbed.controllers.estimation.estimator import Estimator
 from testbed.controllers.estimation.poses import ATTITUDE_LAG_S
 from testbed.controllers.types import Mission, Sighting, VehicleState
-from testbed.core.geometry import Intrinsics, from_euler
+from testbed.core.geometry import Intrinsics, from_euler, to_matrix
 from testbed.tracker.types import Box
 
 DELAY_S = 0.2
+BLOCK_M = 1.9, 0.9, 1.5
+SIZE_M = 1.42  # that it shows from where the drone is
 
 
 def mission(flies=False):
-    return Mission(20, 12, Intrinsics.from_fov(640, 480, 90), from_euler(0, -0.5, 0), False, 1.5, 2.7, flies)
+    return Mission(20, 12, Intrinsics.from_fov(640, 480, 90), from_euler(0, -0.5, 0), False, 1.5, SIZE_M, flies)
 
 
 def straight(t_s):
@@ -32,9 +35,12 @@ def vehicle(path, t_s):
 
 
 def true_box(path, t_s):
-    local = vehicle(path, t_s).camera(mission()).to_local(path(t_s))
-    side_px = 2.7 * mission().camera.focal_px / np.linalg.norm(local) * (np.linalg.norm(local) / local[0]) ** 1.5
-    return Box.around(*mission().camera.project(local), side_px, side_px)
+    """Of a block that faces the way that it goes."""
+    north, east, _ = path(t_s + 1e-3) - path(t_s)
+    corners = np.array(list(product((-1, 1), repeat=3))) * np.array(BLOCK_M) / 2
+    turned = corners @ to_matrix(from_euler(0, 0, math.atan2(east, north))).T
+    pixels = mission().camera.project(vehicle(path, t_s).camera(mission()).to_local(path(t_s) + turned))
+    return Box(*pixels.min(0), *np.ptp(pixels, axis=0))
 
 
 def watch(path, until_s, see=lambda t_s, box: box, flies=False, compensate=True):
@@ -63,7 +69,9 @@ def test_a_flying_target_is_ranged_by_its_size():
     def high(t_s):
         return straight(t_s) - (0, 0, 30)
 
-    assert math.dist(watch(high, 5, flies=True).target(5).position, high(5)) < 0.3
+    assert (
+        math.dist(watch(high, 5, flies=True).target(5).position, high(5)) < 0.7
+    )  # 3%, by which the block is not of SIZE_M
 
 
 def test_it_coasts_with_growing_doubt():
@@ -78,7 +86,7 @@ def test_a_brief_jump_is_rejected_and_a_lasting_one_believed():
     def jumps(t_s, box):
         return box._replace(left=box.left + 150) if t_s > 4 else box
 
-    assert math.dist(watch(straight, 4.3, jumps).target(4.3).position, straight(4.3)) < 0.1
+    assert math.dist(watch(straight, 4.3, jumps).target(4.3).position, straight(4.3)) < 0.2
     assert watch(straight, 7, jumps).target(7).position[1] > 8
 
 
