@@ -19,9 +19,11 @@ LEVEL_SLOPE, USUAL_SLOPE, STEEPEST = 0.004, 0.08, 0.4
 BENDING = 1e-3  # the variance that a slope gains over a metre, times the size of what travels on it
 EVENS_OUT_M = 150.0
 HILLY_AT_FIRST, SWITCHES_PER_M = 0.25, np.array((0.001, 0.008))
+AMONG_HILLS_PER_M, HILLS_LAST_M = 0.08, 150.0  # where the ground has sloped, a level stretch soon ends
 SCALE_NOISE, SHAPE_NOISE, SHAPE_WANDER = 0.25, np.array((0.45, 0.2, 0.15)), 0.012
 TAILS, TAILS_PEAK = 4.0, 0.375  # Student's t for every error: its degrees of freedom, and its density at 0
 FIT_NOISE_M, FIT_SLOPE_NOISE = 0.15, 0.012  # that last from one pair of pictures to the next
+NEAR_M = 6.0
 RAISED_M = 1.5  # the usual height of what stands on the ground
 MOST_RAISED, RAISED_CORNERS, SLOPE_CORNERS = 0.95, 20.0, 12.0
 
@@ -36,6 +38,7 @@ class Ground:
         self._covariances[:, SHAPE, SHAPE] += SCALE_NOISE**2
         self.shares = np.array((1 - HILLY_AT_FIRST, HILLY_AT_FIRST))
         self.corrected_m = 0.0  # the sum of all that measurements have added to the plane's down
+        self.hilliness = 0.0  # from 0 to 1: how surely the ground has sloped of late
         self._t_s: float | None = None
         self._blend()
 
@@ -66,7 +69,9 @@ class Ground:
         """Where the target has got to."""
         step, passed_s = place - self._place, max(t_s - (t_s if self._t_s is None else self._t_s), 0.0)
         self._place, self._t_s, way_m = place, t_s, math.hypot(*step)
-        leaving = np.minimum(SWITCHES_PER_M * way_m, 0.5)
+        sloping = self.shares[HILLY] ** 4 * min((math.hypot(*self.plane.slope) / USUAL_SLOPE) ** 2, 1.0)
+        self.hilliness = max(sloping, self.hilliness * math.exp(-way_m / HILLS_LAST_M))
+        leaving = np.minimum(np.add(SWITCHES_PER_M, (self.hilliness * AMONG_HILLS_PER_M, 0)) * way_m, 0.5)
         flows = self.shares * np.array(((1 - leaving[0], leaving[1]), (leaving[0], 1 - leaving[1])))
         self.shares = flows.sum(1)
         sources = flows / self.shares[:, None]
@@ -104,8 +109,10 @@ class Ground:
         self._means = self._means + gains * left[:, None]
         self._means[:, SLOPE] = np.clip(self._means[:, SLOPE], -STEEPEST, STEEPEST)
         self._covariances = self._covariances - gains[:, :, None] * shared[:, None]
-        shares, before_m = self.shares * (likely / likely.max()) ** evidence + 1e-9, self.plane.down_m
-        self.shares = shares / shares.sum()
+        self._reweigh(self.shares * (likely / likely.max()) ** evidence + 1e-9)
+
+    def _reweigh(self, shares: Array) -> None:
+        self.shares, before_m = shares / shares.sum(), self.plane.down_m
         self._blend()
         self.corrected_m += self.plane.down_m - before_m
 
@@ -125,7 +132,11 @@ class Ground:
                 self.measure(np.array((0, *way, 0, 0, 0)), surprise, math.sqrt(2 * variance + FIT_SLOPE_NOISE**2), 0.4)
 
     def add_point(self, point: Array, noise_m: float, raised: float) -> None:
+        """One that is far from the target says little of whether the ground is level there, and says it many times."""
         offset = point[:2] - self._place
-        bent_m = math.sqrt(self._bending * math.hypot(*offset) ** 3)
-        noise = np.hypot(noise_m, (LEVEL_SLOPE * math.hypot(*offset), bent_m))
-        self.measure(np.array((1, *offset, 0, 0, 0)), -self.plane.height_m(point), noise, 0.5, raised)
+        away_m = math.hypot(*offset)
+        noise = np.hypot(noise_m, (LEVEL_SLOPE * away_m, math.sqrt(self._bending * away_m**3)))
+        row, surprise_m, shares = np.array((1, *offset, 0, 0, 0)), -self.plane.height_m(point), self.shares
+        self.measure(row, surprise_m, noise, 0.5, raised)
+        if self.shares[LEVEL] > shares[LEVEL]:
+            self._reweigh(shares + (self.shares - shares) / (1 + (away_m / NEAR_M) ** 2))

@@ -12,7 +12,7 @@ import numpy as np
 
 from testbed.controllers.estimation.calibration import MOUNT, SIZE, STAMP, Calibration, Rays, cross, length
 from testbed.controllers.estimation.ground import Ground
-from testbed.controllers.types import Flow, Plane
+from testbed.controllers.types import Flow
 from testbed.core.geometry import Array
 
 # After the rig's errors come those of this pair alone: each picture's stamp, a shake, the way flown, and the plane.
@@ -22,6 +22,7 @@ STAMP_JITTER_S, SHAKE_RAD, SHAKE_PER_RATE_S, TRAVEL_NOISE_MPS = 0.004, math.radi
 ANY_PLANE = np.array((2.0, 0.2, 0.2))  # so wide that the fit says nothing of the plane but what the pictures do
 LEAST_NOISE = 0.0004  # rad
 ROUGH_M, BEND_PER_M = 0.05, 0.002  # how far the ground may be from its plane: anywhere, and with distance squared
+BANKS, WAY_M = 0.2, 2.5  # among hills a road is cut into the slope, so only the ground near its line is of it
 LEAST_GRAZE = 0.1  # the sine of the shallowest angle at which the ground is ranged
 WIDTHS = (6.0, 3.0, 1.5, 1.5)  # of the loss, in standard deviations, from one round of the fit to the next
 ABOVE_WIDTH = 0.5  # of that, for a corner above the ground, as many truly are
@@ -53,9 +54,9 @@ def _rows(before: Rays, after: Rays, second: Array, by_first: Array, by_second: 
     return np.asarray(-np.concatenate((earlier + later, *own)).T)
 
 
-def _across_and_along(before: Rays, after: Rays, plane: Plane, noise: Array) -> tuple[_Residuals, _Residuals]:
+def _across_and_along(before: Rays, after: Rays, ground: Ground, noise: Array) -> tuple[_Residuals, _Residuals]:
     first, second, travel = before.directions, after.directions, after.origin - before.origin + IN_A_HOVER_M
-    normals = cross(travel, first)
+    plane, normals = ground.plane, cross(travel, first)
     size = length(normals)
     normals /= size
     strays = _dot(second, normals)
@@ -74,7 +75,9 @@ def _across_and_along(before: Rays, after: Rays, plane: Plane, noise: Array) -> 
     along = _rows(before, after, expected, reach_m * (per_metre * plane.normal - tangents), outwards, tangents)
     offsets = (before.origin + first * reach_m)[:, :2] - plane.place
     along[:, PLANE] = per_metre * np.column_stack((np.ones(len(first)), offsets))
-    rough = per_metre[:, 0] * (ROUGH_M + BEND_PER_M * _dot(offsets, offsets))
+    north, east = (way := plane.place - before.origin[:2]) / length(way)
+    banks_m = BANKS * ground.hilliness * np.maximum(abs(offsets @ (-east, north)) - WAY_M, 0)
+    rough = per_metre[:, 0] * (ROUGH_M + BEND_PER_M * _dot(offsets, offsets) + banks_m)
     along_noise = np.where(sees_ground, np.hypot(noise, rough), np.inf)
     return _Residuals(strays, across, noise), _Residuals(_dot(second, outwards), along, along_noise)
 
@@ -85,7 +88,7 @@ def learn_from(flow: Flow, stamp_s: float, focal_px: float, calibration: Calibra
         return
     corners = np.array(flow.corners)
     before, after = calibration.rays(flow.since_s, corners[:, :2]), calibration.rays(stamp_s, corners[:, 2:4])
-    across, along = _across_and_along(before, after, ground.plane, np.hypot(corners[:, 4] / focal_px, LEAST_NOISE))
+    across, along = _across_and_along(before, after, ground, np.hypot(corners[:, 4] / focal_px, LEAST_NOISE))
     shake = math.hypot(SHAKE_RAD, SHAKE_PER_RATE_S * math.hypot(*after.turn_rate))
     own = (*[STAMP_JITTER_S] * 2, *[shake] * 3, *[TRAVEL_NOISE_MPS * (stamp_s - flow.since_s)] * 3, *ANY_PLANE)
     prior = np.diag(np.concatenate((np.zeros(SIZE), np.array(own) ** -2.0)))

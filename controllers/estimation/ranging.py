@@ -1,6 +1,7 @@
 """How far away the target is: by the ground that it stands on, its apparent size, a depth camera and a range finder."""
 
 import math
+from collections import deque
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,14 +10,14 @@ from testbed.controllers.estimation.calibration import Rays
 from testbed.controllers.estimation.ground import Ground
 from testbed.controllers.estimation.motion import Belief
 from testbed.controllers.estimation.poses import PoseHistory
-from testbed.controllers.types import DepthCamera, DepthFrame, Mission, RangeReading, VehicleState
+from testbed.controllers.types import DepthCamera, DepthFrame, Mission, Plane, RangeReading, VehicleState
 from testbed.core.geometry import Array, to_matrix
 from testbed.tracker.types import Box
 
 EVERY_S = 0.23
 USUAL_DEPRESSION, USUAL_SLENDERNESS = math.radians(37), 2.2  # at which a size is given, and length over width
-SIZE_NOISE, ASLANT_NOISE = 0.12, 0.15  # of the range. Seen aslant, a rounded thing fills less of its block
-DOUBT_NOISE, SIZE_EVIDENCE = 0.6, 0.25
+SIZE_NOISE, ASLANT_NOISE = 0.06, 0.12  # of the range. Seen aslant, a rounded thing fills less of its block
+DOUBT_NOISE, SIZE_EVIDENCE = 0.6, 0.3
 MISSHAPEN_NOISE, MISSHAPEN_KEPT = 5.0, 0.95
 BONNET = 0.15  # of the height
 LARGEST, SMALLEST = 1.7, 0.35  # against its size so far. Partial hiding and a loose box stay within these
@@ -25,6 +26,7 @@ MOVING_MPS = 0.8  # above which the target faces the way that it goes
 DEPTH_NOISE = 0.15  # of the target's size, whose middle is behind the surface that is read
 DEPTH_REACH = 0.3  # of the range: readings that are further than this from the estimate are of something else
 FEWEST_PIXELS, FEWEST_AGREEING = 4, 0.3
+TRAIL, ON_TRAIL_M = 64, 2.0
 FRESH_S, UNEVEN_M, OVER_SOMETHING = 0.4, 0.15, 0.2  # the last is the chance of a return from a roof, a tree or a car
 
 
@@ -41,7 +43,7 @@ class Look:
     origin: Array
     ray: Array
     angles: Array  # that the box spans, across and down
-    extents_m: Array  # 2 x 3: what the block's length, width and height add to each of those spans
+    facing: Array  # 2 x 3: how much of the block's length, width and height goes into each of those spans
     aslant: float  # 0 from behind or beside, and 1 halfway between
     by_size_m: float  # the range
     centre_m: float  # the height above the ground at which the ray passes the block's middle
@@ -54,6 +56,7 @@ class Ranging:
         self._body = PoseHistory(replace(mission, gimbal=False, mount=(1.0, 0.0, 0.0, 0.0)))
         self._heading: float | None = None
         self._surveyed_s, self._misshapen = -math.inf, 0.0
+        self._trail: deque[tuple[Array, Look, float]] = deque(maxlen=TRAIL)  # places, with their looks and noise
         self.depth: DepthFrame | None = None  # the newest, like the next
         self.range_finder: RangeReading | None = None
 
@@ -77,8 +80,8 @@ class Ranging:
         angles, bearing = np.sqrt((spans * spans).sum(1)) + 1e-9, math.atan2(ray[1], ray[0])
         heading, shape_m = bearing if self._heading is None else self._heading, self.ground.shape_m
         cos, sin = math.cos(heading), math.sin(heading)
-        extents_m = abs(spans @ np.array(((cos, -sin, 0), (sin, cos, 0), (0, 0, 1)))) * shape_m / angles[:, None]
-        area_m2 = self._mission.target_size_m**2 if self._mission.target_flies else extents_m.sum(1).prod()
+        facing = abs(spans @ np.array(((cos, -sin, 0), (sin, cos, 0), (0, 0, 1)))) / angles[:, None]
+        area_m2 = self._mission.target_size_m**2 if self._mission.target_flies else (facing @ shape_m).prod()
         by_size_m, graze = math.sqrt(area_m2 / angles.prod()), float(ray @ plane.normal)
         along, across = abs(math.cos(heading - bearing)), abs(math.sin(heading - bearing))
         deep_m = float(shape_m[0] * along + shape_m[1] * across)
@@ -86,7 +89,7 @@ class Ranging:
         above_m = plane.height_m(rays.origin) - centre_m
         meets = not self._mission.target_flies and graze > LEAST_GRAZE and above_m > 0
         range_m = above_m / graze if meets else by_size_m
-        return Look(rays.origin, ray, angles, extents_m, 2 * along * across, by_size_m, centre_m, range_m)
+        return Look(rays.origin, ray, angles, facing, 2 * along * across, by_size_m, centre_m, range_m)
 
     def could_stand(self, look: Look, cut: bool) -> bool:
         """Whether a thing of about the target's size could be on the ground in that box."""
@@ -110,24 +113,38 @@ class Ranging:
         fresh = self.range_finder and target.t_s - self.range_finder.t_s < FRESH_S
         if mission.range_finder and fresh and (point := self.beneath()) is not None:
             self.ground.add_point(point, math.hypot(mission.range_finder.noise_m, UNEVEN_M), OVER_SOMETHING)
+            self._look_back(point)
         if look and not (mission.target_flies or first):  # the first box is the operator's, and loose
-            self._add_size(look, doubt)
+            self._trail.append((target.position[:2], look, noise := self._size_noise(look, doubt)))
+            self._add_size(look, noise)
             if mission.depth and self.depth and abs(target.t_s - self.depth.t_s) < FRESH_S:
                 self._add_depth(self.depth, mission.depth, target, look)
 
-    def _add_size(self, look: Look, doubt: float) -> None:
+    def _look_back(self, point: Array) -> None:
+        """Where the drone flies over the target's trail, it learns how far away the target was, and so its size."""
+        gaps_m = [math.dist(place, point[:2]) for place, _, _ in self._trail]
+        if gaps_m and min(gaps_m) < ON_TRAIL_M:
+            _, look, noise = self._trail[nearest := gaps_m.index(min(gaps_m))]
+            del self._trail[nearest]
+            self._add_size(look, noise, Plane(point[:2], float(point[2]), (0.0, 0.0)))
+
+    def _size_noise(self, look: Look, doubt: float) -> float:
         """A box that holds only a part of the target, as in the dark, is seldom too small by as much both ways."""
-        wide_m, high_m = (look.extents_m.sum(1) / look.angles).tolist()
+        wide_m, high_m = (look.facing @ self.ground.shape_m / look.angles).tolist()
         self._misshapen = max(abs(math.log(wide_m / high_m)), MISSHAPEN_KEPT * self._misshapen)
         noise = SIZE_NOISE + ASLANT_NOISE * (1 if self._heading is None else look.aslant) + DOUBT_NOISE * doubt
-        noise = math.hypot(noise, MISSHAPEN_NOISE * self._misshapen**2)
-        for angle, extents_m in zip(look.angles.tolist(), look.extents_m, strict=True):
-            plane, range_m = self.ground.plane, extents_m.sum() / angle
+        return math.hypot(noise, MISSHAPEN_NOISE * self._misshapen**2)
+
+    def _add_size(self, look: Look, noise: float, known: Plane | None = None) -> None:
+        """At the range of its size, the target stands on the ground, which may be `known` there."""
+        for angle, facing in zip(look.angles.tolist(), look.facing, strict=True):
+            plane, extents_m = known or self.ground.plane, facing * self.ground.shape_m
+            range_m = extents_m.sum() / angle
             sinks_m, above_m = range_m * (look.ray @ plane.normal), plane.height_m(look.origin) - look.centre_m
             surprise_m = sinks_m - above_m
             if min(sinks_m, above_m) > range_m / 10:  # so a box that is too small counts no more than one too large
                 surprise_m, sinks_m = above_m * math.log(sinks_m / above_m), above_m
-            row = np.array((1, 0, 0, *(-sinks_m * extents_m / extents_m.sum())))
+            row = np.array((not known, 0, 0, *(-sinks_m * extents_m / extents_m.sum())))
             self.ground.measure(row, surprise_m, math.hypot(noise * sinks_m, range_m / 100), SIZE_EVIDENCE)
 
     def _add_depth(self, frame: DepthFrame, camera: DepthCamera, target: Belief, look: Look) -> None:
