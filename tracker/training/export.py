@@ -4,10 +4,12 @@ import json
 import logging
 import warnings
 from collections.abc import Iterator
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 import torch
 from onnx import numpy_helper
 from onnx.helper import make_node
@@ -18,6 +20,11 @@ from testbed.tracker.crops import CROP_PX, sample_grid, size_code
 from testbed.tracker.network import Network
 from testbed.tracker.runtimes import CARD, FLOAT_MODEL, INPUTS, INT8_MODEL, OUTPUTS, TORCH_WEIGHTS
 from testbed.tracker.training.clips import Clips
+from testbed.tracker.training.conditioning import conditioned
+
+QUANTISED = ["Conv", "Relu", "Add", "Resize"]
+UNCLIPPED = 0.92  # the share of the examples
+PIXEL_SPAN = -2.2, 8.0  # after the network's gain, which lifts a lamp at night far above anything by day
 
 
 class _Examples(CalibrationDataReader):
@@ -34,18 +41,8 @@ def export(network: Network, examples: Clips, card: dict[str, object], folder: P
     (folder / TORCH_WEIGHTS).write_bytes(save(halved))
     network.float()  # rounded as in that file, so that every runtime holds the same numbers
     feeds = list(_feeds(network, examples))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the tracing exporter is deprecated, but needs no further package
-        torch.onnx.export(
-            network,
-            tuple(map(torch.from_numpy, feeds[0].values())),
-            folder / FLOAT_MODEL,
-            input_names=INPUTS,
-            output_names=OUTPUTS,
-            opset_version=17,
-            dynamo=False,
-        )
-    _quantise(folder / FLOAT_MODEL, folder / INT8_MODEL, feeds)
+    _write_onnx(network, feeds[0], folder / FLOAT_MODEL)
+    write_int8(network, feeds, folder / INT8_MODEL)
     (folder / CARD).write_text(json.dumps(card, indent=2) + "\n")
 
 
@@ -57,25 +54,54 @@ def _feeds(network: Network, clips: Clips) -> Iterator[dict[str, np.ndarray]]:
         yield {name: value.contiguous().numpy() for name, value in zip(INPUTS, inputs, strict=True)}
 
 
-def _quantise(source: Path, target: Path, feeds: list[dict[str, np.ndarray]]) -> None:
-    model = onnx.load(source)
+def _write_onnx(network: Network, feed: dict[str, np.ndarray], path: Path) -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the tracing exporter is deprecated, but needs no further package
+        torch.onnx.export(
+            network, _tensors(feed), path, input_names=INPUTS, output_names=OUTPUTS, opset_version=17, dynamo=False
+        )
+
+
+def _tensors(feed: dict[str, np.ndarray]) -> tuple[torch.Tensor, ...]:
+    return tuple(map(torch.from_numpy, feed.values()))
+
+
+def write_int8(network: Network, feeds: list[dict[str, np.ndarray]], target: Path) -> None:
+    _write_onnx(conditioned(network, list(map(_tensors, feeds))), feeds[0], target)
+    model = onnx.load(target)
     _pad_first_convolution(model.graph)
+    ranges = _ranges(model, feeds)
     logging.disable(logging.WARNING)  # advice to fold constants first, which the exporter has done
     try:
         quantize_static(
             model,
             target,
-            _Examples(feeds),
-            op_types_to_quantize=["Conv", "Relu", "Add", "Resize"],
+            _Examples(feeds[:1]),  # it wants some, though the ranges are given
+            op_types_to_quantize=QUANTISED,
             nodes_to_exclude=[node.name for node in model.graph.node if _stays_float(node)],
             per_channel=True,
-            reduce_range=True,  # without VNNI, 8-bit weights overflow the CPU's 16-bit sums
+            reduce_range=True,  # the grid that `conditioned` rounds to
             activation_type=QuantType.QUInt8,
-            extra_options={"CalibMovingAverage": True},
+            extra_options={"TensorQuantOverrides": ranges},
         )
     finally:
         logging.disable(logging.NOTSET)
     onnx.save(free_the_crop_size(onnx.load(target)), target)
+
+
+def _ranges(model: onnx.ModelProto, feeds: list[dict[str, np.ndarray]]) -> dict[str, list[dict[str, np.float32]]]:
+    """The span of each tensor's 256 levels. Its extremes are mostly the target, so few examples may be clipped."""
+    nodes = [node for node in model.graph.node if node.op_type in QUANTISED and not _stays_float(node)]
+    names = {name for node in nodes for name in (node.input[0], *node.output)}
+    names -= {tensor.name for tensor in model.graph.initializer}
+    probed = deepcopy(model)
+    probed.graph.output.extend(onnx.ValueInfoProto(name=name) for name in sorted(names - set(OUTPUTS)))
+    session = onnxruntime.InferenceSession(probed.SerializeToString(), providers=["CPUExecutionProvider"])
+    extremes = [[(-values.min(), values.max()) for values in session.run(sorted(names), feed)] for feed in feeds]
+    spans = dict(zip(sorted(names), np.quantile(extremes, UNCLIPPED, axis=0) * (-1, 1), strict=True))
+    spans |= {node.input[0]: spans[node.output[0]] for node in nodes if node.op_type == "Relu"}
+    spans["rgb0"] = PIXEL_SPAN
+    return {name: [{"rmin": np.float32(low), "rmax": np.float32(high)}] for name, (low, high) in spans.items()}
 
 
 def free_the_crop_size(model: onnx.ModelProto) -> onnx.ModelProto:
