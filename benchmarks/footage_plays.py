@@ -107,6 +107,18 @@ def edge(play: Play, props: Props) -> Play:
     return _through(play, np.clip(middle - view / 2, 0, extent - view).astype(int), view)
 
 
+def half_gone(play: Play, props: Props) -> Play:
+    """The edge cuts the first box. The target goes out there, and later comes wholly into view."""
+    (centres, sizes), rng = play.path(), props.rng
+    extent = np.array(play.frame(0).shape[1::-1])
+    axis, view = rng.integers(2), (extent * 0.4).astype(int)
+    side = 1 if centres[0, axis] < extent[axis] / 2 else -1
+    beyond = np.interp(np.linspace(0, 1, len(centres)), (0.03, 0.15, 0.3, 0.5), (rng.uniform(-0.15, 0), 1, 1, -2))
+    middle = centres.copy()
+    middle[:, axis] += side * np.maximum(view[axis] / 2 + beyond * sizes[:, axis], 0)
+    return _through(play, np.clip(middle - view / 2, 0, extent - view).astype(int), view)
+
+
 def _through(play: Play, corners: np.ndarray, view: np.ndarray) -> Play:
     low = np.clip(play.truth[:, :2] - corners, 0, view)
     high = np.clip(play.truth[:, :2] + play.truth[:, 2:] - corners, 0, view)
@@ -220,7 +232,7 @@ def read_noise(dark_frame: Path) -> np.ndarray:
     return (np.clip(picture - cv2.GaussianBlur(picture, (0, 0), 2), -6, 6) + 128.5).astype(np.uint8)
 
 
-HARD = (skip, leave, edge, loose, sweep, cross, twin, decoy, dark)
+HARD = (skip, leave, edge, half_gone, loose, sweep, cross, twin, decoy, dark)
 
 
 def both_ways(clip: Play) -> Iterator[Play]:

@@ -4,7 +4,6 @@ import json
 import math
 from pathlib import Path
 
-import cv2
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
@@ -71,7 +70,9 @@ class Branches:
         return templates
 
     def _run(self, crop: Image, templates: np.ndarray, expected: np.ndarray) -> Maps:
-        return self.runtime(np.array([cv2.split(crop)], np.float32), templates, size_code(expected)[None])
+        return self.runtime(
+            crop.transpose(2, 0, 1)[None].astype(np.float32, order="C"), templates, size_code(expected)[None]
+        )
 
     def respond(self, image: Image, window: Window, expected: Box, templates: np.ndarray) -> Response:
         settings, crop, inner = self._settings, window.cut(image), window.to_crop(expected)

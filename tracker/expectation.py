@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from testbed.tracker.motion import CameraMotion, Course, Shift, moved_to, place_of
 from testbed.tracker.response import CALLERS_HINT, OWN_GUESS, size_of
+from testbed.tracker.sizing import UsualSize
 from testbed.tracker.types import Box, Hint, Image
 
 SMALLEST_PX = 3.0
@@ -50,6 +51,7 @@ class Expectation:
         self._overruled = False
         self.course = Course(place_of(box))
         self.box = box  # where the target was last seen
+        self.size = UsualSize(box, image)
         self.unseen_s = 0.0  # up to the image before this one
 
     def advance(self, image: Image, hint: Hint | None, dt_s: float) -> Shift:
@@ -83,7 +85,8 @@ class Expectation:
             return Reach((place_of(self.hint.box),), radius_px, radius_px)
         return Reach.of(self.course, size_of(self.box), image)
 
-    def seen(self, box: Box, followed: bool) -> None:
+    def seen(self, image: Image, box: Box, followed: bool) -> None:
+        self.size.note(box, image, self.course.unseen_s)
         self.course.correct(place_of(box), followed and self._camera is not None)
         self.box, self.unseen_s = box, 0.0
 

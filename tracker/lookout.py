@@ -48,7 +48,7 @@ class Lookout:
 
     def near(self, image: Image, candidate: Box, known: Knowledge) -> list[Match]:
         box = self._branches.reconcile(candidate, known.box)
-        return self._branches.look(image, Hint(box, 0.0), OWN_GUESS, known.templates)
+        return self._branches.look(image, Hint(box, 0.0), OWN_GUESS, known.templates, narrow=self._branches.narrows)
 
     def sweep(self, image: Image, reach: Reach, known: Knowledge, least: int = 1) -> list[Match]:
         """A wide look where the target most probably is, given where we have lately looked."""

@@ -24,7 +24,7 @@ class PapersPursuit:
         sighting = self._branches.look(image, expectation.hint, expectation.trust, self._templates)[0]
         confidence = chance(sighting.evidence - sighting.doubt)
         box = within(self._branches.settle(sighting.box, confidence, expectation.hint.box), image)
-        expectation.seen(box, followed=True)
+        expectation.seen(image, box, followed=True)
         self._learn(sighting, box, dt_s)
         return Track(box, confidence, self._settings.occlusion == "off" or sighting.peak >= TRAIN_BELOW)
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from testbed.tracker.branches import Branches
 from testbed.tracker.expectation import Expectation, Reach, within
@@ -36,9 +37,17 @@ class _Choice:
     followed: bool = True  # and not jumped to
 
 
+class _Outcome(NamedTuple):
+    """A track as the network frames it."""
+
+    box: Box
+    confidence: float
+    visible: bool
+
+
 class Pursuit:
     def __init__(self, settings: Settings, branches: Branches, image: Image, box: Box) -> None:
-        first = meet(settings, branches, image, box)
+        first, self._framing = meet(settings, branches, image, box)
         self._branches, self._memory, self._trails = branches, Memory(branches, first), Trails()
         self._expectation = Expectation(image, first.box, settings.motion)
         self._lookout = Lookout(branches, self._expectation)
@@ -49,6 +58,13 @@ class Pursuit:
         self._unchecked = 0  # images
 
     def step(self, image: Image, hint: Hint | None, dt_s: float) -> Track:
+        box, confidence, visible = self._step(
+            image, hint and replace(hint, box=self._framing.for_network(hint.box)), dt_s
+        )
+        box = self._framing.for_user(box)
+        return Track(_clipped(box, image) if visible else box, confidence, visible)
+
+    def _step(self, image: Image, hint: Hint | None, dt_s: float) -> _Outcome:
         expectation = self._expectation
         self._carry(expectation.advance(image, hint, dt_s), dt_s)
         self._measure(image, 1 if expectation.unseen_s else MEASURE_EVERY)
@@ -70,7 +86,7 @@ class Pursuit:
         if self._review:
             self._review.course.advance(shift, dt_s)
 
-    def _follow(self, image: Image) -> Track:
+    def _follow(self, image: Image) -> _Outcome:
         expectation, memory = self._expectation, self._memory
         choice = self._find(image)
         sighting, expected = choice.sighting, expectation.hint.box
@@ -83,32 +99,33 @@ class Pursuit:
         if choice.odds < SEEN:
             return self._take(image, Finding(box if choice.odds > GLIMPSED else None, choice.odds))
 
-        expectation.seen(box, choice.followed)
+        expectation.seen(image, box, choice.followed)
         self._note(choice.others, box)
         self._trails.looked(sighting.response.window)
         if finding := self._second_thoughts(image, choice, box):
             return self._take(image, finding)
-        self._learn(choice, box)
-        return Track(_clipped(box, image), chance(choice.odds), True)
+        self._learn(image, choice, box)
+        return _Outcome(box, chance(choice.odds), True)
 
-    def _take(self, image: Image, finding: Finding) -> Track:
+    def _take(self, image: Image, finding: Finding) -> _Outcome:
         """For any image in which the target was not simply followed."""
         box = within(finding.box or self._expectation.hint.box, image)
         self._memory.skip()
         self._calm = False
         if not finding.claimed:
             self._expectation.missed()
-            return Track(box, min(chance(finding.odds), 0.49), False)
-        self._expectation.seen(box, followed=False)
+            return _Outcome(box, min(chance(finding.odds), 0.49), False)
+        self._expectation.seen(image, box, followed=False)
         self._trails.give_up(box)
         self._search = self._crossing = None
         if self._review:
             self._review.restart(finding.cost)
-        return Track(_clipped(box, image), max(chance(finding.odds), 0.5), True)
+        return _Outcome(box, max(chance(finding.odds), 0.5), True)
 
     def _find(self, image: Image) -> _Choice:
         """A narrow look while all is calm, else the usual one, and a further one if that is not convincing."""
         hint, trust, memory = self._expectation.hint, self._expectation.trust, self._memory
+        hint = replace(hint, box=self._expectation.size.temper(hint.box))
         # In flight a hint follows our own boxes, so one that slides onto a part of the target needs the whole window.
         if narrow := self._calm and self._branches.narrows and trust is not CALLERS_HINT and not memory.teaches:
             choice = self._choose(self._branches.look(image, hint, trust, memory.now.templates, narrow=True))
@@ -212,10 +229,11 @@ class Pursuit:
         smaller = part and size_of(part.box) < 0.85 * size_of(box)
         return part if part and smaller and known.score(part) > known.score(followed) + 0.15 else None
 
-    def _learn(self, choice: _Choice, box: Box) -> None:
+    def _learn(self, image: Image, choice: _Choice, box: Box) -> None:
         sighting = choice.sighting
         crowded = any(trail.known > 0.5 and trail.box.iou(box) > 0.1 for trail in self._trails.all)
-        if crowded or min(choice.odds, sighting.evidence) < SURE or sighting.shown < UNCOVERED_SHARE:
+        covered = sighting.shown < UNCOVERED_SHARE or self._expectation.size.leaving(box, image)
+        if crowded or covered or min(choice.odds, sighting.evidence) < SURE:
             self._memory.skip()
             return
         self._memory.learn(sighting, box, asked=not choice.plain, in_question=self._review is not None)
