@@ -28,7 +28,7 @@ from testbed.tracker.types import Box, Hint, Image
 
 RECENT_RATE = 0.3  # a template that is replaced outright drifts with every error of the box
 SIZE_RATE = 0.75
-SHRINK_RATE = 0.25  # a box that shrinks as fast as it grows zooms in on a part of the target and stays there
+SHRINK_RATE = 0.35  # a box that shrinks as fast as it grows zooms in on a part of the target and stays there
 SEARCH_ZOOM = 0.9
 SMALLEST_WINDOW_PX, ROOMIEST_ZOOM = 56, 1.7  # a tiny target moves many times its size between images
 PYRAMID_STEP, PYRAMID_PENALTY, PYRAMID_RATE = 1.0375, 0.9745, 0.59  # SiamFC's

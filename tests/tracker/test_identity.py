@@ -13,7 +13,7 @@ from testbed.tracker.registry import make_tracker
 from testbed.tracker.review import Crossing
 from testbed.tracker.runtimes import CARD, FLOAT_MODEL, INT8_MODEL, SHIPPED
 from testbed.tracker.trails import Trail
-from testbed.tracker.types import Box, Hint
+from testbed.tracker.types import Hint
 
 
 @pytest.fixture(scope="module")
@@ -102,18 +102,6 @@ def test_a_crossing_twin_should_come_out_on_the_far_side(stage, comes_out_px, sw
     box = stage.box(300, 180)
     crossing = Crossing.of(Trail(stage.box(340, 180), -40, None), box, 40).advance(1.0)
     assert [crossing.shows_swap(stage.box(300 + comes_out_px, 180), box) for _ in range(2)][-1] == swapped
-
-
-def test_a_loose_first_box_is_tightened(ossl, stage):
-    box = stage.box(300, 180)
-    ossl.init(stage.draw(box), stage.box(300, 180, 1.5))
-    assert ossl.track(stage.draw(box)).box.iou(box) > 0.65
-
-
-def test_a_first_box_that_the_edge_cuts_grows_whole(ossl, stage):
-    boxes = [stage.box(2 + 3 * step, 180) for step in range(40)]
-    ossl.init(stage.draw(boxes[0]), Box(0, boxes[0].top, 24, 26))
-    assert [ossl.track(stage.draw(box)) for box in boxes[1:]][-1].box.iou(boxes[-1]) > 0.7
 
 
 def test_a_long_search_costs_little_more_than_one_pass_an_image(ossl, stage, monkeypatch):

@@ -8,8 +8,10 @@ import torch
 
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.reports.boxes import compare
+from testbed.tracker.branches import Branches
 from testbed.tracker.registry import make_tracker
 from testbed.tracker.runtimes import CARD, INT8_MODEL, SHIPPED, TORCH_WEIGHTS
+from testbed.tracker.settings import Settings
 
 GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 
@@ -29,6 +31,14 @@ def test_int8_stays_close_to_float(stage):
     coarse, fine = outcomes("onnx-int8", stage), outcomes("onnx", stage)
     assert compare(fine[:, :4], coarse[:, :4]).iou.min() > 0.9
     assert coarse[:, 4] == pytest.approx(fine[:, 4], abs=0.02)
+
+
+def test_int8_sees_a_lit_car_at_night_as_float_does(stage):
+    box = stage.box(300, 180)
+    image = stage.draw(box)
+    image = np.where((image != stage.draw()).any(2, keepdims=True), image.max(2, keepdims=True) // 2, image // 10)
+    coarse, fine = (Branches(Settings(runtime=runtime)).start(image, box) for runtime in ("onnx-int8", "onnx"))
+    assert np.std(coarse - fine) < 0.2 * np.std(fine)
 
 
 def test_a_missing_gpu_is_an_error(monkeypatch):
