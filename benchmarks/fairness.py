@@ -3,7 +3,8 @@
     python benchmarks/fairness.py [SCENARIO ...] [--seeds 1-20] [--set KEY=VALUE ...] [--out DIR]
 
 It knows the world, the target's future and where the drone really is. Its setpoints go through the envelope and the
-embedded autopilot, to the seed's airframe in the seed's wind. A seed that fails is planned again, with a wider search.
+embedded autopilot, to the seed's airframe in the seed's wind. The envelope's floor is taken away, since it goes by an
+estimate of the height. A seed that fails is planned again, with a wider search.
 """
 
 import argparse
@@ -25,7 +26,8 @@ from testbed.scenario.loading import load_scenario
 
 HARD = ("hill_climb", "forest_trail", "street_canyon", "hide_and_seek")
 WIDTHS = (120, 400, 1000)
-GAINS_PER_S, TILT_LAG_S, GIMBAL_LAG_S = np.array((1.6, 1.6, 2.0)), 0.15, 0.15
+GAINS_PER_S, TILT_LAG_S, GIMBAL_LAG_S = np.array((3.0, 3.0, 2.5)), 0.15, 0.15
+DAMPING, BRAKED = np.array((0.9, 0.9, 0.2)), 1.2  # PX4 takes a fifth of the acceleration off what it is asked for
 SHOWN = (
     "follow.following",
     "follow.visible",
@@ -55,16 +57,21 @@ class Pilot:
         later_s = now.t_s + GIMBAL_LAG_S
         north, east, down = world.cast.at(later_s, 1)[0].centre - true.position - true.velocity * GIMBAL_LAG_S
         return Setpoint(
-            velocity=velocity + GAINS_PER_S * (position - true.position),
+            velocity=velocity + GAINS_PER_S * (position - true.position) + DAMPING * (velocity - true.velocity),
             frame="ned",
             yaw=math.atan2(east, north),
-            acceleration=ahead + simulation.scenario.airframe.drag_per_s * velocity * (1, 1, 0),
+            acceleration=BRAKED * ahead + simulation.scenario.airframe.drag_per_s * velocity * (1, 1, 0),
             gimbal=(-math.atan2(down, math.hypot(north, east)), math.atan2(east, north)),
         )
 
 
 def fly(name: str, seed: int, width: int, settings: list[str], folder: Path) -> dict[str, Any]:
-    own = ["autopilot.link=direct", "controller.compute_ms=0", f"controller.options.width={width}"]
+    own = [
+        "autopilot.link=direct",
+        "controller.compute_ms=0",
+        "follow.min_height_m=0",
+        f"controller.options.width={width}",
+    ]
     scenario = load_scenario(name, seed=seed, tracker="truth", controller=f"{__name__}:Pilot", settings=own + settings)
     run_scenario(scenario, folder, video=False, pictures=False, watch=lambda it: setattr(Pilot, "simulation", it))
     return score(load_run(folder))

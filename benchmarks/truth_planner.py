@@ -21,7 +21,7 @@ from testbed.world.build import World
 STEP_S, CHILDREN = 0.4, 16
 LEVEL_MPS2, VERTICAL_MPS2, CHANGE_MPS2 = 4.5, 2.0, 3.0  # well within the airframe's, so that it keeps to the plan
 OF_LIMITS = np.array((0.95, 0.9, 0.9))  # the share of the autopilot's speed limits that is used
-MARGIN_M, ROOMY_M = 0.08, 0.5  # beyond what the checks ask for: the room that it needs, and the room that it likes
+MARGIN_M, ROOMY_M = 0.12, 0.5  # beyond what the checks ask for: the room that it needs, and the room that it likes
 LOOKS_AHEAD_S, HOPELESS = 1.2, 150
 TROUBLE, STEPS_BACK, WIDEST = 22, 12, 9
 Indices = NDArray[np.int64]
