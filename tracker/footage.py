@@ -106,11 +106,15 @@ def list_images(folder: Path) -> list[Path]:
     return sorted(p for p in folder.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES and not p.name.startswith("."))
 
 
+# Older releases of PyAV refuse a video whose tags are not UTF-8 without this option. Later ones refuse the option.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if hasattr(av.container.Container, "metadata_errors") else {}
+
+
 @contextmanager
 def _open_video(path: Path) -> Iterator[VideoStream]:
     try:
         # An absolute path, so that FFmpeg never takes the start of a name for a protocol.
-        with av.open(str(path.resolve()), metadata_errors="replace") as container:
+        with av.open(str(path.resolve()), **_ANY_TAGS) as container:
             stream = container.streams.best("video")  # not the thumbnail that a camera stores beside it
             # FFmpeg would draw a text file as a terminal recording.
             if not isinstance(stream, VideoStream) or container.format.name == "tty":
