@@ -1,6 +1,6 @@
-"""Scores over many seeds: can each scenario be flown, and how do trackers and followers compare.
+"""Scores over many seeds: can each scenario be flown, what a rig's errors cost, and how trackers and followers compare.
 
-    python benchmarks/closed_loop.py FOLDER flyable trackers delay [--seeds 20] [--jobs 2]
+    python benchmarks/closed_loop.py FOLDER flyable rig trackers delay [--seeds 20] [--jobs 2]
 
 Each run's scores are kept in the folder, so the command resumes. Use a new folder after changing the code.
 `trackers` needs NanoTrack's files in $TESTBED_MODELS.
@@ -13,6 +13,7 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -22,21 +23,34 @@ from testbed.reports.metrics import score
 from testbed.reports.record import load_run
 from testbed.scenario.loading import load_scenario, shipped
 
-FIRST_SEED = 5  # lower seeds, and seeds from 100 on, were used for tuning
-# Scenario, tracker, controller, and milliseconds from exposure to controller where it is not the scenario's own.
+FIRST_SEED = 1000  # lower seeds were used for tuning
+
+
+class Case(NamedTuple):
+    scenario: str
+    tracker: str = "ossl"
+    controller: str = "predictive"
+    delay_ms: int | None = None  # from exposure to controller, where it is not the scenario's own
+    rig: str = "typical"
+
+
+RIGS = {"typical": {}, "ideal": {"rig": "ideal"}, "doubled": {"rig_scale": 2}}
 GROUPS = {
-    "flyable": [
-        (name, "truth", "predictive", None) for name in shipped() if load_scenario(name).renderer.backend == "embedded"
+    "flyable": [Case(name, "truth") for name in shipped() if load_scenario(name).renderer.backend == "embedded"],
+    "rig": [
+        *(
+            Case(name, rig=rig)
+            for rig in ("typical", "ideal")
+            for name in ("night_chase", "fast_motion", "cheap_camera")
+        ),
+        Case("fast_motion", rig="doubled"),
+        Case("fast_motion", delay_ms=200),
     ],
-    "trackers": [
-        *((name, "ossl", "predictive", None) for name in ("night_chase", "occlusion", "fast_motion")),
-        *((name, "nanotrack", "predictive", None) for name in ("night_chase", "occlusion")),
-    ],
+    "trackers": [Case(name, tracker) for tracker in ("ossl", "nanotrack") for name in ("night_chase", "occlusion")],
     "delay": [
-        *(("fast_motion", "truth", "ibvs", delay_ms) for delay_ms in (0, 200, 300)),
-        *(("fast_motion", "truth", "predictive", delay_ms) for delay_ms in (200, 600)),
-        ("fast_motion", "ossl", "ibvs", 0),
-        *(("fast_motion", "ossl", controller, 200) for controller in ("predictive", "ibvs")),
+        *(Case("fast_motion", "truth", "ibvs", delay_ms) for delay_ms in (0, 200, 300)),
+        *(Case("fast_motion", "truth", delay_ms=delay_ms) for delay_ms in (200, 600)),
+        *(Case("fast_motion", controller="ibvs", delay_ms=delay_ms) for delay_ms in (0, 200)),
     ],
 }
 
@@ -56,9 +70,9 @@ def give_up_once_failed():
 
 
 def fly(path, case, seed):
-    name, tracker, controller, delay_ms = case
+    name, tracker, controller, delay_ms, rig = case
     latency_ms = load_scenario(name).tracker.latency_ms
-    settings = {"autopilot.link": "direct", "tracker.latency_ms": latency_ms}
+    settings = {"autopilot.link": "direct", "tracker.latency_ms": latency_ms} | RIGS[rig]
     if delay_ms == 0:
         settings |= {f"{part}.latency_ms": 0 for part in ("camera", "tracker", "controller")}
     elif delay_ms:
@@ -66,17 +80,17 @@ def fly(path, case, seed):
     scenario = load_scenario(name, seed=seed, tracker=tracker, controller=controller, settings=settings)
     with tempfile.TemporaryDirectory() as folder:
         watch = give_up_once_failed() if tracker == "nanotrack" else None
-        run_scenario(scenario, Path(folder), video=False, watch=watch, pictures=False)
+        run_scenario(
+            scenario, Path(folder), video=False, watch=watch, pictures="scene.mean_brightness" in scenario.checks
+        )
         label = " ".join(str(part) for part in case if part is not None)
-        path.write_text(json.dumps({"case": label} | score(load_run(folder))))
+        path.write_text(json.dumps({"case": label, "seed": seed} | score(load_run(folder))))
 
 
 def summary(folder):
     runs = pd.json_normalize([json.loads(path.read_text()) for path in folder.glob("*.json")])
     runs["reacquired"] = runs["occlusion.reacquired_1s"].astype(float) * runs["occlusion.count"]
-    runs["failed"] = (
-        (runs.status != "completed") | (runs["follow.following"] < 0.9) | (runs["tracking.on_target"] < 0.8)
-    )
+    runs["failed"] = ~runs.passed
     cases = runs.groupby("case")
     table = cases.agg(
         seeds=("failed", "size"),
@@ -85,6 +99,7 @@ def summary(folder):
         following=("follow.following", "mean"),
         least=("follow.following", "min"),
         rmse_m=("follow.range_rmse_m", "mean"),
+        jerk=("follow.jerk_rms_mps3", "mean"),
         on_target=("tracking.on_target", "mean"),
         auc=("tracking.auc", "mean"),
         delayed=("latency_aware.auc", "mean"),
@@ -114,7 +129,7 @@ def main():
                 if (
                     arguments.only in path.name
                     and not path.exists()
-                    and (case[0] != "long_chase" or seed < FIRST_SEED + 2)
+                    and (case.scenario != "long_chase" or seed < FIRST_SEED + 2)
                 ):
                     flights.append(pool.submit(fly, path, case, seed))
         for flight in flights:

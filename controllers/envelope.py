@@ -230,7 +230,7 @@ class Envelope:
 
     def stand_on(self, down_m: float) -> None:
         """The floor is above that ground, which a range finder has seen, though never above the ceiling."""
-        self._limits = self._limits._replace(floor_m=min(self._floor_m - down_m, self._limits.ceiling_m))
+        self._limits = self._limits._replace(floor_m=min(max(self._floor_m, 0.0) - down_m, self._limits.ceiling_m))
 
     def apply(self, wanted: Setpoint | None, now: Situation, tracker_silent_s: float) -> Setpoint:
         """A setpoint within the limits comes out as it went in."""

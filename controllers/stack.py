@@ -57,7 +57,8 @@ class OnboardStack:
         self._first: Box | None = None
         self._cued_s: float | None = None
         self._steered_s: float | None = None
-        self._heard_s, self._beneath_m = math.inf, 0.0
+        self._heard_s = math.inf
+        self._beneath_m: float | None = None
         self.reads_depth = reads_depth(controller) or not mission.target_flies  # one on the ground is ranged by it
         self.hand_to(controller)
 
@@ -146,7 +147,8 @@ class OnboardStack:
     def steer(self, now: Situation) -> Setpoint:
         assert self._controller
         self._steered_s = now.t_s
-        self._envelope.stand_on(self._beneath_m)
+        if self._beneath_m is not None:
+            self._envelope.stand_on(self._beneath_m)
         return self._envelope.apply(ask(self._controller, self._name, now), now, now.t_s - self._heard_s)
 
     def breach(self) -> str:

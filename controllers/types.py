@@ -44,12 +44,12 @@ class Mission:
     gimbal: bool
     target_height_m: float  # typical of its kind
     target_size_m: float  # likewise: the square root of the area that it shows
-    target_flies: bool = False  # otherwise it is on level ground at the height of home
+    target_flies: bool = False  # otherwise it is on the ground
     home: tuple[float, float] = (0.0, 0.0)  # north, east
     max_speed_mps: float = 12.0
     max_height_m: float = 120.0  # above home
     max_radius_m: float = 3000.0  # from home
-    min_height_m: float = 0.0  # above home
+    min_height_m: float = 0.0  # above the ground that a range finder sees, or else above home
     max_climb_mps: float = 3.0
     max_descent_mps: float = 1.5
     max_accel_mps2: float = 9.81  # level

@@ -47,7 +47,8 @@ def fly(
     max_descent_mps: Annotated[float, _number(0.1, 10, "Descent limit.")] = 1.5,
     max_accel_mps2: Annotated[float, _number(0.5, 30, "Horizontal acceleration limit.")] = 9.81,
     min_height_m: Annotated[
-        float | None, _number(0, 500, "Floor above home. Default: 2 m, or half of --height-m.")
+        float | None,
+        _number(-500, 500, "Floor above home, or a range finder's ground. Default: 2 m or --height-m / 2."),
     ] = None,
     max_height_m: Annotated[float, _number(2, 500, "Ceiling above home.")] = 50,
     max_radius_m: Annotated[float, _number(10, 10_000, "Fence around home.")] = 200,

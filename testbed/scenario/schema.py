@@ -85,8 +85,9 @@ class FollowSettings(Section):
     """Wanted height above the target."""
     max_height_m: Number = Field(120, ge=2, le=500)
     """The envelope's ceiling, above home."""
-    min_height_m: Number | None = Field(None, ge=0, le=500)
-    """Its floor. Left out, it is 2 m, or half of the wanted height above the ground if that is less."""
+    min_height_m: Number | None = Field(None, ge=-500, le=500)
+    """Its floor: above the ground that a range finder sees, or else above home, where a negative one allows going
+    downhill. Left out, it is 2 m, or half of the wanted height above the ground if that is less."""
     max_radius_m: Number = Field(3000, ge=10, le=10_000)
     """Its fence: a circle around home."""
     max_speed_mps: Number | None = Field(None, ge=0.5, le=50)

@@ -142,3 +142,10 @@ def test_body_rates_are_overruled_for_a_while_before_a_flip():
     rolling = Setpoint(frame="rates", rates=(1, 0, 0), thrust=0.6)
     assert envelope.apply(rolling, at(angles=(0.7, 0, 0)), 0).envelope == "tilt"
     assert not Setpoint(frame="rates", thrust=1.2).is_finite()
+
+
+def test_a_floor_below_home_allows_going_downhill_but_never_into_ground_that_is_seen():
+    envelope, sinking = Envelope(mission(min_height_m=-50)), Setpoint((0, 0, 1), "ned")
+    assert envelope.apply(sinking, at(position=(0, 0, 20)), 0) is sinking
+    envelope.stand_on(20.1)
+    assert envelope.apply(sinking, at(0.02, (0, 0, 20)), 0).velocity[2] <= 0
