@@ -64,12 +64,12 @@ def park_cars(site: Site, spots: Array, yaw: Array, share: float) -> None:
         site.built.stand(props.parked_car(CARS[i % 3], paint), spots[paints == i], yaw[paints == i])
 
 
-def lamps(site: Site, every_m: float, aside_m: float, dark: Array) -> None:
+def lamps(site: Site, every_m: float, aside_m: float, dark: Array, scale: float = 1.0) -> None:
     spots, yaw = roadside(site, every_m, aside_m, 10)
     keep = (np.arange(len(spots)) % 2 == 0) & site.clear_of_route(spots, 1)
     spots, yaw = spots[keep], yaw[keep]
-    stood = site.built.stand(props.street_lamp(), spots, yaw)
-    heads = ahead(spots, yaw, props.LAMP_REACH_M)
+    stood = site.built.stand(props.street_lamp(), spots, yaw, scale)
+    heads = ahead(spots, yaw, props.LAMP_REACH_M * scale)
     on = farther_than(LAMP_POOL_M, heads, dark)
     colours = np.where(site.field(heads)[:, None] < 0.5, SODIUM, LED) * site.rng.uniform(0.75, 1, (len(heads), 1))
-    site.built.lamps.append(np.c_[heads, np.full(len(heads), -props.LAMP_HEIGHT_M), colours][on & stood])
+    site.built.lamps.append(np.c_[heads, np.full(len(heads), -props.LAMP_HEIGHT_M * scale), colours][on & stood])

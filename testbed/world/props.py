@@ -42,6 +42,11 @@ def foliage(
     return mesh
 
 
+def leafy(cards: Mesh, seen_m: float = VIEW_M, backs_within_m: float = 9.0) -> tuple[Part, Part]:
+    """Cards face outwards. Their backs matter only from among the leaves, and add nothing to shadows or collisions."""
+    return Part(cards, Layer.FOLIAGE, (0, seen_m)), Part(cards[:, ::-1], Layer.FOLIAGE, (1e-3, backs_within_m))
+
+
 @cache
 def tree(variant: int) -> Prop:
     """About 8 m tall. Every third variant is a conifer."""
@@ -50,7 +55,7 @@ def tree(variant: int) -> Prop:
     return Prop(
         (
             Part(tube((0, 0, 0), (0, 0, centre_m + 1), (0.22, 0.08), BARK, 4), range_m=(0, DETAIL_M)),
-            Part(foliage(rng, 22, 2.7, centre_m, radii_m, cone), Layer.FOLIAGE, (0, DETAIL_M)),
+            *leafy(foliage(rng, 22, 2.7, centre_m, radii_m, cone), DETAIL_M),
             Part(foliage(rng, 8, 4.0, centre_m, tuple(r * 0.7 for r in radii_m), cone), Layer.FOLIAGE, (DETAIL_M, 260)),
         ),
         (((-0.2, -0.2, 0), (0.2, 0.2, 3)), ((-2.4, -2.4, 3), (2.4, 2.4, 8))),
@@ -61,7 +66,7 @@ def tree(variant: int) -> Prop:
 @cache
 def bush(variant: int) -> Prop:
     mesh = foliage(np.random.default_rng(variant), 7, 1.7, 0.6, (0.7, 0.7, 0.6))
-    return Prop((Part(mesh, Layer.FOLIAGE, (0, 110)),), (((-0.9, -0.9, 0), (0.9, 0.9, 1.5)),), "a bush")
+    return Prop(leafy(mesh, 110, 5), (((-0.9, -0.9, 0), (0.9, 0.9, 1.5)),), "a bush")
 
 
 def tree_tunnel(length_m: float, half_width_m: float, rng: np.random.Generator) -> Prop:
@@ -80,7 +85,10 @@ def tree_tunnel(length_m: float, half_width_m: float, rng: np.random.Generator) 
     low, high = (1 - length_m / 2, -half_width_m - 1, 4.7), (length_m / 2 - 1, half_width_m + 1, 4.9)
     depths = box(low, high, (0.13, 0.16, 0.1), Texture.GRASS, faces=6)  # the dark inside of the crowns
     return Prop(
-        (Part(join(*trunks, depths)), Part(join(*parts), Layer.FOLIAGE)), ((low, (*high[:2], 8)),), TUNNEL, drapes=True
+        (Part(join(*trunks, depths)), *leafy(join(*parts), VIEW_M, length_m / 2 + half_width_m + 3)),
+        ((low, (*high[:2], 8)),),
+        TUNNEL,
+        drapes=True,
     )
 
 
@@ -167,7 +175,7 @@ def street_lamp() -> Prop:
     mesh = join(
         tube((0, 0, 0), (0, 0, height - 0.4), (0.1, 0.065), STEEL, 4),
         tube((0, 0, height - 0.4), (reach, 0, height), 0.05, STEEL, 3),
-        box((reach - 0.3, -0.16, height - 0.1), (reach + 0.5, 0.16, height + 0.08), STEEL),
+        box((reach - 0.3, -0.16, height - 0.1), (reach + 0.5, 0.16, height + 0.08), STEEL, faces=6),
     )
     blocks = ((-0.1, -0.1, 0), (0.1, 0.1, height)), ((0, -0.16, height - 0.4), (reach + 0.5, 0.16, height + 0.1))
     return Prop((Part(mesh, range_m=(0, 120)),), blocks, "a street lamp")

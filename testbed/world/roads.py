@@ -51,6 +51,7 @@ class Roads:
     junctions: Array  # (n, 2) north, east; in a grid, row by row
     lines: dict[Step, Array]  # centre lines, both ways round
     _lanes: dict[tuple[Step, float], Array] = field(default_factory=dict, init=False)
+    _chosen: dict[Step, list[tuple[Step, bool, float]]] = field(default_factory=dict, init=False)
 
     @cached_property
     def exits(self) -> dict[int, list[Step]]:
@@ -102,23 +103,17 @@ class Roads:
         distance = np.sqrt(np.minimum.reduceat((north - spot[0]) ** 2 + (east - spot[1]) ** 2, firsts))
         return [self.edges[i] for i in np.flatnonzero(distance <= distance.min() + within_m).tolist()]
 
-    @cached_property
-    def _choices(self) -> dict[Step, list[tuple[Step, bool, float]]]:
-        """After each step: the next, whether that is a turn, and its cost for leading to the edge of the map."""
-        ends = {step: line[[0, 1, -2, -1]].tolist() for step, line in self.lines.items()}
-
-        def turns(came: Step, going: Step) -> bool:
-            (a, b), (c, d) = ends[came][2:], ends[going][:2]
-            return bool((b[0] - a[0]) * (d[0] - c[0]) + (b[1] - a[1]) * (d[1] - c[1]) < 0.7 * self.style.spacing_m**2)
-
-        return {
-            came: [
-                (step, turns(came, step), (len(self.exits[step[1]]) < 4) / 2)
-                for step in self.exits[came[1]]
+    def _choices(self, came: Step) -> list[tuple[Step, bool, float]]:
+        """After a step: each next one, whether that is a turn, and its cost for leading to the edge of the map."""
+        if came not in self._chosen:
+            arriving, onward = self.lines[came][-1] - self.lines[came][-2], self.exits[came[1]]
+            along = {step: float(arriving @ (self.lines[step][1] - self.lines[step][0])) for step in onward}
+            self._chosen[came] = [
+                (step, along[step] < 0.7 * self.style.spacing_m**2, (len(self.exits[step[1]]) < 4) / 2)
+                for step in onward
                 if step[1] != came[0]
             ]
-            for came in self.lines
-        }
+        return self._chosen[came]
 
     def walk(self, first: Step, length_m: float, turn_share: float, rng: np.random.Generator) -> list[Step]:
         """At least `length_m` of road after `first`, keeping to roads not yet taken where it can."""
@@ -127,7 +122,7 @@ class Roads:
             wants_turn = turns < turn_share * len(steps)
             _, step, turn = min(
                 (2 * (turn != wants_turn) + 3 * taken.get(step, 0) + cost + rng.random(), step, turn)
-                for step, turn, cost in self._choices[steps[-1]]
+                for step, turn, cost in self._choices(steps[-1])
             )
             steps.append(step)
             taken[step] = taken[step[::-1]] = taken.get(step, 0) + 1

@@ -12,7 +12,7 @@ from testbed.core.geometry import Array
 from testbed.world import props
 from testbed.world.mesh import POSITION, Mesh, box, join, quads, tube
 from testbed.world.props import BARK, BRIDGE, CONCRETE, ROOF, STEEL, TUNNEL
-from testbed.world.scenery import Layer, Part, Prop
+from testbed.world.scenery import Part, Prop
 from testbed.world.textures import Texture
 
 Cells = NDArray[np.int_]  # (n, 2): each reaches from its place to the next, forwards and to the right
@@ -65,7 +65,8 @@ def roof(cells: Cells, cell_m: float, roofing: Roofing, rng: np.random.Generator
         )
     ]
     if roofing.name == TUNNEL:
-        parts.append(Part(_crowns(outlines.mean(1), cell_m, under_m, rng), Layer.FOLIAGE))
+        reach_m = float(np.hypot(*np.ptp(outlines, axis=(0, 1)))) / 2 + 5
+        parts += props.leafy(_crowns(outlines.mean(1), cell_m, under_m, rng), backs_within_m=reach_m)
     blocks = [
         ((low[0], low[1], under_m), (high[0], high[1], top_m + roofing.rim_m)) for low, high in _rows(cells) * cell_m
     ]

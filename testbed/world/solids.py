@@ -14,7 +14,7 @@ from testbed.world.mesh import FIELDS, LAYER, Mesh
 from testbed.world.textures import CUT_OUTS, Texture, opaque_share
 
 LEAF_CELLS = 40  # along each side of a card
-LEAFY_ABOVE = 0.3  # of a cell
+LEAFY_ABOVE = 0.1  # of a cell
 RESTOCK_M = 3.0
 Point = tuple[float, float, float]
 Box = tuple[Array, Array, Point]  # centre, axes as columns, half sizes

@@ -1,3 +1,6 @@
+from itertools import combinations
+
+import cv2
 import numpy as np
 import pytest
 
@@ -44,3 +47,31 @@ def test_a_seed_fixes_the_world():
     assert np.array_equal(one.scenery.mesh, again.scenery.mesh)
     assert np.array_equal(one.cast.journeys, again.cast.journeys, equal_nan=True)
     assert not np.array_equal(one.scenery.mesh, other.scenery.mesh)
+
+
+@pytest.mark.parametrize("kind", ["town", "country", "city", "campus"])
+@pytest.mark.parametrize("seed", range(3))
+def test_buildings_do_not_overlap(kind, seed):
+    settings = {"world.kind": kind, "world.size_m": 480 if kind == "country" else 250, "world.traffic": 0}
+    outlines = np.array(
+        build_world(load_scenario("day_chase", seed=seed, settings=settings)).scenery.outlines, np.float32
+    )
+    assert len(outlines) > 3
+    for one, other in combinations(outlines, 2):
+        if np.abs(one[0] - other[0]).max() < 45:
+            shrunk = one + 0.002 * (one.mean(0) - one)
+            assert cv2.intersectConvexConvex(shrunk, other)[0] < 0.01
+
+
+@pytest.mark.parametrize("kind", ["town", "forest", "city", "campus"])
+def test_nothing_floats_over_a_slope(kind):
+    settings = {"world.kind": kind, "world.size_m": 250, "world.traffic": 0, "world.relief_m": 30, "duration_s": 15}
+    world = build_world(load_scenario("day_chase", settings=settings))
+    solids, checked = world.scenery.solids, set()
+    for name in ("a building", "a street lamp", "a parked car", "a sapling", "a pole", "a sign", "a bench", "a log"):
+        runs = solids.runs[np.array(solids.names) == name]
+        for first, count in runs[runs[:, 0] < runs[:1, 0] + runs[:1, 1] * 3]:  # copies of the first part of one prop
+            points = solids.mesh[first : first + count, :, :3].reshape(-1, 3).astype(float)
+            assert -2.5 < (world.ground.down_m(points) - points[:, 2]).min() < 0.1, name
+            checked.add(name)
+    assert len(checked) >= 2
