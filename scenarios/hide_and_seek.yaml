@@ -20,5 +20,5 @@ controller: {name: predictive, compensate: true, latency_ms: 10}
 follow: {distance_m: 10, height_m: 6}
 checks:
   follow.following: {min: 0.9}
-  follow.visible: {min: 0.6}
+  follow.visible: {min: 0.7}
   tracking.on_target: {min: 0.8}

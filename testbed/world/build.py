@@ -9,6 +9,7 @@ from testbed.core.errors import BadInputError
 from testbed.core.geometry import Array
 from testbed.core.seeds import stream
 from testbed.scenario.schema import Scenario
+from testbed.scenario.world import UNCLEARED
 from testbed.world.actors import Cast, make_cast
 from testbed.world.clearing import make_room
 from testbed.world.covers import place_covers
@@ -71,9 +72,11 @@ def build_world(scenario: Scenario, ground: Ground = FLAT) -> World:
 
         ground = hilly_ground(scenario, roads, route, home)
     visited = np.r_[np.linspace(home, route[0], 30), route]
-    site = Site(settings, roads, visited, stream(scenario.seed, "scenery"), ground)
+    own_route = route if scenario.target.route and not scenario.target.altitude_m else None
+    site = Site(settings, roads, visited, stream(scenario.seed, "scenery"), ground, own_route)
     lay_roads(site)
-    if not settings.corridor_width_m or scenario.events or scenario.target.behaviour == "dodge":
+    uncleared = settings.kind in UNCLEARED or not settings.corridor_width_m
+    if uncleared or scenario.events or scenario.target.behaviour == "dodge":
         make_room(site, cast, scenario, home)
     place_covers(site, cast, scenario, in_own_level(scenario))
     if not in_own_level(scenario):  # there, nothing may stand in the physics that AirSim does not draw

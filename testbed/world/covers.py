@@ -84,6 +84,9 @@ def place_covers(site: Site, cast: Cast, scenario: Scenario, own_level: bool) ->
         plain = where == "straight" and hidden_s <= SHORT_S and settings.kind not in ("city", "campus")
         usable = free & _places(site, chase, where)
         if plain:
+            if scenario.events or scenario.target.behaviour == "dodge":  # its walls would stand in the way of a turn
+                for spot in journey[_places(site, chase, "turn"), :2][::10]:
+                    usable &= np.hypot(*(journey[:, :2] - spot).T) > 25
             leaves_free = _straight_cover(site, chase, usable, ideal_s, hidden_s, number) if usable.any() else None
         else:
             leaves_free = _fitted_cover(
@@ -168,7 +171,9 @@ def _fitted_cover(site: Site, chase: _Chase, rows: Iterator[int], free: Mask, hi
         yaw = chase.journey[row, YAW]
         if style.block_m and not style.winding_m and chase.lane_m:  # the streets run north and east
             yaw = round(yaw / (math.pi / 2)) * math.pi / 2
-        frame = _Frame(_nearest_on_road(site, chase, row), yaw, half_m / max(3, round(half_m / 2.9)))
+        frame = _Frame(
+            _nearest_on_road(site, chase, row), yaw, half_m / max(3, round(half_m / 2.9)), roofing.overhang_m
+        )
         cells, hidden = _grown(chase, frame, row, free, half_m, sights, hidden_s, site.route[0])
         if len(cells):
             break
@@ -191,6 +196,7 @@ class _Frame:
     origin: Array
     yaw: float
     cell_m: float
+    overhang_m: float
 
     def to_grid(self, spots: Array) -> Array:
         turned = (spots - self.origin) @ (1, 1j) * np.exp(-1j * self.yaw) / self.cell_m
@@ -202,6 +208,14 @@ class _Frame:
 
     def holds(self, cells: Cells, spots: Array) -> Mask:
         return np.isin(np.floor(self.to_grid(spots)).astype(int) @ (1 << 20, 1), cells @ (1 << 20, 1))
+
+    def hides(self, cells: Cells, sights: Array) -> Mask:
+        more = round(self.overhang_m / self.cell_m)
+        return np.asarray(self.holds((cells[:, None] + _square(more)).reshape(-1, 2), sights).all(0))
+
+
+def _square(reach: int) -> Cells:
+    return np.indices((2 * reach + 1,) * 2).reshape(2, -1).T - reach
 
 
 def _nearest_on_road(site: Site, chase: _Chase, row: int) -> Array:
@@ -220,7 +234,7 @@ def _grown(
     """
     journey, travelled_m = chase.journey, chase.journey[:, TRAVELLED]
     middles, across = frame.to_grid(chase.road_middle(slice(None))), math.ceil(half_m / frame.cell_m) + 1
-    around = np.indices((2 * across + 1,) * 2).reshape(2, -1).T - across
+    around = _square(across)
 
     def across_road(at_m: float) -> Cells:
         at = min(int(np.searchsorted(travelled_m, at_m)), len(journey) - 1)
@@ -233,7 +247,7 @@ def _grown(
         return bool(from_home_m > START_ROOM_M and not (hides & ~free).any())
 
     lag_m = float(np.hypot(*(sights[:, row].mean(0) - journey[row, :2])))  # a roof hides what is this far beyond it
-    margin = np.indices((3, 3)).reshape(2, -1).T - 1
+    margin = _square(1)
 
     def hiding(first: int, last: int) -> Cells:
         along_m = np.arange(travelled_m[first], travelled_m[last] + frame.cell_m / 3, frame.cell_m / 3) - lag_m
@@ -242,14 +256,14 @@ def _grown(
 
     over = [across_road(at_m) for at_m in travelled_m[row] - np.arange(0, lag_m + 0.01, frame.cell_m / 3)]
     cells = np.unique(np.concatenate((*over, hiding(row, row))), axis=0)
-    hidden, ends, ways = frame.holds(cells, sights).all(0), {-1: row, 1: row}, [-1, 1]
+    hidden, ends, ways = frame.hides(cells, sights), {-1: row, 1: row}, [-1, 1]
     if not has_room(cells, hidden):
         return cells[:0], hidden
     while ways:
         ways.reverse()
         way, reached = ways[0], min(max(ends[ways[0]] + GROWS_BY * ways[0], 0), len(journey) - 1)
         more = np.unique(np.r_[cells, hiding(*sorted((ends[way], reached)))], axis=0)
-        hides = frame.holds(more, sights).all(0)
+        hides = frame.hides(more, sights)
         if reached != ends[way] and hides.sum() * SAMPLE_S <= hidden_s and has_room(more, hides):
             cells, hidden, ends[way] = more, hides, reached
         else:

@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 from testbed.core.errors import BadInputError
 from testbed.core.geometry import Array
 from testbed.world import plants
-from testbed.world.routes import at_distance, distances
-from testbed.world.scenery import VIEW_M, Prop
+from testbed.world.mesh import skin
+from testbed.world.routes import at_distance, distances, rightward
+from testbed.world.scenery import VIEW_M, Layer, Prop
 from testbed.world.site import Site
-from testbed.world.terrain import lay_ground
-from testbed.world.textures import Texture
+from testbed.world.terrain import flat, lay_ground
+from testbed.world.textures import ROAD_WIDTH_M, Texture
 
 HEADROOM_M = 2.55  # over the middle of a trail
 MOST_TREES = 24_000
@@ -29,6 +30,8 @@ def plant_forest(site: Site, dark: Array) -> None:
     lay_ground(site, Texture.LITTER)
     rng, area_m2 = site.rng, site.settings.area_per_tree_m2
     _clear_trails(site)
+    if site.own_route is not None and len(site.own_route) > 1:
+        _lay_trail(site, site.own_route)
     trunks, from_route_m = _around_route(site, math.sqrt(area_m2), TREES_WITHIN_M)
     if len(trunks) * max(area_m2 / USUAL_AREA_M2, 1) > MOST_TREES:
         raise BadInputError(
@@ -53,13 +56,21 @@ def plant_forest(site: Site, dark: Array) -> None:
     _sow(site, plants.grove, 6, spots[from_route_m > TREES_WITHIN_M], (0.95, 1.15))
 
 
+def _lay_trail(site: Site, line: Array) -> None:
+    width_m, side = ROAD_WIDTH_M[Texture.TRAIL], np.array((-0.5, 0.5))
+    edges = line[:, None] + width_m * side[:, None] * rightward(line)[:, None]
+    uv = np.stack(np.broadcast_arrays(0.5 + 0.996 * side, distances(line)[:, None] / width_m), axis=2)
+    site.built.lay(flat(site, skin(edges), Texture.TRAIL, -0.01, skin(uv).reshape(-1, 4, 2)), Layer.ROAD)
+
+
 def _clear_trails(site: Site) -> None:
     """As far as riders and those who look after a trail keep it clear, and no further."""
     roads, half_m = site.roads, site.roads.style.half_width_m
-    lines, balls = list(roads.lines.values()), [np.empty((0, 2))]
-    for line in (lines[i] for i in site.lines_near_route(TREES_WITHIN_M)):
+    every, balls = list(roads.lines.values()), []
+    lines = [every[i] for i in site.lines_near_route(TREES_WITHIN_M)]
+    for line in lines if site.own_route is None else [*lines, site.own_route]:
         along_m = distances(line)
-        balls.append(at_distance(line, along_m, np.arange(0, along_m[-1], 0.5)))
+        balls.append(at_distance(line, along_m, np.arange(0, along_m[-1] + 0.1, 0.5)))
     spots = np.concatenate(balls)
     site.built.keep_clear(np.r_[spots, spots], np.repeat((0.2, HEADROOM_M - half_m), len(spots)), half_m + 0.03)
 

@@ -20,9 +20,16 @@ CELL_M = 2.0
 
 class Site:
     def __init__(
-        self, settings: WorldSettings, roads: Roads, route: Array, rng: np.random.Generator, ground: Ground
+        self,
+        settings: WorldSettings,
+        roads: Roads,
+        route: Array,
+        rng: np.random.Generator,
+        ground: Ground,
+        own_route: Array | None = None,
     ) -> None:
         self.settings, self.roads, self.route, self.rng = settings, roads, route, rng
+        self.own_route = own_route  # of a target on the ground that follows waypoints
         self.ground, self.built = ground, SceneryBuilder(ground)
         self.half_m = max(settings.size_m / 2, float(np.abs(route).max())) + MARGIN_M
         self._cells = math.ceil(2 * self.half_m / CELL_M) + 1
@@ -57,14 +64,14 @@ class Site:
         return self._read(self._to_route, spots)
 
     def lines_near_route(self, within_m: float) -> NDArray[np.int_]:
-        """By their place in `roads.lines`, and one way only: those that may come that near."""
+        """By their place in `roads.lines`, and one way only: the nearest, and all that may come that near."""
         steps = np.array(list(self.roads.lines))
         lines = np.flatnonzero(steps[:, 0] < steps[:, 1])
         if within_m == math.inf:
             return lines
         middles = self.roads.junctions[steps[lines]].mean(1)
         apart_m = np.abs(middles @ (1, 1j) - (self.route[::8] @ (1, 1j))[:, None]).min(0)
-        return np.asarray(lines[apart_m < within_m + 0.6 * self.roads.style.block_m])
+        return np.asarray(lines[apart_m <= max(within_m + 0.6 * self.roads.style.block_m, apart_m.min())])
 
     def field(self, spots: Array, which: int = 0) -> Array:
         """Smooth noise of about unit variance, with features some 60 m across."""

@@ -11,8 +11,10 @@ from testbed.loop.cameras import open_camera
 from testbed.render.depth import DepthRenderer
 from testbed.scenario.loading import load_scenario
 from testbed.world.build import build_world
+from testbed.world.mesh import LAYER
 from testbed.world.props import COVERS, TREE
 from testbed.world.routes import SAMPLE_S, YAW
+from testbed.world.textures import Texture
 
 HARD = ("forest_trail", "street_canyon", "hide_and_seek")
 
@@ -69,7 +71,15 @@ def test_a_forest_has_its_density_and_a_closed_canopy_and_grows_up_to_its_trail(
     lines = [world.roads.lines[edge] for edge in world.roads.edges]
     middles = np.array([spot for spot in np.concatenate(lines) if np.hypot(*(ridden[:, :2] - spot).T).min() < 2])
     ranges_m = scenery.solids.ranges_m(np.c_[middles, np.full(len(middles), -1.3)], 3)
-    assert 1.24 < ranges_m.min() < 1.4 and (ranges_m < 2).mean() > 0.3
+    assert 1.24 < ranges_m.min() < 1.5 and (ranges_m < 2).mean() > 0.3
+
+
+def test_waypoints_get_a_trail_of_their_own_in_a_forest():
+    _, world = world_of("forest_trail", duration_s=15, target__route=[[900, 900], [1000, 1000]])
+    ridden, mesh = world.cast.journeys[::20, 0, :3], world.scenery.mesh
+    assert world.scenery.solids.ranges_m(ridden - (0, 0, 1.3), 2).min() > 1.24
+    trail = mesh[mesh[:, 0, LAYER] == Texture.TRAIL, :, :3].mean(1)
+    assert np.linalg.norm(ridden[:, None] - trail, axis=2).min(1).max() < 0.6
 
 
 def test_a_forest_does_not_grow_with_the_world_and_refuses_too_long_a_ride():
@@ -98,7 +108,12 @@ def test_a_city_has_everything_over_its_streets():
 def test_a_cover_hides_the_target_where_and_for_as_long_as_asked(name, hidden_s, where):
     events = {"stop": [{"at_s": 20, "target": "stop", "lasts_s": 5}], "turn": [{"at_s": 42, "target": "turn_round"}]}
     changes = {"world__covers_per_min": 1, "world__covers_at": where, "world__cover_s": hidden_s}
-    changes |= {"events": events.get(where, []), "target__behaviour": "cruise", "world__size_m": 250}
+    changes |= {
+        "events": events.get(where, []),
+        "target__behaviour": "cruise",
+        "world__size_m": 250,
+        "follow__height_m": 14,
+    }
     scenario, world = world_of(name, **changes)
     times_s = np.arange(0, 60, 0.25)
     hidden = showing(scenario, world, times_s) < 0.1

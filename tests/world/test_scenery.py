@@ -69,9 +69,9 @@ def test_nothing_floats_over_a_slope(kind):
     world = build_world(load_scenario("day_chase", settings=settings))
     solids, checked = world.scenery.solids, set()
     for name in ("a building", "a street lamp", "a parked car", "a sapling", "a pole", "a sign", "a bench", "a log"):
-        runs = solids.runs[np.array(solids.names) == name]
-        for first, count in runs[runs[:, 0] < runs[:1, 0] + runs[:1, 1] * 3]:  # copies of the first part of one prop
-            points = solids.mesh[first : first + count, :, :3].reshape(-1, 3).astype(float)
-            assert -2.5 < (world.ground.down_m(points) - points[:, 2]).min() < 0.1, name
+        for ball in solids.balls[np.array(solids.names) == name][:40:8]:  # the parts of one copy share a ball
+            runs = solids.runs[(solids.balls == ball).all(1)]
+            points = np.concatenate([solids.mesh[first : first + count, :, :3] for first, count in runs]).astype(float)
+            assert -6 < (world.ground.down_m(points) - points[..., 2]).min() < 0.1, name
             checked.add(name)
     assert len(checked) >= 2

@@ -61,7 +61,7 @@ def test_what_is_drawn_can_be_hit_and_what_can_be_hit_is_drawn(seed, kind):
             assert np.linalg.norm(points - eye, axis=1).min() < solids.ranges_m(eye, 3) + LEAF_M
             unfelt_m += solids.ranges_m(points[::37], 0.3).tolist()
     # The few that are further are on cards seen edge on, where the picture's blur closes the gaps between leaves.
-    assert np.median(unfelt_m) < 0.005 and np.quantile(unfelt_m, 0.99) < LEAF_M / 2
+    assert np.median(unfelt_m) < 0.005 and np.quantile(unfelt_m, 0.99) < 0.15
 
 
 def inside(spot, outlines):
