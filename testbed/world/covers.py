@@ -113,7 +113,7 @@ def _places(site: Site, chase: _Chase, where: str) -> Mask:
         "straight": speed > 0.5 * speed.max(),
         "corner": (bend > min(0.7, reach_m / 12)) & (wide_bend < 2.1),
         "stop": (speed < 0.01) & (travelled_m > 0),
-        "turn": bend > 2.3,
+        "turn": (bend > 2.3) & _widened(bend > 2.85, 3.0),  # the sharpest corners do not come right round
         "anywhere": speed >= 0,
     }[where]
 
@@ -185,8 +185,12 @@ def _fitted_cover(site: Site, chase: _Chase, rows: Iterator[int], free: Mask, hi
         corners = np.unique(roofs.outer_sides(cells).reshape(-1, 2), axis=0)
         spots = frame.to_world(corners[corners.sum(1) % 3 == 0])
         site.built.stand(roofs.post(roofing), spots[_off_the_roads(site, spots, roofing.post_m)])
-    near, taken = round(OPEN_FOR_S / SAMPLE_S), hidden | frame.holds(cells, chase.journey[:, :2])
-    return np.asarray(np.convolve(taken, np.ones(2 * near + 1), "full")[near:-near] == 0)
+    return ~_widened(hidden | frame.holds(cells, chase.journey[:, :2]), OPEN_FOR_S)
+
+
+def _widened(times: Mask, by_s: float) -> Mask:
+    rows = round(by_s / SAMPLE_S)
+    return np.asarray(np.convolve(times, np.ones(2 * rows + 1), "full")[rows:-rows] > 0)
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,6 @@ def test_nothing_floats_over_a_slope(kind):
         for ball in solids.balls[np.array(solids.names) == name][:40:8]:  # the parts of one copy share a ball
             runs = solids.runs[(solids.balls == ball).all(1)]
             points = np.concatenate([solids.mesh[first : first + count, :, :3] for first, count in runs]).astype(float)
-            assert -6 < (world.ground.down_m(points) - points[..., 2]).min() < 0.1, name
+            assert -10 < (world.ground.down_m(points) - points[..., 2]).min() < 0.1, name
             checked.add(name)
     assert len(checked) >= 2

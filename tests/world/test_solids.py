@@ -22,7 +22,7 @@ from testbed.world.scenery import Part, Prop, SceneryBuilder
 LENS = Intrinsics.from_fov(128, 128, 90)
 CUBE = [(0, 0, turn * math.pi / 2) for turn in range(4)] + [(0, way * math.pi / 2, 0) for way in (-1, 1)]
 RAYS = np.stack(np.broadcast_arrays(1, *np.meshgrid(*[(np.arange(128) - 63.5) / 64] * 2)), axis=2)
-LEAF_M = 0.25  # leaves are felt on a grid
+LEAF_M = 0.35  # leaves are felt on a grid, and a picture this small loses the thinnest twigs
 
 
 def drawn_around(renderer, eye):
