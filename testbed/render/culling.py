@@ -16,6 +16,7 @@ SLACK_PX = 0.02  # more than OpenGL moves a corner when it snaps it to its grid
 MOST_TRIED = 6  # pixels around a triangle; one with more is taken to cover some
 Point = tuple[float, float, float]
 SLACK_M = 0.01  # more than 32-bit floats lose across a world
+LAYER_KEY = 1e6  # a piece's key is this times its layer, plus its distance
 TILE_M = 48.0
 
 
@@ -102,7 +103,7 @@ def choose(
             if pieces[i, LAYER] < layers and _shows(planes, pieces, i):
                 distance = _distance(pieces, i, eye)
                 if pieces[i, NEAR] <= distance < min(pieces[i, FAR], farthest_m + pieces[i, RADIUS]):
-                    chosen[found], keys[found] = i, pieces[i, LAYER] * 1e6 + distance
+                    chosen[found], keys[found] = i, pieces[i, LAYER] * LAYER_KEY + distance
                     found += 1
     return chosen[:found], keys[:found]
 

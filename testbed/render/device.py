@@ -11,7 +11,7 @@ from testbed.render.surfaces import load_surfaces
 from testbed.world import textures
 from testbed.world.mesh import Mesh
 
-SURFACES_UNIT, LIGHT_MAP_UNIT, FLOOR_MAP_UNIT, SCRATCH_UNIT = range(4)
+SURFACES_UNIT, LIGHT_MAP_UNIT, FLOOR_MAP_UNIT, SCRATCH_UNIT, *COARSE_UNITS = range(6)
 
 
 class _Resource(Protocol):

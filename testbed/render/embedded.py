@@ -6,12 +6,14 @@ from functools import cached_property
 import cv2
 import moderngl
 import numpy as np
+from numpy.typing import NDArray
 
 from testbed.core.geometry import Array, Intrinsics, to_matrix
 from testbed.render import sprites
 from testbed.render.blur import blur, step_size_px, tap_offsets
+from testbed.render.coarse import COARSE_BEYOND_M, CoarsePicture, suits
 from testbed.render.context import set_uniforms
-from testbed.render.culling import frustum
+from testbed.render.culling import LAYER_KEY, frustum
 from testbed.render.device import FLOOR_MAP_UNIT, LIGHT_MAP_UNIT, borrow_device
 from testbed.render.lighting import LAMP_IRRADIANCE, SENSITIVITY_PER_S, Lighting
 from testbed.render.lightmaps import PoolMap, ShadowMap, SpritePainter
@@ -26,6 +28,7 @@ from testbed.world.scenery import HILLS_VIEW_M, VIEW_M, Layer, Scenery
 
 TRUTH_SAMPLES = 64  # a side, across the target alone
 SHADOW_LEAST_PX = 14  # an actor that is smaller in the picture casts none
+UNDER_TREES_M, AMONG_TREES_M = 6.0, 85.0  # from below this height in a forest, nothing shows beyond that distance
 _STRIDES = 1.2 * np.array(((1, 0), (0, 1), (-1, 0), (0, -1)))
 
 
@@ -35,6 +38,7 @@ class EmbeddedRenderer:
     def __init__(self, scenery: Scenery, light: Lighting, camera: Intrinsics, samples: int = 1) -> None:
         self._light, self._camera, self._ground = light, camera, scenery.ground
         self._hilly = hilly = not scenery.ground.flat
+        self._wooded = scenery.wooded
         self.view_m = HILLS_VIEW_M if hilly else VIEW_M
         self._lamps = scenery.lamps if light.street_lamps else scenery.lamps[:0]
         self._drops = np.random.default_rng(0).uniform(0, sprites.RAIN_BOX_M, (sprites.RAIN_DROPS, 3))
@@ -46,17 +50,16 @@ class EmbeddedRenderer:
             self._stage, self._painter = Stage(device, scenery), SpritePainter(device)
             self._view = View(device, light, camera)
             shared = {"DARK": light.dark, "MOVING": self._MOVING, "VIEW_M": self.view_m, "HILLS": hilly}
-            self._scene = [
-                device.program(
-                    *("view", "scene"),
-                    FOLIAGE=layer == Layer.FOLIAGE,
-                    LEVEL=layer >= Layer.ROAD,
-                    COVER=hilly and layer == Layer.GROUND,
-                    HILLSIDE=textures.Texture.HILLSIDE,
-                    **shared,
-                )
-                for layer in Layer
-            ]
+
+            def lit(layer: Layer, coarse: bool = False) -> moderngl.Program:
+                variant = {"FOLIAGE": layer == Layer.FOLIAGE, "LEVEL": layer >= Layer.ROAD, "COARSE": coarse}
+                cover = {"COVER": hilly and layer == Layer.GROUND, "HILLSIDE": textures.Texture.HILLSIDE}
+                return device.program("view", "scene", **variant, **cover, **shared)
+
+            self._scene, self._coarse = list(map(lit, Layer)), None
+            if scenery.wooded and samples == 1 and suits(camera):
+                self._coarse = CoarsePicture(device, camera)
+                self._scene += [lit(Layer.SOLID, True), lit(Layer.FOLIAGE, True)]
             self._flat = [device.program("flat", FOLIAGE=cut) for cut in (0, 1)]
             self._shadow = device.program("view", "shadow", DARK=light.dark, HILLS=hilly)
             sky = device.program("view", "sky", CLOUDS=textures.Texture.CLOUDS, HILLS=hilly)
@@ -110,13 +113,22 @@ class EmbeddedRenderer:
 
     def _draw_world(self, shot: Shot, planes: Array, to_clip: Array, to_ray: Array) -> None:
         """Near to far, since a hidden pixel costs next to nothing."""
-        context, stage, (solid, cut_out, road, ground) = self._context, self._stage, self._scene
+        context, stage, (solid, cut_out, road, ground) = self._context, self._stage, self._scene[: len(Layer)]
         eye, light = shot.pose.position, self._light
         farthest_m = min(self.view_m, 4 * light.sight_m)
+        if self._wooded and self._ground.down_m(eye) - eye[2] < UNDER_TREES_M:
+            farthest_m = min(
+                farthest_m, max([AMONG_TREES_M, *(math.dist(each.position, eye) + 5 for each in shot.actors[:1])])
+            )
         ranges_m = [(each, math.dist(each.position.tolist(), eye.tolist())) for each in seen(shot.actors, planes, 4)]
         actors = [(actor, range_m) for actor, range_m in ranges_m if range_m < min(farthest_m, VIEW_M)]
-        stage.select(to_clip, self._size, eye, farthest_m, multisampled=self._multisampled)
         context.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE)
+        chosen, keys = stage.find(to_clip, eye, farthest_m)
+        if self._coarse:
+            far = (keys < Layer.ROAD * LAYER_KEY) & (keys % LAYER_KEY > COARSE_BEYOND_M)
+            self._draw_coarsely(self._coarse, chosen[far], to_clip)
+            chosen = chosen[~far]
+        stage.take(chosen, to_clip, self._size, multisampled=self._multisampled)
         stage.draw(solid, Layer.SOLID)
         for actor in seen([actor for actor, _ in actors], planes):
             stage.draw_actor(solid, actor, shot.exposure_s)
@@ -134,6 +146,14 @@ class EmbeddedRenderer:
                 if self._hilly:
                     set_uniforms(self._shadow, floor_plane=_floor_plane(self._ground, actor, light.to_sun))
                 stage.draw_actor(self._shadow, actor)
+
+    def _draw_coarsely(self, coarse: CoarsePicture, chosen: NDArray[np.int64], to_clip: Array) -> None:
+        coarse.framebuffer.use()
+        coarse.framebuffer.clear()
+        self._stage.take(chosen, to_clip, coarse.size)
+        for shader, layer in zip(self._scene[len(Layer) :], (Layer.SOLID, Layer.FOLIAGE), strict=True):
+            self._stage.draw(shader, layer)
+        coarse.lay_under(self._drawn)
 
     def _draw_glows(self, shot: Shot, planes: Array, to_clip: Array, axes: Array) -> None:
         light, exposure, eye = self._light, _exposure(shot), shot.pose.position

@@ -6,6 +6,7 @@ from typing import Any
 
 import moderngl
 import numpy as np
+from numpy.typing import NDArray
 
 from testbed.compiler import jit
 from testbed.core.geometry import Array, Intrinsics, Pose, to_matrix
@@ -105,12 +106,29 @@ class Stage:
 
         With no eye, both sides of everything are drawn as it looks from close by.
         """
-        mesh, pieces, planes = self._scenery.mesh, self._scenery.pieces, culling.frustum(to_clip)
-        from_ = _EVERYWHERE if eye is None else eye
-        chosen, keys = culling.choose(pieces, self._index, planes, from_, float(farthest_m), int(layers))
-        slack_px = culling.SLACK_PX + 0.5 * multisampled
+        return self.take(self.find(to_clip, eye, farthest_m, layers)[0], to_clip, size, eye is None, multisampled)
+
+    def find(
+        self, to_clip: Array, eye: Array | None, farthest_m: float = math.inf, layers: int = len(Layer)
+    ) -> tuple[NDArray[np.int64], Array]:
+        """The first half of `select`: the pieces in drawing order, and their keys (see `culling.choose`)."""
+        from_, planes = _EVERYWHERE if eye is None else eye, culling.frustum(to_clip)
+        chosen, keys = culling.choose(self._scenery.pieces, self._index, planes, from_, float(farthest_m), int(layers))
+        order = keys.argsort()
+        return chosen[order], keys[order]
+
+    def take(
+        self,
+        chosen: NDArray[np.int64],
+        to_clip: Array,
+        size: tuple[int, int],
+        both_sides: bool = False,
+        multisampled: bool = False,
+    ) -> bool:
+        """The second half: those pieces are what `draw` will draw."""
+        scenery, slack_px = self._scenery, culling.SLACK_PX + 0.5 * multisampled
         self._bounds = culling.triangles(
-            mesh, pieces, chosen[keys.argsort()], to_clip, size, slack_px, eye is None, self._indices
+            scenery.mesh, scenery.pieces, chosen, to_clip, size, slack_px, both_sides, self._indices
         ).tolist()
         self._uploaded = False
         return self._bounds[-1] > 0

@@ -1,7 +1,7 @@
 """A whole world from a scenario's seed."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -82,7 +82,14 @@ def build_world(scenario: Scenario, ground: Ground = FLAT) -> World:
     if not in_own_level(scenario):  # there, nothing may stand in the physics that AirSim does not draw
         LANDSCAPES[settings.kind](site, _unlit(route, driven_m, settings.unlit_share))
     sun_azimuth = stream(scenario.seed, "sun").uniform(0, math.tau)
-    return World(roads, on_ground(cast, ground), site.built.finish(), sun_azimuth, home, in_own_level(scenario))
+    return World(
+        roads,
+        on_ground(cast, ground),
+        replace(site.built.finish(), wooded=settings.kind == "forest"),
+        sun_azimuth,
+        home,
+        in_own_level(scenario),
+    )
 
 
 def _unlit(route: Array, driven_m: float, share: float) -> Array:

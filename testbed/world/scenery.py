@@ -90,6 +90,7 @@ class Scenery:
     outlines: list[Array]  # of the buildings, for maps
     ground: Ground
     solids: Solids
+    wooded: bool = False  # so thickly that what is far shows only through gaps
 
 
 _AS_IT_IS = np.array(((0.0, 0, 0, 1, 1, 1, 1, 0, 0, 0),))

@@ -4,6 +4,7 @@
 //   FOLIAGE  cut out by alpha, and lit at its corners
 //   LEVEL    the ground and roads. On the flat, their light is the same everywhere but for the light map
 // When DARK, the light map holds pools of lamplight. Otherwise it holds the height of the sun's shadow.
+// COARSE is for a picture of half the size.
 // On HILLS, the ground has a COVER: a second, wide texture, and bare soil where `finish` is high.
 
 vec3 mapped(vec3 spot) {
@@ -96,7 +97,7 @@ void main() {
 #endif
 #if MOVING
     // Alpha carries this pixel's motion during the exposure, for the blur: 16 steps across by 16 down.
-    vec2 motion = ((v_later.xy / v_later.z + 1.0) * half_size - gl_FragCoord.xy) * per_step;
+    vec2 motion = ((v_later.xy / v_later.z + 1.0) * half_size - gl_FragCoord.xy * (1.0 + COARSE)) * per_step;
     vec2 code = clamp(floor((motion.y < 0.0 ? -motion : motion) + vec2(8.5, 0.5)), 0.0, 15.0);
     pixel.a = (code.x + 16.0 * code.y) / 255.0;
 #else
