@@ -20,7 +20,7 @@ from pathlib import Path
 
 import numpy as np
 
-TURNS, FRAMES = 20, 6  # the turns are spread over the chase
+TURNS, FRAMES = 30, 10  # in one stretch of the chase, so that redrawing the maps of light counts too
 HERE = Path(__file__).resolve().parents[1]
 
 
@@ -38,11 +38,10 @@ def serve(name, seed, settings):
     world, follow, fps = build_world(scenario), scenario.follow, scenario.camera.fps
     camera, samplers, frames = open_camera(scenario, world), ranging(scenario, world), 0
     track = world.cast.journeys[:, 0]
-    for line in sys.stdin:
-        for number in range(-1, FRAMES):
-            if number == 0:  # the first follows a jump, after which the maps of light are drawn anew
-                began = time.process_time()
-            t_s = float(line) + number / fps
+    for _ in sys.stdin:
+        began = time.process_time()
+        for _ in range(FRAMES):
+            t_s = 6 + 14 * (seed % 3) + frames / fps
             target = world.cast.at(t_s, 1)[0]
             behind = [np.interp(target.travelled_m - follow.distance_m, track[:, 4], track[:, i]) for i in (0, 1)]
             eye = np.array((*behind, target.position[2] - follow.height_m))
@@ -84,10 +83,10 @@ def side_by_side(cases, seeds):
                 )
                 for tree, name, *settings in cases
             ]
-            for turn, t_s in enumerate([6, *np.linspace(6, 58, TURNS)]):
+            for turn in range(TURNS + 1):  # the first warms them up
                 answers = []
                 for server in servers:
-                    print(t_s, file=server.stdin, flush=True)
+                    print(file=server.stdin, flush=True)
                     answers.append([float(word) for word in server.stdout.readline().split()])
                 found += [answers] * bool(turn)
     return np.mean(found, axis=0)[:, 0], np.max(found, axis=0)[:, 1]
