@@ -52,6 +52,7 @@ class _RollingMap:
             self.context.texture((texels, texels), 2 if deep else 4, dtype="nu2" if deep else "f1")
         )
         self._tallest_m = TALLEST_ON_HILLS_M if deep else TALLEST_M
+        self.texture.filter = moderngl.LINEAR, moderngl.LINEAR
         self.texture.use(LIGHT_MAP_UNIT)
         self.texture.repeat_x = self.texture.repeat_y = False
         self.corner = np.full(2, np.nan)

@@ -16,6 +16,7 @@ from testbed.world.routes import at_distance, distances, rightward
 Heights = Callable[[Array], Array]  # up, in metres, at spots of shape (n, 2)
 STEP_M = 2.0  # between the stations of a way
 SPACING_M = 8.0  # between the ground's points, away from the ways
+DETAILED_M, COARSER = 90.0, 0.05  # further than this from the route, the spacing grows by that share of the distance
 HORIZON_M = 4500.0  # hills go on this far beyond the site
 BANKS_M = (2.5, 6.0)  # rows of points beside a bed
 CUT, FILL = 0.9, 0.6  # the steepest banks, above a road and below it
@@ -37,8 +38,8 @@ class Way:
     surveyed: bool = False  # its heights are kept, however steep
 
 
-def graded(natural: Heights, ways: Sequence[Way], half_m: float) -> Ground:
-    """Detailed within `half_m` of the origin, and ever coarser out to the horizon."""
+def graded(natural: Heights, ways: Sequence[Way], half_m: float, route: Array) -> Ground:
+    """The ways lie within `half_m` of the origin. The ground is ever coarser away from the route."""
     stations = [_stations(way) for way in ways]
     spots = np.concatenate([each[:, :2] for each in stations])
     widths_m = np.concatenate(list(map(_half_widths_m, ways, stations)))
@@ -47,7 +48,7 @@ def graded(natural: Heights, ways: Sequence[Way], half_m: float) -> Ground:
 
     sections = np.concatenate(list(map(_sections, ways, stations)))
     sections = sections[np.sort(np.unique(np.rint(sections / 0.4), axis=0, return_index=True)[1])]
-    scattered = _scattered(half_m)
+    scattered = _scattered(half_m, route)
     apart_m, nearest = tree.query(scattered)
     points = np.concatenate((sections, scattered[apart_m > widths_m[nearest] + BANKS_M[-1] + 3]))
 
@@ -85,17 +86,19 @@ def _sections(way: Way, stations: Array) -> Array:
     )
 
 
-def _scattered(half_m: float) -> Array:
-    """Square rings, each as far from the last as its points are from each other."""
-    rings, radius_m, spacing_m = [], SPACING_M / 2, SPACING_M
-    while radius_m < half_m + HORIZON_M:
-        side = np.linspace(-1, 1, max(1, round(2 * radius_m / spacing_m)), endpoint=False) + 1j
-        ring = radius_m * np.outer(1j ** np.arange(4), side).ravel()
-        ring += 0.25 * spacing_m * np.exp(2.4j * (np.arange(len(ring)) ** 2 + len(rings)))  # or they show as rows
-        rings.append(np.c_[ring.real, ring.imag])
-        spacing_m = SPACING_M + 0.065 * max(radius_m - half_m, 0)
-        radius_m += spacing_m
-    return np.concatenate(rings)
+def _scattered(half_m: float, route: Array) -> Array:
+    """The middles of squares, which are quartered until they are small enough for their distance from the route."""
+    tree, rng, found = spatial.cKDTree(route[::8]), np.random.default_rng(0), []
+    side_m = 32 * SPACING_M
+    axis = side_m * np.arange(-(count := math.ceil((half_m + HORIZON_M) / side_m)), count + 1)
+    middles = np.stack(np.meshgrid(axis, axis), axis=2).reshape(-1, 2)
+    while len(middles):
+        wanted_m = SPACING_M + COARSER * np.maximum(tree.query(middles)[0] - DETAILED_M, 0)
+        done = side_m < math.sqrt(2) * wanted_m
+        found.append(middles[done] + rng.uniform(-0.25, 0.25, (done.sum(), 2)) * side_m)  # or they show as rows
+        side_m /= 2
+        middles = (middles[~done, None] + side_m / 2 * np.array(((1, 1), (1, -1), (-1, 1), (-1, -1)))).reshape(-1, 2)
+    return np.concatenate(found)
 
 
 def _profiles(ways: Sequence[Way], stations: list[Array], wild_m: Array, tree: spatial.cKDTree) -> Array:

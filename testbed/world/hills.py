@@ -40,7 +40,7 @@ def hilly_ground(scenario: Scenario, roads: Roads, route: Array, home: Array) ->
         ways.append(Way(route, half_width_m, steepest, surveyed=target.route_has_heights))
     if min(np.hypot(*(way.line[:, :2] - home).T).min() - way.half_width_m for way in ways) > 0:
         ways.append(Way(np.array((home, start)), 2.0, ROAD_GRADE))  # so that no bank hides the target from home
-    ground = graded(natural, ways, half_m)
+    ground = graded(natural, ways, half_m, route[:, :2])
     return ground.lowered(-float(ground.down_m(home)))
 
 

@@ -16,7 +16,7 @@ from testbed.world.site import Site
 from testbed.world.terrain import lay_ground
 from testbed.world.textures import Texture
 
-FAR_TREES_M = 800.0
+TRUNKS_M, FAR_TREES_M = 170.0, 800.0
 PLANTED_M = 330.0  # from the route, so that a larger world costs no more
 STONE = (0.6, 0.58, 0.54)
 
@@ -34,7 +34,8 @@ def _tree(variant: int) -> Prop:
     far[..., NORMAL] = 0.6 * far[..., NORMAL] - (0, 0, 0.8)
     far[..., COLOUR] *= 0.66 if cone else 0.9
     begins_m = max(part.range_m[1] for part in near.parts)
-    return replace(near, parts=(*near.parts, Part(far, Layer.FOLIAGE, (begins_m, FAR_TREES_M))))
+    parts = [replace(part, range_m=(0, TRUNKS_M)) if part.layer == Layer.SOLID else part for part in near.parts]
+    return replace(near, parts=(*parts, Part(far, Layer.FOLIAGE, (begins_m, FAR_TREES_M))))
 
 
 @cache

@@ -128,7 +128,16 @@ class SceneryBuilder:
         points = mesh[..., POSITION]
         centre = points.mean(1)
         radii = np.linalg.norm(points - centre[:, None], axis=2).max(1)
-        self._add(Part(mesh, layer, (0, VIEW_M + 50 if self.ground.flat else HILLS_VIEW_M)), _AS_IT_IS, centre, radii)
+        self._add(
+            Part(
+                mesh,
+                layer,
+                (0, VIEW_M + 50 if self.ground.flat else HILLS_VIEW_M if layer == Layer.GROUND else 2 * VIEW_M),
+            ),
+            _AS_IT_IS,
+            centre,
+            radii,
+        )
 
     def stand(
         self,

@@ -126,3 +126,16 @@ def test_the_index_finds_every_piece_in_view():
         inside = (pieces[:, CENTRE] @ planes[:, :3].T + planes[:, 3]).min(1) + pieces[:, RADIUS] >= -culling.SLACK_M
         wanted = np.flatnonzero(inside & (pieces[:, NEAR] <= ranges_m) & (ranges_m < pieces[:, FAR]))
         assert sorted(culling.choose(pieces, index, planes, shot.pose.position, np.inf, 4)[0]) == wanted.tolist()
+
+
+def test_a_forests_depths_look_the_same_at_half_the_size():
+    scenario = load_scenario("forest_trail", settings={"duration_s": 10})
+    world = build_world(scenario)
+    target, pictures = world.cast.at(8)[0], []
+    pose = looking_at(target.centre, world.cast.at(6.8)[0].position - (0, 0, 2))
+    for wooded in (True, False):
+        with closing(open_camera(scenario, replace(world, scenery=replace(world.scenery, wooded=wooded)))) as camera:
+            pictures.append(camera.renderer.picture(Shot(8, pose, STILL, STILL, [target], 2e-3, 1)).astype(float))
+    quick, whole = pictures
+    assert 0 < np.abs(quick - whole).mean() < 0.2 * whole.std()
+    assert np.array_equal(quick[360:], whole[360:])

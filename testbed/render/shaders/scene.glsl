@@ -83,8 +83,8 @@ void main() {
 #elif LEVEL && HILLS
 #if COVER
     vec4 cover = texture(surfaces, vec3(v_texel.yx * 0.09, HILLSIDE));
-    float bare = clamp((v_bare + cover.a + surface.g - 1.45) * 5.0, 0.0, 1.0);
-    surface.rgb = mix(surface.rgb * cover.rgb * 2.0, (surface.g + 0.25 * cover.g) * vec3(0.95, 0.88, 0.77), bare);
+    float bare = clamp((v_bare + 1.6 * cover.a + surface.g - 1.8) * 5.0, 0.0, 1.0);
+    surface.rgb = mix(surface.rgb * cover.rgb * 2.0, (surface.g - 0.3 + 0.9 * cover.g) * vec3(0.98, 0.9, 0.76), bare);
 #endif
     pixel.rgb = surface.rgb * (v_shade + v_lit * mapped(v_map)) + haze * v_haze;
 #elif LEVEL

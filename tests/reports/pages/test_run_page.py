@@ -265,3 +265,17 @@ def test_a_finger_scrolls_over_the_timeline_and_seeks_only_by_a_tap_or_sideways(
     assert swipe(0, 0) == 30
     assert swipe(0.4 * phone.locator("#timeline").bounding_box()["width"], 5) == 70
     assert swipe(10, -120) == 70
+
+
+def test_hills_add_contours_and_a_height_profile(make_run, page, chase_url):
+    def climbing(row):
+        return {"ground_down_m": -row.t_s, "target_down_m": -row.t_s - 1, "down_m": -row.t_s - 9}
+
+    rims = [[[n, e, -up_m] for n, e in ((5 * up_m, -30), (70, -30), (70, 30), (5 * up_m, 30))] for up_m in (2, 4, 6)]
+    page.goto(published(make_run(flight=[(range(200), climbing)], map={"contours": rims, "trees": [[[20, 1, -4]]]})))
+    assert page.locator("#map-relief path").count() == 3
+    assert page.get_attribute("#map-trees", "d") == "M1.0,-20.0h0"
+    assert "in steps of 2 m" in page.inner_text("#player")
+    assert "9.0 m, 1.0 m, 0.0 m" in page.inner_text("#timeline")
+    page.goto(chase_url)
+    assert "Height above home" not in page.inner_text("#timeline")
