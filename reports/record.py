@@ -203,7 +203,8 @@ def _load_table(path: Path, row_type: type, rate_hz: float, added: dict[str, Any
             dtype=types,
             keep_default_na=False,
             na_values={name: ["nan"] for name, kind in types.items() if kind is float},
-        ).assign(**added)
+        )
+        table = table.assign(**{name: value for name, value in added.items() if name not in table})
     except OSError as error:
         raise BadInputError(f"Cannot read {path}: {error.strerror}.") from error
     except (ValueError, TypeError, OverflowError) as error:

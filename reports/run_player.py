@@ -88,10 +88,7 @@ def map_of(run: Run) -> dict[str, Any] | None:
         shapes = [np.array(shape) for shape in run.info.map.get(kind, [])]
         return [svg_points(shape[:, 1], -shape[:, 0]) for shape in shapes if len(shape)]
 
-    trees = np.array([shape[0][:2] for shape in run.info.map.get("trees", []) if shape]).reshape(-1, 2)[:, ::-1] * [
-        1,
-        -1,
-    ]
+    trees = np.reshape([(shape[0][1], -shape[0][0]) for shape in run.info.map.get("trees", []) if shape], (-1, 2))
     in_sight = (np.abs(trees - (low + high) / 2) < size).all(axis=1)  # a wide window shows more than the view
 
     decade = 10 ** np.floor(np.log10(size[0] / 5))
