@@ -117,9 +117,8 @@ class EmbeddedRenderer:
         eye, light = shot.pose.position, self._light
         farthest_m = min(self.view_m, 4 * light.sight_m)
         if self._wooded and self._ground.down_m(eye) - eye[2] < UNDER_TREES_M:
-            farthest_m = min(
-                farthest_m, max([AMONG_TREES_M, *(math.dist(each.position, eye) + 5 for each in shot.actors[:1])])
-            )
+            past_target_m = math.dist(shot.actors[0].position, eye) + 5 if shot.actors else 0
+            farthest_m = min(farthest_m, max(AMONG_TREES_M, past_target_m))
         ranges_m = [(each, math.dist(each.position.tolist(), eye.tolist())) for each in seen(shot.actors, planes, 4)]
         actors = [(actor, range_m) for actor, range_m in ranges_m if range_m < min(farthest_m, VIEW_M)]
         context.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE)

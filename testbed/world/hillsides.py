@@ -28,9 +28,8 @@ def hillsides(site: Site, texture: Texture, tile_m: float) -> Mesh:
     wild = np.maximum(np.clip((site.to_road_m(spots[:, :2]) - 6) / 14, 0, 1), beyond)  # verges match the roads' own
     dry = np.clip(0.35 + 0.3 * noise(spots, 170, seed + 2) + 0.2 * noise(spots, 40, seed + 3), -0.3, 1)
     wooded = np.clip(0.5 + 2.5 * woods(site, spots), 0, 1) * np.maximum(beyond, 0.45 * (site.settings.kind == "upland"))
-    colours = (1 + np.outer(wild * dry * (texture == Texture.GRASS), DRY - 1)) * (
-        1 + np.outer(wild * wooded, WOODED - 1)
-    )
+    dry *= texture == Texture.GRASS
+    colours = (1 + np.outer(wild * dry, DRY - 1)) * (1 + np.outer(wild * wooded, WOODED - 1))
     slopes = np.hypot(normals[:, 0], normals[:, 1]) / -normals[:, 2]
     points = np.empty((len(spots), FIELDS), np.float32)
     points[:, POSITION], points[:, NORMAL] = spots + np.array((0, 0, SUNK_M)), normals

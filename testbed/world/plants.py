@@ -18,7 +18,7 @@ CLOSE_M, SEEN_M = 30.0, 40.0  # small plants are drawn out to the first. Past th
 HEIGHT_M = 17.0  # of a tree, before it is scaled
 GROVE_M, THICKET_M = 18.0, 10.0  # across
 BARKS = ((0.62, 0.52, 0.42), (0.78, 0.73, 0.62), (0.66, 0.48, 0.36))
-LEAF, NEEDLE = np.array((0.66, 0.8, 0.3)), np.array((0.44, 0.58, 0.3))
+LEAF, NEEDLE = np.array((0.62, 0.72, 0.38)), np.array((0.42, 0.53, 0.36))
 BARK_TILE_M = 2.4
 
 

@@ -34,7 +34,7 @@ class Roofing(NamedTuple):
 _DARK = (0.13, 0.16, 0.1), Texture.GRASS  # the inside of crowns
 DECK = Roofing(BRIDGE, 5.4, 0.8, 0.9, 0.35, ((1, 1, 1), Texture.PAVING), (CONCRETE, Texture.CONCRETE))
 SHELTER = Roofing(ROOF, 3.0, 0.25, 0.05, 0.08, ((0.5, 0.55, 0.58), Texture.ROOF_TILES), (STEEL, Texture.CONCRETE))
-CROWNS = Roofing(TUNNEL, 4.7, 0.2, 0.0, 0.25, _DARK, _DARK, 1.6)
+CROWNS = Roofing(TUNNEL, 4.7, 0.2, 0.0, 0.25, _DARK, _DARK, 1.3)
 
 
 def outer_sides(cells: Cells) -> Cells:

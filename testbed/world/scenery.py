@@ -128,16 +128,8 @@ class SceneryBuilder:
         points = mesh[..., POSITION]
         centre = points.mean(1)
         radii = np.linalg.norm(points - centre[:, None], axis=2).max(1)
-        self._add(
-            Part(
-                mesh,
-                layer,
-                (0, VIEW_M + 50 if self.ground.flat else HILLS_VIEW_M if layer == Layer.GROUND else 2 * VIEW_M),
-            ),
-            _AS_IT_IS,
-            centre,
-            radii,
-        )
+        on_hills_m = HILLS_VIEW_M if layer == Layer.GROUND else 2 * VIEW_M
+        self._add(Part(mesh, layer, (0, VIEW_M + 50 if self.ground.flat else on_hills_m)), _AS_IT_IS, centre, radii)
 
     def stand(
         self,

@@ -123,7 +123,7 @@ def build_campus(site: Site, dark: Array) -> None:
         if rng.random() < 0.4:
             lay_patch(site, shrunk(block, 2.5), Texture.PAVING)
     lamps(site, 18, 2.6, dark, 0.6)
-    spots, yaw = roadside(site, 9, 2.7, 8)
+    spots, yaw = roadside(site, 9, 3.4, 8)  # behind the lamps
     mine = (rng.random(len(spots)) < 0.15) & site.clear_of_route(spots, 1)
     site.built.stand(street_props.bench(), spots[mine], yaw[mine])
     spots = site.scattered(7)

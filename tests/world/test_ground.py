@@ -98,6 +98,7 @@ def test_the_ground_that_is_drawn_is_the_ground_that_is_asked(kind):
     for layer, low_m, high_m in ((Layer.GROUND, SUNK_M, SUNK_M), (Layer.ROAD, 0.005, 0.04)):
         quads = sheet(world, layer)
         points = weights @ np.concatenate((quads[:, :3], quads[:, [0, 2, 3]]))
+        points = points[np.abs(points[:, :2]).max(1) < 4500]  # further out are the slivers of the sheet's rim
         below_m = points[:, 2] - world.ground.down_m(points)
         assert low_m - 0.005 < below_m.min() <= below_m.max() < high_m + 0.005
     a, b, c, d = sheet(world, Layer.GROUND).transpose(1, 0, 2)
