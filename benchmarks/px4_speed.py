@@ -36,7 +36,10 @@ def batch():
     state = rng.normal(0, 0.2, (n, rotors.STATE_SIZE))
     state[:, rotors.ATTITUDE] = 1
     state[:, 6:10] /= np.linalg.norm(state[:, 6:10], axis=1, keepdims=True)
-    setpoints, gains = rng.normal(0, 2, (n, cascade.SETPOINT_SIZE)), cascade.gains_row(DEFAULTS).repeat(n, axis=0)
+    setpoints, gains = (
+        rng.normal(0, 2, (n, cascade.SETPOINT_SIZE)),
+        cascade.gains_row(DEFAULTS, Scenario().airframe).repeat(n, axis=0),
+    )
     airframes = np.tile(rotors.airframe_row(Scenario().airframe), (n, 1))
     memory, motors, spin, wind, wrench = (np.zeros((n, size)) for size in (cascade.MEMORY_SIZE, 4, 4, 3, 6))
 

@@ -12,7 +12,6 @@ from scipy.spatial import cKDTree
 
 from testbed.controllers.types import Mission
 from testbed.core.geometry import Array, Intrinsics, Pose, from_euler, to_matrix
-from testbed.flight.body import RADIUS_M
 from testbed.flight.proximity import PEOPLE
 from testbed.render.depth import DepthRenderer
 from testbed.scenario.schema import Scenario
@@ -72,7 +71,8 @@ class Planner:
         self._world, self._mission, self._duration_s = world, mission, scenario.duration_s
         checks = scenario.all_checks()
         self._clear_m, self._apart_m = (
-            checks[f"follow.least_{name}_m"].min + RADIUS_M + MARGIN_M for name in ("clearance", "person_distance")
+            checks[f"follow.least_{name}_m"].min + math.hypot(*scenario.airframe.half_size_m) + MARGIN_M
+            for name in ("clearance", "person_distance")
         )
         self._depth, self._track = DepthRenderer(world.scenery), cKDTree(world.cast.route.points)
 

@@ -76,7 +76,7 @@ class AirSimRenderer:
         self._dim, done = set_sky(level, scenario, [shifted(each, self.origin) for each in views])
         self._note("light", done)
         self._staging = staging = Staging(level, scenario, world, self.origin)
-        self.surroundings = Surroundings(level, self.origin, staging.clear)
+        self.surroundings = Surroundings(level, self.origin, staging.clear, scenario.airframe.half_size_m)
         size = " x ".join(f"{side:.2f}" for side in np.ptp(staging.target_points, axis=0))
         self._note("target", f"{staging.target_label}, {size} m, with {staging.count - 1} other objects")
         if settings.truth == "segmentation" and staging.colour is None:

@@ -14,7 +14,8 @@ from testbed.airsim.frames import to_world
 from testbed.airsim.level import Level
 from testbed.compiler import jit
 from testbed.core.geometry import Array, Intrinsics, Pose, from_euler, multiply, to_matrix
-from testbed.flight.body import HALF_SIZE_M, SENSED_M
+from testbed.flight.body import SENSED_M
+from testbed.flight.rotors import Vector
 
 _SIDES = [(0, 0, quarter * math.pi / 2) for quarter in range(4)] + [(0, way * math.pi / 2, 0) for way in (-1, 1)]
 FACES = [multiply(from_euler(0.1, 0.1, 0), from_euler(*side)) for side in _SIDES]  # askew, so that none is vertical
@@ -26,7 +27,10 @@ SHORTEST_STRIDE_M, REMEMBERED_M = 0.5, 1.5
 class Surroundings:
     """What is hidden from a place lies behind what shows, so the air is clear up to the nearest that shows."""
 
-    def __init__(self, level: Level, origin: Array, clear_the_stage: Callable[[], list[Request]]) -> None:
+    def __init__(
+        self, level: Level, origin: Array, clear_the_stage: Callable[[], list[Request]], half_size_m: Vector
+    ) -> None:
+        self._half_size_m = half_size_m
         self._level, self._origin, self._clear_the_stage = level, origin, clear_the_stage
         self._lens = Intrinsics(
             level.camera.width, level.camera.height, min(level.camera.width, level.camera.height) / 2
@@ -37,7 +41,7 @@ class Surroundings:
         """From the airframe's surface, up to SENSED_M."""
         if math.dist(body.position, self._eye) > self._stride_m:
             self._look_round(body.position.copy())
-        return _gap_m(self._points, body.position, to_matrix(body.attitude))
+        return _gap_m(self._points, body.position, to_matrix(body.attitude), self._half_size_m)
 
     def _look_round(self, eye: Array) -> None:
         """The actors move, so they are taken away first. A camera does not see what is very near, so that is kept."""
@@ -62,12 +66,12 @@ class Surroundings:
 
 
 @jit()
-def _gap_m(points: Array, centre: Array, axes: Array) -> float:
+def _gap_m(points: Array, centre: Array, axes: Array, half_m: Vector) -> float:
     least = SENSED_M**2
     for i in range(len(points)):
         north, east, down, squared = points[i, 0] - centre[0], points[i, 1] - centre[1], points[i, 2] - centre[2], 0.0
         for axis in range(3):
             along_m = north * axes[0, axis] + east * axes[1, axis] + down * axes[2, axis]
-            squared += max(abs(along_m) - HALF_SIZE_M[axis], 0.0) ** 2
+            squared += max(abs(along_m) - half_m[axis], 0.0) ** 2
         least = min(least, squared)
     return math.sqrt(least)

@@ -62,7 +62,7 @@ class Autopilot(ABC):
 
     @abstractmethod
     def motors(self) -> Array:
-        """The commands for the next physics step, shape (1, 4)."""
+        """The commands for the next physics step, shape (1, rotors)."""
 
     @abstractmethod
     def describe(self) -> dict[str, str]: ...

@@ -11,13 +11,15 @@ import numpy as np
 
 from testbed.core.geometry import Array, Quaternion, into_body, nose_direction
 from testbed.flight.compiled import arctan2, batched, clamp, cos_sin, inlined
-from testbed.flight.rotors import ARMS, ATTITUDE, GRAVITY, POSITION, RATES, STEP_S, VELOCITY, Vector, down_axis
+from testbed.flight.rotors import ATTITUDE, GRAVITY, POSITION, RATES, STEP_S, VELOCITY, Vector, down_axis
+from testbed.scenario.airframe import AirframeSettings
 from testbed.scenario.parameters import PARAMETERS
 
-# The columns of a row of gains, by name: PX4's parameters, and the tangent of the steepest tilt.
+# The columns of a row of gains, by name: PX4's parameters, and the tangent of the steepest tilt. From MIXER on, each
+# rotor has eight: its command for a unit of roll, pitch, yaw and thrust, and the inverses of those.
 Columns = namedtuple("Columns", [*PARAMETERS, "TILT_SLOPE"])  # type: ignore[misc]
-GAINS_SIZE = len(PARAMETERS) + 1
-G: Any = Columns(*range(GAINS_SIZE))
+MIXER = len(PARAMETERS) + 1
+G: Any = Columns(*range(MIXER))
 # A setpoint's row. NaN leaves a field out, as in PX4.
 WANTED_POSITION, WANTED_VELOCITY, WANTED_ACCELERATION, WANTED_YAW, WANTED_YAW_RATE = 0, 3, 6, 9, 10
 WANTED_RATES, WANTED_THRUST, SETPOINT_SIZE = 11, 14, 15  # with a thrust, these two replace all the others
@@ -27,6 +29,7 @@ YAW_TORQUE, LIMITED = 18, 19
 HANDED_ON, THRUST, MEMORY_SIZE = 20, 23, 24  # from each loop to the next: a direction, body rates, then torques
 RATE_SUM_LIMIT = 0.3
 YAW_MARGIN = 0.15  # of throttle, which may be given up for yaw
+WEAKEST = 0.2  # PX4 relieves no motor along an axis on which it has less effect than this
 
 
 def _blend(cutoff_hz: float) -> float:
@@ -36,21 +39,19 @@ def _blend(cutoff_hz: float) -> float:
 ACCELERATION_BLEND, RATE_CHANGE_BLEND, YAW_TORQUE_BLEND = _blend(5), _blend(20), _blend(2)
 
 
-def _mixer() -> Array:
+def mixer_of(airframe: AirframeSettings) -> Array:
     """Motor commands for a unit of roll, pitch, yaw and thrust, scaled as PX4's allocator scales them."""
-    mixer = np.linalg.inv(np.vstack((ARMS, np.ones(4))))
-    tilt_scale = np.sqrt((mixer[:, :2] ** 2).sum(0) / 2).max()
+    effectiveness = airframe.effectiveness
+    mixer = np.linalg.inv(effectiveness) if effectiveness.shape[1] == 4 else np.linalg.pinv(effectiveness)
+    tilt_scale = np.sqrt((mixer[:, :2] ** 2).sum(0) / ((np.abs(mixer[:, :2]) > 1e-3).sum(0) / 2)).max()
     return np.asarray(mixer / (tilt_scale, tilt_scale, mixer[:, 2].max(), np.abs(mixer[:, 3]).mean()))
 
 
-MIXER = _mixer()
-PER_MIXER = 1 / MIXER
-
-
-def gains_row(parameters: dict[str, float]) -> Array:
-    """Shape (1, GAINS_SIZE)."""
-    slope = math.tan(math.radians(parameters["MPC_TILTMAX_AIR"]))
-    return np.array([(*(parameters[name] for name in PARAMETERS), slope)])
+def gains_row(parameters: dict[str, float], airframe: AirframeSettings) -> Array:
+    """A batch of one."""
+    slope, mixer = math.tan(math.radians(parameters["MPC_TILTMAX_AIR"])), mixer_of(airframe)
+    inverses = np.divide(1, mixer, out=np.zeros_like(mixer), where=np.abs(mixer) >= WEAKEST)
+    return np.array([(*(parameters[name] for name in PARAMETERS), slope, *np.hstack((mixer, inverses)).flat)])
 
 
 @inlined
@@ -80,7 +81,7 @@ def step_cascade(state: Array, setpoints: Array, gains: Array, memory: Array, mo
                 memory[i, HANDED_ON + axis], memory[i, VELOCITY_SUM + axis] = setpoints[i, WANTED_RATES + axis], 0.0
     for i in range(len(state)):
         _hand_on(i, _rate_loop(i, state, _handed(i, memory), gains, memory), memory)
-    _allocate(memory, motors)
+    _allocate(gains, memory, motors)
 
 
 @inlined
@@ -222,57 +223,63 @@ def _rate_pid(i: int, axis: int, wanted: float, p: float, k_i: float, d: float, 
 
 
 @inlined
-def _allocate(memory: Array, motors: Array) -> None:
+def _mixer(i: int, rotor: int, axis: int, gains: Array) -> float:
+    return float(gains[i, MIXER + 8 * rotor + axis])
+
+
+@inlined
+def _allocate(gains: Array, memory: Array, motors: Array) -> None:
     """When the motors saturate, thrust gives way first, though never upwards, then tilt. Yaw takes what is left."""
     saturated = False
     for i in range(len(motors)):
-        for rotor in range(4):
-            motors[i, rotor] = level = _without_yaw(i, rotor, memory)
-            motors[i, rotor] += MIXER[rotor, 2] * memory[i, HANDED_ON + 2]
+        for rotor in range(motors.shape[1]):
+            motors[i, rotor] = level = _without_yaw(i, rotor, gains, memory)
+            motors[i, rotor] += _mixer(i, rotor, 2, gains) * memory[i, HANDED_ON + 2]
             saturated |= (abs(level - 0.5) > 0.5) | (abs(motors[i, rotor] - 0.5) > 0.5)
     if saturated:
-        _share_out(memory, motors)
+        _share_out(gains, memory, motors)
 
 
 @inlined
-def _without_yaw(i: int, rotor: int, memory: Array) -> float:
+def _without_yaw(i: int, rotor: int, gains: Array, memory: Array) -> float:
     roll, pitch, _ = _handed(i, memory)
-    return float(MIXER[rotor, 0] * roll + MIXER[rotor, 1] * pitch + MIXER[rotor, 3] * memory[i, THRUST])
+    tilting = _mixer(i, rotor, 0, gains) * roll + _mixer(i, rotor, 1, gains) * pitch
+    return float(tilting + _mixer(i, rotor, 3, gains) * memory[i, THRUST])
 
 
 @inlined
-def _share_out(memory: Array, motors: Array) -> None:
+def _share_out(gains: Array, memory: Array, motors: Array) -> None:
     for i in range(len(motors)):
-        for rotor in range(4):
-            motors[i, rotor] = _without_yaw(i, rotor, memory)
+        for rotor in range(motors.shape[1]):
+            motors[i, rotor] = _without_yaw(i, rotor, gains, memory)
     for axis in (3, 0, 1):
-        _desaturate(axis, 1.0, motors)
+        _desaturate(axis, 1.0, gains, motors)
     for i in range(len(motors)):
-        for rotor in range(4):
-            motors[i, rotor] += MIXER[rotor, 2] * memory[i, HANDED_ON + 2]
+        for rotor in range(motors.shape[1]):
+            motors[i, rotor] += _mixer(i, rotor, 2, gains) * memory[i, HANDED_ON + 2]
     for axis, top in ((2, 1 + YAW_MARGIN), (3, 1.0)):
-        _desaturate(axis, top, motors)
+        _desaturate(axis, top, gains, motors)
     for i in range(len(motors)):
-        for rotor in range(4):
+        for rotor in range(motors.shape[1]):
             motors[i, rotor] = clamp(motors[i, rotor], 0.0, 1.0)
 
 
 @inlined
-def _desaturate(axis: int, top: float, motors: Array) -> None:
+def _desaturate(axis: int, top: float, gains: Array, motors: Array) -> None:
     """Shift the motors along one column of the mixer until the worst two excesses balance."""
     for i in range(len(motors)):
-        shift = _balancing_shift(i, axis, top, 0.0, motors)
+        shift = _balancing_shift(i, axis, top, 0.0, gains, motors)
         raises_thrust = (axis == 3) & (shift > 0)
-        shift += _balancing_shift(i, axis, top, shift, motors) / 2
-        for rotor in range(4):
-            motors[i, rotor] += (0.0 if raises_thrust else shift) * MIXER[rotor, axis]
+        shift += _balancing_shift(i, axis, top, shift, gains, motors) / 2
+        for rotor in range(motors.shape[1]):
+            motors[i, rotor] += (0.0 if raises_thrust else shift) * _mixer(i, rotor, axis, gains)
 
 
 @inlined
-def _balancing_shift(i: int, axis: int, top: float, shifted: float, motors: Array) -> float:
+def _balancing_shift(i: int, axis: int, top: float, shifted: float, gains: Array, motors: Array) -> float:
     least = most = 0.0
-    for rotor in range(4):
-        command = motors[i, rotor] + shifted * MIXER[rotor, axis]
-        shift = (clamp(command, 0.0, top) - command) * PER_MIXER[rotor, axis]
+    for rotor in range(motors.shape[1]):
+        command = motors[i, rotor] + shifted * _mixer(i, rotor, axis, gains)
+        shift = (clamp(command, 0.0, top) - command) * _mixer(i, rotor, 4 + axis, gains)
         least, most = min(least, shift), max(most, shift)
     return least + most

@@ -45,8 +45,9 @@ class Commander:
         self.has_pilot = self._fenced = False
         self._waypoints: list[Vector] = []
         self._offboard, self._offboard_at_us = np.full(cascade.SETPOINT_SIZE, np.nan), -math.inf
-        self._row, self._motors = np.full((1, cascade.SETPOINT_SIZE), np.nan), np.zeros((1, 4))
-        self._memory, self._gains = np.zeros((1, cascade.MEMORY_SIZE)), cascade.gains_row(self.parameters)
+        self._row, self._motors = np.full((1, cascade.SETPOINT_SIZE), np.nan), np.zeros_like(drone.commands)
+        self._memory = np.zeros((1, cascade.MEMORY_SIZE))
+        self._gains = cascade.gains_row(self.parameters, self._drone.airframe)
         self._enter("hold")
 
     @property
@@ -71,7 +72,7 @@ class Commander:
 
     def set_parameter(self, name: str, value: float) -> None:
         self.parameters[name] = value
-        self._gains = cascade.gains_row(self.parameters)
+        self._gains = cascade.gains_row(self.parameters, self._drone.airframe)
 
     def arm(self, armed: bool) -> bool:
         if (armed and self.mode in ("return", "land", "terminate")) or (not armed and self.in_air):
@@ -144,7 +145,7 @@ class Commander:
         }.get(mode, [])
 
     def step(self) -> Array:
-        """The motor commands for the next step, shape (1, 4)."""
+        """The motor commands for the next step, shape (1, rotors)."""
         if (
             self._intended == "offboard"
             and self.mode != "terminate"

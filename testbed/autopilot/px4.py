@@ -12,7 +12,7 @@ from testbed.autopilot.base import Autopilot
 from testbed.autopilot.lockstep import LINK_NAME, Lockstep
 from testbed.autopilot.px4_parent import OFFBOARD_PORT, SIMULATOR_PORT, open_ports
 from testbed.autopilot.px4_port import Offboard, Px4Port
-from testbed.autopilot.px4_process import AIRFRAME, Px4Process
+from testbed.autopilot.px4_process import AIRFRAME, Px4Process, rotor_parameters
 from testbed.autopilot.px4_simulator import SimulatorSocket
 from testbed.autopilot.sensors import Sensors
 from testbed.controllers.types import Setpoint, VehicleState
@@ -37,7 +37,8 @@ class Px4Autopilot(Autopilot):
         super().__init__(scenario, drone)
         self._settings = scenario.autopilot
         self._sensors = Sensors(scenario.seed, drone, lambda: self._gps_error(self._receiver_error))
-        self._parameters = {"COM_OBL_RC_ACT": DEFAULTS["COM_OBL_RC_ACT"]} | scenario.autopilot.parameters
+        self._parameters = {"COM_OBL_RC_ACT": DEFAULTS["COM_OBL_RC_ACT"]} | rotor_parameters(scenario.airframe)
+        self._parameters |= scenario.autopilot.parameters
         self._limits = DEFAULTS | self._parameters
         self._parts = ExitStack()
         self._process: Px4Process | None = None
@@ -96,7 +97,8 @@ class Px4Autopilot(Autopilot):
                     f"No PX4 connected to TCP port {port} within {BOOT_S:g} s. It is started with "
                     f"PX4_SYS_AUTOSTART={AIRFRAME} px4 -i {port - SIMULATOR_PORT}, afresh for each run."
                 )
-            self._simulator = self._parts.enter_context(closing(SimulatorSocket(listener.accept()[0])))
+            simulator = SimulatorSocket(listener.accept()[0], self._drone.commands.size)
+            self._simulator = self._parts.enter_context(closing(simulator))
         self._drone.step(self._drone.commands)  # an accelerometer needs a step behind it
         for _ in patience(BOOT_S):
             if offboard.heartbeat:

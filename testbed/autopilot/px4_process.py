@@ -12,8 +12,11 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from testbed.autopilot import px4_parent
 from testbed.core.errors import CouldNotFinishError
+from testbed.scenario.airframe import AirframeSettings
 from testbed.scenario.autopilot import AutopilotSettings
 
 AIRFRAME = "10016"  # the Iris, flown by an outside simulator
@@ -24,6 +27,19 @@ ONLY_THE_OFFBOARD_LINK = (
     "mavlink start -x -u $((14580+px4_instance)) -o $((14540+(px4_instance<9?px4_instance:9))) -r 4000000 -m minimal\n"
 )
 SMALL_LOG = {"SDLOG_PROFILE": 1.0}  # a real vehicle's topics; SITL would add those for replaying the estimator
+FIRST_MOTOR = 101  # of PX4's output functions
+
+
+def rotor_parameters(airframe: AirframeSettings) -> dict[str, float]:
+    """What turns PX4's Iris into this airframe."""
+    if np.array_equal(effectiveness := airframe.effectiveness, AirframeSettings().effectiveness):
+        return {}
+    count = effectiveness.shape[1]
+    values: dict[str, float] = {"CA_ROTOR_COUNT": count, "MAV_TYPE": {6: 13, 8: 14}.get(count, 2)}
+    for number, (roll, pitch, yaw, _) in enumerate(effectiveness.T.tolist()):
+        values |= {f"CA_ROTOR{number}_{name}": each for name, each in (("PX", pitch), ("PY", -roll), ("KM", yaw))}
+        values[f"PWM_MAIN_FUNC{number + 1}"] = FIRST_MOTOR + number
+    return values
 
 
 def find_px4(executable: str | None = None) -> tuple[Path, Path]:

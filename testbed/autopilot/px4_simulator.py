@@ -16,11 +16,11 @@ SILENCE_S = 10.0
 
 
 class SimulatorSocket:
-    def __init__(self, connection: socket.socket) -> None:
+    def __init__(self, connection: socket.socket, rotors: int) -> None:
         self._socket, self._codec = connection, codec()
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection.settimeout(SILENCE_S)
-        self._motors, self._answered_us = np.zeros((1, 4)), -1
+        self._motors, self._answered_us = np.zeros((1, rotors)), -1
         self.booted = False  # until then PX4 needs its clock to run, and may not answer
 
     def step(self, sensors: list[Any], t_us: int) -> Array:
@@ -46,7 +46,8 @@ class SimulatorSocket:
                     if not message.flags & 1:
                         raise CouldNotFinishError("This PX4 was built without lockstep. Use px4_sitl_default.")
                     # A motor that is to stop reads NaN.
-                    self._motors = np.array([[min(u, 1.0) if u > 0 else 0.0 for u in message.controls[:4]]])
+                    controls = message.controls[: self._motors.size]
+                    self._motors = np.array([[min(u, 1.0) if u > 0 else 0.0 for u in controls]])
                     self._answered_us = message.time_usec
         return self._answered_us
 

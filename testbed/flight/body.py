@@ -14,18 +14,15 @@ from testbed.core.errors import CouldNotFinishError
 from testbed.core.geometry import Array, Quaternion, from_euler, into_body, to_matrix
 from testbed.flight.rotors import GRAVITY, STATE_SIZE, STEP_S, airframe_row, step_bodies
 from testbed.flight.touchdown import ground_gap
-from testbed.scenario.schema import AirframeSettings
+from testbed.scenario.airframe import AirframeSettings
 from testbed.world.actors import Actor
 from testbed.world.ground import Ground, Vector, down_at
 from testbed.world.solids import RESTOCK_M, Solids
 
-HALF_SIZE_M = (0.28, 0.35, 0.1)  # to the rotors' tips
 SENSED_M = 10.0  # clearance is measured up to this
 CONTACT_M = 0.02  # Bullet begins a contact at this gap
 SLOPE_FRICTION = 2.0  # Bullet multiplies it by the airframe's 0.5
 _CLOSED = -1
-RADIUS_M = math.hypot(*HALF_SIZE_M)
-CLEAR_M = RADIUS_M + 0.1  # with nothing this near its centre, the airframe touches nothing
 CALM_MPS, CALM_RAD_PER_S = 90.0, 10.0  # beyond these, Bullet's limits and its exact rotation begin to tell
 _spare_clients: list[int] = []  # connecting takes ten times as long as clearing one
 
@@ -64,6 +61,8 @@ class Body:
         self, airframe: AirframeSettings, north_east: Array, yaw: float, solids: Solids, ground: Ground
     ) -> None:
         self._p = p = _bullet()
+        self.half_size_m, self._radius_m = airframe.half_size_m, math.hypot(*airframe.half_size_m)
+        self._free_m = self._radius_m + 0.1  # with nothing this near its centre, the airframe touches nothing
         self._id = {"physicsClientId": _empty_client()}
         p.setGravity(0, 0, GRAVITY, **self._id)
         p.setPhysicsEngineParameter(fixedTimeStep=STEP_S, deterministicOverlappingPairs=1, **self._id)
@@ -75,7 +74,7 @@ class Body:
         self._pad = float(north_east[0]), float(north_east[1]), float(ground.down_m(north_east))
         self._aloft_m, self._aloft_at = 0.0, [0.0, 0.0, 0.0]  # a ball that holds no ground
         self._drone = self._box(
-            airframe.mass_kg, (*north_east, self._pad[2] - HALF_SIZE_M[2]), HALF_SIZE_M, from_euler(0, 0, yaw)
+            airframe.mass_kg, (*north_east, self._pad[2] - self.half_size_m[2]), self.half_size_m, from_euler(0, 0, yaw)
         )
         p.changeDynamics(self._drone, -1, mass=airframe.mass_kg, localInertiaDiagonal=airframe.inertia_kgm2, **self._id)
         p.changeDynamics(self._drone, -1, linearDamping=0, angularDamping=0, **self._id)
@@ -129,10 +128,10 @@ class Body:
     def _flies_free(self) -> bool:
         north, east, down, v_north, v_east, v_down, _, _, _, _, p, q, r = self.values
         aloft_m = -down
-        if self._hilly and (aloft_m := self._aloft_m - math.dist((north, east, down), self._aloft_at)) <= CLEAR_M:
+        if self._hilly and (aloft_m := self._aloft_m - math.dist((north, east, down), self._aloft_at)) <= self._free_m:
             aloft_m = self._ground_gap()[1]
         return (
-            min(aloft_m, self._clear_m - math.dist((north, east, down), self._clear_at)) > CLEAR_M
+            min(aloft_m, self._clear_m - math.dist((north, east, down), self._clear_at)) > self._free_m
             and math.hypot(v_north, v_east, v_down) < CALM_MPS
             and math.hypot(p, q, r) < CALM_RAD_PER_S
         )
@@ -171,18 +170,19 @@ class Body:
         """Find how far the air is clear. Returns the gap to the nearest scenery, and its name."""
         gap_m, name = self._survey_scenery()
         self._clear_at = self.values[:3]
-        self._clear_m = self._survey_actors(gap_m + min(HALF_SIZE_M))
+        self._clear_m = self._survey_actors(gap_m + min(self.half_size_m))
         return gap_m, name
 
     def _survey_scenery(self) -> tuple[float, str | None]:
         north, east, down, _, _, _, w, x, y, z = self.values[:10]
         if math.dist((north, east, down), self._stocked_at) > RESTOCK_M:
             self._keep_touching([])
-            self._nearby = self._solids.around((north, east, down), SENSED_M + RADIUS_M)
+            self._nearby = self._solids.around((north, east, down), SENSED_M + self._radius_m)
             self._stocked_at = [north, east, down]
         if not len(self._nearby.quads):
             return SENSED_M, None
-        gaps_m = self._nearby.gaps_m((self.state[0, :3], to_matrix((w, x, y, z)), HALF_SIZE_M), SENSED_M, CONTACT_M)
+        box = self.state[0, :3], to_matrix((w, x, y, z)), self.half_size_m
+        gaps_m = self._nearby.gaps_m(box, SENSED_M, CONTACT_M)
         gap_m = float(gaps_m[nearest := gaps_m.argmin()])
         self._keep_touching(np.flatnonzero(gaps_m < CONTACT_M).tolist() if gap_m < CONTACT_M else [])
         return (gap_m, self._solids.names[self._nearby.pieces[nearest]]) if gap_m < SENSED_M else (SENSED_M, None)
@@ -204,7 +204,7 @@ class Body:
         wanted = {
             (slot, id(actor.model)): actor
             for slot, (actor, range_m) in enumerate(zip(self._actors, ranges_m, strict=True))
-            if range_m < min([*ranges_m, clear_m]) + CLEAR_M
+            if range_m < min([*ranges_m, clear_m]) + self._free_m
         }
         for key in [key for key in self._present if key not in wanted]:
             p.removeBody(self._present.pop(key), **self._id)
@@ -220,7 +220,8 @@ class Body:
         """How far the airframe extends from its centre along a unit vector of the world."""
         w, x, y, z = self.values[6:10]
         forward, right, down = into_body((w, x, y, z), direction)
-        return abs(forward) * HALF_SIZE_M[0] + abs(right) * HALF_SIZE_M[1] + abs(down) * HALF_SIZE_M[2]
+        length_m, width_m, height_m = self.half_size_m
+        return abs(forward) * length_m + abs(right) * width_m + abs(down) * height_m
 
     def above_ground_m(self) -> float:
         """From the airframe's surface to the nearest ground, in any direction."""
@@ -232,7 +233,7 @@ class Body:
         return down_at(self.ground, north, east) - down if self._hilly else -down
 
     def _ground_gap(self) -> tuple[float, float, Vector]:
-        found = ground_gap(self.ground, self.state[0], HALF_SIZE_M, self._pad, SENSED_M + CLEAR_M)
+        found = ground_gap(self.ground, self.state[0], self.half_size_m, self._pad, SENSED_M + self._free_m)
         self._aloft_m, self._aloft_at = found[1], self.values[:3]
         return found
 

@@ -53,6 +53,7 @@ class Drone:
         camera, follow = scenario.camera, scenario.follow
         self.t_us = 0  # since the autopilot was switched on
         self.chase_began_us: float = math.inf
+        self.airframe, rotors = scenario.airframe, len(scenario.airframe.places)
         self.body = Body(scenario.airframe, north_east, yaw, solids, ground)
         self.gimbal = None
         self._mount = from_euler(0, math.radians(camera.pitch_deg), 0)
@@ -61,8 +62,8 @@ class Drone:
         self._steady_wind, self._gusts = make_wind(scenario)
         self._first_gust = self._gusts.at(0.0)
         self._airframe, self._wind = airframe_row(scenario.airframe)[None], np.zeros((1, 3))
-        self._spin, self._wrench = np.zeros((1, 4)), np.zeros((1, 6))
-        self.commands: Array = np.zeros((1, 4))
+        self._spin, self._wrench = np.zeros((1, rotors)), np.zeros((1, 6))
+        self.commands: Array = np.zeros((1, rotors))
         oldest_s = (scenario.telemetry.latency_ms + scenario.telemetry.attitude_lag_ms) / 1000
         self.history: deque[Snapshot] = deque(maxlen=math.ceil(oldest_s / STEP_S) + SPARE)
         self._remember()
@@ -76,7 +77,7 @@ class Drone:
         return (self.t_us - self.chase_began_us) / 1e6
 
     def step(self, commands: Array) -> None:
-        """`commands` has shape (1, 4), each from 0 to 1."""
+        """`commands` has shape (1, rotors), each from 0 to 1."""
         if self.t_us % WIND_EVERY_US == 0:
             gust = self._gusts.at(self.chase_s) if self.chase_s > 0 else self._first_gust
             self._wind[0] = wind_share(-self.body.height_m()) * (self._steady_wind + gust)

@@ -1,4 +1,4 @@
-"""Forces on a batch of quadrotors, compiled. The layout is that of PX4's Iris airframe."""
+"""Forces on a batch of multicopters, compiled. Those of one batch have the same number of rotors."""
 
 import math
 
@@ -6,23 +6,24 @@ import numpy as np
 
 from testbed.core.geometry import Array, multiply
 from testbed.flight.compiled import batched, inlined
-from testbed.scenario.schema import PHYSICS_HZ, AirframeSettings
+from testbed.scenario.airframe import AirframeSettings
+from testbed.scenario.schema import PHYSICS_HZ
 
 GRAVITY = 9.80665
 STEP_S = 1 / PHYSICS_HZ
 # A vehicle's state is one row: NED position and velocity, attitude (w, x, y, z), and body rates.
 POSITION, VELOCITY, ATTITUDE, RATES, STATE_SIZE = 0, 3, 6, 10, 13
-# Torque about forward, right and down for each newton of each rotor: front right, rear left, front left, rear right.
-ARMS = np.array(((-0.245, 0.1875, 0.245, -0.1875), (0.1515, -0.1515, 0.1515, -0.1515), (0.05, 0.05, -0.05, -0.05)))
-MASS, FULL_THRUST, MOTOR_BLEND, DRAG = range(4)  # the columns of an airframe's row
+# The columns of an airframe's row. From ARMS on, each rotor has three: its torque about each axis for a newton.
+MASS, FULL_THRUST, MOTOR_BLEND, DRAG, ARMS = range(5)
 
 Vector = tuple[float, float, float]
 
 
 def airframe_row(settings: AirframeSettings) -> Array:
-    full_thrust = settings.thrust_to_weight * settings.mass_kg * GRAVITY / 4
+    arms = settings.effectiveness[:3].T
+    full_thrust = settings.thrust_to_weight * settings.mass_kg * GRAVITY / len(arms)
     blend = -math.expm1(-STEP_S * 1000 / settings.motor_lag_ms)
-    return np.array((settings.mass_kg, full_thrust, blend, settings.drag_per_s))
+    return np.array((settings.mass_kg, full_thrust, blend, settings.drag_per_s, *arms.flat))
 
 
 @inlined
@@ -39,13 +40,13 @@ def step_rotors(state: Array, commands: Array, wind: Array, airframes: Array, sp
     """
     for i in range(len(state)):
         total = roll = pitch = yaw = 0.0
-        for rotor in range(4):
+        for rotor in range(spin.shape[1]):
             spin[i, rotor] += (commands[i, rotor] - spin[i, rotor]) * airframes[i, MOTOR_BLEND]
             thrust = spin[i, rotor] * airframes[i, FULL_THRUST]
             total += thrust
-            roll += ARMS[0, rotor] * thrust
-            pitch += ARMS[1, rotor] * thrust
-            yaw += ARMS[2, rotor] * thrust
+            roll += airframes[i, ARMS + 3 * rotor] * thrust
+            pitch += airframes[i, ARMS + 3 * rotor + 1] * thrust
+            yaw += airframes[i, ARMS + 3 * rotor + 2] * thrust
         down = down_axis(state[i, ATTITUDE], state[i, ATTITUDE + 1], state[i, ATTITUDE + 2], state[i, ATTITUDE + 3])
         drag = airframes[i, DRAG] * airframes[i, MASS]
         for axis in range(3):

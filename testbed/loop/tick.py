@@ -42,7 +42,7 @@ def measure_tick(t_s: float, drone: Drone, target: Actor, lens: Intrinsics, auto
         target=target,
         in_view=bool(lens.contains(lens.project(seen))),
         centring_error=math.atan2(math.hypot(seen[1], seen[2]), seen[0]),
-        effort=float((drone.commands**2).sum()) / 4,
+        effort=float((drone.commands**2).sum()) / drone.commands.size,
         mode=autopilot.mode,
         limited=autopilot.limited,
         ground_down_m=drone.body.values[2] + drone.body.height_m(),

@@ -36,8 +36,8 @@ def json_schema() -> dict[str, Any]:
 
 
 def _allowed(field: dict[str, Any]) -> str:
-    if "anyOf" in field:
-        return "; or ".join(text for each in field["anyOf"] if (text := _allowed(each)))
+    if kinds := field.get("anyOf") or field.get("oneOf"):
+        return "; or ".join(text for each in kinds if (text := _allowed(each)))
     if choices := field.get("enum") or ([field["const"]] if "const" in field else []):
         return ", ".join(f"`{choice}`" for choice in choices)
     bounds = ", ".join(f"{sign} {field[key]:g}" for key, sign in BOUNDS.items() if key in field)

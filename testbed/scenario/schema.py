@@ -16,6 +16,7 @@ from pydantic import (
 from testbed.controllers.registry import BUILT_IN
 from testbed.core.plugins import nearest
 from testbed.reports.measures import MEASURES
+from testbed.scenario.airframe import AirframeSettings
 from testbed.scenario.autopilot import AutopilotSettings, Fault, FaultKind
 from testbed.scenario.camera import CameraSettings
 from testbed.scenario.events import Event, check_events
@@ -143,21 +144,6 @@ class TelemetrySettings(Section):
             self.mount_error_deg + self.mount_pitch_deg,
             self.mount_error_deg + self.mount_yaw_deg,
         )
-
-
-class AirframeSettings(Section):
-    mass_kg: Number = Field(1.5, ge=0.2, le=25)
-    """Take-off mass."""
-    inertia_kgm2: tuple[Annotated[Number, Field(ge=0.001, le=5)], ...] = Field(
-        (0.029, 0.029, 0.055), min_length=3, max_length=3
-    )
-    """About the forward, right and down axes."""
-    thrust_to_weight: Number = Field(2, ge=1.2, le=6)
-    """At full throttle."""
-    motor_lag_ms: Number = Field(30, ge=1, le=200)
-    """Time constant of a rotor's thrust."""
-    drag_per_s: Number = Field(0.15, ge=0, le=2)
-    """Deceleration for each m/s of air speed."""
 
 
 class Check(Section):

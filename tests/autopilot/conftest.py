@@ -242,7 +242,13 @@ def eventually():
 @pytest.fixture(scope="session", autouse=True)
 def compiled_cascade():
     """Compiling it on first use takes longer than MAVSDK waits for an answer, so fill the cache beforehand."""
-    step_cascade(np.zeros((0, 13)), np.zeros((0, 11)), gains_row(DEFAULTS), np.zeros((0, 20)), np.zeros((0, 4)))
+    step_cascade(
+        np.zeros((0, 13)),
+        np.zeros((0, 11)),
+        gains_row(DEFAULTS, Scenario().airframe),
+        np.zeros((0, 20)),
+        np.zeros((0, 4)),
+    )
 
 
 @pytest.fixture(scope="session")

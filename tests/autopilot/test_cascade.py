@@ -3,14 +3,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from testbed.autopilot import cascade
+from testbed.scenario.airframe import AirframeSettings
 from testbed.scenario.parameters import DEFAULTS
+
+IRIS = AirframeSettings()
 
 
 def step(state, setpoints):
     n = len(state)
     memory, motors = np.zeros((n, cascade.MEMORY_SIZE)), np.zeros((n, 4))
     for _ in range(3):
-        cascade.step_cascade(state, setpoints, cascade.gains_row(DEFAULTS).repeat(n, 0), memory, motors)
+        cascade.step_cascade(state, setpoints, cascade.gains_row(DEFAULTS, IRIS).repeat(n, 0), memory, motors)
     return motors
 
 
@@ -31,4 +34,4 @@ def test_a_level_vehicle_at_rest_gets_hover_thrust_and_no_torque():
     state, setpoints = np.zeros((1, 13)), np.zeros((1, cascade.SETPOINT_SIZE))
     state[0, 6], setpoints[0, cascade.WANTED_THRUST] = 1, np.nan
     motors = step(state, setpoints)[0]
-    np.testing.assert_allclose((motors.mean(), *cascade.ARMS @ motors), (0.5, 0, 0, 0), atol=1e-6)
+    np.testing.assert_allclose((motors.mean(), *IRIS.effectiveness[:3] @ motors), (0.5, 0, 0, 0), atol=1e-6)

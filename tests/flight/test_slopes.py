@@ -8,7 +8,6 @@ import pytest
 from testbed.autopilot.embedded import EmbeddedAutopilot
 from testbed.controllers.types import Setpoint
 from testbed.core.geometry import to_matrix
-from testbed.flight.body import HALF_SIZE_M
 from testbed.flight.drone import Drone
 from testbed.scenario.schema import Scenario
 from testbed.world.ground import ground_from
@@ -50,7 +49,7 @@ def fly(drone, autopilot, velocity, seconds):
 def deepest_m(drone):
     """Of the airframe's corners, below the ground."""
     now = drone.history[-1]
-    corners = now.position + np.where(BOX_CORNERS, 1, -1) * HALF_SIZE_M @ to_matrix(now.attitude).T
+    corners = now.position + np.where(BOX_CORNERS, 1, -1) * Scenario().airframe.half_size_m @ to_matrix(now.attitude).T
     return (corners[:, 2] - drone.body.ground.down_m(corners)).max()
 
 
@@ -72,7 +71,7 @@ def test_it_flies_below_home_where_the_ground_falls_away(hovering):
 
 def test_clearance_is_square_to_the_slope(hovering):
     drone, _ = hovering(hillside(0.75), 5)
-    reach_m = 0.6 * HALF_SIZE_M[0] + 0.8 * HALF_SIZE_M[2]
+    reach_m = 0.6 * Scenario().airframe.half_size_m[0] + 0.8 * Scenario().airframe.half_size_m[2]
     assert drone.body.above_ground_m() == pytest.approx(0.8 * drone.body.height_m() - reach_m, abs=0.01)
 
 

@@ -11,7 +11,7 @@ from testbed.airsim.server.checks import proper, within
 from testbed.autopilot.commander import Commander
 from testbed.controllers.types import Setpoint
 from testbed.core.geometry import Array, Pose, to_euler, to_matrix
-from testbed.flight.body import HALF_SIZE_M, Body
+from testbed.flight.body import Body
 from testbed.flight.drone import Drone
 from testbed.flight.rotors import STEP_S
 from testbed.scenario.schema import Scenario
@@ -66,7 +66,7 @@ class Vehicle:
 
     @property
     def in_air(self) -> bool:
-        return bool(self._body.height_m() > HALF_SIZE_M[2] + ON_GROUND_M and not self._body.touching())
+        return bool(self._body.height_m() > self._body.half_size_m[2] + ON_GROUND_M and not self._body.touching())
 
     def own_pose(self) -> Pose:
         return shifted(self.pose, -self.start)
@@ -162,7 +162,11 @@ class Vehicle:
     def _note_hit(self, t_s: float, actors: dict[str, Actor]) -> None:
         position = self.pose.position
         near = (name for name, each in actors.items() if math.dist(each.position, position) < each.model.radius_m + 0.5)
-        self.hit = t_s, position, "Ground" if self._body.height_m() < 2 * HALF_SIZE_M[2] else next(near, "Buildings")
+        self.hit = (
+            t_s,
+            position,
+            "Ground" if self._body.height_m() < 2 * self._body.half_size_m[2] else next(near, "Buildings"),
+        )
         self.hit_is_new = True
 
     def close(self) -> None:

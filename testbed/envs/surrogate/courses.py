@@ -48,6 +48,7 @@ COURSE = np.dtype(
         ("first_box", float, 4),  # left, top, width and height, in the true one's widths and heights from its corner
         ("has_pictures", np.int64),
         ("size_m", float, 3),
+        ("drone_half_m", float, 3),
         ("outline", np.float32, (3, OUTLINE_POINTS)),
     ]
 )
@@ -64,7 +65,7 @@ class Courses(NamedTuple):
     facts: Any  # COURSE
     samples: Array  # (courses, a row every SAMPLE_S, SAMPLE_SIZE)
     moments: Any  # MOMENT: (courses, control steps)
-    starts: Array  # of the drone, as `fleet.DRONE`
+    starts: Array  # of the drone, as one lane of a `fleet` block
 
 
 def make_courses(scenarios: list[Scenario], interface: Interface, tracker: TrackerModel) -> Courses:
@@ -120,6 +121,7 @@ def _fill(facts: Any, scenario: Scenario, rig: RigErrors, model: Model) -> None:
     true = Box(camera.width / 2, camera.height / 2, 1, 1)
     facts["first_box"] = np.subtract(rig.first_box(true), (true.left, true.top, 0, 0))
     facts["size_m"], facts["outline"] = model.size_m, _outline(model)
+    facts["drone_half_m"] = scenario.airframe.half_size_m
 
 
 @lru_cache(maxsize=64)

@@ -19,7 +19,6 @@ from testbed.controllers.types import Mission, Vector
 from testbed.core.errors import CouldNotFinishError
 from testbed.core.geometry import Array, Quaternion, from_euler, nose_direction
 from testbed.flight import rotors
-from testbed.flight.body import HALF_SIZE_M
 from testbed.flight.compiled import arctan2, clamp, cos_sin, inlined, kernel
 from testbed.flight.drone import wind_share
 from testbed.flight.gimbal import gimbal_limits, slewed
@@ -31,22 +30,38 @@ LANES, HEARD_AGE = 16, 10
 WIDTHS = {
     "state": STATE_SIZE,
     "setpoints": cascade.SETPOINT_SIZE,
-    "gains": cascade.GAINS_SIZE,
     "memory": cascade.MEMORY_SIZE,
-    **{"motors": 4, "spin": 4, "wrench": 6, "wind": 3, "airframes": 4, "inertia": 3},
+    **{"wrench": 6, "wind": 3, "inertia": 3, "rest": 1},
     "gimbal": 8,  # pitch and yaw, the wanted ones, and its limits
     **{"command": 4, "limits": len(envelope.Limits._fields), "envelope": envelope.MEMORY_SIZE},
     "heard": HEARD_AGE + 1,  # position, velocity and attitude as in a state, but as late as the telemetry
 }
-BLOCK = np.dtype([(name, float, (width, LANES)) for name, width in WIDTHS.items()])
-DRONE = np.dtype([(name, float, (width,)) for name, width in WIDTHS.items()])  # one lane of a block
 # What is kept of each step for the delays: position, velocity and attitude as in a state, then the gimbal's attitude.
 PAST_GIMBAL, PAST_SIZE = 10, 14
 PAST = np.dtype([("rows", np.float32, (PAST_SIZE, LANES))])
-REST_M = HALF_SIZE_M[2]
 
 for _function in envelope.COMPILED:
     inlined(_function)
+
+
+def _widths(count: int) -> dict[str, int]:
+    sized = {"gains": cascade.MIXER + 8 * count, "airframes": rotors.ARMS + 3 * count, "motors": count, "spin": count}
+    return WIDTHS | sized
+
+
+def block_type(rotor_count: int) -> Any:
+    """Each number of rotors is compiled on its own, which lets the compiler unroll the loops over them."""
+    return np.dtype([(name, float, (width, LANES)) for name, width in _widths(rotor_count).items()])
+
+
+def _drone_type(rotor_count: int) -> Any:
+    """One lane of a block."""
+    return np.dtype([(name, float, (width,)) for name, width in _widths(rotor_count).items()])
+
+
+def rotors_in(drones: Array) -> int:
+    """`drones` has a row for each."""
+    return next(count for count in range(4, 9) if sum(_widths(count).values()) == drones.shape[1])
 
 
 def as_rows(blocks: Any) -> Array:
@@ -55,13 +70,15 @@ def as_rows(blocks: Any) -> Array:
 
 
 def on_the_ground(scenario: Scenario, mission: Mission, yaw: float) -> Array:
-    drone, follow, limits = np.zeros(1, DRONE), scenario.follow, gimbal_limits(scenario.camera)
+    airframe, follow, limits = scenario.airframe, scenario.follow, gimbal_limits(scenario.camera)
+    drone, rest_m = np.zeros(1, _drone_type(len(airframe.places))), airframe.half_size_m[2]
     pitch = -math.atan2(follow.height_m, follow.distance_m)
-    drone["state"][0, :10] = (*mission.home, -REST_M, 0, 0, 0, *from_euler(0, 0, yaw))
+    drone["state"][0, :10] = (*mission.home, -rest_m, 0, 0, 0, *from_euler(0, 0, yaw))
     drone["setpoints"] = np.nan
-    drone["setpoints"][0, : WANTED_YAW + 1] = (*mission.home, -REST_M, *[0] * 6, yaw)
-    drone["gains"] = cascade.gains_row(DEFAULTS | scenario.autopilot.parameters)
-    drone["airframes"], drone["inertia"] = rotors.airframe_row(scenario.airframe), scenario.airframe.inertia_kgm2
+    drone["setpoints"][0, : WANTED_YAW + 1] = (*mission.home, -rest_m, *[0] * 6, yaw)
+    drone["gains"] = cascade.gains_row(DEFAULTS | scenario.autopilot.parameters, airframe)
+    drone["airframes"], drone["inertia"] = rotors.airframe_row(airframe), airframe.inertia_kgm2
+    drone["rest"] = rest_m
     drone["gimbal"] = (clamp(pitch, *limits[:2]), yaw, pitch, yaw, *limits)
     drone["limits"] = envelope.limits_of(mission)
     return drone.view(float)
@@ -162,14 +179,14 @@ def blow(block: Any, i: int, wind: tuple[float, float, float]) -> None:
 def take_off(grounded: Array, heights_m: Array, winds: Array) -> Array:
     """The drones as a chase finds them. The autopilot has not quite learnt the wind by then, so the climb is flown."""
     order = np.arange(math.ceil(len(grounded) / LANES) * LANES) % len(grounded)
-    blocks = np.zeros(len(order) // LANES, BLOCK)
+    blocks = np.zeros(len(order) // LANES, block_type(rotors_in(grounded)))
     rows, hovering = as_rows(blocks), np.full((len(order), grounded.shape[1]), np.nan)
     rows[:] = grounded[order].reshape(len(blocks), LANES, -1).transpose(0, 2, 1)
     settled_at = np.full(len(order), math.inf)  # the step from which each may start its chase
     _climb(blocks, rows, np.zeros(1, PAST), heights_m[order], winds[order].astype(float), settled_at, hovering)
     if np.isnan(hovering[:, 0]).any():
         raise CouldNotFinishError("The drone cannot hold its take-off height. Check the airframe, gains and wind.")
-    hovering.view(DRONE)["setpoints"] = np.nan
+    hovering.view(_drone_type(rotors_in(grounded)))["setpoints"] = np.nan
     return hovering[: len(grounded)]
 
 
@@ -198,8 +215,8 @@ def _climb(
                 wanted[at, i], wanted[moving, i], wanted[pushing, i] = smoothed(
                     wanted[at, i], wanted[moving, i], wanted[pushing, i], speed, gains[G.MPC_ACC_HOR, i]
                 )
-                if state[2, i] > -REST_M:
-                    state[2, i], state[VELOCITY + 2, i] = -REST_M, 0.0
+                if state[2, i] > -block.rest[0, i]:
+                    state[2, i], state[VELOCITY + 2, i] = -block.rest[0, i], 0.0
                 blow(block, i, (winds[n, 0], winds[n, 1], winds[n, 2]))
             if not climbing:
                 break

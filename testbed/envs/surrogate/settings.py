@@ -22,13 +22,16 @@ ANY_VALUE = {
     "telemetry": """latency_ms position_noise_m velocity_noise_mps attitude_noise_deg clock_offset_ms clock_drift_ms
         stamp_jitter_ms delay_jitter_ms mount_error_deg mount_roll_deg mount_pitch_deg mount_yaw_deg focal_error
         attitude_lag_ms gimbal_report_hz height_drift_m first_box_slack""",
-    "airframe": "mass_kg inertia_kgm2 thrust_to_weight motor_lag_ms drag_per_s",
+    "airframe": "rotors arm_m yaw_torque_m size_m mass_kg inertia_kgm2 thrust_to_weight motor_lag_ms drag_per_s",
     "autopilot": "link parameters executable start instance",
 }
 SOME_VALUES = {"world.kind": ("town", "country", "park", "field", "highway"), "camera.gimbal_axes": (2, 3)}
 
 
 def refuse_unmodelled(scenarios: Iterable[Scenario]) -> None:
+    scenarios = list(scenarios)
+    if len({len(each.airframe.places) for each in scenarios}) > 1:
+        raise BadInputError("Follow-v0 needs the same number of rotors in all of its scenarios. Use testbed/Chase-v0.")
     if lacking := dict.fromkeys(name for each in scenarios for name in _unmodelled(each, "")):
         raise BadInputError(f"Follow-v0 cannot fly this scenario's {', '.join(lacking)}. Use testbed/Chase-v0.")
 

@@ -14,7 +14,6 @@ from testbed.core.geometry import Array, Quaternion, distortion, into_body, mult
 from testbed.envs.surrogate.courses import OUTLINE_POINTS, POSITION_ERROR, TILT_ERROR, VELOCITY_ERROR, WIND, Courses
 from testbed.envs.surrogate.fleet import LANES, PAST_GIMBAL, blow, fly, hear, put, quaternion, remember, send, vector
 from testbed.envs.surrogate.tracker_model import QUANTILES, TrackerModel
-from testbed.flight.body import HALF_SIZE_M
 from testbed.flight.compiled import arctan2, clamp, compile_as, cos_sin, inlined, kernel
 from testbed.flight.drone import STEP_US, WIND_EVERY_US
 from testbed.flight.rotors import ATTITUDE, POSITION, STEP_S, VELOCITY
@@ -57,7 +56,7 @@ def tracker_row(model: TrackerModel) -> Any:
 
 
 class Batch(NamedTuple):
-    blocks: Any  # `fleet.BLOCK`
+    blocks: Any  # of a `fleet.block_type`
     past: Any  # `fleet.PAST`: a ring of steps for each block
     episodes: Any
 
@@ -292,18 +291,18 @@ def _measure(course: Any, rows: Array, i: int, samples: Array, number: int, t_s:
     scale = 2 * course.focal_px * distortion(rig.k1, x * x + y * y)
     truth[IN_VIEW, n] = (seen[0] > 1e-6) & (abs(x) * scale <= rig.width) & (abs(y) * scale <= rig.height)
     truth[COLLIDED, n] = _collides(
-        size_m, position, quaternion(rows, ATTITUDE, i), offset, _between(samples, number, t_s, YAW)
+        course, position, quaternion(rows, ATTITUDE, i), offset, _between(samples, number, t_s, YAW)
     )
 
 
 @inlined
-def _collides(size_m: Array, position: Vector, attitude: Quaternion, offset: Vector, yaw: float) -> bool:
+def _collides(course: Any, position: Vector, attitude: Quaternion, offset: Vector, yaw: float) -> bool:
     """With the ground, or with the target at that offset and yaw. A flight that has diverged ends too."""
-    down = into_body(attitude, (0.0, 0.0, 1.0))
-    below_m = abs(down[0]) * HALF_SIZE_M[0] + abs(down[1]) * HALF_SIZE_M[1] + abs(down[2]) * HALF_SIZE_M[2]
+    size_m, half_m, down = course.size_m, course.drone_half_m, into_body(attitude, (0.0, 0.0, 1.0))
+    below_m = abs(down[0]) * half_m[0] + abs(down[1]) * half_m[1] + abs(down[2]) * half_m[2]
     hit = not position[2] + below_m < 0
     if abs(offset[2]) < size_m[2] / 2 + below_m:
         cos, sin = cos_sin(yaw)
         along_m, across_m = abs(offset[0] * cos + offset[1] * sin), abs(offset[1] * cos - offset[0] * sin)
-        hit |= along_m < size_m[0] / 2 + HALF_SIZE_M[0] and across_m < size_m[1] / 2 + HALF_SIZE_M[1]
+        hit |= along_m < size_m[0] / 2 + half_m[0] and across_m < size_m[1] / 2 + half_m[1]
     return hit
