@@ -30,8 +30,9 @@ def make_controller(spec: str, mission: Mission, options: Mapping[str, Any] | No
         if not any(each.name == name or each.kind is each.VAR_KEYWORD for each in accepted):
             advice = nearest(name, [each.name for each in accepted]) if accepted else "It takes none."
             raise BadInputError(f"The controller '{spec}' has no option '{name}'. {advice}")
-        if spec in BUILT_IN and (isinstance(value, bool | str) or not 0 <= value < 1000):
-            raise BadInputError(f"The option '{name}' of the controller '{spec}' should be a number from 0 to 1000.")
+        least = -1 if name == "sidestep" else 0
+        if spec in BUILT_IN and (isinstance(value, bool | str) or not least <= value < 1000):
+            raise BadInputError(f"The option '{name}' of '{spec}' should be a number from {least} to 1000.")
     try:
         controller: Controller = kind(mission, **(options or {}))
     except (BadInputError, CouldNotFinishError):

@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from testbed.controllers.envelope import Envelope
+from testbed.controllers.estimation.beneath import Beneath
 from testbed.controllers.estimation.corners import CornerFollower
 from testbed.controllers.estimation.estimator import Estimator
 from testbed.controllers.estimation.gimbal import GimbalPredictor
@@ -31,6 +32,9 @@ from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.types import Box, Image, Track, Tracker
 
 STEADIED_S = 1.5
+MISTIMED = (
+    0.05  # of the time between a gimbal's reports: its prediction may be that late, which passes for a stamp error
+)
 RESET_M, MOST_MPS2 = 3.0, 5.0  # a step in the position that no flying explains is a reset of the autopilot's estimate
 
 
@@ -57,8 +61,7 @@ class OnboardStack:
         self._first: Box | None = None
         self._cued_s: float | None = None
         self._steered_s: float | None = None
-        self._heard_s = math.inf
-        self._beneath_m: float | None = None
+        self._heard_s, self._beneath = math.inf, Beneath()
         self.reads_depth = reads_depth(controller) or not mission.target_flies  # one on the ground is ranged by it
         self.hand_to(controller)
 
@@ -94,7 +97,7 @@ class OnboardStack:
     def add_range(self, reading: RangeReading) -> None:
         self.estimator.ranging.range_finder, self._situation = reading, None
         if self._state and (point := self.estimator.ranging.beneath()) is not None:
-            self._beneath_m = float(point[2])
+            self._beneath.add(reading.t_s, float(point[2]))
 
     def cue(self, stamp_s: float) -> Cue:
         dt_s = None if self._cued_s is None else max(stamp_s - self._cued_s, 0.0)
@@ -116,7 +119,8 @@ class OnboardStack:
         if not self._compensate:
             sighting = replace(sighting, t_s=now_s)
         self.estimator.add_sighting(sighting, now_s)
-        self._sighting = Sighting(self.estimator.exposed_s(sighting.t_s), sighting.box, sighting.confidence)
+        box = None if self.estimator.deceived else sighting.box  # so that no controller chases it
+        self._sighting = Sighting(self.estimator.exposed_s(sighting.t_s), box, sighting.confidence)
         self._heard_s, self._situation = now_s, None
 
     def add_command(self, setpoint: Setpoint, now_s: float) -> None:
@@ -147,9 +151,13 @@ class OnboardStack:
     def steer(self, now: Situation) -> Setpoint:
         assert self._controller
         self._steered_s = now.t_s
-        if self._beneath_m is not None:
-            self._envelope.stand_on(self._beneath_m)
+        if (ground_m := self._beneath.down_m(now.t_s)) is not None:
+            self._envelope.stand_on(ground_m)
         return self._envelope.apply(ask(self._controller, self._name, now), now, now.t_s - self._heard_s)
+
+    def findings(self) -> dict[str, tuple[float, float]]:
+        """The rig's errors, each with its standard deviation."""
+        return self.estimator.calibration.findings(MISTIMED * self._gimbal.period_s)
 
     def breach(self) -> str:
         assert self._state

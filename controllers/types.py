@@ -97,6 +97,7 @@ class Flow:
     corners: list[tuple[float, float, float, float, float]]  # x and y then, x and y now, and the noise, in pixels
     # How much better the box's contents match where the box went than where the ground went, if those differ.
     carried: float | None = None
+    frozen: bool = False  # the two frames are the same picture
 
 
 @dataclass(frozen=True)

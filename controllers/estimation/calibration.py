@@ -59,11 +59,12 @@ class Calibration:
         self.errors, self.covariance = np.zeros(SIZE), np.diag(PRIOR**2)
         self._t_s: float | None = None
 
-    def findings(self) -> dict[str, tuple[float, float]]:
+    def findings(self, mistimed_s: float = 0.0) -> dict[str, tuple[float, float]]:
         """Each error with its standard deviation. Those of the camera are what was described less what is real."""
         described = self._mission.mount
         angles = np.degrees(np.subtract(to_euler(described), to_euler(multiply(described, self.mount_turn))))
         sigmas = np.sqrt(np.diag(self.covariance)) * (1000, 1000, *[math.degrees(1)] * 3, 100)
+        sigmas[STAMP] = math.hypot(sigmas[STAMP], 1000 * mistimed_s)
         values = (*(1000 * self.errors[:ROLL]).tolist(), *angles.tolist(), 100 * math.expm1(-self.errors[FOCAL]))
         return dict(zip(NAMES, zip(values, sigmas.tolist(), strict=True), strict=True))
 

@@ -18,6 +18,7 @@ WINDOW_PX, LEVELS, MARGIN_PX = (13, 13), 2, 6
 STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.02)
 WORST_MISFIT = 0.75  # what is left after matching, over the corner's contrast. Pure noise leaves about 1
 PATCH_PX, SEARCH_PX = 16, 3
+HOVER_M, HOVER_S = 0.5, 3.0
 LEAST_PARTING_PX = 5.0  # between the box and the ground that it was over, to tell which its contents went with
 
 
@@ -33,6 +34,7 @@ class CornerFollower:
     def __init__(self, camera: Intrinsics) -> None:
         self._camera = camera
         self._before: _Picture | None = None
+        self._earlier: _Picture | None = None
 
     def follow(self, image: Image, stamp_s: float, view: View, box: Box | None) -> Flow | None:
         """None for most pictures. No corner is chosen on the target, which is in `box`."""
@@ -46,14 +48,27 @@ class CornerFollower:
         if not before or not 0 < stamp_s - before.stamp_s <= LONGEST_S or before.grey.shape != grey.shape:
             return None
         if np.array_equal(before.grey, grey):  # a working camera has noise
-            return Flow(before.stamp_s, [], -1.0)
+            return Flow(before.stamp_s, [], frozen=True)
         # With the ground's own motion taken out, a corner keeps its shape and has only a little way to go.
-        motion, size = _ground_motion(before.view, view, self._camera, scale), grey.shape[::-1]
-        flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
-        steadied = cv2.warpPerspective(grey, motion, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        steadied, motion = self._steadied(before, now, scale)
         gain = cv2.mean(before.grey)[0] / max(cv2.mean(steadied)[0], 1.0)  # the exposure may have changed
         corners = _matches(before, cv2.convertScaleAbs(steadied, alpha=gain), motion) * scale + (0.5, 0.5, 0.5, 0.5, 0)
-        return Flow(before.stamp_s, corners.tolist(), _carried(before, now, steadied, motion))
+        carried, earlier = _carried(before, now, steadied, motion), self._earlier
+        if not (earlier and _hovered(earlier, now)):
+            self._earlier = now
+        elif carried is None and (carried := _carried(earlier, now, *self._steadied(earlier, now, scale))) is not None:
+            self._earlier = now  # a slow target needs longer to part from its ground, and a hover allows that
+        return Flow(before.stamp_s, corners.tolist(), carried)
+
+    def _steadied(self, before: _Picture, now: _Picture, scale: int) -> tuple[np.ndarray, Array]:
+        motion, size = _ground_motion(before.view, now.view, self._camera, scale), now.grey.shape[::-1]
+        flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
+        return cv2.warpPerspective(now.grey, motion, size, flags=flags, borderMode=cv2.BORDER_REPLICATE), motion
+
+
+def _hovered(before: _Picture, now: _Picture) -> bool:
+    near = math.dist(before.view.origin, now.view.origin) < HOVER_M
+    return near and before.box is not None and 0 < now.stamp_s - before.stamp_s < HOVER_S
 
 
 def _ground_motion(before: View, after: View, camera: Intrinsics, scale: int) -> Array:

@@ -52,7 +52,7 @@ class Estimator:
         self._fixes: deque[Fix] = deque(maxlen=256)
         self._believed_at_s = self._rejected_since_s = math.inf
         self._jerk = JERK * math.sqrt(mission.target_size_m / 2.5)  # larger things move faster
-        self._coasting = self._hidden = False
+        self._coasting = self._hidden = self._frozen = False
         self._manoeuvre_mps2 = 0.0
 
     def add_state(self, state: VehicleState) -> None:
@@ -67,6 +67,11 @@ class Estimator:
             mean = fix.belief.mean + np.outer((1, 0, 0), step)
             self._fixes[place] = replace(fix, belief=replace(fix.belief, mean=mean))
 
+    @property
+    def deceived(self) -> bool:
+        """The boxes are not of the target, or the camera has frozen."""
+        return self._calibrates and (self._plausibility.given_up or self._frozen)
+
     def exposed_s(self, stamp_s: float) -> float:
         """When a frame with that stamp was really exposed."""
         return stamp_s - float(self.calibration.errors[STAMP])
@@ -76,14 +81,15 @@ class Estimator:
         if (flow := sighting.flow) and self._calibrates:
             learn_from(flow, sighting.t_s, self._mission.camera.focal_px, self.calibration, self.ranging.ground)
             self._plausibility.add_contents(flow.carried)
-        t_s, box = self.exposed_s(sighting.t_s), sighting.box
+            self._frozen = flow.frozen
+        t_s, box = self.exposed_s(sighting.t_s), None if self._frozen else sighting.box
         doubt = 0.0 if math.isnan(sighting.confidence) else min(max(1 - sighting.confidence, 0), 1)
         if box is None:
             if self._rejected_since_s == math.inf and not self._coasting:
                 self._hidden = self._well_inside(t_s)
             self._rejected_since_s = math.inf
         elif self._believe(box, sighting.t_s, doubt):
-            self._believed_at_s, self._rejected_since_s = now_s, math.inf
+            self._believed_at_s, self._rejected_since_s = self._believed_at_s if self.deceived else now_s, math.inf
             self._coasting = self._hidden = False
             return
         else:

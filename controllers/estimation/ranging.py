@@ -26,6 +26,7 @@ MOVING_MPS = 0.8  # above which the target faces the way that it goes
 DEPTH_NOISE = 0.15  # of the target's size, whose middle is behind the surface that is read
 DEPTH_REACH = 0.3  # of the range: readings that are further than this from the estimate are of something else
 FEWEST_PIXELS, FEWEST_AGREEING = 4, 0.3
+SHORTEST_M = 0.3  # a range finder that reads less sees dirt or a leg
 TRAIL, ON_TRAIL_M = 64, 2.0
 FRESH_S, UNEVEN_M, OVER_SOMETHING = 0.4, 0.15, 0.2  # the last is the chance of a return from a roof, a tree or a car
 
@@ -70,7 +71,7 @@ class Ranging:
 
     def beneath(self) -> Array | None:
         """The point that the range finder last had a return from."""
-        if not (reading := self.range_finder) or not math.isfinite(reading.metres):
+        if not (reading := self.range_finder) or not SHORTEST_M < reading.metres < math.inf:
             return None
         pose = self._body.at(reading.t_s)
         return np.asarray(pose.position + to_matrix(pose.attitude)[:, 2] * reading.metres)

@@ -5,10 +5,12 @@ of its speed across that line too (`sidestep`): at 0 it trails like a trailer on
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from testbed.controllers.envelope import GRAVITY, HEIGHT_MARGIN_M, YAW_LAG_S, approach_mps, usual_floor_m
+from testbed.controllers.estimation.gimbal import LAG_S as GIMBAL_LAG_S
 from testbed.controllers.followers.plan import HeightPlan, LevelPlan, at_most
 from testbed.controllers.types import Mission, Setpoint, Situation, TargetEstimate
 from testbed.core.geometry import Array, to_euler, wrap
@@ -19,30 +21,40 @@ USUAL_OVER_S = 20.0  # the target's usual speed is its mean over this long
 # The gap to the target is kept above ROOM_M, or that share of the gap that was asked for. REACH is of its size.
 ROOM_M, ROOM_SHARE, REACH = 2.9, 0.75, 0.8
 ROOM_AHEAD_S, RETREAT_GAIN, SINK_MPS = 0.8, 0.7, 1.0
-GIMBAL_LAG_S = 0.06
-SWING = 1.15  # of the acceleration that the turning of the line of sight calls for
 BLIND_M, BLIND_BRAKING_MPS2 = 25.0, 5.0  # it stops this far beyond where it last saw the target
 COAST_AFTER_S, SEARCH_AFTER_S, HOLD_AFTER_S = 0.3, 4.0, 14.0
 SWEEP_RAD, SWEEP_PERIOD_S, RETRACED = 0.9, 6.0, 0.7
+
+
+class Gains(NamedTuple):
+    range_gain: float
+    speed_gain: float
+    catch_up_mps: float
+    headway_s: float
+    swing: float  # of the acceleration that the turning of the line of sight calls for
+
+
+# Every acceleration tilts a fixed camera, so it is flown more gently.
+FIXED, ON_A_GIMBAL = Gains(0.9, 1.65, 2.2, 0.18, 1.15), Gains(1.3, 1.9, 3.0, 0.1, 1.6)
 
 
 class Predictive:
     def __init__(
         self,
         mission: Mission,
-        range_gain: float = 0.9,
-        speed_gain: float = 1.65,
+        range_gain: float | None = None,
+        speed_gain: float | None = None,
         feed_forward: float = 0.9,
         sidestep: float = -0.15,
-        catch_up_mps: float = 2.2,
+        catch_up_mps: float | None = None,
         max_accel_mps2: float = 8.0,
         drag_per_s: float = 0.15,
         view_margin_deg: float = 8.0,
-        headway_s: float = 0.18,
+        headway_s: float | None = None,
     ) -> None:
-        self._mission, self._range_gain, self._speed_gain = mission, range_gain, speed_gain
-        self._catch_up = catch_up_mps
-        self._headway_s = headway_s
+        given, usual = (range_gain, speed_gain, catch_up_mps, headway_s, None), ON_A_GIMBAL if mission.gimbal else FIXED
+        self._mission = mission
+        self._gains = Gains(*(usual[place] if each is None else each for place, each in enumerate(given)))
         self._usual_mps = self._watched_s = self._lift_m = 0.0
         self._reach_m, self._above_m = REACH * mission.target_size_m, mission.height_m - mission.target_height_m
         asked_m = math.hypot(max(mission.distance_m - self._reach_m, 0.0), max(self._above_m, 0.0))
@@ -54,7 +66,7 @@ class Predictive:
         self._held: Setpoint | None = None
 
     def step(self, now: Situation) -> Setpoint:
-        mission, vehicle, target = self._mission, now.vehicle, now.target
+        mission, gains, vehicle, target = self._mission, self._gains, now.vehicle, now.target
         if (target.unseen_s > HOLD_AFTER_S or target.given_up) and self._held:
             self._plan.restart(vehicle)
             return self._held
@@ -81,13 +93,14 @@ class Predictive:
         error_m = range_m - mission.distance_m - self._headway_m(opening, now.dt_s)
         # Speed gained to catch up has to be shed again if the target brakes, so it is spent sparingly.
         beyond_m = math.copysign(max(0.0, abs(error_m) - mission.distance_m / 5), error_m)
-        closing = min(self._range_gain * error_m, self._catch_up) + FAR_GAIN * beyond_m
+        closing = min(gains.range_gain * error_m, gains.catch_up_mps) + FAR_GAIN * beyond_m
         nearing_mps = float(own @ ahead) - opening - float(acceleration @ ahead) * ROOM_AHEAD_S / 2
         lacking_m = self._make_room(range_m - max(nearing_mps, 0.0) * ROOM_AHEAD_S, now.dt_s)
         speed = opening + closing - RETREAT_GAIN * lacking_m
         # How the wanted velocity is changing, from the target's acceleration and the turning of the line of sight.
         along = (
-            self._feed_forward * float(acceleration @ ahead) + SWING * (crossing - float(own @ aside)) * bearing_rate
+            self._feed_forward * float(acceleration @ ahead)
+            + gains.swing * (crossing - float(own @ aside)) * bearing_rate
         )
         across = self._feed_forward * (self._sidestep * float(acceleration @ aside) + opening * bearing_rate)
         if target.unseen_s > COAST_AFTER_S:
@@ -98,7 +111,7 @@ class Predictive:
         forward = along * ahead + across * aside
         self._plan.watch(vehicle, now.dt_s)
 
-        asked = self._speed_gain * (wanted - self._plan.velocity) + forward
+        asked = gains.speed_gain * (wanted - self._plan.velocity) + forward
         allowed = at_most(asked, self._max_accel)
         if not (mission.gimbal or lacking_m):  # room comes before the view
             allowed = self._keep_in_view(allowed, ahead, aside, math.atan2(offset[2], range_m))
@@ -131,7 +144,7 @@ class Predictive:
         """A fixed camera limits braking, and a target that is faster than usual is the likelier to brake."""
         self._watched_s = min(self._watched_s + dt_s, USUAL_OVER_S)
         self._usual_mps += (speed_mps - self._usual_mps) * dt_s / self._watched_s
-        return self._headway_s * (speed_mps - self._usual_mps)
+        return self._gains.headway_s * (speed_mps - self._usual_mps)
 
     def _height(self, target: TargetEstimate, position: Array, trust: float, dt_s: float) -> tuple[float, float]:
         """The down to hold, and its rate. Behind a target that goes downhill, the drone's own ground is the nearer."""

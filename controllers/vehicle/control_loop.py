@@ -112,7 +112,7 @@ class ControlLoop:
 
     def findings(self) -> str:
         """What the flight has shown of the rig, in the terms of the next one's options."""
-        found, mission = self._stack.estimator.calibration.findings(), self._plan.mission
+        found, mission = self._stack.findings(), self._plan.mission
         (late_ms, sigma_ms), (error_deg, sigma_deg) = found["stamp_error_ms"], found["mount_pitch_deg"]
         pitch_deg = math.degrees(to_euler(mission.mount)[1]) - error_deg
         latency_ms = self._plan.camera_latency_s * 1000 + late_ms

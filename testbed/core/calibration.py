@@ -28,7 +28,19 @@ def read_calibration(path: Path) -> Intrinsics:
         stored = _entries(path.read_text(encoding="utf-8-sig"))
         if stored.get("distortionmodel", "") not in MODELS or stored.get("fisheyemodel"):
             raise ValueError("it is for a fisheye lens or another model than OpenCV's standard one (ROS's plumb_bob)")
+        stored |= dict(zip(("width", "height"), stored.get("cameraresolution", ()), strict=False))
         width, height, matrix, distortion = (_numbers(stored, what) for what in NAMES)
+        if len(distortion) == 4 and any(distortion) and not {"distortionmodel", "fisheyemodel"} & stored.keys():
+            raise ValueError(
+                "four distortion coefficients may be a fisheye's, which is not supported. "
+                "If they are k1, k2, p1 and p2, add a fifth that is 0"
+            )
+        region = dict(stored.get("roi") or {})
+        whole = (region.get("width", 0), region.get("height", 0)) in ((0, 0), (width[0], height[0]))
+        if max(stored.get("binningx", 0), stored.get("binningy", 0)) > 1 or not whole:
+            raise ValueError(
+                "it has binning or a region of interest. Calibrate the picture that the camera really sends"
+            )
         if len(matrix) != 9 or matrix[6:] != [0, 0, 1] or matrix[1] or matrix[3]:
             raise ValueError("its camera matrix is not fx 0 cx, 0 fy cy, 0 0 1")
         return calibrated(width[0], height[0], (matrix[0], matrix[4]), (matrix[2], matrix[5]), distortion)

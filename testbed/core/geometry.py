@@ -57,6 +57,13 @@ def into_body(q: Quaternion, v: tuple[float, float, float]) -> tuple[float, floa
     return v[0] + w * a + z * b - y * c, v[1] + w * b + x * c - z * a, v[2] + w * c + y * a - x * b
 
 
+def pitched_on(body: Quaternion, pitch: float) -> Quaternion:
+    """Turned about the body's own right axis, as far as makes it look that high in the world."""
+    forward, _, down = into_body(body, (0.0, 0.0, 1.0))
+    sine = min(max(math.sin(pitch) / max(math.hypot(forward, down), 1e-9), -1.0), 1.0)
+    return multiply(body, from_euler(0.0, math.asin(sine) + math.atan2(forward, down), 0.0))
+
+
 def nose_direction(q: Quaternion) -> tuple[float, float]:
     """The north and east parts of the forward axis."""
     w, x, y, z = q

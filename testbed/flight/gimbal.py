@@ -2,7 +2,7 @@
 
 import math
 
-from testbed.core.geometry import Quaternion, from_euler, into_body, multiply, wrap
+from testbed.core.geometry import Quaternion, from_euler, pitched_on, wrap
 from testbed.flight.compiled import clamp, inlined
 from testbed.flight.rotors import STEP_S
 from testbed.scenario.camera import CameraSettings
@@ -40,8 +40,4 @@ class Gimbal:
 
     @property
     def attitude(self) -> Quaternion:
-        if self._levels:
-            return from_euler(0.0, *self._pointing)
-        forward, _, down = into_body(self._body, (0.0, 0.0, 1.0))
-        sine = math.sin(self._pointing[0]) / max(math.hypot(forward, down), 1e-9)
-        return multiply(self._body, from_euler(0.0, math.asin(clamp(sine, -1, 1)) + math.atan2(forward, down), 0.0))
+        return from_euler(0.0, *self._pointing) if self._levels else pitched_on(self._body, self._pointing[0])

@@ -28,7 +28,10 @@ class Rig:
         true = dict(
             zip(("mount_roll_deg", "mount_pitch_deg", "mount_yaw_deg"), self._errors.mount_errors_deg, strict=True)
         )
-        true |= {"stamp_error_ms": 1000 * self.stamp_error_s(t_s), "readout_ms": self._camera.readout_ms}
+        # To a fixed camera, an attitude that lags more than PX4's does is the same as a stamp that is early.
+        lag_ms = self._errors.attitude_lag_ms - type(self._errors)().attitude_lag_ms
+        stamp_ms = 1000 * self.stamp_error_s(t_s) - (lag_ms if self._camera.mount == "fixed" else 0)
+        true |= {"stamp_error_ms": stamp_ms, "readout_ms": self._camera.readout_ms}
         true |= {"focal_error_percent": 100 * self._errors.focal_error}
         return {
             name: f"{value:.1f} ± {sigma:.1f}, and truly {true[name]:.1f}" for name, (value, sigma) in found.items()

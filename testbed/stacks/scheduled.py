@@ -158,7 +158,7 @@ class ScheduledStack:
         return self._onboard.situation(now_s)
 
     def rig_errors(self) -> dict[str, tuple[float, float]]:
-        return self._onboard.estimator.calibration.findings()
+        return self._onboard.findings()
 
     def account(self, info: RunInfo, folder: Path) -> None:
         if isinstance(self._compute_ms, str) and self._steps_ms:

@@ -110,9 +110,17 @@ def test_so_does_a_range_finder_without_pictures():
 def test_the_floor_is_above_the_ground_that_a_range_finder_sees():
     low = Chase(slope=0.3, finder=RangeFinder(40, 0.03))  # by now the drone is below home
     assert "floor" not in low.stack.steer(low.fly(6, pictures=False)).envelope
-    low.stack.add_range(RangeReading(low.t_s, 1.5))
-    held = low.stack.steer(low.stack.situation(low.t_s))
-    assert "floor" in held.envelope and held.velocity[2] < 0
+
+    def floored(*readings_m):
+        for metres in readings_m:
+            low.stack.add_range(RangeReading(low.t_s, metres))
+        return "floor" in low.stack.steer(low.stack.situation(low.t_s)).envelope
+
+    assert not floored(1.5, *[0.0] * 9)  # a stray return, and a dirty lens
+    assert floored(1.5, 1.5)
+    assert not floored(7, 7, 7, math.nan)  # a ditch, and then water
+    low.finder = None
+    assert "floor" in low.stack.steer(low.fly(6.7, pictures=False)).envelope
 
 
 def test_a_reset_of_the_autopilots_position_is_no_manoeuvre_of_the_target():
@@ -133,4 +141,5 @@ def test_a_box_that_stands_still_in_the_picture_of_a_moving_drone_is_given_up():
 
     chase = Chase()
     assert not chase.fly(4, frozen).target.given_up
-    assert chase.fly(6.5, frozen).target.given_up
+    now = chase.fly(6.5, frozen)
+    assert now.target.given_up and now.target.unseen_s > 0.5 and now.sighting.box is None

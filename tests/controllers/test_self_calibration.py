@@ -51,9 +51,11 @@ def test_the_mount_is_found_from_the_pictures(tmp_path):
     assert [estimated(run, f"mount_{name}_deg") for name in ("pitch", "yaw")] == pytest.approx((2.5, 2.5), abs=0.9)
 
 
-def test_a_gimbal_that_reports_five_times_a_second_is_predicted(tmp_path):
+@pytest.mark.parametrize("axes", [1, 3])
+def test_a_gimbal_that_reports_five_times_a_second_is_predicted(tmp_path, axes):
+    settings = {"duration_s": 12, "rig": "typical", "camera.gimbal_axes": axes}
     often, seldom = (
-        score(flown(tmp_path / str(rate_hz), "day_chase", duration_s=20, **{"telemetry.gimbal_report_hz": rate_hz}))
+        score(flown(tmp_path / str(rate_hz), "day_chase", **settings, **{"telemetry.gimbal_report_hz": rate_hz}))
         for rate_hz in (50, 5)
     )
     assert seldom["follow"]["following"] == 1
@@ -74,3 +76,10 @@ def test_a_box_that_creeps_to_the_horizon_stops_the_drone(tmp_path):
     places = flight[["north_m", "east_m"]].to_numpy()
     assert math.dist(places[200], places[-1]) < 60
     assert np.hypot(flight.north_mps, flight.east_mps).iloc[-100:].max() < 0.5 and flight.phase.iloc[-1] == "hold"
+
+
+def test_a_slow_walker_is_followed_again_after_the_camera_froze(tmp_path):
+    target = {"kind": "person", "speed_mps": 1, "route": [[0, 0], [100, 0]]}
+    faults = [{"kind": "camera_frozen", "at_s": 2, "lasts_s": 1.3}]
+    phases = flown(tmp_path, "person", "ossl", duration_s=5, target=target, faults=faults).flight.phase
+    assert phases[150] == "coast" and phases.iloc[-1] == "follow"

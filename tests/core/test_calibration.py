@@ -18,10 +18,11 @@ distortion_model: plumb_bob
 distortion_coefficients: {{rows: 1, cols: 5, data: {DISTORTION}}}
 """
 ECHOED = f"height: 720\nwidth: 1280\ndistortion_model: plumb_bob\nd: {DISTORTION}\nk: {MATRIX.ravel().tolist()}\n---\n"
+INTERACTIVE = f"cameraResolution: [1280, 720]\ncameraMatrix: {MATRIX.tolist()}\ndist_coeffs: {DISTORTION}\n"
 LENS = calibrated(1280, 720, (900, 910), (652.5, 349), DISTORTION)
 
 
-@pytest.mark.parametrize("text", [ROS, ECHOED, "\ufeff" + ROS.replace("\n", "\r\n")])
+@pytest.mark.parametrize("text", [ROS, ECHOED, INTERACTIVE, "\ufeff" + ROS.replace("\n", "\r\n")])
 def test_ross_files(tmp_path, text):
     (path := tmp_path / "camera.yaml").write_bytes(text.encode())
     assert read_calibration(path) == LENS
@@ -47,6 +48,9 @@ def test_opencvs_files(tmp_path, name):
         ("900.0", "0.0", "focal lengths"),
         ("-0.28, 0.09, ", "", "4, 5 or 8"),
         ("camera_name: front", "camera_name: [", "calibration"),
+        (ROS[ROS.index("distortion_model") :], "D: [-0.04, 0.006, -0.003, 0.0004]", "may be a fisheye's"),
+        ("camera_name: front", "binning_x: 2", "binning"),
+        ("camera_name: front", "roi: {x_offset: 320, width: 640, height: 360}", "region of interest"),
     ],
 )
 def test_an_unfit_file_is_refused_by_its_cause(tmp_path, old, new, problem):

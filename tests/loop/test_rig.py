@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from testbed.controllers.followers.predictive import Predictive
+from testbed.controllers.types import Setpoint
 from testbed.core.geometry import to_euler
 from testbed.loop.run import run_scenario
 from testbed.reports.metrics import score
@@ -50,7 +52,8 @@ def test_stamps_jitter_and_frames_keep_their_order():
     assert 0.55 < rig.first_box(true := Box(50, 60, 40, 20)).iou(true) < 0.85
 
 
-def test_the_record_holds_the_draw_and_the_height_drifts(tmp_path):
+def test_the_record_holds_the_draw_and_the_height_drifts(tmp_path, monkeypatch):
+    monkeypatch.setattr(Predictive, "step", lambda *_: Setpoint(frame="ned", down_m=-12))  # by the autopilot alone
     scenario = typical(duration_s=15, **{"telemetry.height_drift_m": 4, "telemetry.position_noise_m": 0})
     run = flown(scenario, tmp_path)
     assert float(run.info.parts["rig"]["focal_error"]) == rigged(scenario).telemetry.focal_error
