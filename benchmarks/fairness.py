@@ -1,6 +1,6 @@
 """Are the hard scenarios fair? A pilot that is given the truth flies each seed, and the scenario's own checks judge it.
 
-    python benchmarks/fairness.py [SCENARIO ...] [--seeds 1-20] [--set KEY=VALUE ...] [--out DIR]
+    python benchmarks/fairness.py [SCENARIO ...] [--seeds 1000-1019] [--set KEY=VALUE ...] [--out DIR]
 
 It knows the world, the target's future and where the drone really is. Its setpoints go through the envelope and the
 embedded autopilot, to the seed's airframe in the seed's wind. The envelope's floor is taken away, since it goes by an
@@ -77,19 +77,23 @@ def fly(name: str, seed: int, width: int, settings: list[str], folder: Path) -> 
     return score(load_run(folder))
 
 
+def seed_range(text: str) -> range:
+    first, _, last = text.partition("-")
+    return range(int(first), int(last or first) + 1)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("scenarios", nargs="*", default=HARD)
-    parser.add_argument("--seeds", default="1-20")
+    parser.add_argument("--seeds", type=seed_range, default="1000-1019")
     parser.add_argument("--set", action="append", default=[])
     parser.add_argument("--widths", type=int, nargs="+", default=WIDTHS)
     parser.add_argument("--out", type=Path, help="keeps the runs")
     asked = parser.parse_args()
-    first, _, last = asked.seeds.partition("-")
     print("scenario seed width", *SHOWN)
     for name in asked.scenarios:
         found = []
-        for seed in range(int(first), int(last or first) + 1):
+        for seed in asked.seeds:
             for width in asked.widths:
                 with TemporaryDirectory() as scratch:
                     metrics = fly(name, seed, width, asked.set, (asked.out or Path(scratch)) / f"{name}-{seed}-{width}")
