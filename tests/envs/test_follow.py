@@ -247,6 +247,7 @@ def test_a_reward_can_be_replaced(follow):
         ({"courses": 4096, "settings": {"duration_s": 3600}}, "GB"),
         ({"observation": "pixels"}, "Chase-v0"),
         ({"settings": {"world.relief_m": 30}}, "world.relief_m"),
+        ({"settings": {"world.kind": "forest"}}, "world.kind: forest"),
         ({"settings": {"depth": {}, "range_finder": {}}}, "depth, range_finder"),
         ({"settings": {"autopilot.backend": "px4"}}, "autopilot.backend: px4"),
         ({"settings": {"camera.gimbal_axes": 1}}, "gimbal_axes"),

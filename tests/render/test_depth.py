@@ -15,7 +15,7 @@ from testbed.world.build import build_world
 from testbed.world.scenery import CENTRE, COUNT, FAR, FIRST, LAYER, NEAR, RADIUS, SUNK_M, Layer
 
 LENS, FAR_M = Intrinsics.from_fov(160, 120, 87), 20.0
-WORLDS = [{"world.kind": "town"}, {"world.kind": "park", "world.relief_m": 40}]
+WORLDS = [{"world.kind": "city"}, {"world.kind": "park", "world.relief_m": 40}, {"world.kind": "forest"}]
 
 
 def views(settings, count):
