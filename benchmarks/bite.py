@@ -2,7 +2,7 @@
 
     python benchmarks/bite.py [SCENARIO ...] [--controllers ibvs predictive] [--seeds 1000-1019] [--set KEY=VALUE ...]
 
-A run is cut short once it has broken a check for good, and a count stops once it is known whether half of the seeds fail.
+A run is cut short once it has broken a check for good, and a count stops once it shows whether half of the seeds fail.
 """
 
 import argparse

@@ -120,7 +120,7 @@ class Collision:
 
     def sentence(self) -> str:
         north_m, east_m, up_m = (round(each, 1) + 0.0 for each in (self.north_m, self.east_m, -self.down_m))  # no -0.0
-        place = f"north {north_m:.1f} m, east {east_m:.1f} m, {up_m:.1f} m up"
+        place = f"north {north_m:.1f} m, east {east_m:.1f} m, {up_m:.1f} m above home"
         return f"The drone hit {self.what} at {self.t_s:.2f} s ({place})."
 
 

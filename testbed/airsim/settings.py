@@ -72,6 +72,7 @@ def world_key(scenario: Scenario) -> dict[str, Any]:
         "follow": scenario.follow.model_dump(include={"distance_m", "height_m"}),
     }
     key = {f"{section}.{name}": value for section, values in sections.items() for name, value in values.items()}
+    key["events"] = ", ".join(each.model_dump_json(exclude_none=True) for each in scenario.events) or "empty"
     if scenario.target.route:
         key["target.route"] = f"waypoints {zlib.crc32(json.dumps(scenario.target.route).encode()):08x}"
     return key

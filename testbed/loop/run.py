@@ -32,6 +32,8 @@ from testbed.stacks.local import ThisProcess, local_stack, onboard_for, tracker_
 from testbed.stacks.scheduled import Computer, ScheduledStack
 from testbed.stacks.seam import Stack
 from testbed.world.build import WORLD_VERSION
+from testbed.world.events import as_done
+from testbed.world.routes import TRAVELLED
 
 Watcher = Callable[[Simulation], None]
 HOLDING_MPS = 0.5
@@ -186,6 +188,7 @@ def _describe(scenario: Scenario, simulation: Simulation, facts: dict[str, dict[
     """`facts` is what the tracker and the controller say of themselves."""
     draw = {name: f"{value:g}" for values in drawn(scenario).values() for name, value in values.items()}
     camera, controller = scenario.camera, scenario.controller
+    travelled_m = simulation.world.cast.journeys[:, 0, TRAVELLED]
     parts = {
         "world": {"name": scenario.world.kind, "version": str(WORLD_VERSION)},
         "rig": {"name": scenario.rig} | draw,
@@ -216,7 +219,10 @@ def _describe(scenario: Scenario, simulation: Simulation, facts: dict[str, dict[
         safety=[name for name in scenario.all_checks() if name in SAFETY],
         command=_repeating_command(scenario, parts["controller"].get("policy")),
         parts=parts,
-        events=[{"t_s": fault.at_s, "text": f"fault: {fault.kind}"} for fault in scenario.faults],
+        events=[
+            *({"t_s": fault.at_s, "text": f"fault: {fault.kind}"} for fault in scenario.faults),
+            *({"t_s": t_s, "text": f"target: {text}"} for t_s, text in as_done(scenario.events, travelled_m)),
+        ],
         map=simulation.world.outlines(),
     )
 

@@ -51,7 +51,8 @@ class WorldSettings(Section):
     ] = ["straight"]
     """Where they go, in turn: `straight`, `corner`, `junction`, `stop`, `turn` (where it turns round) or `anywhere`."""
     cover_s: Annotated[tuple[HiddenTime, HiddenTime], BeforeValidator(as_pair), AfterValidator(in_order)] = (1.1, 1.6)
-    """How long each is made to hide the target for: one time, or the shortest and the longest. At most 8."""
+    """How long each is made to hide the target for: one time, or the shortest and the longest. At most 8. A
+    cover over a stop or a corner hides at least the whole of it."""
     corridor_width_m: Number = Field(36, ge=0, le=200)
     """Within this distance of the route, nothing is taller than `corridor_height_m`. At 0 nothing is cleared, which is
     the default in a `forest`, a `city` and a `campus`."""

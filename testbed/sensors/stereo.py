@@ -20,7 +20,7 @@ FADES_FROM = 0.8  # of the reach; from there more and more readings are lost
 
 def reach_m(settings: DepthSettings, light: Lighting) -> float:
     lit = min(max(math.log(light.on_ground / DARK) / math.log(BRIGHT / DARK), 0.0), 1.0)
-    darkest_m = min(settings.dark_range_m, settings.range_m)
+    darkest_m = min(max(settings.dark_range_m, settings.min_range_m), settings.range_m)
     return min(darkest_m + lit * (settings.range_m - darkest_m), light.sight_m)
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from testbed.core.errors import BadInputError
 from testbed.core.geometry import Array
 from testbed.scenario.schema import Scenario
+from testbed.scenario.world import UNCLEARED
 from testbed.world import props, roofs
 from testbed.world.actors import Cast
 from testbed.world.clearing import START_ROOM_M
@@ -81,7 +82,7 @@ def place_covers(site: Site, cast: Cast, scenario: Scenario, own_level: bool) ->
         hidden_s = site.rng.uniform(*settings.cover_s)
         if where == "anywhere":
             ideal_s = site.rng.uniform(FIRST_AT_S, scenario.duration_s)
-        plain = where == "straight" and hidden_s <= SHORT_S and settings.kind not in ("city", "campus")
+        plain = where == "straight" and hidden_s <= SHORT_S and settings.kind not in UNCLEARED
         usable = free & _places(site, chase, where)
         if plain:
             if scenario.events or scenario.target.behaviour == "dodge":  # its walls would stand in the way of a turn
@@ -278,7 +279,7 @@ def _grown(
 def _sight_lines(chase: _Chase, roofing: Roofing) -> Array:
     """Where the roof must be to hide the target's tail and its nose, shape (2, rows, 2).
 
-    That is from a drone that keeps its distance by the shortest way. From below the roof, it is over the target.
+    That is from a drone that keeps its distance by the shortest way.
     """
     follow, spots, yaw = chase.scenario.follow, chase.journey[:, :2], chase.journey[:, YAW]
     ahead = np.c_[np.cos(yaw), np.sin(yaw)]
@@ -287,10 +288,15 @@ def _sight_lines(chase: _Chase, roofing: Roofing) -> Array:
         drone = spot + (drone - spot) * follow.distance_m / max(abs(drone - spot), 1e-9)
         places.append((drone.real, drone.imag))
     roof_m = roofing.under_m + roofing.thick_m - chase.scenario.target.altitude_m
+    if follow.height_m <= roof_m:
+        raise BadInputError(
+            f"world.covers_per_min: a cover here is {roof_m:.1f} m above the target, so it would hide nothing from "
+            f"{follow.height_m:g} m up. Raise follow.height_m, or leave the covers out."
+        )
     crossings = []
     for way, up_m in ((-1, 0.0), (1, chase.size_m[2])):
         end = spots + way * chase.size_m[0] / 2 * ahead
-        share = (roof_m - up_m) / (follow.height_m - up_m) if follow.height_m > roof_m else 0.0
+        share = (roof_m - up_m) / (follow.height_m - up_m)
         crossings.append(end + share * (np.array(places) - end))
     return np.array(crossings)
 

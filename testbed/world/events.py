@@ -86,6 +86,14 @@ def with_dodges(plan: Plan, target: TargetSettings, rng: np.random.Generator, tu
     return plan
 
 
+def as_done(events: Sequence[Event], travelled_m: Array) -> Iterator[tuple[float, str]]:
+    """Times and words. Corners and the target's acceleration may keep a sprint far below the speed asked for."""
+    spelled = list(_spelled_out(in_time_order(events), len(travelled_m)))
+    for event, end in zip(spelled, [*(_sample(each.at_s) + 1 for each in spelled[1:]), None], strict=False):
+        top_mps = np.diff(travelled_m[_sample(event.at_s) : end]).max(initial=0) / SAMPLE_S
+        yield event.at_s, f"sprint, reaching {top_mps:.1f} m/s" if event.target == "sprint" else event.target
+
+
 def _sample(t_s: float) -> int:
     return round(t_s / SAMPLE_S)
 

@@ -15,6 +15,7 @@ from testbed.world.site import Site
 
 SODIUM, LED = (1.0, 0.68, 0.3), (0.85, 0.92, 1.0)
 LAMP_POOL_M = 17.0  # a lamp lights nothing beyond this
+STEEPEST_PARKING = 0.25
 
 
 def roadside(site: Site, every_m: float, aside_m: float, end_gap_m: float) -> tuple[Array, Array]:
@@ -58,6 +59,7 @@ def bushes() -> list[props.Prop]:
 
 def park_cars(site: Site, spots: Array, yaw: Array, share: float) -> None:
     keep = (site.rng.random(len(spots)) < share) & site.clear_of_route(spots, 3)
+    keep &= -site.built.ground.normals(spots)[:, 2] > math.cos(math.atan(STEEPEST_PARKING))
     spots, yaw = spots[keep], yaw[keep] + site.rng.normal(0, 0.02, keep.sum())
     paints = site.rng.choice(len(PAINTS), len(spots), p=PAINT_SHARES)
     for i, paint in enumerate(PAINTS):

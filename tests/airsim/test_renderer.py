@@ -191,6 +191,7 @@ def test_each_wrong_setup_is_refused_with_its_fix(serve):
     served = serve()
     for changes, error, words in (
         ({"world.kind": "park"}, BadInputError, "its world.kind is town"),
+        ({"events": [{"at_s": 1, "target": "stop"}]}, BadInputError, "its events is empty"),
         ({"camera.width": 200}, BadInputError, "is 160x120, and this scenario needs 200x120"),
         ({"renderer.airsim.camera": "nose"}, CouldNotFinishError, "renderer.airsim.camera"),
         ({"renderer.airsim.dialect": "colosseum"}, CouldNotFinishError, "not in the colosseum dialect"),

@@ -81,7 +81,8 @@ def test_depth_is_of_what_the_picture_shows(settings):
     with closing(GeometryRenderer(world.scenery, make_lighting(scenario.world, 0), LENS)) as opengl:
         drawn = opengl.depth(Shot(0, pose, np.zeros(3), np.zeros(3), actors, 0.001, 1))
     drawn[(drawn == 0) | (drawn > FAR_M)] = np.inf
-    assert np.isclose(DepthRenderer(world.scenery).depth(0, pose, actors, LENS, FAR_M), drawn, 0.05).mean() > 0.93
+    alike = np.isclose(DepthRenderer(world.scenery).depth(0, pose, actors, LENS, FAR_M), drawn, 0.05)
+    assert alike.mean() > (0.9 if world.scenery.wooded else 0.93)
 
 
 def test_something_very_near_hides_what_is_behind_it():

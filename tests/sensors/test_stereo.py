@@ -52,3 +52,11 @@ def test_it_reaches_less_far_in_the_dark():
         np.nanmax(read(ramp, light)) for light in ("noon", "overcast", "dusk", "night", "unlit")
     )
     assert 20 >= min(noon, overcast) > 19 > dusk > night > 6 >= unlit > 5.5
+
+
+def test_without_a_projector_it_reads_nothing_in_the_dark():
+    stereo = Stereo(
+        DepthSettings(dark_range_m=0), make_lighting(WorldSettings(light="unlit"), 0), np.random.default_rng(0)
+    )
+    assert stereo.reach_m > 0  # the renderer divides by it
+    assert np.isnan(stereo.read(wall(1))).all()

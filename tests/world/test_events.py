@@ -3,10 +3,12 @@ import pytest
 
 from testbed.core.errors import BadInputError
 from testbed.core.seeds import stream
+from testbed.scenario.events import Event
 from testbed.scenario.loading import load_scenario
 from testbed.world.actors import make_cast
+from testbed.world.events import as_done
 from testbed.world.roads import make_roads
-from testbed.world.routes import SAMPLE_S, YAW
+from testbed.world.routes import SAMPLE_S, TRAVELLED, YAW
 
 TIMES_S = np.arange(1200) * SAMPLE_S
 ROUTE = {"target.route": [[0, 0], [60, 0], [60, 50]]}
@@ -39,6 +41,13 @@ def test_a_sprint_is_half_as_fast_again_and_ends():
     journey = journey_of([(10, "sprint")], **{"target.turn_share": 0, "target.speed_mps": 6})
     assert speed_of(journey, 12, 16) == pytest.approx(9, abs=0.01)
     assert speed_of(journey, 17.1, 60).max() < 6.01
+
+
+def test_a_sprint_is_told_with_the_speed_that_it_reached():
+    journey = journey_of([(10, "sprint", 3, 30)], **{"target.turn_share": 0, "target.speed_mps": 6})
+    sprint, go = as_done([Event(at_s=10, target="sprint", lasts_s=3, speed_mps=30)], journey[:, TRAVELLED])
+    assert (sprint[0], go) == (10, (13, "go"))
+    assert float(sprint[1].split()[2]) == pytest.approx(6 + 3 * 2, abs=0.2)
 
 
 @pytest.mark.parametrize("name", ["day_chase", "person", "fast_motion", "drone_chase"])

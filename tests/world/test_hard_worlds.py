@@ -140,5 +140,7 @@ def test_the_runner_stops_and_turns_round_under_roofs(seed):
 def test_a_cover_with_no_place_to_go_is_refused():
     with pytest.raises(BadInputError, match="stops too seldom"):
         world_of("day_chase", world__covers_per_min=1, world__covers_at="stop")
+    with pytest.raises(BadInputError, match="would hide nothing from 2 m up"):
+        world_of("forest_trail", world__covers_per_min=1)
     with pytest.raises(BadInputError, match=r"world\.cover_s"):
         world_of("day_chase", world__cover_s=9)
