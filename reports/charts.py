@@ -17,6 +17,7 @@ from testbed.reports.pages import render
 PALETTE = ("#e08a00", "#2f86e0", "#14a075", "#cc66a8", "#d6503c", "#8672d9", "#7f8b99", "#56b4e9")
 DASHES = ("none", "7 4", "2 3")
 WIDTH, HEIGHT = 300, 190  # of the plotting area
+TRACE_WIDTH, TRACE_HEIGHT = 400, 150
 KEY_LETTERS = 42  # that fit on one line of the key
 
 
@@ -79,6 +80,31 @@ def point_chart(title: str, x_label: str, series: Sequence[Series]) -> Markup:
         marks = [(_scaled(axes, [x], [y]), _scaled(axes, [x, x], ends)) for x, y, *ends in each.points]
         drawn.append((each, " ".join(point for point, _ in marks), marks))
     return _draw(axes, drawn)
+
+
+def trace_chart(title: str, t_s: Floats, traces: Mapping[str, tuple[Floats, str, float]]) -> Markup:
+    """Quantities against time, each with its colour and width. The first sets the scale, up to a point."""
+    first, everything = next(iter(traces.values()))[0], np.concatenate([values for values, _, _ in traces.values()])
+    slack = max(float(np.ptp(first)), 0.1)  # a model that diverges must not flatten the rest
+    low, high = max(np.nanmin(everything), first.min() - slack), min(np.nanmax(everything), first.max() + slack)
+    across, up = _ticks(t_s[0], t_s[-1], 8), _ticks(low - slack / 20, high + slack / 20, 4)
+    ends_s, ends = (t_s[0], t_s[-1]), (up[0], up[-1])
+    x, stride = np.interp(t_s, ends_s, (0, TRACE_WIDTH)), 1 + len(t_s) // (2 * TRACE_WIDTH)
+    lines = [
+        (svg_points(x[::stride], np.interp(values[::stride], ends, (TRACE_HEIGHT, 0))), colour, width)
+        for values, colour, width in traces.values()
+    ]
+    columns = [(each, np.interp(each, ends_s, (0, TRACE_WIDTH))) for each in across if t_s[0] <= each <= t_s[-1]]
+    rows = [(each, np.interp(each, ends, (TRACE_HEIGHT, 0))) for each in up]
+    size = {"width": TRACE_WIDTH, "height": TRACE_HEIGHT}
+    return Markup(render("trace.html", title=title, lines=lines, columns=columns, rows=rows, **size))
+
+
+def _ticks(low: float, high: float, most: int) -> list[float]:
+    """Round numbers that reach past both ends."""
+    decade = 10 ** math.floor(math.log10((high - low) / most))
+    step = next(each * decade for each in (1, 2, 5, 10) if each * decade * most >= high - low)
+    return [number * step for number in range(math.floor(low / step), math.ceil(high / step) + 1)]
 
 
 def _scaled(axes: Axes, x: ArrayLike, shares: Sequence[float | None]) -> str:

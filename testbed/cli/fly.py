@@ -5,17 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
+from testbed.cli.options import number
 from testbed.cli.track import TRACKER_HELP, parse_options
 from testbed.core.errors import BadInputError
-
-
-def _number(low: float, high: float, text: str) -> Any:
-    def check(value: float | None) -> float | None:
-        if value is not None and not low <= value <= high:  # also refuses NaN, which min= and max= let through
-            raise typer.BadParameter(f"should be from {low:g} to {high:g}")
-        return value
-
-    return typer.Option(help=text, callback=check)
 
 
 def _flag(name: str, text: str) -> Any:
@@ -26,13 +18,13 @@ def fly(
     source: Annotated[str, typer.Argument(help="A camera's number, device or URL; csi://0; gst:PIPELINE; or a video.")],
     connect: Annotated[str, typer.Option(help="A MAVSDK address, such as serial:///dev/ttyTHS1:921600.")],
     calibration: Annotated[Path | None, typer.Option(help="The camera's calibration, from OpenCV or ROS.")] = None,
-    fov_deg: Annotated[float | None, _number(10, 130, "Without one: the horizontal field of view.")] = None,
+    fov_deg: Annotated[float | None, number(10, 130, "Without one: the horizontal field of view.")] = None,
     size: Annotated[
         str | None,
         typer.Option(metavar="WxH", help="With --fov-deg: the size that it holds for. A camera is set to it."),
     ] = None,
     fps: Annotated[int | None, typer.Option(min=10, max=240, help="The camera's rate. Default: its own.")] = None,
-    pitch_deg: Annotated[float | None, _number(-90, 30, "A fixed camera's pitch; negative looks down.")] = None,
+    pitch_deg: Annotated[float | None, number(-90, 30, "A fixed camera's pitch; negative looks down.")] = None,
     gimbal: Annotated[bool, _flag("--gimbal", "The camera is on a MAVLink gimbal.")] = False,
     gimbal_axes: Annotated[int, typer.Option(min=1, max=3, help="1 is pitch, 2 adds roll, and 3 adds yaw.")] = 3,
     box: Annotated[str | None, typer.Option(metavar="L,T,W,H", help="The target. Left out, you are asked.")] = None,
@@ -40,23 +32,23 @@ def fly(
     take_over: Annotated[bool, _flag("--take-over", "Switch a vehicle in flight to offboard mode.")] = False,
     take_off: Annotated[bool, _flag("--take-off", "Arm, climb to --height-m and take over.")] = False,
     no_pilot: Annotated[bool, _flag("--no-pilot", "For a simulated vehicle: do not ask for a pilot's sticks.")] = False,
-    distance_m: Annotated[float, _number(2, 150, "Wanted horizontal range to the target.")] = 15,
-    height_m: Annotated[float, _number(2, 120, "Wanted height above home.")] = 12,
-    max_speed_mps: Annotated[float, _number(0.5, 30, "Horizontal speed limit.")] = 5,
-    max_climb_mps: Annotated[float, _number(0.1, 10, "Climb limit.")] = 3,
-    max_descent_mps: Annotated[float, _number(0.1, 10, "Descent limit.")] = 1.5,
-    max_accel_mps2: Annotated[float, _number(0.5, 30, "Horizontal acceleration limit.")] = 9.81,
+    distance_m: Annotated[float, number(2, 150, "Wanted horizontal range to the target.")] = 15,
+    height_m: Annotated[float, number(2, 120, "Wanted height above home.")] = 12,
+    max_speed_mps: Annotated[float, number(0.5, 30, "Horizontal speed limit.")] = 5,
+    max_climb_mps: Annotated[float, number(0.1, 10, "Climb limit.")] = 3,
+    max_descent_mps: Annotated[float, number(0.1, 10, "Descent limit.")] = 1.5,
+    max_accel_mps2: Annotated[float, number(0.5, 30, "Horizontal acceleration limit.")] = 9.81,
     min_height_m: Annotated[
         float | None,
-        _number(-500, 500, "Floor above home, or a range finder's ground. Default: 2 m or --height-m / 2."),
+        number(-500, 500, "Floor above home, or a range finder's ground. Default: 2 m or --height-m / 2."),
     ] = None,
-    max_height_m: Annotated[float, _number(2, 500, "Ceiling above home.")] = 50,
-    max_radius_m: Annotated[float, _number(10, 10_000, "Fence around home.")] = 200,
-    target_height_m: Annotated[float, _number(0.1, 10, "The target's height. A person: 1.75.")] = 1.5,
-    target_size_m: Annotated[float, _number(0.1, 30, "The square root of the area it shows. A person: 0.95.")] = 2.7,
-    target_max_speed_mps: Annotated[float, _number(1, 100, "A box that goes faster is not it. A person: 12.")] = 60,
-    camera_latency_ms: Annotated[float, _number(0, 1000, "From the exposure until the picture arrives.")] = 60,
-    distortion_k1: Annotated[float, _number(-0.3, 0.3, "Radial distortion, as OpenCV defines it.")] = 0,
+    max_height_m: Annotated[float, number(2, 500, "Ceiling above home.")] = 50,
+    max_radius_m: Annotated[float, number(10, 10_000, "Fence around home.")] = 200,
+    target_height_m: Annotated[float, number(0.1, 10, "The target's height. A person: 1.75.")] = 1.5,
+    target_size_m: Annotated[float, number(0.1, 30, "The square root of the area it shows. A person: 0.95.")] = 2.7,
+    target_max_speed_mps: Annotated[float, number(1, 100, "A box that goes faster is not it. A person: 12.")] = 60,
+    camera_latency_ms: Annotated[float, number(0, 1000, "From the exposure until the picture arrives.")] = 60,
+    distortion_k1: Annotated[float, number(-0.3, 0.3, "Radial distortion, as OpenCV defines it.")] = 0,
     tracker: Annotated[str, typer.Option(help=TRACKER_HELP)] = "ossl",
     option: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A setting of the tracker.")] = None,
     controller: Annotated[str, typer.Option(help=TRACKER_HELP)] = "predictive",

@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,3 +14,13 @@ Executable = Annotated[
 Resume = Annotated[
     bool, typer.Option("--resume", help="Keep the results in --out: your word that nothing they depend on has changed.")
 ]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")]
+
+
+def number(low: float, high: float, text: str) -> Any:
+    def check(value: float | None) -> float | None:
+        if value is not None and not low <= value <= high:  # also refuses NaN, which min= and max= let through
+            raise typer.BadParameter(f"should be from {low:g} to {high:g}")
+        return value
+
+    return typer.Option(help=text, callback=check)

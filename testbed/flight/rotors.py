@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from testbed.core.geometry import Array, multiply
+from testbed.core.geometry import Array, into_body, multiply
 from testbed.flight.compiled import batched, inlined
 from testbed.scenario.airframe import AirframeSettings
 from testbed.scenario.schema import PHYSICS_HZ
@@ -14,7 +14,7 @@ STEP_S = 1 / PHYSICS_HZ
 # A vehicle's state is one row: NED position and velocity, attitude (w, x, y, z), and body rates.
 POSITION, VELOCITY, ATTITUDE, RATES, STATE_SIZE = 0, 3, 6, 10, 13
 # The columns of an airframe's row. From ARMS on, each rotor has three: its torque about each axis for a newton.
-MASS, FULL_THRUST, MOTOR_BLEND, DRAG, ARMS = range(5)
+MASS, FULL_THRUST, MOTOR_BLEND, DRAG, FLAPPING, ARMS = range(6)
 
 Vector = tuple[float, float, float]
 
@@ -23,7 +23,9 @@ def airframe_row(settings: AirframeSettings) -> Array:
     arms = settings.effectiveness[:3].T
     full_thrust = settings.thrust_to_weight * settings.mass_kg * GRAVITY / len(arms)
     blend = -math.expm1(-STEP_S * 1000 / settings.motor_lag_ms)
-    return np.array((settings.mass_kg, full_thrust, blend, settings.drag_per_s, *arms.flat))
+    return np.array(
+        (settings.mass_kg, full_thrust, blend, settings.drag_per_s, settings.flapping_nm_per_mps, *arms.flat)
+    )
 
 
 @inlined
@@ -47,7 +49,11 @@ def step_rotors(state: Array, commands: Array, wind: Array, airframes: Array, sp
             roll += airframes[i, ARMS + 3 * rotor] * thrust
             pitch += airframes[i, ARMS + 3 * rotor + 1] * thrust
             yaw += airframes[i, ARMS + 3 * rotor + 2] * thrust
-        down = down_axis(state[i, ATTITUDE], state[i, ATTITUDE + 1], state[i, ATTITUDE + 2], state[i, ATTITUDE + 3])
+        w, x, y, z = state[i, ATTITUDE], state[i, ATTITUDE + 1], state[i, ATTITUDE + 2], state[i, ATTITUDE + 3]
+        north, east = state[i, VELOCITY] - wind[i, 0], state[i, VELOCITY + 1] - wind[i, 1]
+        forward, right, _ = into_body((w, x, y, z), (north, east, state[i, VELOCITY + 2] - wind[i, 2]))
+        roll, pitch = roll - airframes[i, FLAPPING] * right, pitch + airframes[i, FLAPPING] * forward
+        down = down_axis(w, x, y, z)
         drag = airframes[i, DRAG] * airframes[i, MASS]
         for axis in range(3):
             wrench[i, axis] = drag * (wind[i, axis] - state[i, VELOCITY + axis]) - total * down[axis]

@@ -63,6 +63,8 @@ class AirframeSettings(Section):
     """Time constant of a rotor's thrust."""
     drag_per_s: Number = Field(0.15, ge=0, le=2)
     """Deceleration for each m/s of air speed."""
+    flapping_nm_per_mps: Number = Field(0, ge=-20, le=20)
+    """Torque that tips the body away from the air that meets it, for each m/s, as flapping rotors do."""
 
     @property
     def places(self) -> tuple[Rotor, ...]:

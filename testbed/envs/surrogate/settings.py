@@ -22,7 +22,8 @@ ANY_VALUE = {
     "telemetry": """latency_ms position_noise_m velocity_noise_mps attitude_noise_deg clock_offset_ms clock_drift_ms
         stamp_jitter_ms delay_jitter_ms mount_error_deg mount_roll_deg mount_pitch_deg mount_yaw_deg focal_error
         attitude_lag_ms gimbal_report_hz height_drift_m first_box_slack""",
-    "airframe": "rotors arm_m yaw_torque_m size_m mass_kg inertia_kgm2 thrust_to_weight motor_lag_ms drag_per_s",
+    "airframe": """rotors arm_m yaw_torque_m size_m mass_kg inertia_kgm2 thrust_to_weight motor_lag_ms drag_per_s
+        flapping_nm_per_mps""",
     "autopilot": "link parameters executable start instance",
 }
 SOME_VALUES = {"world.kind": ("town", "country", "park", "field", "highway"), "camera.gimbal_axes": (2, 3)}
