@@ -1,6 +1,7 @@
 """The settings that the surrogate can fly. One that is not listed has to keep its default, so a new one is refused."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 from testbed.core.errors import BadInputError
 from testbed.scenario.fields import Section
@@ -9,9 +10,9 @@ from testbed.scenario.schema import Scenario
 # By section: those that it models, and those that only change the picture, the scenery beside the route or the verdict.
 ANY_VALUE = {
     "": "name description seed duration_s rig rig_scale renderer checks",
-    "world": "light weather traffic size_m unlit_share covers_per_min corridor_width_m corridor_height_m",
+    "world": "light weather traffic size_m unlit_share covers_per_min corridor_height_m",
     "world.wind": "speed_mps from_deg gust_mps",
-    "target": """kind look model model_forward model_up route behaviour speed_mps accel_mps2 brake_mps2 corner_mps2
+    "target": """kind look model model_forward model_up behaviour speed_mps accel_mps2 brake_mps2 corner_mps2
         turn_share lookalikes lookalikes_differ altitude_m""",
     "camera": """width height fps fov_deg mount pitch_deg gimbal_pitch_deg gimbal_yaw_deg gimbal_rate_dps latency_ms
         max_exposure_ms max_gain readout_ms distortion_k1 vibration_deg drop_share""",
@@ -26,7 +27,13 @@ ANY_VALUE = {
         flapping_nm_per_mps""",
     "autopilot": "link parameters executable start instance",
 }
-SOME_VALUES = {"world.kind": ("town", "country", "park", "field", "highway"), "camera.gimbal_axes": (2, 3)}
+NARROWEST_CORRIDOR_M = 10  # in a narrower one the drone flies among the scenery
+SOME_VALUES: dict[str, Callable[[Any], bool]] = {  # each is asked of the setting's section
+    "world.kind": lambda world: world.kind in ("town", "country", "park", "field", "highway"),
+    "world.corridor_width_m": lambda world: world.corridor_width_m >= NARROWEST_CORRIDOR_M,
+    "target.route": lambda target: not target.route_has_heights,
+    "camera.gimbal_axes": lambda camera: camera.gimbal_axes > 1,
+}
 
 
 def refuse_unmodelled(scenarios: Iterable[Scenario]) -> None:
@@ -41,7 +48,7 @@ def _unmodelled(section: Section, path: str) -> Iterator[str]:
     free = ANY_VALUE.get(path, "").split()
     for name, value in section:
         key, default = f"{path}.{name}".lstrip("."), type(section).model_fields[name].default
-        if name in free or value in SOME_VALUES.get(key, (default,)):
+        if name in free or value == default or (key in SOME_VALUES and SOME_VALUES[key](section)):
             continue
         if isinstance(value, Section) and isinstance(default, Section):
             yield from _unmodelled(value, key)
