@@ -124,7 +124,8 @@ class Policy:
             return self._setpoint
         self._due_s = max(self._due_s, now.t_s - half_tick_s) + 1 / self.interface.control_hz
         track = self._translator.observe(now)
-        if self._translator.blind(now.t_s):  # episodes end before this, so nothing says what the network would do
+        # Episodes end before it is blind for so long, so nothing says what the network would do.
+        if self._translator.blind(now.t_s) or now.target.given_up:
             self._setpoint = Setpoint(phase="hold")
             return self._setpoint
         (action,) = self._session.run(None, {self._input: track[None]})
