@@ -19,8 +19,9 @@ from testbed.scenario.schema import Scenario
 from testbed.sensors.rig import Rig
 
 HALF_FOUND_S = 1.2
-SCATTER = (0.0012, *[math.radians(0.4)] * 3)  # that stays, in the stamp's error and in the mount's three angles
-EARLY_SCATTER, SETTLES_S = 4.0, 3.0  # at first there is this many times more
+STAMP_SCATTER_S = {"fixed": 0.0015, "gimbal": 0.006}  # a gimbal turns too smoothly to show more
+MOUNT_SCATTER = math.radians(0.33)
+EARLY_SCATTER, SETTLES_S = 5.0, 6.0  # at first the mount's is this many times more
 SCATTER_PERIODS_S = (8.0, 60.0)
 EVERY_S = 0.25
 
@@ -48,8 +49,10 @@ def findings(scenario: Scenario, mission: Mission, has_pictures: bool, times_s: 
     turn, skew_s = turn_between(mission.mount, real_mount(scenario)), attitude_skew_s(scenario)
     errors = np.array([(rig.stamp_error_s(t_s) - skew_s, *turn) for t_s in knots_s.tolist()])
     if has_pictures:
-        scatter = Wander(SCATTER, SCATTER_PERIODS_S, stream(scenario.seed, "calibration")).sampled(knots_s)
-        errors += scatter * (1 + EARLY_SCATTER * np.exp(-knots_s / SETTLES_S))[:, None]
+        sigmas = STAMP_SCATTER_S[scenario.camera.mount], *[MOUNT_SCATTER] * 3
+        scatter = Wander(sigmas, SCATTER_PERIODS_S, stream(scenario.seed, "calibration")).sampled(knots_s)
+        scatter[:, 1:] *= 1 + EARLY_SCATTER * np.exp(-knots_s / SETTLES_S)[:, None]
+        errors += scatter
     told = np.array((has_pictures or not mission.gimbal, *[has_pictures] * 3)) & scenario.controller.compensate
     found = errors * told * (knots_s**2 / (knots_s**2 + HALF_FOUND_S**2))[:, None]
     stamp_error_s, x, y, z = (np.interp(times_s, knots_s, each) for each in found.T)
