@@ -16,7 +16,15 @@ from testbed.loop.simulation import Simulation
 from testbed.reports.video import draw_boxes
 from testbed.scenario.loading import load_scenario, shipped
 
-STILL_AT_S = {"night_chase": 10, "occlusion": 14.6, "viewpoint": 15, "fog": 5.5, "hill_climb": 30, "street_canyon": 8}
+STILL_AT_S = {
+    "night_chase": 10,
+    "occlusion": 14.6,
+    "viewpoint": 15,
+    "fog": 5.5,
+    "hill_climb": 30,
+    "street_canyon": 8,
+    "forest_trail": 4,
+}
 CLIPS = (("night_chase", 8.5), ("occlusion", 5), ("hill_climb", 28), ("forest_trail", 2))
 
 

@@ -11,15 +11,15 @@ from testbed.world.props import COVERS, TREE
 from testbed.world.scenery import Scenery
 from testbed.world.site import rectangle
 
-MAPPED_M = 100.0  # the map has the trees this far beyond the flight
+MAPPED_M = 100.0  # the map has the trees this far beyond a square around the flight
 CONTOUR_CELLS, MOST_CONTOURS = 400, 32
 
 
 def outlines(roads: list[Array], scenery: Scenery, visited: Array) -> dict[str, list[list[list[float]]]]:
     """In the form of `RunInfo.map`. Trees and contours are many, so only those around the visited spots are given."""
     boxes, names, ground = scenery.obstacles, np.array(scenery.names, str), scenery.ground
-    low, high = visited.min(0), visited.max(0)
-    near = ((boxes[:, :2] > low - MAPPED_M) & (boxes[:, :2] < high + MAPPED_M)).all(1)
+    middle, across_m = (visited.min(0) + visited.max(0)) / 2, float(np.ptp(visited, axis=0).max())
+    near = np.abs(boxes[:, :2] - middle).max(1) < 0.6 * across_m + MAPPED_M
     shapes = {
         "roads": [np.r_[line[:-1:3], line[-1:]] for line in roads],
         "buildings": scenery.outlines,
@@ -28,7 +28,7 @@ def outlines(roads: list[Array], scenery: Scenery, visited: Array) -> dict[str, 
     }
     if not ground.flat:
         shapes = {name: [np.c_[line, ground.down_m(line)] for line in lines] for name, lines in shapes.items()}
-        shapes["contours"] = contours(ground, (low + high) / 2, 1.25 * float((high - low).max()) + 50)
+        shapes["contours"] = contours(ground, middle, 1.25 * across_m + 50)
     return {name: [line.round(1).tolist() for line in lines] for name, lines in shapes.items()}
 
 
