@@ -23,9 +23,10 @@ AMONG_HILLS_PER_M, HILLS_LAST_M = 0.08, 150.0  # where the ground has sloped, a 
 SCALE_NOISE, SHAPE_NOISE, SHAPE_WANDER = 0.25, np.array((0.45, 0.2, 0.15)), 0.012
 TAILS, TAILS_PEAK = 4.0, 0.375  # Student's t for every error: its degrees of freedom, and its density at 0
 FIT_NOISE_M, FIT_SLOPE_NOISE = 0.15, 0.012  # that last from one pair of pictures to the next
+SCATTER_LEARNING, USUAL_DIFFERENCE, MOST_SCATTER = 0.1, 0.38, 3.0
 NEAR_M = 6.0
 RAISED_M = 1.5  # the usual height of what stands on the ground
-MOST_RAISED, RAISED_CORNERS, SLOPE_CORNERS = 0.95, 20.0, 12.0
+MOST_RAISED, RAISED_CORNERS, SLOPE_CORNERS = 0.95, 12.0, 12.0
 
 
 class Ground:
@@ -39,6 +40,7 @@ class Ground:
         self.shares = np.array((1 - HILLY_AT_FIRST, HILLY_AT_FIRST))
         self.corrected_m = 0.0  # the sum of all that measurements have added to the plane's down
         self.hilliness = 0.0  # from 0 to 1: how surely the ground has sloped of late
+        self._last_fit, self._differs = (0.0, 1.0), USUAL_DIFFERENCE
         self._t_s: float | None = None
         self._blend()
 
@@ -122,14 +124,22 @@ class Ground:
         offset = -np.linalg.solve(slopes, covariance[SLOPE, 0])  # where the height is best known, whatever the slope
         down_m = before.down_m + change[0] + offset @ (before.slope + change[SLOPE])
         noise_m = math.sqrt(covariance[0, 0] + offset @ covariance[SLOPE, 0] + FIT_NOISE_M**2)
-        self.add_point(
-            np.append(before.place + offset, down_m), noise_m, MOST_RAISED * math.exp(-corners / RAISED_CORNERS)
-        )
+        point = np.append(before.place + offset, down_m)
+        scatter = self._scatter(before.height_m(point), noise_m)
+        self.add_point(point, scatter * noise_m, MOST_RAISED * math.exp(-corners / RAISED_CORNERS))
         variances, ways = np.linalg.eigh(slopes)
         for variance, way in zip(variances, ways.T, strict=True):
             if corners > SLOPE_CORNERS and variance < USUAL_SLOPE**2:
                 surprise = way @ (before.slope + change[SLOPE] - self.plane.slope)
-                self.measure(np.array((0, *way, 0, 0, 0)), surprise, math.sqrt(2 * variance + FIT_SLOPE_NOISE**2), 0.4)
+                noise = scatter * math.sqrt(2 * variance + FIT_SLOPE_NOISE**2)
+                self.measure(np.array((0, *way, 0, 0, 0)), surprise, noise, 0.4)
+
+    def _scatter(self, height_m: float, noise_m: float) -> float:
+        """How many times noisier the fits are than they claim, judged by how each differs from the last."""
+        (last_m, last_noise_m), self._last_fit = self._last_fit, (height_m, noise_m)
+        differs = min(abs(height_m - last_m) / math.hypot(noise_m, last_noise_m), MOST_SCATTER)
+        self._differs += SCATTER_LEARNING * (differs - self._differs)
+        return max(self._differs / USUAL_DIFFERENCE, 1.0)
 
     def add_point(self, point: Array, noise_m: float, raised: float) -> None:
         """One that is far from the target says little of whether the ground is level there, and says it many times."""
