@@ -27,6 +27,8 @@ CUT_NOISE = 8.0  # times as much, for a box that the picture's edge cuts
 USUAL_SHORTFALL, PART_NOISE = 0.88, 1.5
 CENTRE_SLACK = 0.08  # of its size: a tracker's box can slide this far over the target and still be on it
 TIMING_NOISE_S = 0.01  # of a time stamp, which matters while the camera turns
+# What is left of the rig's errors turns a fixed camera's rocking into motion of the target, which rocks it the more.
+ROCKING_NOISE_S, ROCKING_LASTS_S = 0.018, 1.5
 ANCHOR = 0.85  # how much of the filter's disagreement with the last box is added back to the box that is predicted
 SIZE_NOISE = {True: 0.2, False: 0.5}  # of the range, flying or not
 JERK = 4.2  # for a car: how fast its acceleration wanders, in m/s^2 a root second
@@ -51,9 +53,11 @@ class Estimator:
         self._plausibility = Plausibility(mission.target_max_speed_mps)
         self._fixes: deque[Fix] = deque(maxlen=256)
         self._believed_at_s = self._rejected_since_s = math.inf
-        self._jerk = JERK * math.sqrt(mission.target_size_m / 2.5)  # larger things move faster
+        # Larger things move faster. A small one is followed from near by, where a fixed camera rocks the most easily.
+        size = mission.target_size_m / 2.5
+        self._jerk = JERK * math.sqrt(size if mission.gimbal else size * min(size, 1.0))
         self._coasting = self._hidden = self._frozen = False
-        self._manoeuvre_mps2 = 0.0
+        self._manoeuvre_mps2 = self._rocking2 = 0.0  # the second is the mean square of the camera's rate of pitch
 
     def add_state(self, state: VehicleState) -> None:
         self._poses.add(state)
@@ -121,6 +125,9 @@ class Estimator:
             prior = advance(replace(last.belief, mean=last.belief.mean + moved), t_s, self._jerk)
         else:
             prior, last = start(t_s, place, len(errors)), None
+        if last and not mission.gimbal:
+            share = -math.expm1(-abs(t_s - last.belief.t_s) / ROCKING_LASTS_S)
+            self._rocking2 += share * (float(rays.turn_rate @ rays.axes[:, 1]) ** 2 - self._rocking2)
         correction = self._correct(prior, box, rays, look, (1 + DOUBT_NOISE * doubt) * (CUT_NOISE if cut else 1))
         belief, near = correction.belief, correction.distance <= GATE
         speed_mps, range_m = math.hypot(*belief.mean[1, :2]), float(look.ray @ (belief.position - look.origin))
@@ -151,7 +158,8 @@ class Estimator:
         missing = (
             0.0 if flies else max(USUAL_SHORTFALL - depth_m / look.by_size_m, 0.0) * PART_NOISE * size_px / focal_px
         )
-        sideways_m = math.hypot(noise, missing, math.hypot(*rays.turn_rate) * TIMING_NOISE_S) * depth_m
+        turning = math.hypot(*rays.turn_rate) * TIMING_NOISE_S, math.sqrt(self._rocking2) * ROCKING_NOISE_S
+        sideways_m = math.hypot(noise, missing, *turning) * depth_m
         (north, east, down), plane = ray.tolist(), self.ranging.ground.plane
         bearing, level = math.atan2(east, north), math.hypot(north, east)
         cos, sin = math.cos(bearing), math.sin(bearing)
