@@ -138,7 +138,10 @@ def final_loss_s(run: Run, sight: Sight) -> float:
 
 
 def switches(run: Run, sight: Sight) -> int:
-    """How often the box settled on another actor. It has to come back to the target before it can do so again."""
+    """How often the box settled on another actor. It has to come back to the target before it can do so again.
+
+    Frames without a box are passed over, since a tracker that is on the wrong one often flickers.
+    """
     rows = run.planned_frames
     other_iou = padded(run.frames["other_iou"], rows, np.nan)[latest(padded(run.frames["tracked"], rows, False))]
     astray = sight.answered & (other_iou > ON_ANOTHER_IOU) & ~(sight.errors.iou >= other_iou)
@@ -146,7 +149,7 @@ def switches(run: Run, sight: Sight) -> int:
     settled = sorted(
         (start, on_another)
         for on_another, marked in ((True, astray), (False, sight.on_target & ~astray))
-        for start, stop in spans(marked)
+        for start, stop in spans(marked[sight.answered])
         if stop - start >= long_enough
     )
     return len(spans(np.array([on_another for _, on_another in settled], bool)))

@@ -61,6 +61,10 @@ class Memory:
         lower, higher = sorted((self.now.odds(sighting), self.trusted.odds(sighting)))
         return (lower + 2 * higher) / 3
 
+    def score(self, sighting: Match) -> float:
+        """The kindest of the filters' scores."""
+        return max(known.score(sighting) for known in (self.now, self.trusted, self.earlier[0]))
+
     def note(self, distractor: Match) -> None:
         """The filter will learn the two that are most like the target."""
         self._distractors = sorted([*self._distractors, distractor], key=lambda each: each.evidence)[-2:]

@@ -62,6 +62,8 @@ class Pursuit:
             image, hint and replace(hint, box=self._framing.for_network(hint.box)), dt_s
         )
         box = self._framing.for_user(box)
+        if self._review and self._expectation.trust is not CALLERS_HINT:
+            confidence = min(confidence, self._review.most_confidence)
         return Track(_clipped(box, image) if visible else box, confidence, visible)
 
     def _step(self, image: Image, hint: Hint | None, dt_s: float) -> _Outcome:

@@ -44,7 +44,8 @@ class Match:
 
     @cached_property
     def look(self) -> np.ndarray:
-        return describe_look(self.response.crop, self.response.window.to_crop(self.box))
+        response = self.response
+        return describe_look(response.crop, response.maps.features[0], response.window.to_crop(self.box))
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,11 @@ from testbed.tracker.trails import KNOWN_COST, Trail, Trails
 from testbed.tracker.types import Box, Image
 
 RECOGNISED = 0.55  # the trusted filter's score for the followed one that ends the review
+UNFAMILIAR, OFTEN_RIGHT = 0.2, 0.8  # below this score, one that was claimed after a loss proved right so often
 SHORTEST_S, LONGEST_S, LONGEST_UNBROKEN_S = 3.0, 30.0, 6.0
-LEAD, PLAUSIBLE = 1.0, 0.3  # log-odds: by which a rival must beat the followed one, and that it must reach by itself
+LEAD, PLAUSIBLE = 0.7, 0.3  # log-odds: by which a rival must beat the followed one, and that it must reach by itself
 UNBROKEN = 1.5  # what both must be higher by, if the followed one was never lost
-URGENCY = 0.12  # further passes an image, while one that was claimed after a loss is not recognised
+URGENCY = 0.2  # further passes an image, while one that was claimed after a loss is not recognised
 WINS = 3  # looks in a row
 CROSSING_S = 2.0  # two things that stay merged for longer may have turned
 
@@ -36,6 +37,12 @@ class Review:
     @property
     def _recognised(self) -> bool:
         return not self._memory.trusted.filter or (self._score or 0) > RECOGNISED
+
+    @property
+    def most_confidence(self) -> float:
+        """For a choice that had no hint to back it."""
+        doubted = self._memory.trusted.filter and self._cost > -UNBROKEN and (self._score or 0) < UNFAMILIAR
+        return OFTEN_RIGHT if doubted else 1.0
 
     @property
     def closed(self) -> bool:
@@ -79,8 +86,8 @@ class Review:
         odds = known.odds(sighting) - cost / 2 - handicap
         if lead > LEAD and odds > PLAUSIBLE and sighting.evidence > 0:
             trail.support += 1
-        else:  # one that comes close earns another look
-            trail.support = 0.5 if odds > -1 and lead > (0 if trail.sightings == 1 else LEAD) else 0
+        else:  # a sweep sees coarsely, so one that comes close in it earns a nearer look
+            trail.support = 0.5 if odds > -1 and lead > (LEAD if trail.support else 0) else 0
         return trail.support >= WINS
 
 

@@ -21,6 +21,8 @@ UNBROKEN, BRIEF_S = 2.0, 0.4  # log-odds for a thing in the very place after a b
 GUESS_PER_EVIDENCE = 0.4  # a guess needs no caution, so the network has more say in it
 SEEN_AGAIN = 1.1  # and for one near a hint
 EARLY_S = 0.7  # of a loss: too soon for another thing to be in the place of the hint
+VETO, WEAKEST_VETO, VETO_FADES_S = -0.2, -0.55, 4.0  # the least score near a hint, at first and after this long
+MINDS_TRAILS_S = 4.0  # of a loss with hints. By then the target may have taken over a distractor's trail
 NEAR_SIZES = 1.1  # a candidate this near to the hint waits only LEAST_WAIT_S
 LEAST_WAIT_S, WAIT_PER_SIZE_S, LONGEST_WAIT_S, FORGET_AFTER_S = 0.06, 2.3, 1.66, 0.28
 
@@ -116,6 +118,7 @@ class Search:
             second = self._branches.look(image, Hint(waiting, 0.0), CALLERS_HINT, known.templates)
         else:
             second = self._lookout.sweep(image, reach, known)
+        self._follow_distractors([*near, *second])
         best = min(
             filter(self._convinces, (*near, *second)),
             key=lambda each: abs(place_of(each.box) - place_of(hint.box)),
@@ -128,9 +131,19 @@ class Search:
 
     def _convinces(self, sighting: Match) -> bool:
         """A hint says much of the place, so near it the filter only has a veto, which weakens as the loss goes on."""
-        needed = -1 - LENIENCE * min(self._expectation.unseen_s / (2 * PATIENCE_S), 1)
-        in_place = self._expectation.unseen_s < EARLY_S and sighting.box.iou(self._expectation.hint.box) > 0.3
-        return sighting.evidence - sighting.doubt > SEEN_AGAIN and (in_place or self._memory.odds(sighting) > needed)
+        unseen_s, expected = self._expectation.unseen_s, self._expectation.hint.box
+        if sighting.evidence - sighting.doubt <= SEEN_AGAIN:
+            return False
+        if unseen_s < MINDS_TRAILS_S and self._trails.owns(sighting.box, expected) > 0.5:
+            return False
+        in_place = unseen_s < EARLY_S and sighting.box.iou(expected) > 0.3
+        needed = VETO + (WEAKEST_VETO - VETO) * min(unseen_s / VETO_FADES_S, 1)
+        return in_place or self._memory.now.weight * self._memory.score(sighting) > needed
+
+    def _follow_distractors(self, found: list[Match]) -> None:
+        for each in found:
+            if each.evidence > FAINTEST and (trail := self._trails.nearest(each.box)) and trail.known:
+                self._trails.add(each, trail.velocity)
 
 
 def _turns(leader: Trail) -> tuple[int, ...]:

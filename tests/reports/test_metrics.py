@@ -115,6 +115,11 @@ def test_a_switch_is_a_box_that_settles_on_another_actor(make_run, stretches, co
     assert score(make_run([passing, *changes]))["tracking"]["switches"] == count
 
 
+def test_a_box_that_flickers_on_another_actor_is_a_switch(make_run):
+    changes = [(range(20, 100), ASTRAY | {"other_iou": 0.7}), (range(20, 100, 4), NO_BOX)]
+    assert score(make_run(changes))["tracking"]["switches"] == 1
+
+
 @pytest.mark.parametrize(("shows_from", "worst"), [(85, math.inf), (95, None)])
 def test_never_found_again_is_the_worst_value_once_the_target_has_shown(make_run, shows_from, worst):
     checks = {"occlusion.reacquire_s_worst": {"max": 1000}}

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from testbed.tracker.branches import Branches
-from testbed.tracker.identity import MOST_DISTRACTORS, IdentityFilter
+from testbed.tracker.identity import MOST_DISTRACTORS, SHAPE_SIZE, IdentityFilter
 from testbed.tracker.registry import make_tracker
 from testbed.tracker.review import Crossing
 from testbed.tracker.runtimes import CARD, FLOAT_MODEL, INT8_MODEL, SHIPPED
@@ -32,8 +32,8 @@ def watch(tracker, image, seconds, fps=10, hint=None):
 
 
 def unit_looks(seed, count):
-    looks = np.random.default_rng(seed).normal(size=(count, 40)).astype(np.float32)
-    return list(looks / np.linalg.norm(looks, axis=1, keepdims=True))
+    looks = np.random.default_rng(seed).normal(size=(count, 2, SHAPE_SIZE)).astype(np.float32)
+    return list((looks / np.linalg.norm(looks, axis=2, keepdims=True)).reshape(count, -1))
 
 
 @settings(max_examples=15)
@@ -47,12 +47,23 @@ def test_the_filter_keeps_its_first_look_within_its_capacity(seed, capacity):
     assert known.score(first) > 0.5 and known.score(looks[-1]) < -0.7
 
 
+def test_the_filter_needs_both_the_shape_and_the_colours():
+    look, other = unit_looks(0, 2)
+    known = IdentityFilter.start(look, [], 10)
+    assert known.score(look) > 0.8
+    assert known.score(np.r_[other[:SHAPE_SIZE], look[SHAPE_SIZE:]]) < -0.3
+    assert known.score(np.r_[look[:SHAPE_SIZE], other[SHAPE_SIZE:]]) < -0.7
+
+
+@pytest.mark.parametrize("hinted", [False, True])
 @pytest.mark.parametrize(("weight", "fooled"), [(1, False), (0, True)])
-def test_only_the_filter_refuses_a_car_of_another_colour(stage, weight, fooled):
-    tracker = make_tracker("ossl", {"semantic_weight": weight})
-    begin(tracker, stage, stage.box(300, 180))
-    watch(tracker, stage.draw(), 1)
-    assert any(track.visible for track in watch(tracker, stage.draw(blue=[stage.box(320, 180)]), 3)) == fooled
+def test_only_the_filter_refuses_a_car_of_another_colour(stage, weight, fooled, hinted):
+    tracker, box = make_tracker("ossl", {"semantic_weight": weight}), stage.box(300, 180)
+    hint = Hint(box, 10) if hinted else None
+    begin(tracker, stage, box)
+    watch(tracker, stage.draw(), 1, hint=hint)
+    tracks = watch(tracker, stage.draw(blue=[stage.box(320, 180)]), 4, hint=hint)
+    assert any(track.visible for track in tracks) == fooled
 
 
 @pytest.mark.parametrize("fps", [10, 60])
@@ -64,11 +75,12 @@ def test_the_target_is_taken_back_as_soon_at_any_rate(ossl, stage, fps):
     assert all(track.visible and track.box.iou(box) > 0.6 for track in tracks[round(0.6 * fps) :])
 
 
-def test_a_twin_that_stood_beside_the_target_is_not_taken_for_it(ossl, stage):
+@pytest.mark.parametrize("hinted", [False, True])
+def test_a_twin_that_stood_beside_the_target_is_not_taken_for_it(ossl, stage, hinted):
     box, twin = stage.box(300, 180), stage.box(300, 225)
     ossl.init(stage.draw(box, twin), box)
     watch(ossl, stage.draw(box, twin), 2)
-    assert not any(track.visible for track in watch(ossl, stage.draw(twin), 2))
+    assert not any(track.visible for track in watch(ossl, stage.draw(twin), 2, hint=Hint(box, 10) if hinted else None))
     assert watch(ossl, stage.draw(box, twin), 1.5)[-1].box.iou(box) > 0.6
 
 
