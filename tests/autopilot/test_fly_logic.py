@@ -4,6 +4,7 @@ import math
 from concurrent.futures import Future
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -18,13 +19,15 @@ from testbed.controllers.vehicle.flight import fly_vehicle
 from testbed.controllers.vehicle.monitor import Monitor
 from testbed.controllers.vehicle.preflight import Demands
 from testbed.core.errors import CouldNotFinishError
-from testbed.core.geometry import Intrinsics, Pose, from_euler
+from testbed.core.geometry import Intrinsics, Pose, from_euler, to_matrix
 from testbed.flight.drone import Drone
 from testbed.scenario.schema import Scenario
 from testbed.tracker.types import Box, Track
 
 LENS = Intrinsics.from_fov(640, 480, 90)
 TARGET = np.array((12.0, 4.0, -0.75))
+_FACING = to_matrix(from_euler(0, 0, math.atan2(TARGET[1], TARGET[0])))  # away from the drone
+CAR = TARGET + np.array(list(product((-2.1, 2.1), (-0.9, 0.9), (-0.75, 0.75)))) @ _FACING.T
 FRAME_US, CHECKS_US = 32_000, 2_500_000
 USUAL = Demands()
 
@@ -167,9 +170,8 @@ class SimulatedVehicle:
     # The camera and the tracker.
     def after(self, last=None):
         true = self.drone.history[-1]
-        seen = Pose(true.position, self.drone.camera_attitude(true)).to_local(TARGET)
-        size = 2.7 * LENS.focal_px / seen[0]
-        return None if self.now() > self._video_s else Capture(Box.around(*LENS.project(seen), size, size), self.now())
+        pixels = LENS.project(Pose(true.position, self.drone.camera_attitude(true)).to_local(CAR))
+        return None if self.now() > self._video_s else Capture(Box(*pixels.min(0), *np.ptp(pixels, axis=0)), self.now())
 
     def track(self, image, hint, dt_s):
         if self.trouble:
@@ -196,7 +198,7 @@ def test_by_default_it_only_watches(simulated):
     assert not it.setpoints and not it.orders
     log = pd.read_csv(it.log)
     assert len(log) > 40 and not log.flown.any()
-    assert log[["target_north_m", "target_east_m"]].iloc[-1].tolist() == pytest.approx((12, 4), abs=0.3)
+    assert log[["target_north_m", "target_east_m"]].iloc[-1].tolist() == pytest.approx((12, 4), abs=0.5)
 
 
 def test_it_takes_off_closes_in_and_hands_back_in_hold(simulated):
