@@ -1,6 +1,6 @@
 """How far the drone goes once its tracker's box has left the target for good.
 
-    python benchmarks/runaway.py [--seeds 12] [--first-seed 1000] [--only Frozen] [--jobs 2]
+    python benchmarks/runaway.py [--seeds 12] [--first-seed 1100] [--only Frozen] [--jobs 2]
 
 KCF and NanoTrack fly `occlusion`, where they lose the car by themselves. NanoTrack needs its files in $TESTBED_MODELS.
 The trackers of stray_trackers.py fly `day_chase`, `fast_motion` and `night_chase` in turn.
@@ -47,7 +47,7 @@ def fly(tracker, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=12)
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=1100)
     parser.add_argument("--only", nargs="*", default=TRACKERS)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     arguments = parser.parse_args()

@@ -36,7 +36,9 @@ def discount_last(fixes: deque[Fix]) -> float:
     recent, earlier, earliest = (
         min(fixes, key=lambda fix: abs(last_s - DOUBTFUL_S - step * CHORD_S - fix.belief.t_s)) for step in range(3)
     )
-    if earliest is earlier or earlier is recent:  # too little history
+    if earliest is earlier or earlier is recent:  # too little history for that, or for the filter's own to be sure
+        last, trust = fixes.pop(), min((last_s - earliest.belief.t_s) / CHORD_S / 2, 1.0)
+        fixes.append(replace(last, belief=replace(last.belief, mean=last.belief.mean * ((1,), (trust,), (0,)))))
         return 0.0
     before, velocity = (
         (b.belief.position - a.belief.position) / (b.belief.t_s - a.belief.t_s)

@@ -21,7 +21,8 @@ USUAL_OVER_S = 20.0  # the target's usual speed is its mean over this long
 # The gap to the target is kept above ROOM_M, or that share of the gap that was asked for. REACH is of its size.
 ROOM_M, ROOM_SHARE, REACH = 2.9, 0.75, 0.8
 ROOM_AHEAD_S, RETREAT_GAIN, SINK_MPS = 0.8, 0.7, 1.0
-BLIND_M, BLIND_BRAKING_MPS2 = 25.0, 5.0  # it stops this far beyond where it last saw the target
+BLIND_M, BLIND_BRAKING_MPS2 = 25.0, 5.0  # it stays this near to where it last saw the target
+BLIND_SPARE_MPS, SEARCH_MPS = 3.0, 4.0
 COAST_AFTER_S, SEARCH_AFTER_S, HOLD_AFTER_S = 0.3, 4.0, 14.0
 SWEEP_RAD, SWEEP_PERIOD_S, RETRACED = 0.9, 6.0, 0.7
 
@@ -55,7 +56,7 @@ class Predictive:
         given, usual = (range_gain, speed_gain, catch_up_mps, headway_s, None), ON_A_GIMBAL if mission.gimbal else FIXED
         self._mission = mission
         self._gains = Gains(*(usual[place] if each is None else each for place, each in enumerate(given)))
-        self._usual_mps = self._watched_s = self._lift_m = 0.0
+        self._usual_mps = self._watched_s = self._lift_m = self._blind_mps = 0.0
         self._reach_m, self._above_m = REACH * mission.target_size_m, mission.height_m - mission.target_height_m
         asked_m = math.hypot(max(mission.distance_m - self._reach_m, 0.0), max(self._above_m, 0.0))
         self._room_m = min(ROOM_M, ROOM_SHARE * asked_m)
@@ -103,12 +104,13 @@ class Predictive:
             + gains.swing * (crossing - float(own @ aside)) * bearing_rate
         )
         across = self._feed_forward * (self._sidestep * float(acceleration @ aside) + opening * bearing_rate)
-        if target.unseen_s > COAST_AFTER_S:
-            beyond_m = float((position - self._last_seen)[:2] @ ahead)
-            if speed > (most := approach_mps(BLIND_M - beyond_m, BLIND_BRAKING_MPS2)):
-                speed, along = most, 0.0
         wanted = at_most(speed * ahead + self._sidestep * crossing * aside, mission.max_speed_mps)
         forward = along * ahead + across * aside
+        if target.unseen_s <= COAST_AFTER_S:
+            self._blind_mps = math.hypot(*own) + BLIND_SPARE_MPS
+        elif not lacking_m:
+            careful = self._careful(wanted, (position - self._last_seen)[:2], searched_s)
+            wanted, forward = careful, forward * np.array_equal(careful, wanted)
         self._plan.watch(vehicle, now.dt_s)
 
         asked = gains.speed_gain * (wanted - self._plan.velocity) + forward
@@ -132,6 +134,16 @@ class Predictive:
             phase="search" if searched_s else "coast" if target.unseen_s > COAST_AFTER_S else "follow",
             limited=bool(abs(speed) > mission.max_speed_mps or math.hypot(*(allowed - asked)) > 1e-6),
         )
+
+    def _careful(self, wanted: Array, from_seen: Array, searched_s: float) -> Array:
+        """Without a box it hardly speeds up, searches slowly, and stays near where it last saw the target."""
+        speed = math.hypot(*wanted) + 1e-9
+        way, within_m = wanted / speed, max(BLIND_M, math.hypot(*from_seen))
+        beyond_m = float(from_seen @ way)
+        room_m = math.sqrt(max(within_m**2 - from_seen @ from_seen + beyond_m**2, 0.0)) - beyond_m
+        fastest_mps = max(self._blind_mps - searched_s * BLIND_BRAKING_MPS2, SEARCH_MPS)
+        most = min(approach_mps(room_m, BLIND_BRAKING_MPS2), fastest_mps)
+        return wanted if speed <= most else way * most
 
     def _make_room(self, soon_m: float, dt_s: float) -> float:
         """Climb clear of a target that will soon be at that range. Returns how much room there would be too little."""

@@ -68,3 +68,14 @@ def test_a_setpoint_is_copied_into_plain_values():
 def test_bad_names_and_options(name, options, message):
     with pytest.raises(BadInputError, match=message):
         make_controller(name, MISSION, options)
+
+
+def test_without_a_box_it_neither_races_off_nor_strays():
+    follower, position, velocity, flown = Predictive(MISSION), np.array((0, 0, -12.0)), np.zeros(3), []
+    for t_s in np.arange(0, 14, 0.02):
+        target = TargetEstimate(np.array((15 + 20 * t_s, 8 * t_s, -0.75)), np.array((20.0, 8, 0)), np.zeros(3), 1, t_s)
+        now = Situation(t_s, 0.02, VehicleState(t_s, position, velocity, LEVEL), Sighting(t_s, None), target)
+        velocity = np.array(follower.step(now).velocity)
+        position = position + velocity * 0.02
+        flown.append((math.hypot(*velocity[:2]), math.dist(position[:2], (21, 2.4))))
+    assert (np.max(flown, axis=0) < (6, 26)).all() and flown[-1][1] > 15
