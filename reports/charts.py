@@ -9,6 +9,7 @@ import numpy as np
 from markupsafe import Markup
 from numpy.typing import ArrayLike
 
+from testbed.core.geometry import Array
 from testbed.reports.boxes import CENTRE_THRESHOLDS_PX, IOU_THRESHOLDS, NORMALISED_THRESHOLDS, Floats
 from testbed.reports.latency import SLACKS
 from testbed.reports.pages import render
@@ -82,7 +83,7 @@ def point_chart(title: str, x_label: str, series: Sequence[Series]) -> Markup:
     return _draw(axes, drawn)
 
 
-def trace_chart(title: str, t_s: Floats, traces: Mapping[str, tuple[Floats, str, float]]) -> Markup:
+def trace_chart(title: str, t_s: Array, traces: Mapping[str, tuple[Array, str, float]]) -> Markup:
     """Quantities against time, each with its colour and width. The first sets the scale, up to a point."""
     first, everything = next(iter(traces.values()))[0], np.concatenate([values for values, _, _ in traces.values()])
     slack = max(float(np.ptp(first)), 0.1)  # a model that diverges must not flatten the rest

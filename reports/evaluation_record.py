@@ -35,6 +35,9 @@ def is_evaluation(place: Path) -> bool:
 def load_evaluations(baseline: Path, candidate: Path) -> tuple[SuiteRecord, SuiteRecord]:
     """A tracker is a case and a sequence a seed. Trackers pair by name, and those that are left in their order."""
     sides = [_read(_file(place)) for place in (baseline, candidate)]
+    for place, side in zip((baseline, candidate), sides, strict=True):
+        if side.get("labels", "") is None:
+            raise BadInputError(f"{place} is a replay without --labels, so it has no scores to compare.")
     try:
         old, new = ([*side["trackers"], *side["failures"]] for side in sides)
         renamed = dict(zip((n for n in new if n not in old), (n for n in old if n not in new), strict=False))

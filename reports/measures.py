@@ -137,9 +137,9 @@ def check_value(value: float | None, name: str, bounds: Mapping[str, float]) -> 
     }
 
 
-def describe_check(result: Mapping[str, Any]) -> dict[str, str]:
+def describe_check(result: Mapping[str, Any], measures: Mapping[str, Measure] = MEASURES) -> dict[str, str]:
     """The result of `check` in words, for the terminal and the report alike."""
-    measure = MEASURES.get(result["name"], Measure("Unknown measure"))
+    measure = measures.get(result["name"], Measure("Unknown measure"))
     signs = {"min": ">=", "max": "<="}
     bounds = [f"{sign} {result[key]:g}" for key, sign in signs.items() if result[key] is not None]
     if isinstance(result["value"], bool) and result["min"] == 1:

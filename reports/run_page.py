@@ -51,7 +51,7 @@ def run_page(run: Run, metrics: dict[str, Any]) -> str:
         colours=BOX_COLOURS,
         views=VIEWS,
         palette=PALETTE,
-        map=map_of(run),
+        map=map_of(run.flight, run.info.map),
         events=run.info.events,
         losses=sorted(_illustrated(run, sight, longest_first, has_video), key=lambda loss: loss["start_s"]),
         collision=collision and _illustrated(run, sight, [collision], has_video)[0],

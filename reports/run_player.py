@@ -44,21 +44,21 @@ def timeline_of(run: Run, sight: Sight) -> dict[str, Any]:
         "range_band_m": info.distance_m / 2,
         "height_band_m": abs(info.height_m) / 2,
         "clearance_sensed_m": MEASURES["follow.least_clearance_m"].high,
-        "overlap": _rounded(np.where(sight.counted, sight.errors.iou, np.nan)[:count], 2),
-        "confidence": _rounded(run.frames["confidence"].to_numpy()[stands], 2),
-        "visible": _rounded(np.where(has_box(sight.truth), sight.visible_share, np.nan)[:count], 2),
-        "range_error": _rounded(station.range_error_m[ticks], 1),
-        "height_error": _rounded(station.height_error_m[ticks], 1),
-        "clearance": _rounded(until_next_frame(np.fmin, run.flight["clearance_m"], np.nan), 1),
+        "overlap": rounded(np.where(sight.counted, sight.errors.iou, np.nan)[:count], 2),
+        "confidence": rounded(run.frames["confidence"].to_numpy()[stands], 2),
+        "visible": rounded(np.where(has_box(sight.truth), sight.visible_share, np.nan)[:count], 2),
+        "range_error": rounded(station.range_error_m[ticks], 1),
+        "height_error": rounded(station.height_error_m[ticks], 1),
+        "clearance": rounded(until_next_frame(np.fmin, run.flight["clearance_m"], np.nan), 1),
         "heights": _heights(flown),
-        "following": _rounded(station.following[ticks], 0),
-        "limited": _rounded(flown("limited"), 0),
+        "following": rounded(station.following[ticks], 0),
+        "limited": rounded(flown("limited"), 0),
         "state": padded(states.cat.codes, run.planned_ticks, -1)[ticks].tolist(),
         "states": states.cat.categories.tolist(),
         "envelope": until_next_frame(np.maximum, limits.cat.codes, -1).tolist() if limits.notna().any() else None,
         "envelopes": limits.cat.categories.tolist(),
         "boxes": {
-            name: _rounded(boxes.T, 0)
+            name: rounded(boxes.T, 0)
             for name, boxes in (
                 ("truth", sight.truth[:count]),
                 ("predicted", sight.predicted[:count]),
@@ -66,14 +66,13 @@ def timeline_of(run: Run, sight: Sight) -> dict[str, Any]:
             )
         },
         # The map's x is east and its y is south.
-        "drone": [_rounded(flown("east_m"), 1), _rounded(-flown("north_m"), 1)],
-        "target": [_rounded(flown("target_east_m"), 1), _rounded(-flown("target_north_m"), 1)],
+        "drone": [rounded(flown("east_m"), 1), rounded(-flown("north_m"), 1)],
+        "target": [rounded(flown("target_east_m"), 1), rounded(-flown("target_north_m"), 1)],
     }
 
 
-def map_of(run: Run) -> dict[str, Any] | None:
+def map_of(flight: pd.DataFrame, shapes: dict[str, list[list[list[float]]]]) -> dict[str, Any] | None:
     """In metres, north up, and 4:3 around both paths."""
-    flight = run.flight
     drone, target = (flight[[f"{p}east_m", f"{p}north_m"]].to_numpy() * [1, -1] for p in ("", "target_"))
     both = np.vstack([drone, target])
     both = both[np.isfinite(both).all(axis=1)]
@@ -85,10 +84,9 @@ def map_of(run: Run) -> dict[str, Any] | None:
     stride = 1 + len(flight) // MAP_POINTS
 
     def outlines(kind: str) -> list[str]:
-        shapes = [np.array(shape) for shape in run.info.map.get(kind, [])]
-        return [svg_points(shape[:, 1], -shape[:, 0]) for shape in shapes if len(shape)]
+        return [svg_points(shape[:, 1], -shape[:, 0]) for shape in map(np.array, shapes.get(kind, [])) if len(shape)]
 
-    trees = np.reshape([(shape[0][1], -shape[0][0]) for shape in run.info.map.get("trees", []) if shape], (-1, 2))
+    trees = np.reshape([(shape[0][1], -shape[0][0]) for shape in shapes.get("trees", []) if shape], (-1, 2))
     in_sight = (np.abs(trees - (low + high) / 2) < size).all(axis=1)  # a wide window shows more than the view
 
     decade = 10 ** np.floor(np.log10(size[0] / 5))
@@ -98,7 +96,7 @@ def map_of(run: Run) -> dict[str, Any] | None:
         "roads": outlines("roads"),
         "buildings": outlines("buildings"),
         "covers": outlines("covers"),
-        "relief": _relief(run.info.map.get("contours", [])),
+        "relief": _relief(shapes.get("contours", [])),
         "trees": svg_points(*trees[in_sight].T).split(),
         "drone": svg_points(*np.vstack([drone[::stride], drone[-1]]).T),
         "target": svg_points(*np.vstack([target[::stride], target[-1]]).T),
@@ -110,7 +108,7 @@ def _heights(flown: Callable[[str], Any]) -> dict[str, list[Any]] | None:
     columns = {"ground": "ground_down_m", "target": "target_down_m", "drone": "down_m"}
     if not (np.abs(flown("ground_down_m")) > 0.05).any():
         return None
-    return {name: _rounded(-flown(column), 1) for name, column in columns.items()}
+    return {name: rounded(-flown(column), 1) for name, column in columns.items()}
 
 
 def _relief(contours: list[list[list[float]]]) -> dict[str, Any] | None:
@@ -124,7 +122,7 @@ def _relief(contours: list[list[list[float]]]) -> dict[str, Any] | None:
     return {"levels": sorted(levels.items()), "step_m": float(steps_m.min()) if len(steps_m) else None}
 
 
-def _rounded(values: ArrayLike, decimals: int) -> list[Any]:
+def rounded(values: ArrayLike, decimals: int) -> list[Any]:
     """For JSON, where short numbers keep a long run's page small."""
     numbers = np.asarray(values, float).round(decimals)
     known = np.isfinite(numbers)

@@ -18,6 +18,7 @@ IMAGES_FPS = 30.0  # for a folder of images, which has no rate of its own
 class Capture(NamedTuple):
     image: Image
     arrived_s: float  # by time.monotonic
+    number: int = 0
 
 
 class Feed:
@@ -54,7 +55,7 @@ class Feed:
                 if self._closed.wait(max(due_s - time.monotonic(), 0) if due_s else 0):
                     break
                 with self._changed:
-                    self._newest = Capture(image, time.monotonic())
+                    self._newest = Capture(image, time.monotonic(), self.count)
                     self.count += 1
                     self._changed.notify_all()
                 if not self.live:

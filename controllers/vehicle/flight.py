@@ -1,55 +1,44 @@
-"""One flight of `testbed fly`, from the connection to the hand-back, with its log."""
+"""One flight of `testbed fly`, from the connection to the hand-back, with its record."""
 
-import csv
 import math
+import platform
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from datetime import datetime
+from importlib.metadata import version
 from pathlib import Path
 
+from testbed.controllers.registry import describe_controller
+from testbed.controllers.types import Situation
 from testbed.controllers.vehicle.authority import Authority, Consent, GaveWayError
 from testbed.controllers.vehicle.clock import Clock
-from testbed.controllers.vehicle.control_loop import PERIOD_S, ControlLoop, FlightPlan, Step
+from testbed.controllers.vehicle.control_loop import PERIOD_S, ControlLoop, FlightPlan
 from testbed.controllers.vehicle.feed import Capture, Feed
+from testbed.controllers.vehicle.journal import Ended, Header, Part, Steered
 from testbed.controllers.vehicle.link import MavsdkLink
 from testbed.controllers.vehicle.preflight import inspect
+from testbed.controllers.vehicle.recorder import Recorder, Say
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.types import Box, Image, Tracker
 
 SAY_EVERY_S = 2.0
-PLACE, BOX = ("north_m", "east_m", "down_m"), [f"box_{side}" for side in Box._fields]
-TARGET, COMMAND = [f"target_{name}" for name in PLACE], [f"command_{axis}_mps" for axis in "xyz"]
-COLUMNS = (
-    *("t_s", "mode", "flown", "phase", *PLACE, "yaw_deg", *BOX, "confidence", "box_age_s"),
-    *(*TARGET, "frame", *COMMAND, "envelope"),
-)
-Say = Callable[[str], None]
+# What a scenario of the flight needs of the vehicle.
+RECORDED = ("MPC_XY_VEL_MAX", "MPC_Z_VEL_MAX_UP", "MPC_Z_VEL_MAX_DN", "MPC_TILTMAX_AIR", "COM_OBL_RC_ACT")
 
 
-class Log:
-    def __init__(self, path: Path, say: Say) -> None:
-        self._file = path.open("x", newline="", encoding="utf-8", buffering=1)
-        self._rows, self._say, self._said_s = csv.DictWriter(self._file, COLUMNS), say, -math.inf
-        self._rows.writeheader()
+class Progress:
+    def __init__(self, say: Say) -> None:
+        self._say, self._said_s = say, -math.inf
 
-    def add(self, step: Step) -> None:
-        now, setpoint = step.now, step.setpoint
-        seen, position, target = now.sighting, now.vehicle.position.tolist(), now.target.position.tolist()
-        row: dict[str, object] = {"t_s": now.t_s, "mode": step.mode, "flown": int(step.flown), "phase": setpoint.phase}
-        row |= {"yaw_deg": math.degrees(now.vehicle.yaw), "frame": setpoint.frame, "envelope": setpoint.envelope}
-        row |= {"confidence": seen.confidence, "box_age_s": now.t_s - seen.t_s}
-        groups = (PLACE, position), (BOX, seen.box or [math.nan] * 4), (TARGET, target), (COMMAND, setpoint.velocity)
-        for names, values in groups:
-            row.update(zip(names, values, strict=True))
-        self._rows.writerow({name: f"{cell:.3f}" if isinstance(cell, float) else cell for name, cell in row.items()})
+    def show(self, now: Situation, steered: Steered) -> None:
         if now.t_s - self._said_s >= SAY_EVERY_S:
-            self._said_s = now.t_s
+            self._said_s, position = now.t_s, now.vehicle.position.tolist()
             self._say(
-                f"{now.t_s:6.1f} s  {step.mode}, {'flying' if step.flown else 'not flying'}: {setpoint.phase}, "
-                f"range {math.dist(position[:2], target[:2]):.1f} m, height {-position[2]:.1f} m"
+                f"{now.t_s:6.1f} s  {steered.mode}, {'flying' if steered.flown else 'not flying'}: "
+                f"{steered.setpoint.phase}, range {math.dist(position[:2], steered.target[:2]):.1f} m, "
+                f"height {-position[2]:.1f} m"
             )
-
-    def close(self) -> None:
-        self._file.close()
 
 
 def newest_picture(feed: Feed) -> Capture:
@@ -70,6 +59,27 @@ def _preflight(plan: FlightPlan, feed: Feed, link: MavsdkLink, consent: Consent,
         say(f"Watching only. It would refuse to take control:{problems}")
 
 
+def _with_range_finder(plan: FlightPlan, link: MavsdkLink, say: Say) -> FlightPlan:
+    if not (plan.range_finder and (found := link.monitor.range_finder)):
+        return plan
+    say(f"Using the vehicle's downward range finder, which reaches {found.range_m:g} m.")
+    return replace(plan, mission=replace(plan.mission, range_finder=found))
+
+
+def _header(plan: FlightPlan, link: MavsdkLink, consent: Consent) -> Header:
+    return Header(
+        mission=plan.mission,
+        period_s=PERIOD_S,
+        camera_latency_s=plan.camera_latency_s,
+        tracker=plan.tracker,
+        controller=Part(plan.controller, plan.options, describe_controller(plan.new_controller())),
+        consent=consent,
+        parameters={name: value for name in RECORDED if (value := link.parameter(name)) is not None},
+        began=datetime.now().astimezone().isoformat(" ", "seconds"),
+        machine={"name": platform.platform(), "python": platform.python_version(), "testbed": version("uav-testbed")},
+    )
+
+
 def fly_vehicle(
     plan: FlightPlan,
     feed: Feed,
@@ -77,7 +87,7 @@ def fly_vehicle(
     designate: Callable[[Image], Box],
     link: MavsdkLink,
     consent: Consent,
-    log_path: Path,
+    folder: Path,
     say: Say,
     clock: Clock,
 ) -> None:
@@ -88,25 +98,34 @@ def fly_vehicle(
         link.start_monitor(1 / PERIOD_S)
         _preflight(plan, feed, link, consent, say, clock)
         link.measure_from_home()
+        plan = _with_range_finder(plan, link, say)
+        header = _header(plan, link, consent)
         authority = Authority(link, consent, say, clock)
-        loop = parts.enter_context(closing(ControlLoop(plan, feed, tracker, link, clock)))
-        log = parts.enter_context(closing(Log(log_path, say)))
+        recorder = parts.enter_context(closing(Recorder(folder, header, plan.video, say)))
+        loop = parts.enter_context(closing(ControlLoop(plan, feed, tracker, link, clock, recorder)))
+        ending, failed = "It broke off.", False
         try:
             authority.take_off(plan.mission.height_m)
             first = newest_picture(feed)
             loop.designate(first, designate(first.image))
             if consent != "watch":
                 parts.enter_context(clock.ending_if_frozen())
-            loop.run(authority, log.add)
+            loop.run(authority, Progress(say).show)
             ending = "The video has ended."
         except GaveWayError as mode:
             ending = f"Gave way to {mode} mode, and will not take over again."
         except KeyboardInterrupt:
             ending = "Stopped."
+        except Exception as error:
+            ending, failed = str(error), True
+            raise
         finally:
-            left = authority.hand_back()
+            ended_s, left = loop.now_s(), authority.hand_back()
             with suppress(CouldNotFinishError):
                 link.release_gimbal()
             say(left)
+            recorder.note(Ended(ended_s, f"{ending} {left}", failed, loop.findings()))
     say(ending)
     say(loop.findings())
+    if recorder.left_out:
+        say(f"{recorder.left_out} pictures are not in the video, as this computer or its disk could not keep up.")

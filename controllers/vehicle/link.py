@@ -30,7 +30,9 @@ from testbed.core.geometry import Array
 PATIENCE_S = 20.0
 STATUS_HZ = 5.0
 GIMBAL_ID = 1
-# MAVLink's numbers: three commands and two messages.
+RANGE_HZ = 20.0
+# MAVLink's numbers: three commands and three messages.
+DISTANCE_SENSOR = 132
 TAKE_OFF, SET_MESSAGE_INTERVAL, REQUEST_MESSAGE, HEARTBEAT, GIMBAL_ATTITUDE = 22, 511, 512, 0, 285
 LAST_SERVO_GIMBAL = 6  # up to this, a gimbal's id means that its manager speaks for it; above, it is its component
 HOME_DRIFTS_M = 5.0  # a home that moves further in flight was put there by someone, and says nothing of the ground
@@ -157,6 +159,7 @@ class MavsdkLink:
         self.monitor.listen(self._direct, self._telemetry, self._gimbal)
         with _refusals("set its telemetry rates"):
             self._telemetry.set_rate_position(STATUS_HZ)
+            self._ask(SET_MESSAGE_INTERVAL, DISTANCE_SENSOR, 1e6 / RANGE_HZ)
             if self._gimbal:
                 self._telemetry.set_rate_attitude_euler(gimbal_hz)  # by which MAVSDK turns a gimbal's yaw to north
                 found = self._gimbal.gimbal_list().gimbals[GIMBAL_ID - 1]

@@ -9,7 +9,7 @@ from testbed.controllers.vehicle.link import MavsdkLink
 
 Read = Callable[[str], float | None]  # a parameter, or None if the vehicle has no such one
 SETTLE_S, MEASURE_S = 0.5, 2.0
-LEAST_HZ = {"attitude": 20.0, "position": 20.0, "gimbal": 20.0, "camera": 10.0}
+LEAST_HZ = {"attitude": 20.0, "position": 20.0, "gimbal": 5.0, "camera": 10.0}
 LEAST_SHARE = 0.8  # of the camera's rate, where one was chosen
 LONGEST_LOSS_S = 2.0
 OVERRIDE_AUTO, OVERRIDE_OFFBOARD = 1, 2  # bits of COM_RC_OVERRIDE

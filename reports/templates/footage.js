@@ -1,5 +1,6 @@
 // The camera's picture: the video where it holds the frame, and otherwise the boxes alone.
 const video = $("video"), sketch = $("#sketch");
+const videoName = video?.getAttribute("src");
 let videoFrames = 0;  // that can be sought. A killed run's video is shorter than its tables.
 let noVideo = video ? "Loading the video" : "No video";
 
@@ -7,8 +8,10 @@ const inVideo = (frame) => frame < videoFrames;
 const videoFrame = () => Math.floor(video.currentTime * run.fps);
 
 function drawPicture(frame) {
-  sketch.hidden = $("#no-video").hidden = inVideo(frame);
-  if (inVideo(frame)) return;
+  $("#no-video").hidden = inVideo(frame);
+  sketch.hidden = inVideo(frame) && !run.bare;  // a real flight's video has no boxes in it
+  sketch.style.background = inVideo(frame) ? "none" : "";
+  if (sketch.hidden) return;
   $("#no-video").textContent = `${noVideo}: boxes only`;
   [sketch.width, sketch.height] = run.size;
   const pen = sketch.getContext("2d");
@@ -25,7 +28,7 @@ function loadVideo(changed) {
     [videoFrames, noVideo] = [frames, whyNoMore];
     changed();
   }
-  const fail = () => hold(0, "chase.mp4 is missing or cannot be played");
+  const fail = () => hold(0, `${videoName} is missing or cannot be played`);
   async function measure() {
     const end = video.seekable.length ? video.seekable.end(0) : 0;
     if (end > 0) return hold(Math.round(end * run.fps), "The video ends before this");

@@ -17,7 +17,7 @@ function show(wanted, recentre = false) {
     redraw();
   }
   const time = `${(frame / run.fps).toFixed(2)} s`;
-  $("#clock").textContent = `${time} · frame ${frame}`;
+  $("#clock").textContent = `${time} · frame ${run.video_frame?.[frame] ?? frame}`;
   $("#cursor").style.left = `${(100 * (frame + 0.5 - view.first)) / view.count}%`;
   timeline.ariaValueNow = frame;
   timeline.ariaValueText = time;

@@ -15,6 +15,7 @@ from testbed.cli.export import export
 from testbed.cli.fit import fit
 from testbed.cli.fly import fly
 from testbed.cli.identify import identify
+from testbed.cli.replay import replay
 from testbed.cli.report import report
 from testbed.cli.run import run, scenarios
 from testbed.cli.suite import compare, limit, suite
@@ -30,7 +31,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 flying = run, report, scenarios, suite, compare, limit
-for command in (*flying, export, track, evaluate, train, fit, fly, identify, doctor):
+for command in (*flying, export, track, evaluate, train, fit, fly, replay, identify, doctor):
     app.command("eval" if command is evaluate else None)(command)
 app.add_typer(hil.app, name="hil")
 app.add_typer(airsim.app, name="airsim")

@@ -65,7 +65,7 @@ def evaluate(
         fps=fps,
         jobs=jobs or cores,
         resume=resume,
-        checks=_parse_checks(check or []),
+        checks=parse_checks(check or []),
         timeout_s=timeout_s,
     )
     console = Console(stderr=True)
@@ -81,7 +81,7 @@ def evaluate(
         raise typer.Exit(1)
 
 
-def _parse_checks(texts: list[str]) -> dict[str, dict[str, float]]:
+def parse_checks(texts: list[str]) -> dict[str, dict[str, float]]:
     checks: dict[str, dict[str, float]] = {}
     for text in texts:
         key, _, value = text.partition("=")

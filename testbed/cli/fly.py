@@ -33,7 +33,7 @@ def fly(
     take_off: Annotated[bool, _flag("--take-off", "Arm, climb to --height-m and take over.")] = False,
     no_pilot: Annotated[bool, _flag("--no-pilot", "For a simulated vehicle: do not ask for a pilot's sticks.")] = False,
     distance_m: Annotated[float, number(2, 150, "Wanted horizontal range to the target.")] = 15,
-    height_m: Annotated[float, number(2, 120, "Wanted height above home.")] = 12,
+    height_m: Annotated[float, number(2, 120, "Wanted height above the ground that the target is on.")] = 12,
     max_speed_mps: Annotated[float, number(0.5, 30, "Horizontal speed limit.")] = 5,
     max_climb_mps: Annotated[float, number(0.1, 10, "Climb limit.")] = 3,
     max_descent_mps: Annotated[float, number(0.1, 10, "Descent limit.")] = 1.5,
@@ -53,6 +53,8 @@ def fly(
     option: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A setting of the tracker.")] = None,
     controller: Annotated[str, typer.Option(help=TRACKER_HELP)] = "predictive",
     controller_option: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A setting of it.")] = None,
+    no_video: Annotated[bool, _flag("--no-video", "Record no pictures, for a computer with no time to.")] = False,
+    no_range_finder: Annotated[bool, _flag("--no-range-finder", "Ignore the vehicle's downward one.")] = False,
     out: Annotated[Path | None, typer.Option(help="A new or empty folder. Default: runs/fly-TIME.")] = None,
 ) -> None:
     """Follow a target with a real camera and vehicle. Without --offer, --take-over or --take-off it only watches."""
@@ -71,6 +73,7 @@ def fly(
     from testbed.controllers.vehicle.control_loop import FlightPlan
     from testbed.controllers.vehicle.feed import Feed
     from testbed.controllers.vehicle.flight import fly_vehicle, newest_picture
+    from testbed.controllers.vehicle.journal import Part
     from testbed.controllers.vehicle.link import MavsdkLink
     from testbed.controllers.vehicle.preflight import Demands
     from testbed.core.calibration import read_calibration
@@ -101,7 +104,7 @@ def fly(
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInputError(f"{folder} is not an empty folder, and a flight never overwrites anything.")
     given_box = parse_box(box, "--box") if box else None
-    made = make_tracker(tracker, parse_options(option or []))
+    made = make_tracker(tracker, tracker_options := parse_options(option or []))
 
     def say(text: str) -> None:
         with suppress(OSError):  # a terminal that has gone must not keep the vehicle from being handed back
@@ -136,7 +139,8 @@ def fly(
         )
         # What can be wrong with the input should show before anything is armed.
         options, demands = parse_options(controller_option or []), Demands(not no_pilot, fps)
-        plan = FlightPlan(mission, controller, options, camera_latency_ms / 1000, demands)
+        part, latency_s = Part(tracker, tracker_options, made.describe()), camera_latency_ms / 1000
+        plan = FlightPlan(mission, controller, options, latency_s, demands, part, not no_video, not no_range_finder)
         if given_box:
             made.init(image, given_box)
         folder.mkdir(parents=True, exist_ok=True)
@@ -144,5 +148,5 @@ def fly(
             signal.signal(ending, signal.default_int_handler)
         with closing(MavsdkLink(connect)) as link:
             say(f"Waiting for a vehicle on {connect}")
-            fly_vehicle(plan, feed, made, designate, link, consents[0], folder / "fly.csv", say, Clock())
-    say(f"Log: {folder / 'fly.csv'}")
+            fly_vehicle(plan, feed, made, designate, link, consents[0], folder, say, Clock())
+    say(f"Record: {folder}. `testbed report` draws it, and `testbed replay` runs a stack over it.")

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from testbed.cli.replay import report_flight
 from testbed.cli.suite import report_suite
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.reports.measures import MEASURES, describe_check, look_up
@@ -24,14 +25,18 @@ HEADLINE = (
 
 
 def report(
-    run_dir: Annotated[Path, typer.Argument(help="A folder that `testbed run` or `testbed suite` wrote.")],
+    run_dir: Annotated[Path, typer.Argument(help="A folder that `testbed run`, `suite` or `fly` wrote.")],
     mcap: Annotated[Path | None, typer.Option(help="Also write the run as an MCAP file, for Foxglove.")] = None,
 ) -> None:
-    """Score and draw a stored run or suite again."""
+    """Score and draw a stored run, suite or real flight again."""
     if (run_dir / "suite.json").is_file():
         if mcap is not None:
             raise BadInputError(f"{run_dir} is a suite's folder, and --mcap is for a single run.")
         return report_suite(run_dir)
+    if any((run_dir / name).is_file() for name in ("flight.json", "fly.csv")):
+        if mcap is not None:
+            raise BadInputError(f"{run_dir} is a real flight's folder, and --mcap is for a simulated run.")
+        return report_flight(run_dir)
     from testbed.reports.files import sole_use
     from testbed.reports.record import load_run, require_run
 

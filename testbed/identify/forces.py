@@ -54,7 +54,7 @@ def binned(velocity: Signal, attitude: Signal, is_used: Callable[[Array], NDArra
     return Bins(*((np.add.reduceat(each, firsts).T / counts).T for each in columns))
 
 
-def fit_air(bins: Bins, usual_drag_per_s: float) -> Air:
+def fit_air(bins: Bins, usual_drag_per_s: float, fits_drag: bool = True) -> Air:
     """Where the drag cannot be told, the wind is the one that would push as hard with the usual drag."""
     knots_s = np.linspace(bins.t_s[0], bins.t_s[-1], min(int(np.ptp(bins.t_s) / KNOT_S) + 2, MOST_KNOTS))
     shares = np.column_stack([np.interp(bins.t_s, knots_s, each) for each in np.eye(len(knots_s))])
@@ -74,7 +74,7 @@ def fit_air(bins: Bins, usual_drag_per_s: float) -> Air:
 
     found, sigmas = _jackknife(lambda kept: solve(kept, None), len(shares))
     over_ground = np.einsum("nji,nj->ni", bins.axes, bins.velocity)[:, :2]
-    told = math.hypot(*over_ground.std(axis=0)) >= LEAST_SPREAD_MPS and 3 * sigmas[0] < found[0] <= 2
+    told = fits_drag and math.hypot(*over_ground.std(axis=0)) >= LEAST_SPREAD_MPS and 3 * sigmas[0] < found[0] <= 2
     drag_per_s = float(found[0]) if told else max(usual_drag_per_s, 0.01)
 
     def mean_wind(kept: NDArray[np.bool_]) -> Array:

@@ -58,6 +58,8 @@ def check_events(events: Sequence[Event], target: TargetSettings, world_kind: st
 def _problem(event: Event, before: Event | None, target: TargetSettings, world_kind: str, duration_s: float) -> str:
     if event.at_s >= duration_s:
         return "after the chase has ended"
+    if target.times_s:
+        return "but target.times_s already says where it is"
     if before and before.at_s == event.at_s:
         return f"at the same time as {before.target}"
     if event.target == "go" and before and before.target not in ("stop", "sprint"):

@@ -6,7 +6,18 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from testbed.scenario.fields import HIGHEST_M, AnyCase, Coordinate, Count, Number, Section, Speed, as_pair, in_order
+from testbed.scenario.fields import (
+    HIGHEST_M,
+    AnyCase,
+    Coordinate,
+    Count,
+    KeyedError,
+    Number,
+    Section,
+    Speed,
+    as_pair,
+    in_order,
+)
 
 Colour = Literal["white", "silver", "grey", "black", "red", "blue", "green", "yellow", "orange", "brown"]
 Body = Literal["sedan", "hatchback", "suv", "pickup", "van", "truck", "cyclist", "person", "drone"]
@@ -19,6 +30,7 @@ Waypoint = Annotated[
 ]
 Waypoints = list[Waypoint]
 
+FASTEST_TIMED_MPS = 100
 MAX_ROUTE_M = 200_000  # the longest chase at the highest speed covers 162 km
 
 
@@ -57,6 +69,8 @@ class TargetSettings(Section):
     route: Annotated[Waypoints, Field(min_length=2, max_length=10_000), AfterValidator(_drivable)] | None = None
     """`[north_m, east_m]` or `[north_m, east_m, up_m]` waypoints, or the path of a CSV file with those columns. The
     ground is shaped to any heights. Left out, it takes the roads."""
+    times_s: list[Annotated[Number, Field(ge=0, le=86_400)]] | None = Field(None, max_length=10_000)
+    """When it is at each waypoint of `route`, in place of its speeds and limits. A waypoint given twice is a stop."""
     behaviour: Annotated[Literal["cruise", "stop_and_go", "u_turn", "evade", "dodge"], AnyCase] = "cruise"
     """`evade` swerves, and changes speed often and fully. `dodge` stops about every 15 s, and every third time turns
     round instead; `events` take the place of those. None reacts to the drone."""
@@ -96,4 +110,15 @@ class TargetSettings(Section):
             raise ValueError("cannot add U-turns to waypoints; put them in the route")
         if self.route and len({point[:2] for point in self.route}) < 2:
             raise ValueError("needs a route with at least two different waypoints")
+        if self.times_s is not None:
+            self._check_times(self.times_s)
         return self
+
+    def _check_times(self, times_s: list[float]) -> None:
+        if not self.route or len(times_s) != len(self.route) or any(a >= b for a, b in pairwise(times_s)):
+            raise KeyedError("times_s", "needs a time for each waypoint of the route, each later than the one before")
+        if self.behaviour != "cruise":
+            raise KeyedError("times_s", f"leaves no room for the behaviour {self.behaviour}")
+        for (here, there), (left_s, arrived_s) in zip(pairwise(self.route), pairwise(times_s), strict=True):
+            if math.dist(here[:2], there[:2]) > FASTEST_TIMED_MPS * (arrived_s - left_s):
+                raise KeyedError("times_s", f"has it go faster than {FASTEST_TIMED_MPS} m/s after {left_s:g} s")

@@ -44,10 +44,12 @@ def commented(settings: dict[str, Any], comments: Iterable[str]) -> str:
 
 
 def _styled(value: Any) -> Any:
-    """A setting has a line, and a list runs on."""
+    """A setting has a line, and so has each row of a table. Any other list runs on."""
     if isinstance(value, dict):
         return {key: _styled(each) for key, each in value.items()}
     if not isinstance(value, list):
         return value
+    if value and isinstance(value[0], list | dict):
+        return [_styled(each) for each in value]
     (listed := CommentedSeq(value)).fa.set_flow_style()
     return listed

@@ -99,14 +99,12 @@ def make_cast(scenario: Scenario, roads: Roads) -> Cast:
     samples = math.ceil(scenario.duration_s / SAMPLE_S) + 20
     target = _target_model(settings, stream(scenario.seed, "look"))
     rng = stream(scenario.seed, "route")
-    path = _target_path(settings, roads, settings.speed_mps[1] * samples * SAMPLE_S + 80, rng)
-    wanted_mps = _wanted_speeds(path, settings.speed_mps, settings.behaviour, rng)
-    limits = Limits(settings.accel_mps2, settings.brake_mps2, settings.corner_mps2)
-    travelled = drive(path, wanted_mps, limits, 0)[:samples]
-    travelled = np.pad(travelled, (0, samples - len(travelled)), "edge")
-    if scenario.events or settings.behaviour == "dodge":
-        plan = _eventful(scenario, roads, target, wanted_mps, travelled, limits)
-        path, travelled = plan.path, plan.travelled_m
+    if settings.route and settings.times_s:
+        from testbed.world.timed import timed_journey  # SciPy is slow to import
+
+        path, travelled = timed_journey(np.array(settings.route, float)[:, :2], np.array(settings.times_s), samples)
+    else:
+        path, travelled = _driven(scenario, roads, target, samples, rng)
 
     cast = Cast([target], np.full((samples, 1 + settings.lookalikes + scenario.world.traffic, 6), np.nan), path)
     cast.journeys[:, 0] = np.c_[path.journey(travelled), np.zeros(samples)]
@@ -122,6 +120,20 @@ def make_cast(scenario: Scenario, roads: Roads) -> Cast:
         flying = cast.journeys[:, : 1 + settings.lookalikes]
         flying[..., DOWN] = -settings.altitude_m - min(2, settings.altitude_m / 4) * np.sin(flying[..., TRAVELLED] / 20)
     return cast
+
+
+def _driven(scenario: Scenario, roads: Roads, target: Model, samples: int, rng: Rng) -> tuple[Path, Array]:
+    """The target's path, and how far along it is at each sample."""
+    settings = scenario.target
+    path = _target_path(settings, roads, settings.speed_mps[1] * samples * SAMPLE_S + 80, rng)
+    wanted_mps = _wanted_speeds(path, settings.speed_mps, settings.behaviour, rng)
+    limits = Limits(settings.accel_mps2, settings.brake_mps2, settings.corner_mps2)
+    travelled = drive(path, wanted_mps, limits, 0)[:samples]
+    travelled = np.pad(travelled, (0, samples - len(travelled)), "edge")
+    if scenario.events or settings.behaviour == "dodge":
+        plan = _eventful(scenario, roads, target, wanted_mps, travelled, limits)
+        path, travelled = plan.path, plan.travelled_m
+    return path, travelled
 
 
 def _eventful(

@@ -171,6 +171,7 @@ class Vehicle:
         self.commander.parameters |= OTHER_PARAMETERS | {"COM_RC_OVERRIDE": 3, "COM_OF_LOSS_T": 2}
         self.commander.has_pilot = True
         self.setpoints, self.sends, self._peer = [], {"state", "status"}, None
+        self.range_finders = []  # each with its orientation and reading
         self._socket = socket.socket(type=socket.SOCK_DGRAM)
         self._socket.bind(("127.0.0.1", 0))
         self._socket.setblocking(False)
@@ -208,6 +209,10 @@ class Vehicle:
             mav.MAVLink_global_position_int_message(t_ms, *on_earth(position), up_mm, 0, 0, 0, 0),
             mav.MAVLink_attitude_message(t_ms, *to_euler(true.attitude), 0, 0, 0),
         )
+        for orientation, centimetres in self.range_finders if t_ms % 100 == 0 else ():
+            self.port._send(
+                mav.MAVLink_distance_sensor_message(t_ms, 10, 1200, centimetres, 0, orientation, orientation, 9)
+            )
         self.port.forward(self.port.device.report(true) if true.gimbal else [])
         self.port.send_state(VehicleState(t_ms / 1000, position - self.LOCAL_ORIGIN, true.velocity, true.attitude))
 

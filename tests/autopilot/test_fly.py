@@ -17,8 +17,12 @@ from pymavlink.dialects.v20 import common as mav
 from typer.testing import CliRunner
 
 from testbed.cli import app
+from testbed.controllers.types import RangeFinder
 from testbed.controllers.vehicle.feed import Feed
+from testbed.controllers.vehicle.journal import Ranged, Steered
 from testbed.core.errors import BadInputError
+from testbed.replay.playing import Choice, make_player, play
+from testbed.replay.record import load_record
 
 BOARD = Path(__file__).resolve().parents[2] / ".venv/board/bin/python"
 ORDERS = (mav.MAV_CMD_DO_SET_MODE, mav.MAV_CMD_COMPONENT_ARM_DISARM, mav.MAV_CMD_NAV_TAKEOFF)
@@ -68,6 +72,26 @@ def test_by_default_the_command_only_watches(vehicle, still_video, tmp_path, eve
     assert process.returncode == 0, said
     assert not it.setpoints
     assert not it.commanded(*ORDERS, GIMBAL_CONTROL)
+
+
+def test_a_flight_that_is_killed_replays_to_the_same_commands(vehicle, still_video, tmp_path, eventually):
+    it, out = vehicle(flying=4, gimbal=True), tmp_path / "out"
+    it.port.device.most_hz = 5.0
+    it.range_finders = [(mav.MAV_SENSOR_ROTATION_NONE, 900), (mav.MAV_SENSOR_ROTATION_PITCH_270, 400)]
+    with subprocess.Popen(command(still_video, it, out, "--take-over", "--box", "68,30,24,24")) as process:
+        try:
+            eventually(lambda: len(it.setpoints) > 10 or process.poll() is not None)
+            eventually(lambda: (out / "fly.csv").read_text().count("\n") > 75 or process.poll() is not None)
+        finally:
+            process.kill()
+    record = load_record(out)
+    assert not record.ended and record.header.mission.range_finder == RangeFinder(12.0, 0.03)
+    assert {(each.reading.metres, abs(each.now_s - each.reading.t_s) < 1) for each in record.each(Ranged)} == {
+        (4, True)
+    }
+    assert sum(each.flown for each in record.each(Steered)) > 50
+    assert play(record, make_player(record, Choice(), None)).each(Steered) == record.each(Steered)
+    assert next(record.pictures()).shape == (120, 160, 3)
 
 
 def test_a_tracker_that_freezes_python_ends_the_setpoints(vehicle, still_video, tmp_path, eventually):

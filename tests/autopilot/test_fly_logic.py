@@ -65,8 +65,8 @@ class SimulatedVehicle:
 
     def fly(self, consent, seconds, demands=USUAL, **limits):
         self._video_s, self._began_us = seconds, self.drone.t_us + CHECKS_US
-        plan = FlightPlan(replace(self.mission, **limits), "predictive", {}, 0.0, demands)
-        fly_vehicle(plan, self, self, lambda box: box, self, consent, self.log, self.said.append, self)
+        plan = FlightPlan(replace(self.mission, **limits), "predictive", {}, 0.0, demands, video=False)
+        fly_vehicle(plan, self, self, lambda box: box, self, consent, self.log.parent, self.said.append, self)
         return " ".join(self.said)
 
     def switch(self, *modes):
@@ -207,6 +207,13 @@ def test_it_takes_off_closes_in_and_hands_back_in_hold(simulated):
     assert it.orders == ["takeoff", "offboard", "take gimbal", "hold", "release gimbal"]
 
 
+def test_a_gimbal_that_reports_at_5_hz_is_flown_without_a_stop(simulated):
+    it = simulated(flying=4, gimbal=True)
+    it.rates_hz["gimbal"] = 5
+    assert "px (± 6), which is --fov-deg 90.0" in it.fly("take-over", 12)
+    assert it.range_m == pytest.approx(6, abs=0.5) and "telemetry" not in it.log.read_text()
+
+
 def test_an_offer_waits_for_the_pilot_and_ends_for_good_when_the_pilot_leaves(simulated):
     it = simulated(flying=4)
 
@@ -286,14 +293,14 @@ def test_lost_telemetry_stops_the_vehicle_and_ends_the_flight(simulated):
     assert it.mode == "hold"
 
 
-@pytest.mark.parametrize("report", ["position", "gimbal"])
-def test_a_report_that_stops_while_the_attitude_goes_on_is_lost_telemetry(simulated, report):
+@pytest.mark.parametrize(("report", "stops_s"), [("position", 1.7), ("gimbal", 2.0)])
+def test_a_report_that_stops_while_the_attitude_goes_on_is_lost_telemetry(simulated, report, stops_s):
     it = simulated(flying=4, gimbal=True)
     it.script = {1: lambda: it.rates_hz.pop(report)}
     with pytest.raises(CouldNotFinishError, match=f"its {report} is missing"):
         it.fly("take-over", 10)
     log = pd.read_csv(it.log)
-    assert log[log.envelope == "telemetry"].t_s.min() == pytest.approx(1.7, abs=0.06)
+    assert log[log.envelope == "telemetry"].t_s.min() == pytest.approx(stops_s, abs=0.06)
     assert it.mode == "hold"
 
 
@@ -318,7 +325,7 @@ def test_watching_says_what_would_be_refused_and_goes_on(simulated):
     [
         ("attitude", 10, None, "attitude comes at 10.0 Hz.*921600"),
         ("position", 15, None, "position comes at 15.0 Hz"),
-        ("gimbal", 5, None, "gimbal comes at 5.0 Hz.*MAV_n_FORWARD"),
+        ("gimbal", 2, None, "gimbal comes at 2.0 Hz.*MAV_n_FORWARD"),
         ("gimbal", 0, None, "gimbal comes at 0.0 Hz"),
         ("camera", 5, None, "camera comes at 5.0 Hz, and 10 are needed"),
         ("camera", 15, 30, "camera comes at 15.0 Hz, and 24 are needed"),

@@ -33,7 +33,7 @@ class Sitl:
         self.roll, self.drift, self.heard, self.asked = 0, np.zeros(6), {}, []  # a roll of None: no joystick
         listener, self._px4 = parts.enter_context(closing(Px4Process(scenario.autopilot, parameters))).start()
         with listener:
-            self._simulator = parts.enter_context(closing(SimulatorSocket(listener.accept()[0])))
+            self._simulator = parts.enter_context(closing(SimulatorSocket(listener.accept()[0], 4)))
         self._near = parts.enter_context(socket.socket(type=socket.SOCK_DGRAM))
         self._near.bind(("127.0.0.1", 0))
         self.address = f"udpout://127.0.0.1:{self._near.getsockname()[1]}"

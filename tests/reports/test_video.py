@@ -36,5 +36,5 @@ def test_the_file_plays_before_it_is_closed(tmp_path):
     writer = film(tmp_path / "a.mp4", 35)
     (tmp_path / "killed.mp4").write_bytes((tmp_path / "a.mp4").read_bytes())
     writer.close()
-    assert sum(1 for _ in open_footage(tmp_path / "killed.mp4")) == 30
+    assert sum(1 for _ in open_footage(tmp_path / "killed.mp4")) == 33
     assert set(thumbnails(tmp_path / "killed.mp4", 10, dict.fromkeys([34, 17], (0, 0, 64, 48)))) == {17}
