@@ -46,7 +46,7 @@ def divide(log: Log) -> Stretches:
     if not flying.any() or (not flying.all() and np.ptp(log.down.values) < CLEAR_M[1]):
         cut = "is cut short before the vehicle left the ground"
         raise BadInputError(f"The log {cut if log.cut else 'is of a vehicle that never left the ground'}.")
-    remarks = []
+    remarks = ["The log is damaged in places, which are passed over."] * log.damaged
     if log.cut or flying[-1]:
         remarks.append(f"The log is cut short at {log.duration_s:.1f} s{', in flight' * bool(flying[-1])}.")
     usable = flying & log.flying(t_s - EDGE_S) & log.flying(t_s + EDGE_S)

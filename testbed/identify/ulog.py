@@ -63,6 +63,7 @@ class Log:
     version: str
     duration_s: float
     cut: bool  # the file ends within a message
+    damaged: bool  # parts of it could not be read
     parameters: dict[str, float]  # at its start
     changes: list[tuple[float, str, float]]  # to those: when, which, and to what
     attitude: Signal
@@ -95,7 +96,7 @@ def read_log(path: Path) -> Log:
             ulog = ULog(io.BytesIO(data), topics)
     except Exception as error:  # each kind of damage raises an error of its own
         raise BadInputError(f"{path} is {'cut short' if cut else 'damaged'}, and cannot be read.") from error
-    parameters = {name: float(value) for name, value in ulog.initial_parameters.items()}
+    parameters = {name: float(value) for name, value in ulog.initial_parameters.items() if _is_number(value)}
     if (kind := int(parameters.get("MAV_TYPE") or MULTICOPTERS[0])) not in MULTICOPTERS:
         what = OTHER_VEHICLES.get(kind, "another kind of vehicle")
         raise BadInputError(f"{path} is the log of {what} (MAV_TYPE {kind}), not of a multicopter with 4 to 8 rotors.")
@@ -114,12 +115,17 @@ def read_log(path: Path) -> Log:
     return Log(
         version=" ".join((ulog.get_version_info_str() or "of an unknown version").split()),
         duration_s=float(found["attitude"].t_s[-1]),
-        cut=cut,
+        cut=cut and not (ulog.file_corruption and unpacked_whole),
+        damaged=ulog.file_corruption,
         parameters=parameters,
-        changes=[((t_us - start_us) / 1e6, name, float(value)) for t_us, name, value in ulog.changed_parameters],
+        changes=[((t_us - start_us) / 1e6, k, float(v)) for t_us, k, v in ulog.changed_parameters if _is_number(v)],
         motors=motors and motors._replace(values=motors.values.mean(axis=1, keepdims=True)),
         **found,
     )
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and abs(value) < 2**31
 
 
 def _contents(path: Path) -> tuple[bytes, bool]:
@@ -157,6 +163,8 @@ def _first(tables: dict[str, Any], sources: list[tuple[str, tuple[str, ...]]], s
                 values = np.column_stack([table[name] for name in names]).astype(float)
             if topic == "trajectory_setpoint":  # where NaN means none
                 values = np.nan_to_num(values)
+            if topic == "vehicle_land_detected":  # early PX4 logs only its changes, the first from before the start
+                return Signal(np.maximum.accumulate(np.where(t_s < 1e6, t_s, 0)), values)
             kept = (np.abs(values) < 1e5).all(axis=1) & _in_order(t_s)
             if topic == "vehicle_attitude" and len(names) == 4:
                 kept &= np.abs(np.linalg.norm(np.where(kept[:, None], values, 0), axis=1) - 1) < 0.01
@@ -168,5 +176,5 @@ def _first(tables: dict[str, Any], sources: list[tuple[str, tuple[str, ...]]], s
 def _in_order(t_s: Array) -> NDArray[np.bool_]:
     """Leaves out a damaged time stamp, rather than all that come after it."""
     around = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(t_s, 2, "reflect"), 5), axis=1)
-    sane = np.where((np.abs(t_s - around) < 3600) & (t_s >= 0), t_s, -np.inf)
+    sane = np.where((np.abs(t_s - around) < 10) & (t_s >= 0), t_s, -np.inf)
     return np.asarray(sane > np.r_[-np.inf, np.maximum.accumulate(sane)[:-1]])

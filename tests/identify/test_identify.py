@@ -99,6 +99,12 @@ def test_a_log_that_is_cut_has_holes_or_lacks_setpoints_is_fitted_as_far_as_it_g
     assert (fit.airframe["thrust_to_weight"], fit.airframe["drag_per_s"]) == pytest.approx((2.4, 0.3), rel=0.05)
 
 
+def test_damage_is_passed_over_and_said(logs, hexa, fit_of):
+    data = logs.ulog(*hexa)
+    fit = fit_of(data[:90_000] + bytes(3000) + data[93_000:])
+    assert "damaged" in fit.remarks[0] and fit.airframe["thrust_to_weight"] == pytest.approx(2.4, rel=0.01)
+
+
 def test_gains_that_change_in_flight_are_not_mixed(logs, hexa, fit_of):
     fit = fit_of(logs.ulog(hexa[0] | {"MC_ROLLRATE_P": 0.4}, hexa[1], changes=[(9, "MC_ROLLRATE_P", 0.15)]))
     assert fit.parameters["MC_ROLLRATE_P"] == 0.15 and any("changed in flight" in each for each in fit.remarks)
