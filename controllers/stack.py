@@ -113,7 +113,9 @@ class OnboardStack:
         return track, self.follow_corners(image, cue, track)
 
     def follow_corners(self, image: Image, cue: Cue, track: Track) -> Flow | None:
-        return cue.view and self._corners.follow(image, cue.stamp_s, cue.view, track.box if track.visible else None)
+        if not cue.view:
+            return None
+        return self._corners.follow(image, cue.stamp_s, cue.view, track.box if track.visible else None)
 
     def add_sighting(self, sighting: Sighting, now_s: float) -> None:
         if not self._compensate:

@@ -33,7 +33,7 @@ def thumbnails(video: Path, fps: float, crops: Mapping[int, tuple[int, int, int,
         with av.open(str(video.resolve())) as container:
             for wanted, (left, top, width, height) in crops.items():
                 container.seek(int((wanted + 0.5) / fps * av.time_base))
-                frame = next((f for f in container.decode(video=0) if round(f.time * fps) >= wanted), None)
+                frame = next((f for f in container.decode(video=0) if round((f.time or 0) * fps) >= wanted), None)
                 crop = frame.to_ndarray(format="bgr24")[top : top + height, left : left + width] if frame else None
                 if crop is not None and crop.size:
                     scale = min(SIZE_PX[0] / width, SIZE_PX[1] / height)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from fractions import Fraction
 from itertools import chain
 from typing import Any, cast
 
@@ -32,7 +31,7 @@ def as_shown(stream: VideoStream) -> Iterator[av.VideoFrame]:
     frames = (frame for packet in packets(stream) for frame in stream.decode(packet))
     if (first := next(frames, None)) is None:
         return
-    if not (filters := _filters(first, stream.sample_aspect_ratio)):
+    if not (filters := _filters(first, float(stream.sample_aspect_ratio or 1))):
         yield from chain([first], frames)
         return
     graph = Graph()
@@ -53,13 +52,13 @@ def as_shown(stream: VideoStream) -> Iterator[av.VideoFrame]:
             continue
 
 
-def _filters(frame: av.VideoFrame, pixel_shape: Fraction | None) -> list[Filter]:
+def _filters(frame: av.VideoFrame, pixel_shape: float) -> list[Filter]:
     filters: list[Filter] = []
     if frame.interlaced_frame:
         filters.append(("bwdif", "mode=send_frame:deint=interlaced"))
     if frame.color_trc in HDR_TRANSFERS:
         filters += [("scale", "out_transfer=bt709:out_primaries=bt709:intent=perceptual"), ("format", "rgb24")]
-    if pixel_shape and (width := round(frame.width * pixel_shape)) != frame.width:
+    if (width := round(frame.width * pixel_shape)) != frame.width:
         filters.append(("scale", f"{width}:{frame.height}"))
     if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
         # A stored point (x, y) is shown at (a x + c y, b x + d y), with y down.

@@ -57,7 +57,8 @@ class LevelPlan:
         drag, damped = self._drag_per_s * self.velocity, AUTOPILOT_DAMPING * self._acceleration
         fed = wanted - (planned - self.velocity) / dt_s + damped + drag
         most = LEVEL_GAIN * (MOST_DRAG * self._fastest_mps - speed)
-        north, east, _ = at_most_along(*fed.tolist(), *(self.velocity / speed).tolist(), most)
+        (north, east), (way_north, way_east) = fed.tolist(), (self.velocity / speed).tolist()
+        north, east, _ = at_most_along(north, east, way_north, way_east, most)
         # The autopilot sets the thrust for the tilt that it asks for, which the body reaches only later.
         asked, reached = math.hypot(GRAVITY, *(north, east) - damped), math.hypot(GRAVITY, *self._acceleration + drag)
         return north, east, GRAVITY * (1 - reached / asked)

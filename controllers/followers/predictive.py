@@ -140,7 +140,7 @@ class Predictive:
         speed = math.hypot(*wanted) + 1e-9
         way, within_m = wanted / speed, max(BLIND_M, math.hypot(*from_seen))
         beyond_m = float(from_seen @ way)
-        room_m = math.sqrt(max(within_m**2 - from_seen @ from_seen + beyond_m**2, 0.0)) - beyond_m
+        room_m = math.sqrt(max(within_m**2 - float(from_seen @ from_seen) + beyond_m**2, 0.0)) - beyond_m
         fastest_mps = max(self._blind_mps - searched_s * BLIND_BRAKING_MPS2, SEARCH_MPS)
         most = min(approach_mps(room_m, BLIND_BRAKING_MPS2), fastest_mps)
         return wanted if speed <= most else way * most

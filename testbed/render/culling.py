@@ -97,8 +97,8 @@ def choose(
         shown[number] = near and _shows(planes, groups, number)
         most += shown[number] * (firsts[number + 1] - firsts[number])
     chosen, keys = np.empty(most, np.int64), np.empty(most)
-    for number in np.flatnonzero(shown):
-        for place in range(firsts[number], firsts[number + 1]):
+    for group in np.flatnonzero(shown):
+        for place in range(firsts[group], firsts[group + 1]):
             i = members[place]
             if pieces[i, LAYER] < layers and _shows(planes, pieces, i):
                 distance = _distance(pieces, i, eye)

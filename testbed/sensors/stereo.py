@@ -34,7 +34,7 @@ class Stereo:
         settings, rng, (height, width) = self._settings, self._rng, true.shape
         own = rng.standard_normal(true.shape, np.float32)
         shared = rng.standard_normal((height // WINDOW_PX + 1, width // WINDOW_PX + 1), np.float32)
-        nearness, luck = 1 / true, rng.random(true.shape, np.float32)
+        nearness, luck = np.reciprocal(true), rng.random(true.shape, np.float32)
         metres = _measured(nearness, own, shared, settings.noise_m / 10**2, settings.min_range_m, self.reach_m)
         if settings.holes:
             _make_holes(metres, nearness, luck, self._disparity_px_m, self.reach_m)
@@ -44,8 +44,8 @@ class Stereo:
 @jit(error_model="numpy")
 def _measured(nearness: Depth, own: Depth, shared: Depth, sigma: float, nearest_m: float, farthest_m: float) -> Depth:
     metres = np.full(nearness.shape, np.float32(np.nan))
-    for row in range(len(metres)):
-        for column in range(metres.shape[1]):
+    for row in range(len(nearness)):
+        for column in range(nearness.shape[1]):
             error = math.sqrt(1 - SHARED**2) * own[row, column] + SHARED * shared[row // WINDOW_PX, column // WINDOW_PX]
             found_m = 1 / (nearness[row, column] + sigma * error)
             if nearness[row, column] > 0 and nearest_m <= found_m <= farthest_m:

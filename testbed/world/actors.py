@@ -144,7 +144,8 @@ def _eventful(
     sprints_mps = [event.sprint_mps(settings) for event in scenario.events if event.target == "sprint"]
     length_m = max([settings.speed_mps[1], *sprints_mps]) * len(travelled_m) * SAMPLE_S + 80
     path = _target_path(settings, roads, length_m, stream(scenario.seed, "route"))
-    behind, aside_m = np.empty((0, 2)), target.size_m[1] / 2 + 0.1
+    behind: Array = np.empty((0, 2))
+    aside_m = target.size_m[1] / 2 + 0.1
     if not settings.route:
         straight_back = roads.walk(_first_step(roads, stream(scenario.seed, "route"))[::-1], 1, 0.0, rng)[1]
         steps = roads.walk(straight_back, length_m, settings.turn_share, rng)[::-1]

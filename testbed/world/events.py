@@ -52,7 +52,7 @@ class Plan:
         line, beyond = np.r_[behind, path.points], np.arange(1, SPARE + 1)[:, None]
         lane = np.r_[line[0] - beyond[::-1] * (line[1] - line[0]), line, line[-1] + beyond * (line[-1] - line[-2])]
         other = smoothed(lane - 2 * aside_m * rightward(lane))
-        places = SPARE + len(behind) + np.arange(len(path.points))
+        places = SPARE + len(behind) + np.arange(len(path.points), dtype=float)
         return cls(path, np.resize(wanted_mps, len(places)), travelled_m, limits, (lane, other), places)
 
     def state(self, sample: int) -> tuple[float, float]:

@@ -152,6 +152,6 @@ def _spread(spots: Array, values: Array, points: Array, half_m: float) -> Array:
     cell_m = SETTLES_M / 3
     reach_m = half_m + 5 * SETTLES_M
     bins = np.arange(math.ceil(2 * reach_m / cell_m) + 1) * cell_m - reach_m
-    sums = [np.histogram2d(*spots.T, (bins, bins), weights=weights)[0] for weights in (values, None)]
+    sums = [np.histogram2d(spots[:, 0], spots[:, 1], (bins, bins), weights=weights)[0] for weights in (values, None)]
     total, count = (cv2.GaussianBlur(each, (0, 0), 3) for each in sums)
     return np.asarray(ndimage.map_coordinates(total / (count + 0.04), (points.T + reach_m) / cell_m - 0.5, order=1))

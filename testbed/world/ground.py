@@ -4,7 +4,7 @@ Down is 0 where the drone takes off. A `Ground` is a tuple of arrays, so compile
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -86,9 +86,8 @@ def ground_from(points: Array) -> Ground:
     planes = np.c_[slopes, first[:, 2] - (slopes * first[:, :2]).sum(1)]
     grid = np.array((*low, max((high - low).max(), 1.0) / LOOKUP_CELLS))
     starts = np.zeros((LOOKUP_CELLS, LOOKUP_CELLS), np.int32)
-    ground = Ground(
-        points, *(np.array(each, np.int32) for each in (sheet.simplices, sheet.neighbors)), planes, starts, grid
-    )
+    corners, neighbours = (np.array(each, np.int32) for each in (sheet.simplices, sheet.neighbors))
+    ground = Ground(points, corners, neighbours, planes, starts, grid)
     _fill_starts(ground)
     return ground
 
@@ -103,7 +102,7 @@ def inward(ground: Ground, triangle: int, side: int) -> Vector:
 
 
 @jit()
-def _walk(ground: Ground, triangle: int, north: float, east: float) -> int:
+def _walk(ground: Ground, triangle: Any, north: float, east: float) -> Any:
     """From a triangle to the one that holds the spot."""
     side = 0
     while side < 3:
@@ -126,7 +125,7 @@ def _fill_starts(ground: Ground) -> None:
 
 
 @jit()
-def triangle_at(ground: Ground, north: float, east: float) -> int:
+def triangle_at(ground: Ground, north: float, east: float) -> Any:
     if math.isnan(north + east):
         return 0
     north, east, last = min(max(north, -EDGE_M), EDGE_M), min(max(east, -EDGE_M), EDGE_M), len(ground.starts) - 1

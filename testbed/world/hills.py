@@ -76,7 +76,7 @@ def _natural(scenario: Scenario, roads: Roads, half_m: float) -> Heights:
     def rough(spots: Array) -> Array:
         """Rounded tops, with gullies between."""
         scales = (0.45, 0.2, 0.09)
-        return sum(s * np.hypot(noise(spots, s * HILL_M, seed + i), 0.25) for i, s in enumerate(scales, 1))
+        return np.asarray(sum(s * np.hypot(noise(spots, s * HILL_M, seed + i), 0.25) for i, s in enumerate(scales, 1)))
 
     def shape(spots: Array) -> Array:
         if settings.kind != "upland":

@@ -112,7 +112,7 @@ class SceneryBuilder:
     _names: list[str] = field(default_factory=list)
     _quads: int = 0
 
-    def keep_clear(self, spots: Array, up_m: ArrayLike, radius_m: ArrayLike) -> None:
+    def keep_clear(self, spots: Array, up_m: Array | float, radius_m: Array | float) -> None:
         """From now on, a copy that would reach into any of these balls is left out. Heights are above the ground."""
         balls = np.empty((len(spots), 4))
         balls[:, :2], balls[:, 2], balls[:, 3] = spots, self.ground.down_m(spots) - up_m, radius_m

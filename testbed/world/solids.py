@@ -67,7 +67,7 @@ def leaves() -> Leaves:
         np.argwhere(opaque_share(texture, LEAF_CELLS) > LEAFY_ABOVE) if texture in CUT_OUTS else np.empty((0, 2))
         for texture in Texture
     ]
-    return Leaves((np.concatenate(cells)[:, ::-1] + 0.5) / LEAF_CELLS, np.cumsum([0, *map(len, cells)]))
+    return Leaves((np.concatenate(cells, dtype=float)[:, ::-1] + 0.5) / LEAF_CELLS, np.cumsum([0, *map(len, cells)]))
 
 
 @jit(inline="always")
@@ -203,7 +203,8 @@ def _around(
 @jit()
 def _ranges_m(mesh: Mesh, balls: Array, runs: NDArray[np.int64], leafy: Leaves, points: Array, up_to_m: float) -> Array:
     ranges, stocked_at = np.full(len(points), up_to_m), (math.inf, math.inf, math.inf)
-    quads, around = mesh[:0].copy(), np.empty((0, 4))
+    quads = mesh[:0].copy()
+    around: Array = np.empty((0, 4))
     for i in range(len(points)):
         point = points[i, 0], points[i, 1], points[i, 2]
         if _dot(_minus(point, stocked_at), _minus(point, stocked_at)) > RESTOCK_M**2:

@@ -7,6 +7,7 @@ are large only to cancel later, which rounded weights no longer do.
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from itertools import pairwise
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -29,8 +30,8 @@ def conditioned(network: Network, examples: Examples) -> Network:
     """A copy that computes nearly the same, with even channels and with weights that are already rounded."""
     network = deepcopy(network)
     for layer in network.modules():
-        if isinstance(layer, nn.Sequential) and isinstance(layer[1], nn.BatchNorm2d):
-            layer[0], layer[1] = fuse_conv_bn_eval(layer[0], layer[1]), nn.Identity()
+        if isinstance(layer, nn.Sequential) and isinstance(norm := layer[1], nn.BatchNorm2d):
+            layer[0], layer[1] = fuse_conv_bn_eval(cast(nn.Conv2d, layer[0]), norm), nn.Identity()
     ending = _Ending(*_convs(network.backbone.coarse.pop(-1), network.from_coarse))
     network.from_coarse = ending
     _level(network, ending, examples)
@@ -147,4 +148,4 @@ def _convs(*parts: nn.Module) -> list[nn.Conv2d]:
 
 def _scale_outputs(layer: nn.Module, factors: Tensor) -> None:
     for values in layer.parameters():
-        values *= factors.view(-1, *[1] * (values.ndim - 1))
+        values.mul_(factors.view(-1, *[1] * (values.ndim - 1)))
