@@ -21,6 +21,7 @@ USUAL_OVER_S = 20.0  # the target's usual speed is its mean over this long
 # The gap to the target is kept above ROOM_M, or that share of the gap that was asked for. REACH is of its size.
 ROOM_M, ROOM_SHARE, REACH = 2.9, 0.75, 0.8
 ROOM_AHEAD_S, RETREAT_GAIN, SINK_MPS = 0.8, 0.7, 1.0
+SETTLED_S = 1.0  # until then, a loose first box that tightens passes for a target that is coming
 BLIND_M, BLIND_BRAKING_MPS2 = 25.0, 5.0  # it stays this near to where it last saw the target
 BLIND_SPARE_MPS, SEARCH_MPS = 3.0, 4.0
 COAST_AFTER_S, SEARCH_AFTER_S, HOLD_AFTER_S = 0.3, 4.0, 14.0
@@ -96,6 +97,7 @@ class Predictive:
         beyond_m = math.copysign(max(0.0, abs(error_m) - mission.distance_m / 5), error_m)
         closing = min(gains.range_gain * error_m, gains.catch_up_mps) + FAR_GAIN * beyond_m
         nearing_mps = float(own @ ahead) - opening - float(acceleration @ ahead) * ROOM_AHEAD_S / 2
+        nearing_mps *= min(self._watched_s / SETTLED_S, 1.0) ** 2
         lacking_m = self._make_room(range_m - max(nearing_mps, 0.0) * ROOM_AHEAD_S, now.dt_s)
         speed = opening + closing - RETREAT_GAIN * lacking_m
         # How the wanted velocity is changing, from the target's acceleration and the turning of the line of sight.
