@@ -12,6 +12,7 @@ from typing import Any
 
 from testbed.controllers.envelope import Envelope
 from testbed.controllers.estimation.beneath import Beneath
+from testbed.controllers.estimation.carried import Carried
 from testbed.controllers.estimation.corners import CornerFollower
 from testbed.controllers.estimation.estimator import Estimator
 from testbed.controllers.estimation.gimbal import GimbalPredictor
@@ -61,7 +62,7 @@ class OnboardStack:
         self._first: Box | None = None
         self._cued_s: float | None = None
         self._steered_s: float | None = None
-        self._heard_s, self._beneath = math.inf, Beneath()
+        self._heard_s, self._beneath, self.carried = math.inf, Beneath(), Carried(mission)
         self.reads_depth = reads_depth(controller) or not mission.target_flies  # one on the ground is ranged by it
         self.hand_to(controller)
 
@@ -95,9 +96,19 @@ class OnboardStack:
         self.estimator.ranging.depth, self._situation = DepthFrame(self.estimator.exposed_s(frame.t_s), metres), None
 
     def add_range(self, reading: RangeReading) -> None:
-        self.estimator.ranging.range_finder, self._situation = reading, None
-        if self._state and (point := self.estimator.ranging.beneath()) is not None:
-            self._beneath.add(reading.t_s, float(point[2]))
+        """Ground that rose with the drone would drive it up without end, so nothing is told of what it carries."""
+        ranging, carried = self.estimator.ranging, self.carried
+        if carried.explains(reading.metres):
+            return
+        ranging.range_finder, self._situation = reading, None
+        if not (self._state and math.isfinite(reading.metres)):
+            return
+        if carried.add(reading.metres, float(self._state.position[2])):
+            ranging.range_finder = None
+            self._beneath.forget_short()
+            self._envelope.stand_on(0.0)  # home's level, unless it has seen the real ground
+        elif (point := ranging.beneath()) is not None:
+            self._beneath.add(reading.t_s, float(point[2]), reading.metres < carried.short_m)
 
     def cue(self, stamp_s: float) -> Cue:
         dt_s = None if self._cued_s is None else max(stamp_s - self._cued_s, 0.0)
@@ -162,7 +173,14 @@ class OnboardStack:
         return self.estimator.calibration.findings(MISTIMED * self._gimbal.period_s)
 
     def breach(self) -> str:
+        """Why the vehicle is not to be taken over as it is, if it is not."""
         assert self._state
+        height_m = -float(self._state.position[2])
+        if (metres := self.carried.suspected_m(height_m)) is not None:
+            return (
+                f"{height_m:.1f} m above home, and its range finder reads {metres:.1f} m. If that is the ground, climb "
+                f"until it reads {self.carried.short_m:g} m. If not, clear its view or give --no-range-finder"
+            )
         return self._envelope.breach(self._state)
 
 

@@ -17,7 +17,7 @@ from testbed.controllers.vehicle.feed import Capture, Feed
 from testbed.controllers.vehicle.journal import Asked, HandedOver, Heard, Part, Ranged, Seen, Steered, Taken
 from testbed.controllers.vehicle.link import MavsdkLink
 from testbed.controllers.vehicle.preflight import Demands
-from testbed.controllers.vehicle.recorder import Recorder
+from testbed.controllers.vehicle.recorder import Recorder, Say
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.core.geometry import to_euler
 from testbed.tracker.types import Box, Tracker
@@ -87,15 +87,18 @@ class ControlLoop:
         self._recorder.note(Taken(self.now_s(), cue.stamp_s, capture.number, cue.first, video_s))
         return cue
 
-    def run(self, authority: Authority, show: Callable[[Situation, Steered], None]) -> None:
+    def run(self, authority: Authority, show: Callable[[Situation, Steered], None], say: Say) -> None:
         """Returns when a video ends."""
         self._listen()
         self._tracking = tracking = self._clock.repeat(self._track_next)
         self._feed.play()
         stack, begun, flown, find_by_s = self._stack, False, False, self.now_s() + FIND_WITHIN_S
+        warned = ""
         while not tracking.done():
             self._clock.sleep(PERIOD_S - self.now_s() % PERIOD_S)
             self._listen()
+            if (warning := self._warning()) != warned:
+                say(warned := warning)
             with self._estimating:
                 now_s = self.now_s()
                 now = stack.situation(now_s) if stack.estimator.target(now_s) else None
@@ -123,6 +126,14 @@ class ControlLoop:
                 show(now, steered)
         tracking.result()
 
+    def _warning(self) -> str:
+        if (metres := self._stack.carried.metres) is None:
+            return ""
+        return (
+            f"The range finder went on reading {metres:.1f} m while the height changed, so it sees a part of the "
+            "vehicle, a load or dirt. Those readings are ignored, and the floor may not be above the real ground."
+        )
+
     def findings(self) -> str:
         """What the flight has shown of the rig, in the terms of the next one's options."""
         found, mission = self._stack.findings(), self._plan.mission
@@ -135,7 +146,8 @@ class ControlLoop:
         focal_px = lens.focal_px / (1 + focal_error / 100)
         fov = f"--fov-deg {math.degrees(2 * math.atan(lens.width / 2 / focal_px)):.1f}"
         focal = f"a focal length of {focal_px:.0f} px (± {focal_px * focal_sigma / 100:.0f}), which is {fov}"
-        return f"Estimated in flight: {latency}, {pitch} {pitch_deg:.1f} (± {sigma_deg:.1f}), and {focal}."
+        estimated = f"Estimated in flight: {latency}, {pitch} {pitch_deg:.1f} (± {sigma_deg:.1f}), and {focal}."
+        return f"{estimated} {self._warning()}".strip()
 
     def close(self) -> None:
         """A thread that is still in native code when Python ends can abort the process."""
@@ -157,7 +169,7 @@ class ControlLoop:
         offset_s, reading = min(self._offsets_s), monitor.range
         with self._estimating:
             self._stack.add_state(state := replace(state, t_s=state.t_s + offset_s))
-            self._recorder.note(Heard.of(state, self.now_s()))
+            self._recorder.note(Heard.of(state, self.now_s(), bool(self._link.in_air)))
             if self._plan.mission.range_finder and reading and reading is not self._ranged:
                 self._ranged, reading = reading, replace(reading, t_s=reading.t_s + offset_s)
                 self._stack.add_range(reading)

@@ -110,7 +110,7 @@ def fly_vehicle(
             loop.designate(first, designate(first.image))
             if consent != "watch":
                 parts.enter_context(clock.ending_if_frozen())
-            loop.run(authority, Progress(say).show)
+            loop.run(authority, Progress(say).show, say)
             ending = "The video has ended."
         except GaveWayError as mode:
             ending = f"Gave way to {mode} mode, and will not take over again."

@@ -49,11 +49,12 @@ class Heard:
     velocity: Vector
     attitude: Quaternion
     gimbal: Quaternion | None
+    in_air: bool = True
 
     @classmethod
-    def of(cls, state: VehicleState, now_s: float) -> "Heard":
+    def of(cls, state: VehicleState, now_s: float, in_air: bool) -> "Heard":
         position, velocity = tuple(state.position.tolist()), tuple(state.velocity.tolist())
-        return cls(now_s, state.t_s, position, velocity, state.attitude, state.gimbal)
+        return cls(now_s, state.t_s, position, velocity, state.attitude, state.gimbal, in_air)
 
     @property
     def state(self) -> VehicleState:

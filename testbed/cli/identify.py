@@ -30,7 +30,7 @@ def identify(
         check_new(path, overwrite)
     base, flight = extending(extends, out), read_log(log)
     fit = fitting.identify(flight, mass_kg, arm_m)
-    scenario = account.scenario_text(log, flight, fit, base)
+    scenario = account.scenario_text(log, flight, fit, out, base)
     make_folder(out.parent)
     write_text(page, account.page(log, flight, fit, scenario))
     write_text(out, scenario)

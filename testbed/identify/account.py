@@ -6,10 +6,11 @@ from typing import Any
 from testbed.identify.fitting import DEFAULT, FITTED, OWN_GAINS, Fit, Overlay
 from testbed.identify.forces import Estimate, compass
 from testbed.identify.ulog import Log
+from testbed.identify.vehicle import NOT_TAKEN
 from testbed.reports.charts import PALETTE, trace_chart
 from testbed.reports.pages import render
 from testbed.scenario.airframe import AirframeSettings, arm_of
-from testbed.scenario.writing import commented
+from testbed.scenario.writing import commented, superseding
 
 AXES = ("roll", "pitch", "yaw")
 LOGGED = "#7f8b9980"
@@ -44,7 +45,7 @@ def undetermined(log: Log, fit: Fit) -> list[str]:
     airframe, default = AirframeSettings(**fit.airframe), AirframeSettings()
     size = " x ".join(f"{2 * half_m:.2f}" for half_m in airframe.half_size_m)
     lines = [
-        f"The size that collides. It is guessed to be {size} m: measure it, and set airframe.size_m.",
+        f"The size that collides. Measure it and set airframe.size_m, without which it is guessed to be {size} m.",
         f"The mass and the arms, taken as {airframe.mass_kg:g} kg and {arm_of(airframe.places):.2f} m. The inertia is "
         "fitted to go with those, so change them only through --mass-kg and --arm-m.",
         "Thrust outside {:.0%} to {:.0%} of throttle. It is taken to be proportional.".format(*fit.throttle),
@@ -75,14 +76,17 @@ def velocity_errors(fit: Fit) -> list[tuple[str, str]]:
     return [(name, f"{error:.2f} m/s") for name, error in fit.velocity.errors.items()] if fit.velocity else []
 
 
-def scenario_text(path: Path, log: Log, fit: Fit, base: dict[str, str]) -> str:
+def scenario_text(path: Path, log: Log, fit: Fit, out: Path, base: dict[str, str]) -> str:
+    """Of the vehicle in `base`, only what no log tells shows through."""
     comments = [
         f"Made by `testbed identify` from {path.name}. {summary(log, fit)}",
         *(f"{title}: {text}" for title, text in found(fit)),
         *fit.remarks,
         *(f"Not determined: {line[0].lower()}{line[1:]}" for line in undetermined(log, fit)),
     ]
-    return commented(base | {"airframe": fit.airframe, "autopilot": {"parameters": fit.parameters}}, comments)
+    own = {"airframe": fit.airframe, "autopilot": {"parameters": fit.parameters}}
+    untold = ["airframe.size_m", *(f"autopilot.parameters.{name}" for name in NOT_TAKEN)]
+    return commented(superseding(base, out, own, ("airframe", "autopilot.parameters"), untold), comments)
 
 
 def page(path: Path, log: Log, fit: Fit, scenario: str) -> str:

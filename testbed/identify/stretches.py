@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from testbed.core.errors import BadInputError
 from testbed.core.geometry import Array
-from testbed.identify.signals import Signal
+from testbed.identify.signals import Signal, rotations
 from testbed.identify.ulog import Log
 from testbed.identify.vehicle import changes_the_flight
 
@@ -17,6 +17,7 @@ CLEAR_M = (2.5, 0.5, -np.inf)  # above the ground's effect: the first height tha
 SHORTEST_S = 8.0
 KEPT_BACK, LONGEST_KEPT_BACK_S, SHORTEST_KEPT_BACK_S = 0.3, 60.0, 2.0
 LEAD_IN_S = 10.0
+SAME_LOAD = 0.05  # flights whose throttles for a hover differ by more are not of one vehicle
 Mask = NDArray[np.bool_]
 
 
@@ -55,6 +56,13 @@ def divide(log: Log) -> Stretches:
     up_m = np.full(len(t_s), np.inf) if flying.all() else np.interp(t_s, t_s[~flying], down_m[~flying]) - down_m
     usable &= next(up_m > each for each in CLEAR_M if 2 * (usable & (up_m > each)).sum() >= usable.sum())
 
+    unaided = usable & (log.unaided.at(t_s)[:, 0] > 0) if log.unaided else usable & False
+    usable &= ~unaided
+    no_fix = f"For {unaided.sum() * TICK_S:.1f} s of the flight PX4 had no valid velocity, as without GPS."
+    remarks += [f"{no_fix} That is left out."] * bool(unaided.any())
+    usable, flights = _with_one_load(log, t_s, flying, usable)
+    remarks += flights
+
     parameters, changed_s = dict(log.parameters), []
     for at_s, name, value in log.changes:
         changed_s += [at_s] * (changes_the_flight(name) and parameters.get(name) != value)
@@ -64,8 +72,9 @@ def divide(log: Log) -> Stretches:
         usable &= tuning == np.bincount(tuning[usable]).argmax()
         remarks.append("Gains were changed in flight. Only the longest part with the same gains is used.")
     if (seconds := usable.sum() * TICK_S) < SHORTEST_S:
-        why = "is cut short, and " * log.cut
-        raise BadInputError(f"The log {why}holds {seconds:.1f} s of free flight. A fit needs at least {SHORTEST_S:g}.")
+        holds = f"The log {'is cut short, and ' * log.cut}holds {seconds:.1f} s of free flight that can be used."
+        reasons = [no_fix] * bool(unaided.any()) + flights
+        raise BadInputError(" ".join([holds, f"A fit needs at least {SHORTEST_S:g}.", *reasons]))
     parameters = log.parameters | {name: value for at_s, name, value in log.changes if at_s <= t_s[usable][-1]}
 
     commanded = usable & _covered(t_s, log.wanted_velocity) if log.wanted_velocity else usable & False
@@ -77,6 +86,21 @@ def divide(log: Log) -> Stretches:
         usable[kept_back] = False
     kept_back_s = (kept_back.start * TICK_S, (kept_back.stop - 1) * TICK_S) if kept_back else None
     return Stretches(usable, kept_back_s, min(lead_in * TICK_S, LEAD_IN_S), by_velocity, parameters, remarks)
+
+
+def _with_one_load(log: Log, t_s: Array, flying: Mask, usable: Mask) -> tuple[Mask, list[str]]:
+    """Between two flights a load or a battery may have been changed. The longest decides."""
+    flights = [rows for first, stop in _runs(flying) if len(rows := first + np.flatnonzero(usable[first:stop]))]
+    if len(flights) < 2:
+        return usable, []
+    upwards = (log.motors or log.thrust).at(t_s)[:, 0] * rotations(log.attitude, t_s).as_matrix()[:, 2, 2]
+    usual, kept, others = np.median(upwards[max(flights, key=len)]), usable.copy(), []
+    for rows in flights:
+        if abs((hover := np.median(upwards[rows])) - usual) > SAME_LOAD * usual:
+            kept[rows] = False
+            others.append(f"The one from {t_s[rows[0]]:.0f} s hovers at {hover:.0%}, and is left out.")
+    together = f"The log has {len(flights)} flights. Those that hover at about {usual:.0%} of throttle are fitted on."
+    return kept, [together, *others]
 
 
 def _kept_back(log: Log, t_s: Array, among: Mask, usable: Mask) -> slice | None:

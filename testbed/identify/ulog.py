@@ -54,6 +54,7 @@ SOURCES: dict[str, list[tuple[str, tuple[str, ...]]]] = {
 }
 NEEDED = ("attitude", "velocity", "down", "thrust")
 MOTORS = "actuator_motors"
+UNAIDED = {"v_xy_valid": 0, "v_z_valid": 0, "dead_reckoning": 1}  # in vehicle_local_position, where it has them
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ class Log:
     wanted_velocity: Signal | None
     fed_forward: Signal | None
     landed: Signal | None
+    unaided: Signal | None  # 1 where the velocity is only reckoned, as without GPS
 
     def flying(self, t_s: Array) -> NDArray[np.bool_]:
         if not self.landed:
@@ -110,6 +112,12 @@ def read_log(path: Path) -> Log:
     found["attitude"] = attitude_signal(*found["attitude"])
     found["rates"] = body_rates(found["attitude"], found["rates"])
     found["thrust"] = found["thrust"]._replace(values=np.abs(found["thrust"].values))
+    topic = SOURCES["velocity"][0][0]
+    names = tuple(name for name in UNAIDED if name in tables[topic])
+    flags = _first(tables, [(topic, names)], start_us) if names else None
+    found["unaided"] = flags and flags._replace(
+        values=(flags.values == [*map(UNAIDED.get, names)]).any(1)[:, None] * 1.0
+    )
     count = int(parameters.get("CA_ROTOR_COUNT", 0))
     motors = _first(tables, [(MOTORS, _indexed("control", count))], start_us) if count > 0 else None
     return Log(

@@ -18,8 +18,15 @@ BY_MAV_TYPE = {13: "hexa_x", 14: "octo_x"}
 GENERIC_ARM_M = 0.99  # PX4's generic quadrotors have arms of 1 or more, as it needs only their proportions
 # A scenario chooses its own take-off, and has the failsafe that `testbed fly` asks for.
 NOT_TAKEN = ("MIS_TAKEOFF_ALT", "COM_OBL_RC_ACT", "COM_OF_LOSS_T")
-# PX4's defaults of what the embedded autopilot lacks.
-UNMODELLED = {"MC_AIRMODE": 0, "MC_ROLLRATE_FF": 0, "MC_PITCHRATE_FF": 0, "MC_YAWRATE_FF": 0}
+# PX4's defaults of what changes the response, and cannot be set in the embedded autopilot.
+UNMODELLED = {
+    **dict.fromkeys(("MC_AIRMODE", "MC_ROLLRATE_FF", "MC_PITCHRATE_FF", "MC_YAWRATE_FF"), 0.0),
+    **dict.fromkeys(("MC_TPA_RATE_P", "MC_TPA_RATE_I", "MC_TPA_RATE_D", "MC_BAT_SCALE_EN", "THR_MDL_FAC"), 0.0),
+    **dict.fromkeys(("MPC_VEL_LP", "MPC_VEL_NF_FRQ", "IMU_GYRO_NF0_FRQ", "IMU_GYRO_NF1_FRQ", "IMU_GYRO_DNF_EN"), 0.0),
+    **{f"CA_R{number}_SLEW": 0.0 for number in range(8)},
+    **dict.fromkeys(("MC_RR_INT_LIM", "MC_PR_INT_LIM", "MC_YR_INT_LIM"), 0.3),
+    **{"MC_YAW_TQ_CUTOFF": 2.0, "MPC_VELD_LP": 5.0, "MPC_ACC_DECOUPLE": 1.0},
+}
 _GAIN = re.compile(r"MC_\w+RATE_[PIDK]|MC_(ROLL|PITCH|YAW)_P|MPC_(XY|Z)_VEL_[PID](_ACC)?|THR_MDL_FAC|CA_ROTOR\w+")
 
 
@@ -79,6 +86,6 @@ def parameters_of(logged: dict[str, float], hover: float) -> tuple[dict[str, flo
         values[name] = float(f"{min(max(value, PARAMETERS[name].low), PARAMETERS[name].high):.4g}")
         if not math.isclose(values[name], value, rel_tol=1e-3):
             remarks.append(f"{name} was {value:.4g}, and is held to the model's limit of {values[name]:g}.")
-    if lacking := [name for name, default in UNMODELLED.items() if logged.get(name, default) != default]:
-        remarks.append(f"The vehicle uses {', '.join(lacking)}, which the embedded autopilot lacks.")
+    if lacking := [name for name, usual in UNMODELLED.items() if abs(logged.get(name, usual) - usual) > 1e-4]:
+        remarks.append(f"The vehicle has its own {', '.join(lacking)}, which the embedded autopilot does not obey.")
     return values, remarks

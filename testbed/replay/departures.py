@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from testbed.core.geometry import Array
-from testbed.replay.tables import COMMAND, Tables
+from testbed.replay.tables import Tables, in_effect_mps
 from testbed.reports.boxes import Mask, compare
 from testbed.reports.measures import Measure
 from testbed.reports.sight import spans
@@ -40,7 +40,7 @@ class Differences:
 
     iou: Array  # 1 where neither has a box, and NaN for a picture that either did not answer
     command_mps: Array  # NaN where the replay has no velocity
-    angle_deg: Array  # the largest of the heading's and the gimbal's
+    angle_deg: Array  # the largest of the heading's and the gimbal's. Infinite where only one side has such an angle
     departures: list[Departure]
 
     @property
@@ -69,9 +69,11 @@ def differences(flight: Tables, replay: Tables, until_s: float) -> Differences:
     answered = frames["answered_s"].notna().to_numpy() & replay.frames["answered_s"].notna().to_numpy()
     iou = np.where(answered, np.where(same, 1.0, compare(flown, played).iou), np.nan)
     own = replay.ticks.drop_duplicates("t_s").set_index("t_s").reindex(ticks["t_s"])
-    command_mps = np.linalg.norm(own[COMMAND].to_numpy(float) - ticks[COMMAND].to_numpy(float), axis=1)
+    command_mps = np.linalg.norm(in_effect_mps(own) - in_effect_mps(ticks), axis=1)
     turns_deg = (own[ANGLES].to_numpy(float) - ticks[ANGLES].to_numpy(float) + 180) % 360 - 180
-    found = Differences(iou, command_mps, np.nan_to_num(np.abs(turns_deg)).max(axis=1, initial=0), [])
+    one_sided = own[ANGLES].isna().to_numpy() != ticks[ANGLES].isna().to_numpy()
+    angle_deg = np.where(one_sided, np.inf, np.nan_to_num(np.abs(turns_deg))).max(axis=1, initial=0)
+    found = Differences(iou, command_mps, angle_deg, [])
 
     frames_s, ticks_s, numbers = (
         frames["t_s"].to_numpy(),
@@ -85,8 +87,9 @@ def differences(flight: Tables, replay: Tables, until_s: float) -> Differences:
         found.departures.append(Departure("box", frames_s[first], frames_s[last], int(numbers[first]), text))
     for first, last in _joined(found.commands_depart, ticks_s):
         mps, deg = command_mps[first : last + 1], found.angle_deg[first : last + 1].max()
+        angle = "only one side points the gimbal" if deg == np.inf else f"{deg:.0f}°"
         text = (
-            "the replay commands no velocity" if np.isnan(mps).any() else f"by up to {mps.max():.1f} m/s and {deg:.0f}°"
+            "the replay commands no velocity" if np.isnan(mps).any() else f"by up to {mps.max():.1f} m/s, and {angle}"
         )
         frame = int(numbers[max(np.searchsorted(frames_s, ticks_s[first], "right") - 1, 0)])
         found.departures.append(Departure("command", ticks_s[first], ticks_s[last], frame, text))

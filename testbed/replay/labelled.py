@@ -7,7 +7,7 @@ import numpy as np
 
 from testbed.core.errors import BadInputError
 from testbed.replay.record import Record
-from testbed.replay.tables import Tables
+from testbed.replay.tables import Tables, pauses
 from testbed.reports.boxes import judge
 from testbed.tracker.footage import open_footage
 from testbed.tracker.labels import Boxes, has_box, read_boxes
@@ -39,6 +39,18 @@ def in_video(tables: Tables, count: int) -> Boxes:
     frames = tables.frames[tables.frames["frame"] >= 0]
     unanswered_last = len(frames) and np.isnan(frames["answered_s"].iloc[-1])
     return tables.boxes[frames.index][: min(count, len(frames) - unanswered_last)]
+
+
+def coverage(labels: Boxes, tables: Tables, end_s: float) -> str:
+    """What the scores are of. They count frames, so a time without any weighs nothing."""
+    scored = has_box(labels[: len(in_video(tables, len(labels)))])
+    filmed_s = tables.frames["t_s"][tables.frames["frame"] >= 0].to_numpy()
+    t_s = filmed_s[: len(scored)][scored]
+    if not len(t_s):
+        raise BadInputError("None of the frames that could be replayed has a target in the labels.")
+    text = f"The labels score {len(t_s)} frames, from {t_s[0]:.1f} to {t_s[-1]:.1f} s of the flight's {end_s:.1f}."
+    unfilmed_s = sum(stop_s - start_s for start_s, stop_s in pauses(filmed_s, t_s[0], t_s[-1]))
+    return text + f" The video has no picture of {unfilmed_s:.1f} s of that." * bool(unfilmed_s)
 
 
 def label_scores(labels: Boxes, tables: Tables) -> dict[str, Any]:

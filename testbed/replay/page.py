@@ -46,12 +46,20 @@ def figures(record: Record, tables: Tables) -> dict[str, str]:
     range_error_m = math.sqrt(((_range_m(flown) - mission.distance_m) ** 2).mean()) if len(flown) else None
     return {
         "Flown by the stack": f"{np.ptp(flown['t_s']) if len(flown) else 0:.1f} s",
-        "Frames with a box": f"{frames['left'].notna().mean():.1%}",
+        "Time with a box": f"{_share_with_a_box(tables):.1%}",
         "Range error as estimated, RMS": "n/a" if range_error_m is None else f"{range_error_m:.2f} m",
         "The envelope acted": f"{(ticks['envelope'] != '').mean():.1%}",
         "Tracker's time, median and worst": f"{took_ms.median():.0f}, {took_ms.max():.0f} ms",
         "Longest control period": f"{1000 * ticks['t_s'].diff().max():.0f} ms",
     }
+
+
+def _share_with_a_box(tables: Tables) -> float:
+    """An answer stands until the next, unless a pause follows it."""
+    answered = tables.frames.dropna(subset="answered_s")
+    t_s = answered["answered_s"].to_numpy()
+    stands = answered["left"].notna() & ~np.isin(t_s, [start_s for start_s, _ in tables.unanswered])
+    return float(np.average(stands, weights=np.diff(t_s, append=max(tables.ticks["t_s"].max(), t_s[-1]))))
 
 
 def flight_page(record: Record, flown: Tables, replayed: Replayed | None = None) -> str:
@@ -156,13 +164,17 @@ def _timeline(record: Record, flown: Tables, replayed: Replayed | None) -> dict[
 
 def _without_a_box(tables: Tables) -> list[dict[str, Any]]:
     frames, losses = tables.frames, []
-    for first, stop in spans(~has_box(tables.boxes)):
+    for first, stop in spans(~has_box(tables.boxes) & frames["answered_s"].notna().to_numpy()):
         start_s, end_s = frames["t_s"][first], frames["t_s"][stop] if stop < len(frames) else tables.ticks["t_s"].max()
         if end_s - start_s >= SHORTEST_LOSS_S:
-            cause = "the tracker gave no answer" if np.isnan(frames["answered_s"][first]) else "it saw no target"
             times = {"start_s": float(start_s), "end_s": float(end_s), "frame": int(frames["frame"][first])}
-            losses.append({"what": "box", "symptom": "no box", "cause": cause, **times})
-    return losses
+            losses.append({"what": "box", "symptom": "no box", "cause": "it saw no target", **times})
+    for start_s, end_s in tables.unanswered:
+        held = frames["t_s"].le((start_s + end_s) / 2) & ~frames["answered_s"].le(start_s)
+        cause = "the tracker gave no answer" if held.any() else "no picture reached the tracker"
+        times = {"start_s": start_s, "end_s": end_s, "frame": -1}
+        losses.append({"what": "pause", "symptom": "no box", "cause": cause, **times})
+    return sorted(losses, key=lambda loss: loss["start_s"])
 
 
 def _events(ticks: pd.DataFrame) -> list[dict[str, Any]]:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -18,6 +18,7 @@ from testbed.tracker.labels import read_text
 from testbed.tracker.types import Image
 
 MAX_JOURNAL_BYTES = 1_000_000_000  # about four hours
+UNSYNCED_BYTES = 100_000  # over a second of it
 _READERS = {kind.__name__: TypeAdapter(kind) for kind in get_args(Event)}
 Kind = TypeVar("Kind")
 
@@ -44,6 +45,16 @@ class Record:
     @property
     def filmed(self) -> list[Taken]:
         return [taken for taken in self.each(Taken) if taken.video_s is not None]
+
+    def as_far_as(self, frames: int) -> "Record":
+        """Up to the first picture that was taken after that many of the video's."""
+        filmed = 0
+        for row, event in enumerate(self.events):
+            if isinstance(event, Taken):
+                if filmed == frames:
+                    return replace(self, events=self.events[:row])
+                filmed += event.video_s is not None
+        return self
 
     def pictures(self) -> Iterator[Image]:
         """Those of `filmed`, as far as the video reached the disk."""
@@ -78,10 +89,16 @@ def _events(path: Path) -> Iterator[Event]:
     try:
         if path.stat().st_size > MAX_JOURNAL_BYTES:
             raise BadInputError(f"{path} is larger than the limit of {MAX_JOURNAL_BYTES // 10**9} GB.")
-        # A power cut can leave half a line, or zeros where the last blocks should be.
-        lines = path.read_bytes().partition(b"\0")[0].split(b"\n")[:-1]
+        # A power cut can leave half a line, or zeros in place of some of the last blocks.
+        whole, _, rest = path.read_bytes().partition(b"\0")
     except OSError as error:
         raise BadInputError(f"Cannot read {path}: {error.strerror}.") from error
+    lines = whole.split(b"\n")[:-1]
+    if len(rest.strip(b"\0")) > UNSYNCED_BYTES or f'["{Ended.__name__}"'.encode() in rest:
+        raise BadInputError(
+            f"{path}, line {len(lines) + 1}, is damaged: it has zeros, and the flight goes on after them. Copy it "
+            "again, or keep only the lines before that one."
+        )
     for number, line in enumerate(lines, 1):
         try:
             kind, body = json.loads(line)

@@ -15,7 +15,7 @@ from testbed.core.errors import BadInputError
 from testbed.core.plugins import nearest
 from testbed.replay import departures, labelled
 from testbed.replay.page import Replayed, flight_page
-from testbed.replay.playing import Choice, make_player, play
+from testbed.replay.playing import RECORDED, Choice, make_player, play
 from testbed.replay.record import Record
 from testbed.replay.tables import BOX, TICK_COLUMNS, Tables, tables_of
 from testbed.reports.evaluation_record import FORMAT, METRICS_NAME, evaluation_verdict
@@ -24,7 +24,6 @@ from testbed.reports.measures import MEASURES, check
 from testbed.tracker.labels import Boxes
 
 CHECKABLE = departures.MEASURES | {name: MEASURES[name] for name in labelled.SCORES}
-CUT_WITHIN_S = 2.0  # a power cut may take this much more of the video than of the journal
 
 
 @dataclass(frozen=True)
@@ -41,12 +40,17 @@ def replay(request: Request) -> dict[str, Any]:
     record, labels = request.record, request.labels
     _check_request(request)
     player, began_s = make_player(record, request.choice, labels), time.perf_counter()
-    played = play(record, player)
+    by_video = request.choice.tracker.name != RECORDED
+    played = play(record.as_far_as(len(record.filmed if labels is None else labels)) if by_video else record, player)
     took_s, (end_s, until_s) = time.perf_counter() - began_s, (_end_s(each) for each in (record, played))
-    if until_s < end_s - (0 if record.ended else CUT_WITHIN_S) and player.needs_pictures:
-        raise BadInputError(f"{record.video} is cut or damaged at {until_s:.1f} s of the flight's {end_s:.1f}.")
+    ends_early = by_video and len(played.each(Taken)) < len(record.each(Taken))
+    if ends_early and not played.each(Steered):
+        raise BadInputError(f"{record.video} is cut or damaged before the flight's first command.")
     flown, replayed = tables_of(record), tables_of(played)
-    found = departures.differences(flown, replayed, until_s if player.needs_pictures else end_s)
+    found = departures.differences(flown, replayed, until_s if ends_early else end_s)
+    extent = [f"The record is cut short at {end_s:.1f} s."] * (not record.ended)
+    extent += [f"The replay ends with the video, at {until_s:.1f} s of the flight's {end_s:.1f}."] * ends_early
+    extent += [] if labels is None else [labelled.coverage(labels, replayed, end_s)]
     scores: dict[str, Any] = {"replay": found.scores()}
     scores |= {} if labels is None else labelled.label_scores(labels, replayed)
     scores, name = plain(scores), player.parts["tracker"].name
@@ -57,13 +61,13 @@ def replay(request: Request) -> dict[str, Any]:
             "format": FORMAT,
             "verdict": word,
             "passed": word == "PASS",
-            "reason": reason.replace("evaluation", "replay"),
+            "reason": " ".join([reason.replace("evaluation", "replay"), *extent]),
         },
         **{"status": "completed", "checks": checks, "failures": {}, "bounds": request.checks},
         **{"benchmark": record.folder.resolve().name, "protocol": "replay", "latency_ms": None},
         "labels": None if labels is None else _digest(record, labels),
         "frames": len(replayed.frames) if labels is None else len(labels),
-        "replayed_s": until_s,
+        **{"replayed_s": until_s, "flight_s": end_s, "cut_short": not record.ended},
         "real_time_factor": until_s / took_s,
         **{group: scores[group] for group in ("replay", "tracking") if group in scores},
         "flight": {} if labels is None else {"tracking": labelled.label_scores(labels, flown)["tracking"]},

@@ -6,33 +6,42 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
 
 from testbed.controllers.types import Mission
 from testbed.controllers.vehicle.journal import Heard, Part, Ranged, Steered
-from testbed.core.errors import BadInputError
 from testbed.core.geometry import Array, to_euler
+from testbed.flight.rotors import GRAVITY
 from testbed.identify.forces import binned, compass, fit_air
-from testbed.identify.signals import Signal, attitude_signal
+from testbed.identify.signals import GAP_S, Signal, attitude_signal
 from testbed.loop.briefing import TYPICAL, TYPICAL_CAR
 from testbed.replay.path import Surveyor, sightings, waypoints
 from testbed.replay.playing import TRUTH, Choice, play
 from testbed.replay.record import Record
-from testbed.replay.tables import Tables, tables_of
+from testbed.replay.tables import Tables, pauses, tables_of
 from testbed.scenario.fields import REACH_M
 from testbed.scenario.loading import find_scenario, load_scenario
 from testbed.scenario.parameters import check_parameter
-from testbed.scenario.problems import describe
 from testbed.scenario.schema import Scenario
-from testbed.scenario.writing import commented
+from testbed.scenario.writing import commented, superseding
 from testbed.tracker.labels import Boxes
 
 LONGEST_S = 3600.0
 HILLY_M = 3.0  # a smaller rise may be an error of the estimate
 FAR = 2.5  # times the wanted range. Beyond it, a small error of the angle or the ground moves the target a long way
-SILENT_S = 0.5  # a pause of the boxes or the telemetry that becomes a fault
 WIND_STEP_S, WIND_NEEDS_S = 0.1, 4.0
 LIMITS = ("max_speed_mps", "max_climb_mps", "max_descent_mps", "max_accel_mps2", "min_height_m", "max_height_m")
+# Of a scenario that is extended: what the flight decides even by not having it, and within that what it cannot tell.
+DECIDED = (
+    *("camera", "telemetry", "depth", "range_finder", "tracker", "controller", "follow"),
+    "target.altitude_m",
+)
+UNTOLD = (
+    *("camera.max_exposure_ms", "camera.max_gain", "camera.vibration_deg"),
+    *("camera.gimbal_pitch_deg", "camera.gimbal_yaw_deg", "camera.gimbal_rate_dps"),
+    *("telemetry.position_noise_m", "telemetry.velocity_noise_mps", "telemetry.attitude_noise_deg"),
+    *("tracker.name", "controller.name", "controller.compute_ms"),
+)
+LOOKS = ("target.look", "target.model", "target.model_forward", "target.model_up")  # they suit one kind of target
 Settings = dict[str, Any]
 
 
@@ -55,7 +64,7 @@ def scenario_of(
         else Scenario()
     )
     heard = [each for each in record.each(Heard) if start_s <= each.now_s <= end_s]
-    wind, drag = _air(heard, extended)
+    wind, drag = _air([each for each in heard if each.in_air], extended)
     telemetry = _telemetry(tables, heard, found)
 
     settings: Settings = {
@@ -77,11 +86,10 @@ def scenario_of(
     settings = {name: value for name, value in settings.items() if value}
     settings |= {"events": [], "faults": _faults(record, tables, start_s, end_s)}
     settings["target"] = _target(mission, times_s, places, places[~far, 2])
-    try:
-        Scenario.model_validate(settings)
-    except ValidationError as error:
-        raise BadInputError(describe(error, {}, "The flight is outside what a scenario can hold")) from error
+    decided = DECIDED + LOOKS * (settings["target"]["kind"] != extended.target.kind)
+    settings = superseding(base, path, settings, decided, UNTOLD)
 
+    tilt_mps = GRAVITY * math.radians(1) / max(drag.get("drag_per_s", extended.airframe.drag_per_s), 0.01)
     first = heard[0].position if heard else (0.0, 0.0, 0.0)
     notes = [
         f"The chase starts {start_s:.1f} s into the flight, at rest behind the target at the wanted range and height. "
@@ -92,7 +100,9 @@ def scenario_of(
         *[f"The target was last seen {seen.last_s - start_s:.1f} s into the chase. From then on it keeps its velocity."]
         * (end_s - seen.last_s > 1),
         *[f"From {times_s[far.argmax()]:.1f} s on the target was far away, so its path is rough."] * bool(far.any()),
-        *["The flight is too short to tell the wind."] * (not wind),
+        f"The wind is told by the lean, so each degree by which the autopilot is not level adds {tilt_mps:.1f} m/s."
+        if wind
+        else "The vehicle was not in the air for long enough to tell the wind.",
         *["The flight does not tell the drag, so the wind is the one that would push the default airframe as hard."]
         * bool(wind and not drag and "drag_per_s" not in extended.airframe.model_fields_set),
         *["The airframe is not your vehicle's. Give --extends the file that `testbed identify` wrote."]
@@ -105,7 +115,7 @@ def scenario_of(
     ]
     source = "labels" if labels is not None else f"boxes ({choice.tracker.name})"
     made = f"Made by `testbed replay` from the {source} of {record.folder.resolve().name}."
-    return commented(base | settings, [made, *notes]), notes
+    return commented(settings, [made, *notes]), notes
 
 
 def _part(part: Part) -> Settings:
@@ -166,7 +176,7 @@ def _telemetry(tables: Tables, heard: list[Heard], found: dict[str, float]) -> S
 def _air(heard: list[Heard], extended: Scenario) -> tuple[Settings, Settings]:
     """The wind, by how the vehicle leant. And the drag, if the flight tells it and the airframe does not."""
     t_s, firsts = np.unique([each.t_s for each in heard], return_index=True)
-    if len(t_s) < 2 or np.ptp(t_s) < WIND_NEEDS_S:
+    if len(t_s) < 2 or np.diff(t_s).clip(max=GAP_S).sum() < WIND_NEEDS_S:
         return {}, {}
     velocity = Signal(t_s, np.array([heard[each].velocity for each in firsts]))
     attitude = attitude_signal(t_s, np.array([heard[each].attitude for each in firsts]))
@@ -195,12 +205,11 @@ def _faults(record: Record, tables: Tables, start_s: float, end_s: float) -> lis
             np.diff([each.t_s for each in record.each(Heard)], prepend=-np.inf) > 1e-3
         ],
     }
-    faults: list[Settings] = []
-    for kind, each_s in news_s.items():
-        t_s = np.r_[start_s, each_s[(each_s > start_s) & (each_s < end_s)], end_s]
-        for row in np.flatnonzero(np.diff(t_s) > max(SILENT_S, 3 * np.median(np.diff(each_s)))):
-            at_s, lasts_s = round(t_s[row] - start_s, 2), round(t_s[row + 1] - t_s[row], 2)
-            faults.append({"kind": kind, "at_s": float(at_s), "lasts_s": float(lasts_s)})
+    faults: list[Settings] = [
+        {"kind": kind, "at_s": round(from_s - start_s, 2), "lasts_s": round(until_s - from_s, 2)}
+        for kind, each_s in news_s.items()
+        for from_s, until_s in pauses(each_s, start_s, end_s)
+    ]
     return sorted(sorted(faults, key=lambda fault: -fault["lasts_s"])[:100], key=lambda fault: fault["at_s"])
 
 

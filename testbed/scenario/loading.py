@@ -93,6 +93,11 @@ def load_scenario(
     return scenario
 
 
+def laid_over(base: Path | None, changes: Data) -> Data:
+    """The settings of a file that extends `base`, if there is one. They are not checked."""
+    return _merge(_read(base, {}, ()), changes) if base else changes
+
+
 def dump_scenario(scenario: Scenario) -> str:
     """Every setting, so that the file repeats the run also after a default changes."""
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()

@@ -3,15 +3,18 @@
 import io
 import os
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
 from ruamel.yaml import YAML, CommentedSeq
 
 from testbed.core.errors import BadInputError
 from testbed.reports.files import plain
-from testbed.scenario.loading import find_scenario, load_scenario, shipped
+from testbed.scenario.loading import Data, find_scenario, laid_over, load_scenario, shipped
+from testbed.scenario.problems import describe
+from testbed.scenario.schema import Scenario
 
 LINE = 118
 
@@ -32,6 +35,33 @@ def extending(base: str | None, path: Path) -> dict[str, str]:
         raise BadInputError(f"{path} cannot extend itself.")
     known = found in [each.resolve() for each in shipped().values()]
     return {"extends": found.stem if known else os.path.relpath(found, path.resolve().parent)}
+
+
+def superseding(base: dict[str, str], path: Path, own: Data, decided: Collection[str], but: Collection[str]) -> Data:
+    """The settings of a file at `path`, checked together with what `extending` gave.
+
+    Whatever it would inherit under the dotted keys that it has `decided` is set to null, `but` for those.
+    """
+
+    def with_nulls(given: Data, merged: Data, prefix: str) -> Data:
+        settings = dict(given)
+        for name, value in merged.items():
+            key = f"{prefix}{name}"
+            is_decided = key not in but and any(f"{key}.".startswith(f"{each}.") for each in decided)
+            if is_decided and name not in given and not any(each.startswith(f"{key}.") for each in but):
+                settings[name] = None
+            elif isinstance(value, dict) and (inner := with_nulls(given.get(name, {}), value, f"{key}.")):
+                settings[name] = inner
+        return settings
+
+    parent, own = find_scenario(base["extends"], path.parent.resolve()) if base else None, plain(own)
+    settings = with_nulls(own, laid_over(parent, own), "")
+    try:
+        Scenario.model_validate(laid_over(parent, settings))
+    except ValidationError as error:
+        extends = f", extending {base['extends']}," if base else ""
+        raise BadInputError(describe(error, {}, f"{path}{extends} would not be a valid scenario")) from error
+    return base | settings
 
 
 def commented(settings: dict[str, Any], comments: Iterable[str]) -> str:

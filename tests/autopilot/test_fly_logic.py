@@ -12,7 +12,7 @@ import pytest
 
 from testbed.autopilot.commander import OTHER_PARAMETERS
 from testbed.autopilot.embedded import EmbeddedAutopilot
-from testbed.controllers.types import Mission, Setpoint, VehicleState
+from testbed.controllers.types import Mission, RangeFinder, RangeReading, Setpoint, VehicleState
 from testbed.controllers.vehicle.control_loop import FlightPlan
 from testbed.controllers.vehicle.feed import Capture
 from testbed.controllers.vehicle.flight import fly_vehicle
@@ -205,6 +205,29 @@ def test_it_takes_off_closes_in_and_hands_back_in_hold(simulated):
     assert "in hold mode" in (it := simulated(gimbal=True)).fly("take-off", 22)
     assert (it.range_m, it.drone.history[-1].position[2]) == pytest.approx((6, -4), abs=0.4)
     assert it.orders == ["takeoff", "offboard", "take gimbal", "hold", "release gimbal"]
+
+
+def with_a_leg_in_view(it, from_s):
+    def read():
+        true = it.drone.history[-1]
+        it.monitor.range = RangeReading(true.t_us / 1e6, 0.4 if it.now() > from_s else -true.position[2])
+
+    it.monitor.range_finder, it.script = RangeFinder(40, 0.03), dict.fromkeys(np.arange(-1, 20, 0.05).tolist(), read)
+    return it
+
+
+def test_a_range_finder_that_sees_a_leg_is_refused(simulated):
+    it = with_a_leg_in_view(simulated(flying=4), -math.inf)
+    with pytest.raises(CouldNotFinishError, match=r"above home, and its range finder reads 0\.4 m.*--no-range-finder"):
+        it.fly("take-over", 2)
+    assert not it.setpoints and not it.orders
+
+
+def test_one_that_begins_to_in_flight_is_reported_and_the_climb_ends(simulated):
+    it = with_a_leg_in_view(simulated(flying=4, gimbal=True), 2)
+    assert "went on reading 0.4 m" in it.fly("take-over", 14)
+    heights_m = -pd.read_csv(it.log).down_m
+    assert heights_m.max() < 8 and heights_m.iloc[-1] == pytest.approx(4, abs=0.7)
 
 
 def test_a_gimbal_that_reports_at_5_hz_is_flown_without_a_stop(simulated):

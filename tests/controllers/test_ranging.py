@@ -143,3 +143,43 @@ def test_a_box_that_stands_still_in_the_picture_of_a_moving_drone_is_given_up():
     assert not chase.fly(4, frozen).target.given_up
     now = chase.fly(6.5, frozen)
     assert now.target.given_up and now.target.unseen_s > 0.5 and now.sighting.box is None
+
+
+def climbed(metres_at, seconds=8.0):
+    """The stack, after a drone has risen from 12 m at 1 m/s, and the readings that a controller could have had."""
+    mission = Mission(15, 12, LENS, MOUNT, False, 1.5, 2.6, min_height_m=2, range_finder=RangeFinder(40, 0.03))
+    stack, rng, told = OnboardStack(mission, STEP_S, None, Diving(), "diving"), np.random.default_rng(0), []
+    for t_s in np.arange(0, seconds, STEP_S).tolist():
+        stack.add_state(VehicleState(t_s, np.array((5 * t_s, 0, -12 - t_s)), np.array((5, 0, -1.0)), (1, 0, 0, 0)))
+        stack.add_range(reading := RangeReading(t_s, metres_at(t_s, rng) + rng.normal(0, 0.03)))
+        told.append(stack.estimator.ranging.range_finder is reading)
+    return stack, told
+
+
+@pytest.mark.parametrize(
+    "metres_at",
+    [
+        lambda t_s, rng: 0.15,  # dirt
+        lambda t_s, rng: 0.6 + 0.25 * math.sin(3 * t_s),  # a gimbal
+        lambda t_s, rng: 12 + t_s if t_s < 1 else 3,  # a load that swings in
+        lambda t_s, rng: 0.4 if rng.random() < 0.7 else 12 + t_s,  # the edge of a leg
+    ],
+)
+def test_returns_that_do_not_change_with_the_height_are_ignored(metres_at):
+    stack, told = climbed(metres_at)
+    assert stack.carried.metres < 3.1 and np.mean(told[-50:]) < 0.5 and not stack.breach()
+    stack.add_range(ground := RangeReading(8, 20))
+    assert stack.estimator.ranging.range_finder is ground
+
+
+@pytest.mark.parametrize(
+    "metres_at",
+    [
+        lambda t_s, rng: 12,  # a slope that it follows
+        lambda t_s, rng: 4 + 8 * math.exp(-t_s),  # one that it barely keeps up with
+        lambda t_s, rng: 12 + t_s if t_s < 1 else 0.5 + t_s,  # a roof
+        lambda t_s, rng: rng.uniform(2, 8),  # trees
+    ],
+)
+def test_honest_returns_are_all_believed(metres_at):
+    assert all(climbed(metres_at)[1])

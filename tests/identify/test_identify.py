@@ -3,8 +3,10 @@ import gzip
 import numpy as np
 import pytest
 
+from testbed.core.errors import BadInputError
 from testbed.identify.fitting import DEFAULT, FITTED, identify
 from testbed.identify.ulog import read_log
+from testbed.identify.vehicle import parameters_of
 from testbed.scenario.loading import load_scenario
 from testbed.scenario.rig import rigged
 
@@ -47,6 +49,49 @@ def test_the_command_writes_a_scenario_to_extend_and_a_page(logs, hexa, command,
     page = (tmp_path / "drone.html").read_text()
     assert page.count("<polyline") == 24 and "&lt;b&gt;.<wbr>ulg" in page
     assert command(*arguments)[0] == 2
+
+
+def test_the_vehicle_of_a_scenario_that_is_extended_does_not_show_through(logs, hexa, command, tmp_path):
+    topics = {name: topic for name, topic in logs.TODAY.items() if "_rates_" not in name}  # so no lag is found
+    (tmp_path / "log.ulg").write_bytes(logs.ulog(*hexa, topics))
+    other = "rotors: octo_x, arm_m: 0.6, mass_kg: 9, flapping_nm_per_mps: 0.3, motor_lag_ms: 150, size_m: [1, 1, 1]"
+    (tmp_path / "base.yaml").write_text(f"airframe: {{{other}}}\nautopilot: {{parameters: {{COM_OBL_RC_ACT: 3}}}}\n")
+    assert command("identify", "log.ulg", "--out", "alone.yaml")[0] == 0
+    assert command("identify", "log.ulg", "--out", "over.yaml", "--extends", "base.yaml")[0] == 0
+    alone, over = (load_scenario(tmp_path / name) for name in ("alone.yaml", "over.yaml"))
+    assert over.airframe.model_dump() == alone.airframe.model_dump() | {"size_m": (1, 1, 1)}
+    assert over.autopilot.parameters == alone.autopilot.parameters | {"COM_OBL_RC_ACT": 3}
+
+
+@pytest.mark.parametrize(("flag", "aided"), [("v_xy_valid", 1), ("dead_reckoning", 0)])
+def test_a_velocity_that_is_only_reckoned_is_left_out(logs, hexa, fit_of, flag, aided):
+    rate_hz, fields = logs.TODAY["vehicle_local_position"]
+    topics = logs.TODAY | {"vehicle_local_position": (rate_hz, fields | {flag: ("flag", 0)})}
+
+    def without_gps(steps):
+        quantities = hexa[1] | {"flag": np.full_like(hexa[1]["down"], aided), "velocity": hexa[1]["velocity"].copy()}
+        quantities["flag"][steps], quantities["velocity"][steps, :2] = 1 - aided, quantities["velocity"][steps, :2] / 4
+        return fit_of(logs.ulog(hexa[0], quantities, topics))
+
+    fit = without_gps(slice(-1250, None))
+    assert fit.airframe["drag_per_s"] == pytest.approx(0.3, rel=0.1) and "no valid velocity" in fit.remarks[1]
+    with pytest.raises(BadInputError, match="as without GPS"):
+        without_gps(slice(None))
+
+
+@pytest.mark.parametrize("load", [1.0, 1.4])
+def test_flights_with_different_loads_are_not_blended(logs, hexa, fit_of, load):
+    second = {name: values[:-1250] * (load if name == "thrust" else 1) for name, values in hexa[1].items()}
+    second["landed"][:250] = 1
+    fit = fit_of(logs.ulog(hexa[0], {name: np.vstack((hexa[1][name], second[name])) for name in second}))
+    assert fit.airframe["thrust_to_weight"] == pytest.approx(2.4, rel=0.01)
+    assert "2 flights" in fit.remarks[1] and any("left out" in each for each in fit.remarks) == (load > 1)
+
+
+def test_settings_that_the_model_lacks_are_named():
+    logged = {"MC_YAW_TQ_CUTOFF": 0.5, "MPC_VEL_LP": 3, "MC_RR_INT_LIM": 0.05, "MC_PR_INT_LIM": float(np.float32(0.3))}
+    (remark,) = parameters_of(logged, 0.5)[1]
+    assert [name in remark for name in logged] == [True, True, True, False]
 
 
 def test_what_is_kept_back_is_not_fitted_and_is_flown_better_than_by_default(logs, hexa, fit_of):

@@ -4,16 +4,21 @@ import json
 import math
 import runpy
 import shutil
+from contextlib import closing
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from testbed.controllers.vehicle.journal import Part, Steered
+from testbed.controllers.vehicle.journal import Heard, Part, Ranged, Steered
+from testbed.core.video import VideoFile
 from testbed.loop.run import run_scenario
 from testbed.replay.playing import Choice, make_player, play
 from testbed.replay.record import load_record
+from testbed.replay.scenario import scenario_of
 from testbed.reports.metrics import score
 from testbed.reports.record import load_run
 from testbed.scenario.loading import load_scenario
@@ -88,13 +93,14 @@ def test_a_failed_flight_becomes_a_scenario_that_fails_the_same_way(flown, fligh
     assert not scores["passed"] and scores["follow"]["first_loss_s"] == pytest.approx(lost_s, abs=0.6)
 
 
-@pytest.mark.parametrize("ending", [b"", bytes(999)])
+@pytest.mark.parametrize("ending", [b"", bytes(999), bytes(999) + b"0.5}]\n"])
 def test_a_record_that_a_power_cut_ended_is_drawn_and_replayed(flight, command, tmp_path, ending):
     journal = flight / "journal.jsonl"
     journal.write_bytes(journal.read_bytes()[: journal.stat().st_size // 3] + ending)
     status, said, _ = command("report", flight)
     assert status == 0 and "CUT SHORT" in said and '"bare":true' in (flight / "report.html").read_text()
-    assert command("replay", flight, "--out", "out", "--tracker", "truth", "--labels", flight / "labels.txt")[0] == 0
+    status, said, _ = command("replay", flight, "--out", "out", "--tracker", "truth", "--labels", flight / "labels.txt")
+    assert status == 0 and "The record is cut short at 2." in said
     assert 1.5 < metrics_of(tmp_path / "out")["replayed_s"] < 3
 
 
@@ -125,6 +131,7 @@ def spoil(path, old, new):
         (lambda f: spoil(f / "flight.json", b'"period_s"', b'"x"'), "", "damaged: period_s"),
         (lambda f: spoil(f / "flight.json", b'"predictive"', b'"mine.py:Mine"'), "", "may not name code"),
         (lambda f: spoil(f / "journal.jsonl", b'"Seen"', b'"Seen'), "", "is damaged"),
+        (lambda f: spoil(f / "journal.jsonl", b'"Seen"', bytes(6)), "", "goes on after them"),
         (lambda f: (f / "journal.jsonl").write_text(""), "", "before its first command"),
         (lambda f: (f / "camera.mp4").unlink(), "--tracker kcf", "has no video"),
         (lambda f: (f / "camera.mp4").write_text("no"), "--tracker kcf", "cut or damaged"),
@@ -149,3 +156,66 @@ def test_replays_without_labels_are_not_compared(flight, command):
     assert command("replay", flight, "--out", "out", "--check", "replay.command_worst_mps.max=0")[0] == 0
     assert "without --labels" in command("compare", "out", "out")[2]
     assert command("replay", flight, "--out", "out")[0] == 2
+
+
+ALTERED = """
+from dataclasses import replace
+from testbed.controllers.registry import make_controller
+class Altered:
+    def __init__(self, mission):
+        self.inner = make_controller("predictive", mission, {{}})
+    def step(self, now):
+        asked = self.inner.step(now)
+        return replace(asked, {})
+"""
+
+
+@pytest.mark.parametrize(
+    ("change", "told"),
+    [("gimbal=None", "only one side points"), ("acceleration=[-a for a in asked.acceleration]", "the command: by")],
+)
+def test_all_that_is_sent_counts_in_a_command(flight, command, tmp_path, change, told):
+    (tmp_path / "altered.py").write_text(ALTERED.format(change))
+    more = "--controller", "altered.py:Altered", "--check", "replay.commands_agree.min=1"
+    status, said, _ = command("replay", flight, "--out", "out", *more)
+    assert status == 1 and told in said
+    assert {"command_north_mps2", "flight_command_down_m"} < set(pd.read_csv(tmp_path / "out/commands.csv"))
+
+
+@pytest.mark.parametrize("tracker", ["recorded", "truth", "kcf"])
+def test_a_video_that_stopped_early_is_scored_as_far_as_it_goes_and_that_is_said(flown, flight, command, tracker):
+    record = load_record(flown[0])
+    with closing(VideoFile(flight / "camera.mp4", 30, 241, 180, 20)) as video:
+        for image, taken in zip(islice(record.pictures(), 20), record.filmed, strict=False):
+            video.write(image, taken.video_s)
+    (labels := flight / "labels.txt").write_text("".join(labels.read_text().splitlines(keepends=True)[:20]))
+    status, said, _ = command("replay", flight, "--out", "out", "--tracker", tracker, "--labels", labels)
+    assert status == 0 and "The labels score 20 frames, from 0.0 to 2.0 s of the flight's 7.0." in said
+    assert ("ends with the video, at 2.1 s" in said) == (tracker != "recorded")
+
+
+@pytest.mark.parametrize(("held", "cause"), [(0, "no picture reached the tracker"), (1, "the tracker gave no answer")])
+def test_a_stall_is_time_without_a_box(flight, command, held, cause):
+    events = [json.loads(line) for line in (flight / "journal.jsonl").read_text().splitlines()]
+    stalled = [each for each in events if each[0] in ("Taken", "Seen") and each[1]["now_s"] > 5][held:]
+    (flight / "journal.jsonl").write_text("".join(json.dumps(each) + "\n" for each in events if each not in stalled))
+    said, page = command("report", flight)[1], (flight / "report.html").read_text()
+    assert float(said.partition("Time with a box: ")[2].partition("%")[0]) == pytest.approx(58, abs=3)
+    assert page.count("s, no box: ") == 2 and f"For 2.0 s, no box: {cause}" in page
+
+
+def test_a_tilt_on_the_ground_is_no_wind(flight, tmp_path):
+    record = load_record(flight)
+    events = [replace(each, in_air=False) if isinstance(each, Heard) else each for each in record.events]
+    text, notes = scenario_of(replace(record, events=events), Choice(), None, tmp_path / "s.yaml", {})
+    assert "wind:" not in text and any("not in the air" in each for each in notes)
+
+
+@pytest.mark.parametrize("base", ["cheap_camera", "drone_chase", "forest_trail"])
+def test_a_scenario_that_is_extended_adds_nothing_to_the_rig(flight, tmp_path, base):
+    record, path = load_record(flight), tmp_path / "s.yaml"
+    record = replace(record, events=[each for each in record.events if not isinstance(each, Ranged)])
+    path.write_text(scenario_of(record, Choice(), None, path, {"extends": base})[0])
+    scenario = load_scenario(path)
+    assert scenario.range_finder is scenario.depth is None
+    assert scenario.camera.drop_share == scenario.telemetry.mount_error_deg == scenario.target.altitude_m == 0
