@@ -13,10 +13,14 @@ SUDDEN_M, MOVED_M = 1.0, 2.0
 SURE = 5  # the lead that like returns need over the others, and the most that they can have
 
 
+def short_m(mission: Mission) -> float:
+    return max(SHORT * mission.height_m, NEAR_M)
+
+
 class Carried:
     def __init__(self, mission: Mission) -> None:
         noise_m = mission.range_finder.noise_m if mission.range_finder else 0.0
-        self._alike_m, self.short_m = ALIKE_M + ALIKE_SIGMAS * noise_m, max(SHORT * mission.height_m, NEAR_M)
+        self._alike_m, self.short_m = ALIKE_M + ALIKE_SIGMAS * noise_m, short_m(mission)
         self._usual_m, self._lead = float("inf"), 0  # what most of the latest returns are
         self._down_m, self._doubted = 0.0, False  # the drone's, when those began
         self.metres: float | None = None  # how far away the thing is, once it has been found

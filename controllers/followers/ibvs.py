@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from testbed.controllers.estimation.carried import short_m
 from testbed.controllers.estimation.poses import PoseHistory
 from testbed.controllers.types import Mission, Setpoint, Situation
 from testbed.core.geometry import multiply, reach_to_ground, to_matrix, wrap
@@ -43,17 +44,20 @@ class _Pid:
 class _Ground:
     """Beneath the drone. Without a range finder, it is level at the height of home."""
 
-    def __init__(self) -> None:
+    def __init__(self, short_m: float) -> None:
         self.down_m = self.slope = 0.0  # the slope is uphill along the way that is flown
+        self._short_m, self._sure_m = short_m, 0.0  # the second is by the last return that was not short
         self._read_s: float | None = None
 
     def step(self, now: Situation, speed_mps: float) -> None:
         reading, vehicle = now.range_finder, now.vehicle
+        if reading is None:  # there is none, or the stack has found that its short returns were not of the ground
+            self.down_m, self.slope = self._sure_m, 0.0
         if reading is None or math.isnan(reading.metres) or reading.t_s == self._read_s:
             return
         seen_m = float(vehicle.position[2] + reading.metres * to_matrix(vehicle.attitude)[2, 2])
         dt_s = math.inf if self._read_s is None else reading.t_s - self._read_s
-        self._read_s = reading.t_s
+        self._read_s, self._sure_m = reading.t_s, self._sure_m if reading.metres < self._short_m else seen_m
         if dt_s > BLIND_S:
             self.down_m, self.slope = seen_m, 0.0
             return
@@ -82,7 +86,7 @@ class Ibvs:
         `max_step_mps` bounds the speed asked for above or below the present one, and so a fixed camera's tilt.
         """
         self._poses, self._smoothing_s = PoseHistory(mission), smoothing_s
-        self._error_m, self._ground, self._kept = 0.0, _Ground(), 1 - min(speed_leak, 1.0)
+        self._error_m, self._ground, self._kept = 0.0, _Ground(short_m(mission)), 1 - min(speed_leak, 1.0)
         self._mission, self._max_step, self._sideways = mission, max_step_mps, sideways
         self._range = _Pid(range_p, range_i, range_d)
         self._yaw = _Pid(yaw_p, yaw_i, 0.0)

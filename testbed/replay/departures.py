@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from testbed.core.geometry import Array
-from testbed.replay.tables import Tables, in_effect_mps
+from testbed.replay.tables import FED, Tables, in_effect_mps
 from testbed.reports.boxes import Mask, compare
 from testbed.reports.measures import Measure
 from testbed.reports.sight import spans
 from testbed.tracker.labels import has_box
 
 LEAST_IOU, MOST_MPS, MOST_DEG = 0.5, 0.5, 10.0
+MOST_MPS2, FED_OVER = 1.0, "1s"  # what is fed forward jitters with each box, and the vehicle follows its mean
 JOINED_S = 0.5  # departures that are closer than this are one
 ANGLES = ["command_yaw_deg", "gimbal_pitch_deg", "gimbal_yaw_deg"]
 MEASURES = {
@@ -22,6 +24,7 @@ MEASURES = {
     "replay.commands_agree": Measure("Commands that are the flight's"),
     "replay.command_rms_mps": Measure("Difference of the commands, RMS", high=math.inf, better="lower", unit="m/s"),
     "replay.command_worst_mps": Measure("Difference of the commands, worst", high=math.inf, better="lower", unit="m/s"),
+    "replay.fed_worst_mps2": Measure("Difference in acceleration, worst", high=math.inf, better="lower", unit="m/s²"),
 }
 
 
@@ -40,6 +43,7 @@ class Differences:
 
     iou: Array  # 1 where neither has a box, and NaN for a picture that either did not answer
     command_mps: Array  # NaN where the replay has no velocity
+    fed_mps2: Array
     angle_deg: Array  # the largest of the heading's and the gimbal's. Infinite where only one side has such an angle
     departures: list[Departure]
 
@@ -49,7 +53,7 @@ class Differences:
 
     @property
     def commands_depart(self) -> Mask:
-        return ~(self.command_mps <= MOST_MPS) | (self.angle_deg > MOST_DEG)
+        return ~(self.command_mps <= MOST_MPS) | (self.fed_mps2 > MOST_MPS2) | (self.angle_deg > MOST_DEG)
 
     def scores(self) -> dict[str, Any]:
         iou, mps = self.iou[~np.isnan(self.iou)], self.command_mps[~np.isnan(self.command_mps)]
@@ -59,6 +63,7 @@ class Differences:
             "commands_agree": 1 - self.commands_depart.mean() if len(self.command_mps) else None,
             "command_rms_mps": np.sqrt((mps**2).mean()) if len(mps) else None,
             "command_worst_mps": mps.max() if len(mps) else None,
+            "fed_worst_mps2": self.fed_mps2.max() if len(mps) else None,
         }
 
 
@@ -70,10 +75,13 @@ def differences(flight: Tables, replay: Tables, until_s: float) -> Differences:
     iou = np.where(answered, np.where(same, 1.0, compare(flown, played).iou), np.nan)
     own = replay.ticks.drop_duplicates("t_s").set_index("t_s").reindex(ticks["t_s"])
     command_mps = np.linalg.norm(in_effect_mps(own) - in_effect_mps(ticks), axis=1)
+    fed = np.nan_to_num(own[FED].to_numpy(float) - ticks[FED].to_numpy(float))
+    rolling = pd.DataFrame(fed, pd.to_timedelta(ticks["t_s"], "s")).rolling(FED_OVER)
+    fed_mps2 = np.linalg.norm(rolling.sum() / rolling.count().max(), axis=1)
     turns_deg = (own[ANGLES].to_numpy(float) - ticks[ANGLES].to_numpy(float) + 180) % 360 - 180
     one_sided = own[ANGLES].isna().to_numpy() != ticks[ANGLES].isna().to_numpy()
     angle_deg = np.where(one_sided, np.inf, np.nan_to_num(np.abs(turns_deg))).max(axis=1, initial=0)
-    found = Differences(iou, command_mps, angle_deg, [])
+    found = Differences(iou, command_mps, fed_mps2, angle_deg, [])
 
     frames_s, ticks_s, numbers = (
         frames["t_s"].to_numpy(),
@@ -88,9 +96,8 @@ def differences(flight: Tables, replay: Tables, until_s: float) -> Differences:
     for first, last in _joined(found.commands_depart, ticks_s):
         mps, deg = command_mps[first : last + 1], found.angle_deg[first : last + 1].max()
         angle = "only one side points the gimbal" if deg == np.inf else f"{deg:.0f}°"
-        text = (
-            "the replay commands no velocity" if np.isnan(mps).any() else f"by up to {mps.max():.1f} m/s, and {angle}"
-        )
+        text = f"by up to {mps.max():.1f} m/s, {fed_mps2[first : last + 1].max():.1f} m/s², and {angle}"
+        text = "the replay commands no velocity" if np.isnan(mps).any() else text
         frame = int(numbers[max(np.searchsorted(frames_s, ticks_s[first], "right") - 1, 0)])
         found.departures.append(Departure("command", ticks_s[first], ticks_s[last], frame, text))
     found.departures.sort(key=lambda each: each.start_s)

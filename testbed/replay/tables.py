@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from testbed.controllers.envelope import HEIGHT_GAIN, LEVEL_GAIN, VERTICAL_GAIN
+from testbed.controllers.envelope import HEIGHT_GAIN
 from testbed.controllers.vehicle.journal import Heard, Ranged, Seen, Steered, Taken
 from testbed.core.geometry import Array, to_euler
 from testbed.replay.record import Record
@@ -49,10 +49,9 @@ def pauses(news_s: Array, start_s: float, end_s: float) -> list[tuple[float, flo
 
 
 def in_effect_mps(ticks: pd.DataFrame) -> Array:
-    """To the autopilot, an acceleration that is fed forward and a height to hold are as good as more velocity."""
-    fed_mps = ticks[FED].to_numpy(float) / (LEVEL_GAIN, LEVEL_GAIN, VERTICAL_GAIN)
+    """To the autopilot, a height to hold is as good as more velocity."""
     held_mps = HEIGHT_GAIN * np.nan_to_num((ticks["command_down_m"] - ticks["down_m"]).to_numpy(float))
-    return np.asarray(ticks[COMMAND].to_numpy(float) + fed_mps + np.outer(held_mps, (0, 0, 1)))
+    return np.asarray(ticks[COMMAND].to_numpy(float) + np.outer(held_mps, (0, 0, 1)))
 
 
 def tables_of(record: Record) -> Tables:

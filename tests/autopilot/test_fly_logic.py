@@ -63,9 +63,9 @@ class SimulatedVehicle:
     def correct_home(self, up_m):
         self._drift_m += up_m
 
-    def fly(self, consent, seconds, demands=USUAL, **limits):
+    def fly(self, consent, seconds, demands=USUAL, controller="predictive", **limits):
         self._video_s, self._began_us = seconds, self.drone.t_us + CHECKS_US
-        plan = FlightPlan(replace(self.mission, **limits), "predictive", {}, 0.0, demands, video=False)
+        plan = FlightPlan(replace(self.mission, **limits), controller, {}, 0.0, demands, video=False)
         fly_vehicle(plan, self, self, lambda box: box, self, consent, self.log.parent, self.said.append, self)
         return " ".join(self.said)
 
@@ -223,9 +223,10 @@ def test_a_range_finder_that_sees_a_leg_is_refused(simulated):
     assert not it.setpoints and not it.orders
 
 
-def test_one_that_begins_to_in_flight_is_reported_and_the_climb_ends(simulated):
+@pytest.mark.parametrize("controller", ["predictive", "ibvs"])
+def test_one_that_begins_to_in_flight_is_reported_and_the_climb_ends(simulated, controller):
     it = with_a_leg_in_view(simulated(flying=4, gimbal=True), 2)
-    assert "went on reading 0.4 m" in it.fly("take-over", 14)
+    assert "went on reading 0.4 m" in it.fly("take-over", 14, controller=controller)
     heights_m = -pd.read_csv(it.log).down_m
     assert heights_m.max() < 8 and heights_m.iloc[-1] == pytest.approx(4, abs=0.7)
 
