@@ -2,7 +2,7 @@ description: Covers hide the car while three look-alikes are about. They differ 
 scenarios:
   - {name: occlusion, label: detail, settings: {target.lookalikes_differ: true}}
   - {name: occlusion, label: place}
-seeds: 101-120  # tune on seeds below 100
+seeds: 1001-1020  # tune on seeds below 1000
 settings:
   duration_s: 30
   target.lookalikes: 3
