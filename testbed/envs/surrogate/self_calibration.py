@@ -19,9 +19,9 @@ from testbed.scenario.schema import Scenario
 from testbed.sensors.rig import Rig
 
 HALF_FOUND_S = 1.2
-STAMP_SCATTER_S = {"fixed": 0.0015, "gimbal": 0.006}  # a gimbal turns too smoothly to show more
-MOUNT_SCATTER = math.radians(0.33)
-EARLY_SCATTER, SETTLES_S = 5.0, 6.0  # at first the mount's is this many times more
+STAMP_SCATTER_S = {"fixed": 0.0015, "gimbal": 0.0045}  # a gimbal turns too smoothly to show more
+MOUNT_SCATTER = math.radians(0.18)
+EARLY_SCATTER, SETTLES_S = 8.0, 4.0  # at first the mount's is this many times more
 SCATTER_PERIODS_S = (8.0, 60.0)
 EVERY_S = 0.25
 
