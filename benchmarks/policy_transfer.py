@@ -60,7 +60,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--policy", default="ppo")
     parser.add_argument("--tracker", default="ossl")
-    parser.add_argument("--cases", nargs="+", default=["day_chase", "day_chase:200", "fast_motion:200"])
+    parser.add_argument("--cases", nargs="+", default=["day_chase", "cheap_camera", "fast_motion:200"])
     parser.add_argument("--first-seed", type=int, default=1001)  # nothing was trained, fitted or tuned on these
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
