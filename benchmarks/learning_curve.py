@@ -25,5 +25,5 @@ lines = [
     (Line(label, [], colour), svg_points(millions / axes.x[-1] * WIDTH, (1 - share) * HEIGHT), [])
     for (label, share), colour in zip(shares.items(), PALETTE, strict=False)
 ]
-chart = render("chart.html", axes=axes, lines=lines, width=WIDTH, height=HEIGHT)
+chart = render("chart.html", axes=axes, lines=lines, labels=[[label] for label in shares], width=WIDTH, height=HEIGHT)
 Path(sys.argv[2]).write_text(chart.replace("<svg ", '<svg width="480" style="background:white" ', 1), encoding="utf-8")
