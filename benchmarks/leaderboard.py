@@ -39,7 +39,8 @@ def main(folder, *clips):
         dark = [run for case in cases if case.scenario == "night_chase" for run in runs[case.name]]
         day = [run for case in cases if case.scenario != "night_chase" for run in runs[case.name]]
         auc, every = estimate(day, "tracking.auc"), day + dark
-        cells = [f"{auc.mean:.3f} ({auc.low:.2f} to {auc.high:.2f})", f"{estimate(dark, 'tracking.auc').mean:.3f}"]
+        interval = "" if auc.low is None else f" ({auc.low:.2f} to {auc.high:.2f})"  # one seed gives none
+        cells = [f"{auc.mean:.3f}{interval}", f"{estimate(dark, 'tracking.auc').mean:.3f}"]
         cells += [f"{estimate(every, 'follow.following').mean:.3f}", f"{sum(run.passed for run in every)}/{len(every)}"]
         rows[system] = auc.mean, [system, *cells, f"{real[system]['auc']:.3f}", f"{real[system]['cpu_ms']:.1f}"]
     print("| Tracker | AUC by day | At night | Following | Runs that pass | AUC on real footage | CPU ms a frame |")
