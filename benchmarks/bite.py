@@ -21,29 +21,34 @@ from testbed.scenario.loading import load_scenario
 
 
 class GiveUp:
-    """`cause` is the check that can no longer pass."""
+    """`cause` says why the run can no longer pass."""
 
-    def __init__(self) -> None:
-        self.cause, self._followed_s = "", 0.0
+    def __init__(self, clearance_m: float) -> None:
+        self.cause, self._clearance_m, self._followed_s = "", clearance_m, 0.0
 
     def __call__(self, simulation: Simulation) -> None:
         tick, mission = simulation.tick, simulation.mission
         if tick.in_view and in_place(tick.range_m, mission.distance_m, tick.height_m, mission.height_m):
             self._followed_s = tick.t_s
-        if tick.t_s - self._followed_s > LONGEST_GAP_S + 0.1 and not simulation.ended:
-            self.cause = "follow.success"
+        lost = tick.t_s - self._followed_s > LONGEST_GAP_S + 0.1
+        if (lost or simulation.drone.body.gap_m < self._clearance_m) and not simulation.ended:
+            self.cause = "lost" if lost else "too near"
             raise KeyboardInterrupt
 
 
 def fly(name: str, controller: str, seed: int, settings: list[str]) -> tuple[str, str]:
     """The outcome, and its details."""
-    scenario, watch = load_scenario(name, seed=seed, controller=controller, settings=settings), GiveUp()
+    scenario = load_scenario(name, seed=seed, controller=controller, settings=settings)
+    watch = GiveUp(scenario.all_checks()["follow.least_clearance_m"].min)
     with TemporaryDirectory() as folder:
         run = load_run(run_scenario(scenario, Path(folder), video=False, pictures=False, watch=watch))
     if run.status not in ("completed", "collision") and not watch.cause:
         raise SystemExit(f"{name}, seed {seed}: {run.info.cause}")
     if watch.cause:
-        return "lost", f"after {run.flight['t_s'].iloc[-1]:.0f} s"
+        return (
+            watch.cause,
+            f"after {run.flight['t_s'].iloc[-1]:.0f} s, with {run.flight['clearance_m'].min():.2f} m clear",
+        )
     if run.status == "collision":
         return "collided", run.info.cause
     metrics = score(run)
