@@ -18,7 +18,7 @@ _NUMBERING = re.compile(
 _NOTES = re.compile(r"(?:\w+_)?(?:notes?|names?|labels?|comments?|remarks?|descriptions?)(?:_\d+)?")
 _NOT_FLOWN = {
     r"up|down|z|alt|altitude|height|ele|elevation|agl|amsl": "If it is the ground's height in metres, head it up_m",
-    r"t|s|time|timestamp|date|seconds|wait|hold|dwell": "A route has no times yet",
+    r"t|s|time|timestamp|date|seconds|wait|hold|dwell": "A route's file has no times; set target.times_s",
     r"v|speed|velocity|mps|kmh|kph|mph": "A route has no speeds yet; set target.speed_mps",
 }
 _DEGREES = re.compile(r"(?:lat|latitude|lon|lng|long|longitude)(?:_deg)?")
