@@ -68,7 +68,9 @@ class Session:
                 cue = Cue(request.stamp_s, request.first, request.hint, request.dt_s)
                 if onboard:
                     onboard.hear(request.news)
-                    cue = replace(onboard.stack.cue(request.stamp_s), first=request.first)
+                    if request.first:
+                        onboard.stack.designate(request.first)
+                    cue = onboard.stack.cue(request.stamp_s)
                 self._busy.set()
                 self._tracking.submit(self._answer, number, lambda: self._look(request, payload, cue))
                 return None

@@ -22,6 +22,7 @@ from testbed.autopilot.port import codec
 from testbed.autopilot.vehicle_port import VehiclePort
 from testbed.controllers.types import VehicleState
 from testbed.core.geometry import from_euler, from_rotation_vector, multiply, to_matrix
+from testbed.scenario.schema import Scenario
 
 BEHAVIOUR = os.environ.get("STAND_IN")
 STEP_S, DECLINATION = 0.004, math.atan2(0.0125, 0.2152)
@@ -54,8 +55,9 @@ class Estimate:
 
     def __init__(self):
         self.t_us, self.gimbal, self.attitude, self._origin = 0, None, None, None
-        self.body = SimpleNamespace(state=np.zeros((1, 13)))
-        self.history = [self]
+        self.body = SimpleNamespace(state=np.zeros((1, 13)), height_m=lambda: -self.body.state[0, 2])
+        self.history, self.commands = [self], np.zeros((1, 4))
+        self.airframe = Scenario().airframe
 
     def take(self, m):
         state = self.body.state[0]

@@ -180,7 +180,7 @@ def test_isolated_px4_has_only_loopback_and_goes_when_the_testbed_is_killed(px4,
     script = (
         "import sys; from testbed.autopilot.px4_process import *; "
         f"process = Px4Process(AutopilotSettings(**{px4 | {'start': 'isolated'}}), {{}}); "
-        "ports = process.start(); ports[0].accept(); print(flush=True); sys.stdin.read()"
+        "ports = process.start(); ports[0].settimeout(60); ports[0].accept(); print(flush=True); sys.stdin.read()"
     )
     with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as testbed:
         testbed.stdout.readline()

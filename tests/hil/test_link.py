@@ -58,7 +58,7 @@ def test_a_second_host_and_garbage_are_refused_without_harm(agent):
             (b"", "not a message"),
             (rng.bytes(100), "not a message"),
             (bytes(MAX_HEADER_BYTES + 1), "over the limit"),
-            (msgpack.packb([3, "something new"]), "protocol 3"),
+            (msgpack.packb([99, "something new"]), "protocol 99"),
             (encode(1, Look(2, 2, "rgb")), "no session"),
         ):
             stranger.send(header)

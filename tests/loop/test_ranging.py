@@ -77,9 +77,11 @@ def test_one_sensor_leaves_the_others_noise_alone():
 
 
 @pytest.mark.parametrize("reads", [False, True])
-def test_depth_is_drawn_only_for_a_controller_that_reads_it(reads, monkeypatch):
+def test_with_a_flying_target_depth_is_drawn_only_for_a_controller_that_reads_it(reads, monkeypatch):
     monkeypatch.setattr(Predictive, "reads_depth", reads, raising=False)
-    with closing(Simulation(scenario(BOTH), False, oracle=True)) as simulation:
+    with closing(
+        Simulation(scenario(BOTH | {"target": {"kind": "drone", "altitude_m": 8}}), False, oracle=True)
+    ) as simulation:
         start_with_own_controller(simulation)
         assert (simulation.situation.depth is not None) == reads
 

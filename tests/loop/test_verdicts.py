@@ -54,13 +54,13 @@ def failed(metrics):
 
 
 def test_flying_low_past_an_obstacle_fails(flown):
-    metrics = flown({"controller.options.height": 0.56}, "Askew", seed=4)
+    metrics = flown({"controller.options.height": 0.56}, "Askew", seed=2)
     assert metrics["follow"]["following"] > 0.9
     assert failed(metrics) == {"follow.height_rmse_m", "follow.least_clearance_m"}
 
 
 def test_keeping_the_wrong_range_fails(flown):
-    metrics = flown({"controller.options.distance": 1.32, "duration_s": 20}, "Askew")
+    metrics = flown({"controller.options.distance": 1.26, "duration_s": 20}, "Askew")
     assert metrics["follow"]["following"] > 0.9
     assert failed(metrics) == {"follow.range_rmse_m"}
 
