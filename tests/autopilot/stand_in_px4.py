@@ -55,7 +55,8 @@ class Estimate:
 
     def __init__(self):
         self.t_us, self.gimbal, self.attitude, self._origin = 0, None, None, None
-        self.body = SimpleNamespace(state=np.zeros((1, 13)), height_m=lambda: -self.body.state[0, 2])
+        self.body = SimpleNamespace(state=np.zeros((1, 13)))
+        self.body.height_m = self.body.above_ground_m = lambda: -self.body.state[0, 2]
         self.history, self.commands = [self], np.zeros((1, 4))
         self.airframe = Scenario().airframe
 
