@@ -16,6 +16,7 @@ from testbed.controllers.estimation.carried import Carried
 from testbed.controllers.estimation.corners import CornerFollower
 from testbed.controllers.estimation.estimator import Estimator
 from testbed.controllers.estimation.gimbal import GimbalPredictor
+from testbed.controllers.looking import NOT_FOUND, NOT_SEEN, LookAbout
 from testbed.controllers.registry import reads_depth
 from testbed.controllers.types import (
     Controller,
@@ -30,7 +31,7 @@ from testbed.controllers.types import (
     VehicleState,
 )
 from testbed.core.errors import BadInputError, CouldNotFinishError
-from testbed.tracker.types import Box, Image, Track, Tracker
+from testbed.tracker.types import Box, Image, Track, Tracker, Wanted, look_for
 
 STEADIED_S = 1.5
 MISTIMED = (
@@ -60,6 +61,7 @@ class OnboardStack:
         self._sighting: Sighting | None = None
         self._situation: Situation | None = None  # kept until there is news
         self._first: Box | None = None
+        self._looking: LookAbout | None = None
         self._cued_s: float | None = None
         self._steered_s: float | None = None
         self._heard_s, self._beneath, self.carried = math.inf, Beneath(), Carried(mission)
@@ -73,6 +75,12 @@ class OnboardStack:
     def designate(self, box: Box) -> None:
         """The target in the next frame that is cued."""
         self._first = box
+
+    def look_for(self, wanted: Wanted) -> None:
+        """In place of `designate`. Until a box is believed the target is NOT_FOUND, and the controller is not asked."""
+        self._looking, self._sighting = LookAbout(self.mission), NOT_SEEN
+        if self.tracker:
+            look_for(self.tracker, wanted)
 
     def add_state(self, state: VehicleState) -> None:
         """A wobble in the drone's position would pass for a manoeuvre of the target, so the velocity steadies it."""
@@ -144,7 +152,7 @@ class OnboardStack:
     def situation(self, now_s: float) -> Situation:
         """What the controller is told, if it is asked then."""
         if not (self._situation and self._situation.t_s == now_s):
-            target = self.estimator.target(now_s)
+            target = self.estimator.target(now_s) or (NOT_FOUND if self._looking else None)
             if target is None or self._sighting is None or self._state is None:
                 raise CouldNotFinishError("The first box does not place the target in front of the camera.")
             dt_s = self._period_s if self._steered_s is None else max(round(now_s - self._steered_s, 6), 1e-3)
@@ -166,6 +174,8 @@ class OnboardStack:
         self._steered_s = now.t_s
         if (ground_m := self._beneath.down_m(now.t_s)) is not None:
             self._envelope.stand_on(ground_m)
+        if self._looking and now.target is NOT_FOUND:
+            return self._envelope.apply(self._looking.step(now), now, now.t_s - self._heard_s)
         return self._envelope.apply(ask(self._controller, self._name, now), now, now.t_s - self._heard_s)
 
     def findings(self) -> dict[str, tuple[float, float]]:

@@ -6,6 +6,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from testbed.core.errors import BadInputError
+
 Image = NDArray[np.uint8]  # height x width x RGB
 
 USUAL_PERIOD_S = 1 / 30  # between images, for a caller that does not say
@@ -52,6 +54,14 @@ class Track:
     visible: bool  # whether it claims to see the target in that box
 
 
+@dataclass(frozen=True, eq=False)
+class Wanted:
+    """What is known of a target that nobody has marked."""
+
+    kind: str  # car, person, cyclist...
+    picture: Image | None = None  # cropped to the target, and taken at another time
+
+
 class Tracker(Protocol):
     """What the testbed drives. `make_tracker` wraps a user's simpler `init` and `update` class in this."""
 
@@ -64,3 +74,13 @@ class Tracker(Protocol):
     def describe(self) -> dict[str, str]:
         """What really runs, for the record: at least `name`."""
         ...
+
+
+def look_for(tracker: Tracker, wanted: Wanted) -> None:
+    """In place of `init`, for a tracker that has this method. It reports no target until it has found that one."""
+    if not hasattr(tracker, "look_for"):
+        raise BadInputError(
+            f"Tracker '{tracker.describe()['name']}' needs a first box. OSSL and detectors can start without one, and "
+            "so can a tracker with the method look_for(wanted)."
+        )
+    tracker.look_for(wanted)

@@ -5,10 +5,14 @@ from dataclasses import replace
 
 from testbed.controllers.envelope import GRAVITY, usual_floor_m
 from testbed.controllers.types import DepthCamera, Mission, RangeFinder
-from testbed.core.geometry import from_euler
+from testbed.core.geometry import from_euler, wrap
+from testbed.core.seeds import stream
+from testbed.loop.portrait import take_portrait
 from testbed.scenario.parameters import DEFAULTS
 from testbed.scenario.ranging import DepthSettings
 from testbed.scenario.schema import Scenario
+from testbed.tracker.types import Wanted
+from testbed.world.build import World
 
 # Typical height, and the square root of the area seen from behind and above, in metres.
 TYPICAL = {"van": (2.2, 3.3), "truck": (3.0, 4.4), "cyclist": (1.7, 1.2), "person": (1.75, 0.95), "drone": (0.3, 0.8)}
@@ -45,6 +49,22 @@ def brief(scenario: Scenario, home: tuple[float, float]) -> Mission:
         depth=_depth_camera(scenario.depth) if scenario.depth else None,
         range_finder=RangeFinder(finder.range_m, finder.noise_m) if (finder := scenario.range_finder) else None,
     )
+
+
+def wanted_in(scenario: Scenario, world: World, pictures: bool) -> Wanted | None:
+    """None if the operator marks the target in the first frame."""
+    if scenario.start == "box":
+        return None
+    return Wanted(scenario.target.kind, take_portrait(scenario, world.cast.models[0]) if pictures else None)
+
+
+def first_heading(scenario: Scenario, world: World) -> float:
+    """A target that was always in the middle of the first frame would need no search."""
+    towards = float(world.cast.route.yaw[0])
+    if scenario.start == "box":
+        return towards
+    rng = stream(scenario.seed, "first heading")
+    return wrap(towards + math.radians(rng.uniform(*scenario.search.turned_deg)) * int(rng.choice((-1, 1))))
 
 
 def _depth_camera(depth: DepthSettings) -> DepthCamera:

@@ -18,7 +18,7 @@ from testbed.core.geometry import Pose
 from testbed.core.stopwatch import Stopwatch
 from testbed.flight.drone import STEP_US, Drone
 from testbed.flight.proximity import Gaps, Proximity
-from testbed.loop.briefing import brief
+from testbed.loop.briefing import brief, first_heading, wanted_in
 from testbed.loop.cameras import level_gap, open_camera
 from testbed.loop.ranging import Ranging
 from testbed.loop.tick import Tick, measure_tick
@@ -59,6 +59,7 @@ class Simulation:
         self.rig, self._oracle = Rig(scenario), oracle
         world = build_world(scenario)
         self.mission = brief(scenario, (world.home[0], world.home[1]))
+        self.wanted = wanted_in(scenario, world, pictures)
         self.stopwatch, self.t_us = Stopwatch(), 0
         self.ended: str | None = None  # completed or collision
         self.collision: Collision | None = None
@@ -71,15 +72,17 @@ class Simulation:
             self.camera = parts.enter_context(closing(open_camera(scenario, world, pictures)))
             self.world = world = self.camera.world
             solids = NOTHING if world.own_level else world.scenery.solids  # there, AirSim draws the covers its own way
-            self.drone = Drone(scenario, world.home, world.cast.route.yaw[0], solids, world.ground)
+            self.drone = Drone(scenario, world.home, first_heading(scenario, world), solids, world.ground)
             parts.callback(self.drone.body.close)
             self._proximity = Proximity(self.drone.body, world, level_gap(self.camera))
             self.autopilot = parts.enter_context(closing(make_autopilot(scenario, self.drone)))
             self._parts = parts.pop_all()
 
     def start(self, stack: Stack, observer: Observer | None = None) -> None:
-        """Take off. The chase's clock starts when the drone hovers behind the target, and the first box is given."""
+        """Take off. The chase's clock starts when the drone hovers behind the target, and any first box is given."""
         self.stack, self._observer = stack, observer
+        if self.wanted:
+            stack.look_for(self.wanted)
         height_m = self.scenario.follow.height_m + self.scenario.target.altitude_m
         lower_m = float(self.world.ground.down_m(self.world.cast.route.points[0]))  # the target's ground, than home
         self.autopilot.launch(max(height_m - lower_m, height_m / 2))
@@ -152,7 +155,7 @@ class Simulation:
         with self.stopwatch("render"):
             frame = self.camera.capture(t_us / 1e6, Pose(position, attitude), velocity, turn_rate)
         box, share = frame.shown.box, frame.shown.visible_share
-        if not self._frames:
+        if not (self._frames or self.wanted):
             if box is None or share < TRUTH_SEES_ABOVE:
                 raise BadInputError(
                     "The target does not show in the first frame, so there is nothing to follow. "

@@ -33,6 +33,7 @@ from testbed.scenario.ranging import DepthSettings, RangeFinderSettings
 from testbed.scenario.renderer import RendererSettings
 from testbed.scenario.rig import drawn
 from testbed.scenario.safety import SAFETY, safety_bounds
+from testbed.scenario.search import SearchSettings
 from testbed.scenario.target import TargetSettings
 from testbed.scenario.tracker import TrackerSettings
 from testbed.scenario.world import WorldSettings
@@ -172,6 +173,9 @@ class Scenario(Section):
     """`typical` draws an ordinary drone's errors from the seed. A setting that is given is not drawn."""
     rig_scale: Number = Field(1, ge=0.1, le=2)
     """Multiplies the errors that are drawn."""
+    start: Annotated[Literal["box", "search"], AnyCase] = "box"
+    """With `search` the stack gets no first box, only the target's kind and a picture of it."""
+    search: SearchSettings = SearchSettings()
     world: WorldSettings = WorldSettings()
     target: TargetSettings = TargetSettings()
     camera: CameraSettings = CameraSettings()
@@ -238,5 +242,7 @@ class Scenario(Section):
             raise KeyedError("faults", "has one that starts after the chase has ended")
         if not self.depth and any(fault.kind.startswith("depth_") for fault in self.faults):
             raise KeyedError("faults", "has one of the depth camera, and there is none. Add `depth: {}`")
+        if self.start == "search" and self.renderer.backend == "airsim":
+            raise KeyedError("start", "cannot be search with AirSim, whose target cannot be pictured in other light")
         check_events(self.events, self.target, self.world.kind, self.duration_s)
         return self

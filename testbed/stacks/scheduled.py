@@ -14,7 +14,7 @@ from testbed.scenario.schema import Scenario
 from testbed.stacks.latency import make_charge
 from testbed.stacks.pipeline import Answer, Call, Pipeline, Tracked
 from testbed.stacks.seam import Picture
-from testbed.tracker.types import Box, Image
+from testbed.tracker.types import Box, Image, Wanted
 
 STOPPED = Setpoint(phase="stop", envelope="controller")
 Told = VehicleState | DepthFrame | RangeReading | tuple[Sighting | Setpoint, float]
@@ -74,6 +74,9 @@ class ScheduledStack:
     def designate(self, box: Box) -> None:
         self._onboard.designate(box)
         self._add_sighting(Sighting(0.0, box, 1.0), 0.0)
+
+    def look_for(self, wanted: Wanted) -> None:
+        self._onboard.look_for(wanted)
 
     def add_state(self, state: VehicleState) -> None:
         self._onboard.add_state(state)

@@ -7,7 +7,7 @@ from typing import Protocol
 from testbed.controllers.types import DepthFrame, RangeReading, Setpoint, Situation, VehicleState
 from testbed.reports.rows import RunInfo
 from testbed.stacks.pipeline import Answer
-from testbed.tracker.types import Box, Image, Track
+from testbed.tracker.types import Box, Image, Track, Wanted
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,9 @@ class Stack(Protocol):
 
     def designate(self, box: Box) -> None:
         """The operator marks the target in frame 0."""
+
+    def look_for(self, wanted: Wanted) -> None:
+        """With `start: search`, in place of that, and before any other call."""
 
     def add_state(self, state: VehicleState) -> None: ...
 
