@@ -105,6 +105,7 @@ class Case(Stored):
     scenario: str
     system: str  # the tracker, and the controller if several are compared
     varied: dict[str, str] = {}
+    seed: int | None = None  # its only one, in a suite whose scenarios each keep their own
     command: list[str] = []  # repeats it, given a seed
     conditions: dict[str, str] = {}  # its settings and what ran, less those that all cases share
 
@@ -143,13 +144,16 @@ class SuiteRecord(Stored):
             grouped[run.case].append(run)
         return grouped
 
+    def seeds_of(self, case: Case) -> list[int]:
+        return self.seeds if case.seed is None else [case.seed]
+
     def fill(self, results: list[Result]) -> None:
         """Every planned run gets a row, so that none can drop out of a score or a comparison."""
         found = {(run.case, run.seed): run for run in results}
         self.runs = [
             found.get((case.name, seed)) or Result(case=case.name, seed=seed, status="missing", cause="It was not run.")
             for case in self.cases
-            for seed in self.seeds
+            for seed in self.seeds_of(case)
         ]
         for run in self.runs:
             run.format = self.format
@@ -223,11 +227,11 @@ def load_record(place: Path) -> SuiteRecord:
     if not path.is_file():
         raise BadInputError(f"{place} is not a suite's or evaluation's folder, nor a {BASELINE_NAME}.")
     record = _parse(path)
-    names = [case.name for case in record.cases]
-    if len(names) * len(record.seeds) > MAX_RUNS:
+    if (count := sum(len(record.seeds_of(case)) for case in record.cases)) > MAX_RUNS:
         raise BadInputError(f"{path} plans more than the limit of {MAX_RUNS:,} runs.")
-    planned, stored = {(n, seed) for n in names for seed in record.seeds}, {(r.case, r.seed) for r in record.runs}
-    if len(planned) < len(names) * len(record.seeds) or len(stored) < len(record.runs) or stored - planned:
+    planned = {(case.name, seed) for case in record.cases for seed in record.seeds_of(case)}
+    stored = {(run.case, run.seed) for run in record.runs}
+    if len(planned) < count or len(stored) < len(record.runs) or stored - planned:
         raise BadInputError(f"{path} is damaged: a case, seed or run is repeated, or a run is outside the plan.")
     if unknown := {*record.margins, *(bound.measure for bound in record.bounds)} - set(SUITE_MEASURES):
         raise BadInputError(f"{path} names a score that this version does not know: {min(unknown)}.")

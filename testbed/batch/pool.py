@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import closing, nullcontext
 from typing import Any
 
 from testbed.batch.worker import LostError
@@ -22,10 +22,12 @@ def work_through(
     workers: Sequence[Any],
     work: Callable[[Any, Any], None],
     choose: Callable[[Any, Sequence[Any], Mapping[Any, Any]], int | None] = lambda *_: 0,
+    keep_open: bool = False,
 ) -> None:
     """Calls `work(worker, job)` on a thread for each worker, and closes the workers. Its first error stops them all.
 
-    `choose(worker, waiting, busy)` gives the index of the job that a worker may take now, if there is one.
+    `choose(worker, waiting, busy)` gives the index of the job that a worker may take now, if there is one. With
+    `keep_open`, a worker is closed only if it is unfit or there is an error, and can otherwise be given more jobs.
     """
     waiting, busy, changed = list(jobs), dict[Any, Any](), threading.Condition()
     stopped, active_at = False, time.monotonic()
@@ -48,7 +50,7 @@ def work_through(
 
     def serve(worker: Any) -> None:
         nonlocal active_at
-        with closing(worker):
+        with nullcontext() if keep_open else closing(worker):
             while job := take(worker):
                 setback = None
                 try:
@@ -61,17 +63,20 @@ def work_through(
                     active_at = time.monotonic()
                     changed.notify_all()
                 if isinstance(setback, UnfitError):
+                    worker.close()
                     return
 
+    to_close = workers
     with ThreadPoolExecutor(len(workers)) as threads:
         try:
             for shift in wait([threads.submit(serve, each) for each in workers], return_when=FIRST_EXCEPTION).done:
                 shift.result()
+            to_close = () if keep_open else workers
         finally:
             with changed:
                 stopped = True
                 changed.notify_all()
-            for worker in workers:
+            for worker in to_close:
                 worker.close()
     if waiting:
         raise CouldNotFinishError("No worker is left.")

@@ -42,6 +42,8 @@ class WorldSettings(Section):
     """Height from the lowest ground to the highest, within `size_m`. At 0 the ground is flat."""
     area_per_tree_m2: Number = Field(25, ge=9, le=400)
     """The density of a `forest`. Its canopy is closed up to about 55."""
+    obstacles: bool = True
+    """False leaves out the trees, buildings, poles and parked cars. Ground, roads, covers and lamplight stay."""
     unlit_share: Number = Field(0, ge=0, le=1)
     """At least this share of the target's route has no street lamp."""
     covers_per_min: Number = Field(0, ge=0, le=8)

@@ -79,6 +79,7 @@ def build_world(scenario: Scenario, ground: Ground = FLAT) -> World:
     if uncleared or scenario.events or scenario.target.behaviour == "dodge":
         make_room(site, cast, scenario, home)
     place_covers(site, cast, scenario, in_own_level(scenario))
+    site.built.bare = not settings.obstacles
     if not in_own_level(scenario):  # there, nothing may stand in the physics that AirSim does not draw
         LANDSCAPES[settings.kind](site, _unlit(route, driven_m, settings.unlit_share))
     sun_azimuth = stream(scenario.seed, "sun").uniform(0, math.tau)

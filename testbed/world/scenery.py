@@ -103,6 +103,7 @@ class SceneryBuilder:
     ground: Ground = FLAT
     lamps: list[Array] = field(default_factory=lambda: [np.empty((0, 6))])  # with heights above the ground
     outlines: list[Array] = field(default_factory=list)
+    bare: bool = False  # from now on nothing stands, though all else is laid out as if it did
     _kept_clear: Array = field(default_factory=lambda: np.empty((0, 4)))
     _copies: list[tuple[Mesh, Array, slice, bool]] = field(default_factory=list)  # the arguments of `_place`
     _pieces: list[Array] = field(default_factory=lambda: [np.empty((0, LAYER + 1))])
@@ -157,7 +158,7 @@ class SceneryBuilder:
         bent = (prop.drapes or prop.leans) and not self.ground.flat
         balls = np.c_[placed[-1, :, :3], radius_m * scales * (BENT_BY if bent else 1)]
         fits = np.ones(len(spots), bool) if anyway else self._fit(prop, stands, balls)
-        if fits.any():
+        if fits.any() and not self.bare:
             self._obstacles.append(placed[:-1, fits].reshape(-1, 7))
             self._names += [prop.name] * len(self._obstacles[-1])
             stands, balls = stands[fits], balls[fits]
@@ -210,4 +211,5 @@ class SceneryBuilder:
         lamps[:, 2] += self.ground.down_m(lamps)
         solid = np.concatenate(self._solid)
         solids = Solids(mesh, solid[:, :FIRST].copy(), solid[:, FIRST:NEAR].astype(np.int64, "C"), self._solid_names)
-        return Scenery(mesh, pieces, obstacles, self._names, lamps, self.outlines, self.ground, solids)
+        outlines = [] if self.bare else self.outlines
+        return Scenery(mesh, pieces, obstacles, self._names, lamps, outlines, self.ground, solids)

@@ -138,3 +138,11 @@ def test_the_shipped_suites_load_and_are_repeatable():
         assert all(scenario.tracker.latency_ms == 30 for scenario in load_plan(name).scenarios.values())
     with pytest.raises(BadInputError, match="Did you mean 'smoke'"):
         load_plan("smok")
+
+
+def test_each_scenario_can_keep_its_own_seed(plan_of, tmp_path):
+    for name, seed in (("a", 7), ("b", 1234)):
+        (tmp_path / f"{name}.yaml").write_text(f"extends: day_chase\nseed: {seed}")
+    record = plan_of("scenarios: [a.yaml, b.yaml]\nseeds: own").record
+    record.fill([])
+    assert [(run.case, run.seed) for run in record.runs] == [("a", 7), ("b", 1234)]

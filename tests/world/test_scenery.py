@@ -75,3 +75,15 @@ def test_nothing_floats_over_a_slope(kind):
             assert -10 < (world.ground.down_m(points) - points[..., 2]).min() < 0.1, name
             checked.add(name)
     assert len(checked) >= 2
+
+
+def test_a_world_without_obstacles_keeps_its_route_covers_and_light():
+    settings = {"world.traffic": 0, "world.covers_per_min": 3, "duration_s": 20}
+    full, bare = (
+        build_world(load_scenario("night_chase", settings=settings | {"world.obstacles": each}))
+        for each in (True, False)
+    )
+    assert np.array_equal(full.cast.journeys, bare.cast.journeys)
+    assert np.array_equal(full.scenery.lamps, bare.scenery.lamps)
+    assert 0 < len(bare.scenery.obstacles) < len(full.scenery.obstacles) / 20
+    assert np.array_equal(bare.scenery.obstacles, full.scenery.obstacles[: len(bare.scenery.obstacles)])

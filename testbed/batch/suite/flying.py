@@ -57,6 +57,8 @@ def fly(job: Job, folder: Path, log: Path, watchdog: Watchdog) -> Result:
 
     def watch(simulation: Simulation) -> None:
         watchdog.progress(simulation.t_us / 1e6 / scenario.duration_s)
+        if job.watch:
+            job.watch(simulation)
 
     try:
         run_scenario(scenario, folder, job.video, watch, job.pictures, job.board, watchdog)

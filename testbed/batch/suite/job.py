@@ -1,7 +1,9 @@
 """One run as it is handed to a worker, here or on another machine."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import takewhile
+from typing import Any
 
 from testbed.batch.worker import Limits
 from testbed.controllers.registry import BUILT_IN as BUILT_IN_CONTROLLERS
@@ -24,6 +26,7 @@ class Job:
     video: bool = False
     pictures: bool = True
     board: BoardSettings | None = None
+    watch: Callable[[Any], None] | None = None  # given the simulation after each step, in the worker
 
     def result(self, status: str, cause: str) -> Result:
         return Result.model_validate({"case": self.case, "seed": self.seed, "status": status, "cause": cause})

@@ -92,6 +92,8 @@ def make_plan(path: Path, data: dict[str, Any], places: dict[Key, str], changes:
     if changes.seeds is not None:
         data = data | {"seeds": changes.seeds.split(",") if "," in changes.seeds else changes.seeds}
         places = {key: place for key, place in places.items() if key[0] != "seeds"} | {("seeds",): COMMAND_LINE}
+    if own_seeds := str(data.get("seeds")).lower() == "own":
+        data = data | {"seeds": 1}
     try:
         suite = Suite.model_validate(data)
     except ValidationError as error:
@@ -106,12 +108,14 @@ def make_plan(path: Path, data: dict[str, Any], places: dict[Key, str], changes:
     cases = [matrix.case(dict(zip(matrix.axes, cell, strict=True))) for cell in product(*matrix.axes.values())]
     if repeated := [name for name, times in Counter(case.name for case, _ in cases).items() if times > 1]:
         raise BadInputError(f"{path} has the case '{repeated[0]}' twice. Remove one, or give it a `label`.")
+    for case, scenario in cases if own_seeds else ():
+        case.seed = scenario.seed
     versions = {"world": WORLD_VERSION} | {name: measure.version for name, measure in MEASURES.items()}
     record = SuiteRecord(
         format=FORMAT,
         name=path.stem,
         description=suite.description,
-        seeds=suite.seeds,
+        seeds=sorted({scenario.seed for _, scenario in cases}) if own_seeds else suite.seeds,
         bounds=[Bound(measure=name, **each.model_dump()) for name, bounds in suite.checks.items() for each in bounds],
         margins=with_margins(MARGINS, suite.margins),
         versions={name: version for name, version in versions.items() if version > 1},

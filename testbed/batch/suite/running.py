@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -22,6 +22,7 @@ from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.reports.aggregates import Summary
 from testbed.reports.suite_files import publish_suite
 from testbed.reports.suite_record import RECORD_NAME, Result, read_result, write_record
+from testbed.scenario.schema import Scenario
 from testbed.stacks.board_settings import BoardSettings
 
 BRIGHTNESS = "scene.mean_brightness"
@@ -58,14 +59,15 @@ def run_suite(plan: SuitePlan, out: Path, options: Options, watcher: Watcher | N
     watcher, record = watcher or Watcher(), plan.record.model_copy(deep=True)
     record.fill([])
     cases = _jobs(plan, options)
-    _check_boards(options, list(cases.values()))
+    check_options(options, list(cases.values()))
     with claim(out, settings_of(plan, options), options.resume), ExitStack() as stack:
         stack.callback(shutil.rmtree, out / PARTIAL, ignore_errors=True)
         results = {(run.case, run.seed): found for run in record.runs if (found := read_result(out, run))}
         record.notes += [f"It was resumed, with {len(results)} runs from before."] * bool(results)
         # Every case is tried early, so a mistake shows soon. The long ones go first, so no core idles at the end.
         order = sorted(cases.values(), key=lambda job: -job.scenario.duration_s)
-        jobs = [replace(job, seed=seed) for seed in record.seeds for job in order if (job.case, seed) not in results]
+        left = {(run.case, run.seed) for run in record.runs} - results.keys()
+        jobs = [replace(job, seed=seed) for seed in record.seeds for job in order if (job.case, seed) in left]
         cases_left, refused, flown, lock = {job.case for job in jobs}, dict[str, list[Result]](), set[str](), Lock()
 
         def finish(job: Job, result: Result, folder: Path) -> None:
@@ -88,23 +90,16 @@ def run_suite(plan: SuitePlan, out: Path, options: Options, watcher: Watcher | N
             watcher.finished(result)
 
         def work(worker: Any, job: Job) -> None:
-            lost = setbacks.setdefault((job.case, job.seed), [])
             with scratch(out) as folder:
                 try:
-                    result = worker.fly(job, folder, partial(watcher.flown, job))
+                    result = attempt(worker, job, folder, watcher, setbacks.setdefault((job.case, job.seed), []))
                 except UnfitError as error:
                     record.notes.append(f"A worker left, and its run was handed on. {error}")
                     raise
-                except LostError as error:
-                    if len(lost) + 1 < ATTEMPTS or worker.closed.is_set():
-                        lost.append(f"An attempt was lost: {error}.")
-                        raise
-                    result = job.result("crashed", f"All {ATTEMPTS} attempts were lost: {error}.")
-                result.setbacks = lost
                 finish(job, result, folder)
 
         setbacks: dict[tuple[str, int], list[str]] = {}
-        workers = _workers(stack, plan, options)
+        workers = open_workers(stack, plan.scenarios.values(), options)
         watcher.begun(len(record.runs), len(results))
         try:
             work_through(sorted(jobs, key=lambda job: job.alone), workers, work, next_for)
@@ -117,6 +112,19 @@ def run_suite(plan: SuitePlan, out: Path, options: Options, watcher: Watcher | N
         record.notes += [f"{run.title}: {text}" for run in record.runs for text in run.setbacks][:MOST_SETBACKS_NOTED]
         record.settle_conditions()
         return publish_suite(out, record)
+
+
+def attempt(worker: Any, job: Job, folder: Path, watcher: Watcher, lost: list[str]) -> Result:
+    """Raises `LostError` if another worker should try. `lost` is this job's, and gathers those attempts."""
+    try:
+        result = worker.fly(job, folder, partial(watcher.flown, job))
+    except LostError as error:
+        if len(lost) + 1 < ATTEMPTS or worker.closed.is_set():
+            lost.append(f"An attempt was lost: {error}.")
+            raise
+        result = job.result("crashed", f"All {ATTEMPTS} attempts were lost: {error}.")
+    result.setbacks = lost
+    return result
 
 
 def next_for(worker: Any, waiting: Sequence[Job], flying: Mapping[Any, Job]) -> int | None:
@@ -145,19 +153,22 @@ def settings_of(plan: SuitePlan, options: Options) -> dict[str, Any]:
 
 
 def _jobs(plan: SuitePlan, options: Options) -> dict[str, Job]:
-    """One for each case, with no seed yet."""
-    jobs, code, board = {}, code_digest(), next(iter(options.boards), None)
-    judged = {*plan.record.margins, *(bound.measure for bound in plan.record.bounds)}
-    for name, scenario in plan.scenarios.items():
-        # Only `truth` can fly without pictures. It flies the same, and several times more quickly.
-        pictures = (
-            options.video or BRIGHTNESS in {*judged, *scenario.all_checks()} or scenario.renderer.backend != "embedded"
-        )
-        jobs[name] = Job(name, 0, scenario, code, options.timeout_s, options.video, pictures, board)
-    return jobs
+    """One for each case."""
+    judged, code = {*plan.record.margins, *(bound.measure for bound in plan.record.bounds)}, code_digest()
+    return {name: job_for(name, scenario, options, code, judged) for name, scenario in plan.scenarios.items()}
 
 
-def _check_boards(options: Options, jobs: list[Job]) -> None:
+def job_for(name: str, scenario: Scenario, options: Options, code: str, judged: Collection[str] = ()) -> Job:
+    """On the scenario's own seed. `judged` are the scores that are needed besides those of its checks."""
+    # Only `truth` can fly without pictures. It flies the same, and several times more quickly.
+    pictures = (
+        options.video or BRIGHTNESS in {*judged, *scenario.all_checks()} or scenario.renderer.backend != "embedded"
+    )
+    board = next(iter(options.boards), None)
+    return Job(name, scenario.seed, scenario, code, options.timeout_s, options.video, pictures, board)
+
+
+def check_options(options: Options, jobs: list[Job]) -> None:
     """Before anything is flown, since a board that was asked for and is missing is an error."""
     addresses = [board.address for board in options.boards]
     if len(set(addresses)) < len(addresses):
@@ -174,13 +185,13 @@ def _check_boards(options: Options, jobs: list[Job]) -> None:
         RemoteTracker(board.address, None, key=board.key).close()
 
 
-def _workers(stack: ExitStack, plan: SuitePlan, options: Options) -> Sequence[Any]:
+def open_workers(stack: ExitStack, scenarios: Collection[Scenario], options: Options) -> Sequence[Any]:
     if options.ray:
         from testbed.batch.suite.cluster import open_cluster
         from testbed.batch.suite.user_files import pack
 
         files = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="testbed-suite-")))
-        pack(plan.scenarios.values(), options.send, files)
+        pack(scenarios, options.send, files)
         return stack.enter_context(open_cluster(options.ray, options.jobs, files))
     if options.boards:
         return [LocalWorker(board) for board in options.boards[: options.jobs]]

@@ -33,7 +33,9 @@ def as_seeds(value: Any) -> Any:
     except ValueError:
         ends = [math.nan, math.nan]
     if not all(float(end).is_integer() and end < 2**53 for end in ends) or not 0 <= ends[1] - ends[0] < MAX_RUNS:
-        raise ValueError(f"should be a count from 1 to {MAX_RUNS:,}, a range such as 11-20, or a list, not {value!r}")
+        raise ValueError(
+            f"should be a count from 1 to {MAX_RUNS:,}, a range such as 11-20, a list or own, not {value!r}"
+        )
     return list(range(int(ends[0]), int(ends[1]) + 1))
 
 
