@@ -77,7 +77,7 @@ class MavsdkAutopilot(EmbeddedAutopilot):
         super().__init__(scenario, drone)
         self._lockstep = Lockstep(bool(drone.gimbal))
         self.link = self._lockstep.link
-        self._port = VehiclePort(self.commander, bool(drone.gimbal), self._lockstep.to_mavsdk)
+        self._port = VehiclePort(self.commander, bool(drone.gimbal), self._lockstep.to_mavsdk, place=drone.place)
 
     def _take_off(self, height_m: float) -> None:
         self._lockstep.connect(self._port)

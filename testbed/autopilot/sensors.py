@@ -8,14 +8,12 @@ import numpy as np
 from pymavlink.dialects.v20 import common as mav
 
 from testbed.autopilot.faults import GpsError
+from testbed.autopilot.globe import USUAL, field_gauss, to_degrees
 from testbed.core.geometry import to_matrix
 from testbed.core.seeds import stream
 from testbed.flight.drone import Drone
 from testbed.flight.rotors import GRAVITY, RATES, STEP_S
 
-HOME_DEG, HOME_M = (47.397742, 8.545594), 488.0  # PX4 SITL's own; the drone starts there
-EARTH_RADIUS_M = 6_371_000.0  # as in PX4's map projection
-FIELD_GAUSS = np.array((0.2152, 0.0125, 0.4300))
 # One standard deviation of a sample. PX4 calls a sensor stale if it has none.
 NOISE = np.array((*[0.05] * 3, *[0.003] * 3, *[0.002] * 3, 0.01))  # m/s², rad/s, gauss, hPa
 GPS_NOISE = np.array((0.02, 0.02, 0.04, 0.02, 0.02, 0.02))  # m, m/s
@@ -27,18 +25,11 @@ FIX_3D, UNKNOWN_COURSE = 3, 65535
 SEA_LEVEL_HPA, SEA_LEVEL_K, LAPSE_K_PER_M, PRESSURE_EXPONENT = 1013.25, 288.15, 0.0065, 5.25588
 
 
-def to_degrees(north_m: float, east_m: float) -> tuple[float, float]:
-    """Latitude and longitude, by the inverse of the azimuthal equidistant projection that PX4 uses."""
-    latitude, longitude = map(math.radians, HOME_DEG)
-    arc, bearing = math.hypot(north_m, east_m) / EARTH_RADIUS_M, math.atan2(east_m, north_m)
-    sine = math.sin(latitude) * math.cos(arc) + math.cos(latitude) * math.sin(arc) * math.cos(bearing)
-    turn = math.atan2(math.sin(bearing) * math.sin(arc) * math.cos(latitude), math.cos(arc) - math.sin(latitude) * sine)
-    return math.degrees(math.asin(sine)), math.degrees(longitude + turn)
-
-
 class Sensors:
     def __init__(self, seed: int, drone: Drone, gps_error: Callable[[], GpsError]) -> None:
-        self._drone, self._gps_error, self._start = drone, gps_error, drone.history[-1].position
+        self._drone, self._gps_error = drone, gps_error
+        self._origin = np.zeros(3) if drone.place else drone.history[-1].position  # with no place, it starts at USUAL
+        self._altitude_m, self._field_gauss = (drone.place or USUAL).altitude_m, field_gauss(drone.place)
         self._rng = stream(seed, "sensors")
 
     def read(self) -> list[Any]:
@@ -49,24 +40,24 @@ class Sensors:
         before, after = self._drone.history[-2], self._drone.history[-1]
         force = (after.velocity - before.velocity) / STEP_S
         force[2] -= GRAVITY
-        altitude_m = HOME_M + self._start[2] - after.position[2]
+        altitude_m = self._altitude_m + self._origin[2] - after.position[2]
         kelvin = SEA_LEVEL_K - LAPSE_K_PER_M * altitude_m
         pressure = SEA_LEVEL_HPA * (kelvin / SEA_LEVEL_K) ** PRESSURE_EXPONENT
         axes, rates = to_matrix(after.attitude), self._drone.body.state[0, RATES:]
-        true = np.concatenate((force @ axes, rates, FIELD_GAUSS @ axes, (pressure,)))
+        true = np.concatenate((force @ axes, rates, self._field_gauss @ axes, (pressure,)))
         values = (true + NOISE * self._rng.standard_normal(len(NOISE))).tolist()
         fields = IMU_FIELDS | SLOW_FIELDS * (after.t_us % SLOW_EVERY_US == 0)
         return mav.MAVLink_hil_sensor_message(after.t_us, *values, 0.0, altitude_m, kelvin - 273.15, fields, 0)
 
     def _gps(self) -> Any:
         now, error = self._drone.history[-1], self._gps_error()
-        motion = np.concatenate((now.position - self._start, now.velocity))
+        motion = np.concatenate((now.position - self._origin, now.velocity))
         motion += error.motion + GPS_NOISE * self._rng.standard_normal(6)
         north, east, down, *velocity = motion.tolist()
-        place = (round(angle * 1e7) for angle in to_degrees(north, east))
+        place = (round(angle * 1e7) for angle in to_degrees(north, east, self._drone.place))
         accuracy_cm = (min(round(math.hypot(m, error.sigma_m) * 100), 65534) for m in GPS_ACCURACY_M)
         speeds_cmps = (round(min(max(v, -320), 320) * 100) for v in (math.hypot(*velocity[:2]), *velocity))
         return mav.MAVLink_hil_gps_message(
-            *(now.t_us, FIX_3D, *place, round((HOME_M - down) * 1000), *accuracy_cm, *speeds_cmps),
+            *(now.t_us, FIX_3D, *place, round((self._altitude_m - down) * 1000), *accuracy_cm, *speeds_cmps),
             *(UNKNOWN_COURSE, 7 if error.sigma_m else 12),
         )

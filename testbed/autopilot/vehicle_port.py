@@ -8,10 +8,11 @@ from typing import Any, Protocol
 from pymavlink.dialects.v20 import common as mav
 
 from testbed.autopilot.commander import OTHER_PARAMETERS
+from testbed.autopilot.globe import USUAL, to_degrees
 from testbed.autopilot.port import MODES, Port, gimbal_status
-from testbed.autopilot.sensors import HOME_M, to_degrees
 from testbed.autopilot.wire import read_gimbal, read_setpoint
 from testbed.controllers.types import Setpoint, VehicleState
+from testbed.core.earth import Place
 from testbed.core.geometry import Array
 from testbed.scenario.parameters import check_parameter
 
@@ -25,11 +26,11 @@ STICKS = mav.MAV_SYS_STATUS_SENSOR_RC_RECEIVER  # PX4 calls them healthy even wh
 INTEGER_PARAMETERS = ("COM_OBL_RC_ACT", "COM_RC_OVERRIDE", "COM_RC_IN_MODE", "COM_RCL_EXCEPT")
 
 
-def on_earth(position: Array) -> tuple[int, int, int]:
+def on_earth(position: Array, place: Place | None = None) -> tuple[int, int, int]:
     """Latitude, longitude and altitude, in MAVLink's units."""
     north, east, down = position.tolist()
-    latitude, longitude = to_degrees(north, east)
-    return round(latitude * 1e7), round(longitude * 1e7), round((HOME_M - down) * 1000)
+    latitude, longitude = to_degrees(north, east, place)
+    return round(latitude * 1e7), round(longitude * 1e7), round(((place or USUAL).altitude_m - down) * 1000)
 
 
 class Commanded(Protocol):
@@ -66,7 +67,9 @@ class VehiclePort(Port):
         transmit: Callable[[bytes], None],
         on_setpoint: Callable[[Setpoint], None] = lambda _: None,
         on_marker: Callable[[int, int], None] = lambda *_: None,
+        place: Place | None = None,
     ) -> None:
+        self.place = place
         self._commander, self._on_setpoint, self._on_marker = commander, on_setpoint, on_marker
         self.gimbal: tuple[float, float] | None = None  # as last commanded
         super().__init__(gimbal, transmit)
@@ -94,7 +97,7 @@ class VehiclePort(Port):
             mav.MAVLink_sys_status_message(present, present, HEALTHY | STICKS, 0, 16000, -1, 100, *[0] * 6),
             mav.MAVLink_extended_sys_state_message(0, landed),
             mav.MAVLink_home_position_message(
-                *on_earth(commander.home), *commander.home.tolist(), (1, 0, 0, 0), 0, 0, 0
+                *on_earth(commander.home, self.place), *commander.home.tolist(), (1, 0, 0, 0), 0, 0, 0
             ),
         )
 
@@ -138,7 +141,7 @@ class VehiclePort(Port):
         if command == mav.MAV_CMD_COMPONENT_ARM_DISARM:
             accepted = commander.arm(message.param1 == 1)
         elif command == mav.MAV_CMD_NAV_TAKEOFF and abs(message.param7) < 1e4:  # an altitude, unless it is NaN
-            accepted = commander.take_off(HOME_M - message.param7)
+            accepted = commander.take_off((self.place or USUAL).altitude_m - message.param7)
         elif command in MODE_COMMANDS:
             accepted = commander.set_mode(MODE_COMMANDS[command])
         elif command == mav.MAV_CMD_DO_SET_MODE:

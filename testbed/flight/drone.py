@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from testbed.core.earth import Place
 from testbed.core.geometry import Array, Quaternion, from_euler, multiply, slerp, turn_between
 from testbed.core.seeds import stream
 from testbed.flight.body import Body
@@ -48,8 +49,15 @@ def wind_share(down_m: float) -> float:
 
 class Drone:
     def __init__(
-        self, scenario: Scenario, north_east: Array, yaw: float, solids: Solids = NOTHING, ground: Ground = FLAT
+        self,
+        scenario: Scenario,
+        north_east: Array,
+        yaw: float,
+        solids: Solids = NOTHING,
+        ground: Ground = FLAT,
+        place: Place | None = None,
     ) -> None:
+        self.place = place  # on the earth, of the world's origin
         camera, follow = scenario.camera, scenario.follow
         self.t_us = 0  # since the autopilot was switched on
         self.chase_began_us: float = math.inf

@@ -72,7 +72,7 @@ class Simulation:
             self.camera = parts.enter_context(closing(open_camera(scenario, world, pictures)))
             self.world = world = self.camera.world
             solids = NOTHING if world.own_level else world.scenery.solids  # there, AirSim draws the covers its own way
-            self.drone = Drone(scenario, world.home, first_heading(scenario, world), solids, world.ground)
+            self.drone = Drone(scenario, world.home, first_heading(scenario, world), solids, world.ground, world.place)
             parts.callback(self.drone.body.close)
             self._proximity = Proximity(self.drone.body, world, level_gap(self.camera))
             self.autopilot = parts.enter_context(closing(make_autopilot(scenario, self.drone)))

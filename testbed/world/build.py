@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from testbed.core.earth import Place
 from testbed.core.errors import BadInputError
 from testbed.core.geometry import Array
 from testbed.core.seeds import stream
@@ -35,6 +36,7 @@ class World:
     sun_azimuth: float
     home: Array  # north and east of the take-off point, `follow.distance_m` behind the target
     own_level: bool = False  # see in_own_level
+    place: Place | None = None  # of a site
 
     @property
     def ground(self) -> Ground:

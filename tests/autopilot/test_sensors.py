@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from testbed.autopilot.faults import GpsError
-from testbed.autopilot.sensors import Sensors, to_degrees
+from testbed.autopilot.globe import to_degrees
+from testbed.autopilot.sensors import Sensors
 from testbed.controllers.types import Setpoint
 
 
