@@ -1,0 +1,10 @@
+# The ranges in which hunt_planted.py looks for the weak spots of weak_stacks.py. Each stack heeds two or three of them.
+target.speed_mps: [3, 9]
+world.wind.speed_mps: [0, 10]
+world.wind.from_deg: [0, 360]
+camera.latency_ms: [20, 220]
+camera.fps: [6, 10]
+camera.drop_share: [0, 0.12]
+telemetry.latency_ms: [10, 150]
+telemetry.mount_pitch_deg: [-1, 1]
+follow.height_m: [6, 10]
