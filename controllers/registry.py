@@ -23,23 +23,33 @@ def make_controller(spec: str, mission: Mission, options: Mapping[str, Any] | No
             raise BadInputError(f"The policy '{spec}' takes no options.")
         return Policy(mission, Path(spec).expanduser())
     kind: Any = BUILT_IN.get(spec) or load_class(spec, ENTRY_POINTS, BUILT_IN)
-    if not callable(getattr(kind, "step", None)):
-        raise BadInputError(f"The controller '{spec}' has no step method.")
-    accepted = list(inspect.signature(kind).parameters.values())[1:]
+    check_class(kind, who := f"controller '{spec}'", options or {})
     for name, value in (options or {}).items():
-        if not any(each.name == name or each.kind is each.VAR_KEYWORD for each in accepted):
-            advice = nearest(name, [each.name for each in accepted]) if accepted else "It takes none."
-            raise BadInputError(f"The controller '{spec}' has no option '{name}'. {advice}")
         least = -1 if name == "sidestep" else 0
         if spec in BUILT_IN and (isinstance(value, bool | str) or not least <= value < 1000):
             raise BadInputError(f"The option '{name}' of '{spec}' should be a number from {least} to 1000.")
+    controller: Controller = build(kind, who, mission, options or {})
+    return controller
+
+
+def check_class(kind: Any, who: str, options: Mapping[str, Any]) -> None:
+    """Of a controller or a whole stack, which are built alike."""
+    if not callable(getattr(kind, "step", None)):
+        raise BadInputError(f"The {who} has no step method.")
+    accepted = list(inspect.signature(kind).parameters.values())[1:]
+    for name in options:
+        if not any(each.name == name or each.kind is each.VAR_KEYWORD for each in accepted):
+            advice = nearest(name, [each.name for each in accepted]) if accepted else "It takes none."
+            raise BadInputError(f"The {who} has no option '{name}'. {advice}")
+
+
+def build(kind: Any, who: str, mission: Mission, options: Mapping[str, Any]) -> Any:
     try:
-        controller: Controller = kind(mission, **(options or {}))
+        return kind(mission, **options)
     except (BadInputError, CouldNotFinishError):
         raise
     except (Exception, SystemExit) as error:  # exit() would look like success
-        raise CouldNotFinishError(f"The controller '{spec}' did not start: {type(error).__name__}: {error}") from error
-    return controller
+        raise CouldNotFinishError(f"The {who} did not start: {type(error).__name__}: {error}") from error
 
 
 def reads_depth(controller: Controller | None) -> bool:

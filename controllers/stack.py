@@ -5,7 +5,7 @@ it supplies the time.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -203,19 +203,23 @@ def _copied(now: Situation) -> Situation:
 
 
 def ask(controller: Controller, name: str, now: Situation) -> Setpoint | None:
-    """One step of a controller, which is named if it misbehaves. PX4 itself would accept a NaN without a word."""
+    return checked_step(lambda: controller.step(_copied(now)), f"controller '{name}'")
+
+
+def checked_step(step: Callable[[], Any], who: str) -> Setpoint | None:
+    """One step of a user's code, which is named if it misbehaves. PX4 itself would accept a NaN without a word."""
     try:
-        setpoint = controller.step(_copied(now))
+        setpoint = step()
     except BadInputError:  # it has found that it does not suit this flight, and says so itself
         raise
     except (Exception, SystemExit) as error:  # exit() would look like success
-        raise CouldNotFinishError(f"The controller '{name}' raised {type(error).__name__}: {error}") from error
+        raise CouldNotFinishError(f"The {who} raised {type(error).__name__}: {error}") from error
     if setpoint is None:
         return None
     with suppress(Exception):  # each kind of array has errors of its own
         if isinstance(setpoint, Setpoint) and (plain := _plain(setpoint)).is_finite():
             return plain
-    raise CouldNotFinishError(f"The controller '{name}' returned {setpoint!r}, which is not a finite Setpoint.")
+    raise CouldNotFinishError(f"The {who} returned {setpoint!r}, which is not a finite Setpoint.")
 
 
 def _plain(given: Setpoint) -> Setpoint:

@@ -7,8 +7,9 @@ from statistics import fmean, median
 from typing import Any
 
 from testbed.reports.intervals import Estimate, counted, estimate
-from testbed.reports.measures import check_value
+from testbed.reports.measures import OF_BOXES, check_value
 from testbed.reports.suite_record import SUITE_MEASURES, Bound, Result, SuiteRecord
+from testbed.reports.verdict import left_out
 
 HEADLINE = ("passed", "follow.following", "follow.range_rmse_m", "tracking.auc", "latency_aware.auc", "compensated.auc")
 
@@ -45,12 +46,19 @@ def summarise(record: SuiteRecord) -> Summary:
         case: {measure: found for measure in SUITE_MEASURES if (found := estimate(runs, measure))}
         for case, runs in cases.items()
     }
+    absent, patchy = record.absent, any("none" in (record.boxes_of(case) or "") for case in record.cases)
     checks = [
-        _check(bound, case, runs)
+        # The runs in which a stack happened to report its boxes do not speak for the others.
+        _check(bound, case, [] if patchy and bound.measure.startswith(OF_BOXES) else runs)
         for bound in record.bounds
+        if bound.measure not in absent
         for case, runs in (cases if bound.over == "case" else {"all cases": record.runs}).items()
     ]
-    return Summary(record, scores, checks, *_verdict(record, checks))
+    word, reason = _verdict(record, checks)
+    unjudged = [name for name in absent if any(bound.measure == name for bound in record.bounds)]
+    return Summary(
+        record, scores, checks, word, f"{reason} {left_out('tracking.auc' not in absent, unjudged)}".rstrip()
+    )
 
 
 def _check(bound: Bound, case: str, runs: list[Result]) -> dict[str, Any]:

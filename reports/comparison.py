@@ -12,7 +12,7 @@ from testbed.reports.suite_record import DECIMALS, SUITE_MEASURES, Result, Suite
 
 # The conditions that describe the system under test. Any other is part of the test.
 SYSTEM = (
-    *("tracker.", "controller.", "camera.", "telemetry.", "airframe.", "autopilot.", "ran."),
+    *("tracker.", "controller.", "stack.", "camera.", "telemetry.", "airframe.", "autopilot.", "ran."),
     *("depth.", "range_finder.", "follow.max_", "follow.min_", "renderer.airsim.host", "renderer.airsim.port"),
 )
 MOST_NAMED = 8
@@ -88,7 +88,9 @@ def compare(
         pairs.append((old, new))
         if new.status == "collision" and old.status != "collision":
             failures.insert(0, f"{new.title}: a new collision. {new.cause}".strip())
-    values = {measure: found for measure in margins if (found := _paired(pairs, measure, failures))}
+    # A user's stack that has stopped reporting its boxes is still held to them.
+    absent = {*baseline.absent, *(() if baseline.absent else candidate.absent)}
+    values = {name: found for name in margins if name not in absent and (found := _paired(pairs, name, failures))}
     if not values and not failures:
         raise BadInputError(f"No run has any of the scores to compare: {', '.join(margins)}.")
     identical = [all(_rounded(old, name) == _rounded(new, name) for name in margins) for old, new in pairs]

@@ -105,6 +105,23 @@ _PLANNED = (
 MEASURES |= {name: replace(each, flown=False) for name, each in MEASURES.items() if name.startswith(_PLANNED)}
 
 
+OF_BOXES = (
+    "tracking.",
+    "latency_aware.",
+    "pvt.",
+    "occlusion.",
+    "timing.tracker",
+    "timing.end_to_end",
+    "timing.skipped",
+)
+OF_OUR_STACK = ("compensated.", "follow.envelope_share")
+
+
+def absent_from_outside(boxes: bool) -> list[str]:
+    """The scores that a user's own stack cannot give, by whether it reports its boxes."""
+    return [name for name in MEASURES if name.startswith(OF_OUR_STACK if boxes else OF_OUR_STACK + OF_BOXES)]
+
+
 def look_up(metrics: Mapping[str, Any], name: str) -> float | None:
     """The value of a dotted name, or None when the run has no such number. "Never" is infinity."""
     group, _, key = name.partition(".")

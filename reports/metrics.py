@@ -38,10 +38,10 @@ def score(run: Run) -> dict[str, Any]:
     scores, curves, occlusions = _scores(run, sight, station)
     if run.info.format == 1:
         scores, occlusions = format_1.restate(run, sight, station, scores)
-    scores = plain(scores | {"scene": _scene(run, sight), "timing": _timing(run)})
-    checks = [
-        check(scores, name, bounds) | {"safety": name in run.info.safety} for name, bounds in run.info.checks.items()
-    ]
+    scores = plain(_without_absent(run, scores | {"scene": _scene(run, sight), "timing": _timing(run)}))
+    unjudged = [name for name in run.absent if name in run.info.checks]
+    judged = {name: bounds for name, bounds in run.info.checks.items() if name not in unjudged}
+    checks = [check(scores, name, bounds) | {"safety": name in run.info.safety} for name, bounds in judged.items()]
     proves_nothing = run.info.format > 1 and standing_still_passes(run)
     return plain(
         {
@@ -52,15 +52,24 @@ def score(run: Run) -> dict[str, Any]:
             "collision": run.info.collision and asdict(run.info.collision),
             "protocol": "closed_loop",
             "checks": checks,
+            **({"boxes_reported": run.has_boxes, "unjudged": unjudged} if run.absent else {}),
             "standing_still_passes": proves_nothing,
             **scores,
             "flown": _flown(run),
             "attributes": _by_attribute(run, sight),
-            "occlusions": occlusions,
+            "occlusions": occlusions if run.has_boxes else [],
             "losses": [asdict(loss) for loss in find_losses(run, sight, station)],
-            "curves": curves,
+            "curves": curves if run.has_boxes else None,
         }
     )
+
+
+def _without_absent(run: Run, scores: dict[str, Any]) -> dict[str, Any]:
+    absent = run.absent
+    return {
+        group: {key: None if f"{group}.{key}" in absent else value for key, value in section.items()}
+        for group, section in scores.items()
+    }
 
 
 def _flown(run: Run) -> dict[str, Any] | None:
@@ -68,7 +77,7 @@ def _flown(run: Run) -> dict[str, Any] | None:
     if run.status == "completed" or run.frames.empty or run.flight.empty:
         return None
     part = run.as_flown()
-    return _scores(part, sight_of(part), station_of(part))[0]
+    return _without_absent(run, _scores(part, sight_of(part), station_of(part))[0])
 
 
 def _scores(run: Run, sight: Sight, station: Station) -> tuple[dict[str, Any], dict[str, Any], list[dict[str, float]]]:
@@ -90,6 +99,8 @@ def _scores(run: Run, sight: Sight, station: Station) -> tuple[dict[str, Any], d
         "occlusion": _rates(run, sight) | recovery(occlusions),
         "follow": follow_scores(run, station) | {"visible": float(visible(run, sight, station.in_view).mean())},
     }
+    if "compensated.auc" in run.absent:
+        del curves["compensated"]
     points = {
         "success": {name: each.success for name, each in curves.items()},
         "precision": {name: each.precision for name, each in curves.items()},

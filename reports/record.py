@@ -15,6 +15,7 @@ import numpy as np
 
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.reports.files import as_cell, cannot_write, write_json
+from testbed.reports.measures import absent_from_outside
 from testbed.reports.rows import RUN_FORMAT, FlightRow, FrameRow, RunInfo
 from testbed.tracker.labels import read_text
 
@@ -108,6 +109,16 @@ class Run:
     @property
     def flown_s(self) -> float:
         return min(len(self.flight) / self.info.control_hz, self.info.duration_s)
+
+    @property
+    def has_boxes(self) -> bool:
+        """A user's own stack need not report any."""
+        return self.info.parts.get("stack", {}).get("boxes") != "none" or bool(self.frames["tracked"].any())
+
+    @property
+    def absent(self) -> list[str]:
+        """The scores that its stack cannot give."""
+        return absent_from_outside(self.has_boxes) if "stack" in self.info.parts else []
 
     def as_flown(self) -> Run:
         """As if it had been planned to end where it did."""

@@ -97,9 +97,11 @@ def _charts(metrics: dict[str, Any]) -> list[Markup]:
     def label(title: str, group: str, key: str) -> str:
         return f"{MEASURES[f'{group}.{key}'].show(metrics[group][key])}  {title}"
 
-    curves = metrics["curves"]
+    if not (curves := metrics["curves"]):
+        return []
+    views = {view: each for view, each in VIEWS.items() if view in curves["success"]}
     charts = [
-        line_chart(kind, [Line(label(t, view, key), curves[kind][view], colour) for view, (t, colour) in VIEWS.items()])
+        line_chart(kind, [Line(label(t, view, key), curves[kind][view], colour) for view, (t, colour) in views.items()])
         for kind, key in (("success", "auc"), ("precision", "dp20"))
     ]
     over_slack = [

@@ -81,7 +81,7 @@ def sight_of(run: Run) -> Sight:
         visible_share=visible_share,
         hidden=hidden,
         errors=compare(truth[source], np.where((stands & in_picture)[:, None], boxes[source], np.nan)),
-        counted=~hidden & ~judged_hidden,
+        counted=~hidden & ~judged_hidden & run.has_boxes,
         answered=stands & has_box(boxes[source]),
         judged_hidden=judged_hidden,
     )

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from testbed.core.errors import BadInputError
 from testbed.reports.files import plain, write_text
-from testbed.reports.measures import MEASURES, Measure
+from testbed.reports.measures import MEASURES, Measure, absent_from_outside
 
 FORMAT = 2
 RECORD_NAME, BASELINE_NAME, RESULT_NAME = "suite.json", "baseline.json", "result.json"
@@ -143,6 +143,16 @@ class SuiteRecord(Stored):
         for run in self.runs:
             grouped[run.case].append(run)
         return grouped
+
+    def boxes_of(self, case: Case) -> str | None:
+        """Of a user's own stack: `reported`, `none`, or both if its runs differ."""
+        return (self.conditions | case.conditions).get("ran.stack.boxes")
+
+    @property
+    def absent(self) -> list[str]:
+        """The scores that its stack gives in no run."""
+        boxes = {self.boxes_of(case) for case in self.cases} - {None}
+        return absent_from_outside(boxes != {"none"}) if boxes else []
 
     def seeds_of(self, case: Case) -> list[int]:
         return self.seeds if case.seed is None else [case.seed]

@@ -1,10 +1,25 @@
 """A run's outcome in a word and a sentence, for the terminal and the report alike."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 
 def verdict(metrics: Mapping[str, Any]) -> tuple[str, str]:
+    word, reason = _outcome(metrics)
+    if word == "INCOMPLETE":
+        return word, reason
+    return word, f"{reason} {left_out(metrics.get('boxes_reported', True), metrics.get('unjudged', []))}".rstrip()
+
+
+def left_out(boxes: bool, unjudged: Sequence[str]) -> str:
+    """What a user's own stack gave no way to score."""
+    if boxes and not unjudged:
+        return ""
+    why = "An outside stack tells no estimate" if boxes else "The stack reported no boxes, so box scores are absent"
+    return f"{why}. Not judged: {', '.join(unjudged)}." if unjudged else f"{why}."
+
+
+def _outcome(metrics: Mapping[str, Any]) -> tuple[str, str]:
     checks, status = metrics["checks"], metrics["status"]
     failed = [result["name"] for result in checks if not result["passed"]]
     if status == "collision":

@@ -35,7 +35,8 @@ PlacementOption = Annotated[
     typer.Option(case_sensitive=False, help="On the board: the tracker (default), or estimator and follower too."),
 ]
 ClockOption = Annotated[
-    Clock | None, typer.Option(case_sensitive=False, help="Wait for the board (default), or never wait.")
+    Clock | None,
+    typer.Option(case_sensitive=False, help="Wait for the board or the ROS nodes (default), or never wait."),
 ]
 Jpeg = Annotated[int | None, typer.Option(min=1, max=100, help="Ship frames at this JPEG quality, not losslessly.")]
 MaxLag = Annotated[

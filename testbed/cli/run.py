@@ -16,6 +16,7 @@ import typer
 
 from testbed.cli.hil import ClockOption, Jpeg, Key, MaxLag, PlacementOption, board_settings
 from testbed.cli.options import Executable, Seed, Settings
+from testbed.cli.own_stack import Launch, Port, Remaps, Remote, Stack, Timeout, refuse_ours, stack_settings, timeout_for
 from testbed.cli.report import exit_status, publish_and_show
 from testbed.reports.verdict import verdict
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from testbed.batch.worker import Watchdog
     from testbed.scenario.schema import Scenario
     from testbed.stacks.board_settings import BoardSettings
+    from testbed.stacks.outside.settings import StackSettings
 
 Handler = Callable[[int, FrameType | None], object]
 CODE_HELP = "a built-in name, an installed entry point, module:Class or file.py:Class."
@@ -38,9 +40,12 @@ def run(
     out: Annotated[Path | None, typer.Option(help="A new or empty folder. Default: runs/NAME-TIME.")] = None,
     video: Annotated[bool, typer.Option(help="Write chase.mp4.")] = True,
     view: Annotated[bool, typer.Option("--view", help="Show the flight live in a browser, at real-time pace.")] = False,
-    timeout_s: Annotated[
-        float, typer.Option(min=0.1, max=86_400, help="A tracker or controller hangs if one call takes this long.")
-    ] = 120,
+    timeout_s: Timeout = None,
+    stack_name: Stack = None,
+    launch: Launch = None,
+    remaps: Remaps = None,
+    remote: Remote = None,
+    port: Port = None,
     allow_executable: Executable = False,
     hil: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="Run the tracker on `testbed hil serve` there.")
@@ -59,7 +64,9 @@ def run(
         from testbed.batch.worker import CrashedError, HungError, Limits, Worker
         from testbed.scenario.loading import load_scenario
 
-        board = board_settings(hil, key, placement, clock, jpeg, max_lag_ms)
+        own = stack_settings(stack_name, launch, remaps, remote, port, clock, max_lag_ms, timeout_s)
+        refuse_ours(own, settings, tracker=tracker, controller=controller, hil=hil)
+        board = board_settings(hil, key, placement, None if own else clock, jpeg, None if own else max_lag_ms)
         load = partial(
             load_scenario,
             scenario,
@@ -74,8 +81,9 @@ def run(
         worker = stack.enter_context(closing(Worker()))
         try:
             with _on_stop(lambda *_: worker.send_signal(signal.SIGTERM)):
-                limits = Limits(timeout_s, STARTING_TIMES * timeout_s)
-                status = worker.call(partial(_fly, loaded, out, video, view, board), limits)
+                call_s = timeout_for(own, timeout_s)
+                limits = Limits(call_s, call_s if own else STARTING_TIMES * call_s)
+                status = worker.call(partial(_fly, loaded, out, video, view, board, own), limits)
         except (HungError, CrashedError) as error:
             from rich.console import Console
 
@@ -90,7 +98,13 @@ def run(
 
 
 def _fly(
-    scenario: "Scenario", out: Path | None, video: bool, view: bool, board: "BoardSettings | None", watchdog: "Watchdog"
+    scenario: "Scenario",
+    out: Path | None,
+    video: bool,
+    view: bool,
+    board: "BoardSettings | None",
+    own: "StackSettings | None",
+    watchdog: "Watchdog",
 ) -> int:
     """In the worker, which has the terminal: a user's prints and breakpoints work as in any program."""
     with suppress(OSError):
@@ -131,7 +145,7 @@ def _fly(
                 viewer.show(simulation)
 
         with progress, event.install_listener("numba:compile", Compiling()):
-            folder = run_scenario(scenario, out, video, watch, board=board, watchdog=watchdog)
+            folder = run_scenario(scenario, out, video, watch, board=board, watchdog=watchdog, own=own)
         gc.unfreeze()
         metrics = publish_and_show(folder)
         if viewer:

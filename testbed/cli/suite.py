@@ -9,6 +9,7 @@ import typer
 
 from testbed.cli.hil import ClockOption, Jpeg, Key, MaxLag, PlacementOption, board_settings
 from testbed.cli.options import Executable, Resume, Settings
+from testbed.cli.own_stack import Launch, Port, Remaps, Remote, Stack, Timeout, refuse_ours, stack_settings, timeout_for
 from testbed.core.errors import BadInputError
 
 if TYPE_CHECKING:
@@ -26,7 +27,6 @@ Jobs = Annotated[int | None, typer.Option(min=1, max=1024, help="Runs at a time.
 Boards = Annotated[Names, typer.Option("--hil", metavar="HOST:PORT", help="A board's agent. Repeat it for several.")]
 Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Fly on this Ray cluster, or on a `local` one.")]
 Send = Annotated[list[Path] | None, typer.Option(help="Another file or folder that runs on the cluster need.")]
-Timeout = Annotated[float, typer.Option(min=0.1, max=86_400, help="A run hangs if it makes no step for this long.")]
 
 
 def suite(
@@ -40,7 +40,12 @@ def suite(
     ray: Ray = None,
     send: Send = None,
     video: Annotated[bool, typer.Option(help="Write each run's chase.mp4.")] = False,
-    timeout_s: Timeout = 120,
+    timeout_s: Timeout = None,
+    stack_name: Stack = None,
+    launch: Launch = None,
+    remaps: Remaps = None,
+    remote: Remote = None,
+    port: Port = None,
     resume: Resume = False,
     allow_executable: Executable = False,
     addresses: Boards = None,
@@ -55,9 +60,11 @@ def suite(
     from testbed.batch.suite.plan import Changes, load_plan
     from testbed.batch.suite.running import Options
 
-    boards = _boards(addresses, key, placement, clock, jpeg, max_lag_ms)
-    changes = Changes(trackers or (), controllers or (), settings or (), seeds, allow_executable, bool(boards))
-    options = Options(jobs, boards, ray, send or (), video, timeout_s, resume)
+    own = stack_settings(stack_name, launch, remaps, remote, port, clock, max_lag_ms, timeout_s)
+    refuse_ours(own, settings, tracker=trackers, controller=controllers, hil=addresses)
+    boards = _boards(addresses, key, placement, None if own else clock, jpeg, None if own else max_lag_ms)
+    changes = Changes(trackers or (), controllers or (), settings or (), seeds, allow_executable, bool(boards), own)
+    options = Options(jobs, boards, ray, send or (), video, timeout_for(own, timeout_s), resume, own)
     _conclude(_fly(load_plan(name, changes), out, options), out)
 
 
@@ -76,12 +83,19 @@ def limit(
     jobs: Jobs = None,
     ray: Ray = None,
     send: Send = None,
-    timeout_s: Timeout = 120,
+    timeout_s: Timeout = None,
+    stack_name: Stack = None,
+    launch: Launch = None,
+    remaps: Remaps = None,
+    remote: Remote = None,
+    port: Port = None,
     resume: Resume = False,
     allow_executable: Executable = False,
     addresses: Boards = None,
     key: Key = None,
     placement: PlacementOption = None,
+    clock: ClockOption = None,
+    max_lag_ms: MaxLag = None,
 ) -> None:
     """Find the most delay, speed or darkness at which a scenario still passes."""
     _prepare(ray)
@@ -90,9 +104,11 @@ def limit(
     from testbed.batch.suite.running import Options
     from testbed.reports.tables import Block
 
-    boards = _boards(addresses, key, placement)
-    changes = Changes(trackers or (), controllers or (), settings or (), seeds, allow_executable, bool(boards))
-    options = Options(jobs, boards, ray, send or (), False, timeout_s, resume)
+    own = stack_settings(stack_name, launch, remaps, remote, port, clock, max_lag_ms, timeout_s)
+    refuse_ours(own, settings, tracker=trackers, controller=controllers, hil=addresses)
+    boards = _boards(addresses, key, placement, None if own else clock, None, None if own else max_lag_ms)
+    changes = Changes(trackers or (), controllers or (), settings or (), seeds, allow_executable, bool(boards), own)
+    options = Options(jobs, boards, ray, send or (), False, timeout_for(own, timeout_s), resume, own)
     found = find_limit(scenario, vary, (start, end, step), share, changes, out, options, _fly)
     rows = [
         (t.rung, t.met, f"{t.runs_passed}/{t.runs}", "pass" if t.passed else "too easy" if t.too_easy else "fail")

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from datetime import datetime
+from functools import partial
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
@@ -29,6 +30,9 @@ from testbed.scenario.schema import Scenario
 from testbed.stacks.board_settings import BoardSettings
 from testbed.stacks.latency import describe_latency
 from testbed.stacks.local import ThisProcess, local_stack, onboard_for, tracker_for
+from testbed.stacks.outside.base import OutsideStack
+from testbed.stacks.outside.making import make_outside_stack
+from testbed.stacks.outside.settings import StackSettings
 from testbed.stacks.scheduled import Computer, ScheduledStack
 from testbed.stacks.seam import Stack
 from testbed.world.build import WORLD_VERSION
@@ -48,9 +52,9 @@ def start_with_own_controller(simulation: Simulation, observer: Observer | None 
     simulation.start(local_stack(simulation.scenario, mission, None, controller, simulation.stopwatch), observer)
 
 
-def fly(simulation: Simulation, watch: Watcher | None = None) -> None:
-    """From a started simulation to its end, or until its stack fails."""
-    while not (simulation.ended or simulation.stack.failure):
+def fly(simulation: Simulation, watch: Watcher | None = None, until: Callable[[], object] | None = None) -> None:
+    """From a started simulation to its end, or `until` says so. That is by default when its stack fails."""
+    while not (simulation.ended or (until() if until else simulation.stack.failure)):
         simulation.step()
         if watch:
             watch(simulation)
@@ -58,22 +62,33 @@ def fly(simulation: Simulation, watch: Watcher | None = None) -> None:
 
 def _fly_until_it_holds(simulation: Simulation, watch: Watcher | None, info: RunInfo) -> str:
     """After its stack has failed. Says what became of the vehicle."""
-    failed_s, deadline, since_s = simulation.tick.t_s, time.perf_counter() + HOLD_WALL_S, 0.0
-    while not simulation.ended and since_s <= HOLD_AFTER_S[1] and time.perf_counter() < deadline:
-        simulation.step()
-        if watch:
-            watch(simulation)
-        since_s = simulation.tick.t_s - failed_s
-        if since_s > HOLD_AFTER_S[0] and math.hypot(*simulation.tick.drone.velocity) < HOLDING_MPS:
-            info.events.append({"t_s": simulation.tick.t_s, "text": "the vehicle holds"})
-            return f"The vehicle came to a hold {since_s:.1f} s later."
+    failed_s, deadline = simulation.tick.t_s, time.perf_counter() + HOLD_WALL_S
+
+    def since_s() -> float:
+        return simulation.tick.t_s - failed_s
+
+    def holds() -> bool:
+        return since_s() > HOLD_AFTER_S[0] and math.hypot(*simulation.tick.drone.velocity) < HOLDING_MPS
+
+    fly(simulation, watch, lambda: holds() or since_s() > HOLD_AFTER_S[1] or time.perf_counter() > deadline)
     if simulation.collision:
         return simulation.collision.sentence()
-    return f"The vehicle had not come to a hold when the run ended, {since_s:.1f} s later."
+    if not holds():
+        return f"The vehicle had not come to a hold when the run ended, {since_s():.1f} s later."
+    info.events.append({"t_s": simulation.tick.t_s, "text": "the vehicle holds"})
+    return f"The vehicle came to a hold {since_s():.1f} s later."
 
 
-def _starting(part: str, scenario: Scenario, watchdog: Watchdog | None) -> AbstractContextManager[None]:
-    return watchdog.starting(f"{part} '{getattr(scenario, part).name}'") if watchdog else nullcontext()
+def _starting(part: str, name: str, watchdog: Watchdog | None) -> AbstractContextManager[None]:
+    return watchdog.starting(f"{part} '{name}'") if watchdog else nullcontext()
+
+
+def _called_here(scenario: Scenario, board: BoardSettings | None, own: StackSettings | None) -> dict[str, str]:
+    """Whose code this process runs, by stage. The links to a board and to a program have time limits of their own."""
+    if own:
+        return {} if own.is_program else {"stack": f"stack '{own.name}'"}
+    here = {"tracker": ["controller"], "onboard": []}[board.placement] if board else ["tracker", "controller"]
+    return {part: f"{part} '{getattr(scenario, part).name}'" for part in here}
 
 
 def run_scenario(
@@ -84,27 +99,45 @@ def run_scenario(
     pictures: bool = True,
     board: BoardSettings | None = None,
     watchdog: Watchdog | None = None,
+    own: StackSettings | None = None,
 ) -> Path:
     """Returns the run's folder. How the flight ended is in its record, and is not raised.
 
     Without `pictures`, which only the `truth` tracker can do, the flight is the same and several times quicker.
-    With a `board`, the tracker runs on that agent.
+    With a `board`, the tracker runs on that agent. With `own`, the user's stack flies in place of ours.
     """
     _refuse_used(out)
     cv2.setNumThreads(1)  # more gain nothing at these sizes, and would compete with a tracker that is being timed
     with ExitStack() as parts:
-        simulation, stack, info = _assemble(scenario, pictures, board, watchdog, parts)
+        if own:
+            simulation, stack, info = _assemble_outside(scenario, own, watchdog, parts)
+        else:
+            simulation, stack, info = _assemble(scenario, pictures, board, watchdog, parts)
         folder = out or _new_folder(scenario.name)
         parts.enter_context(sole_use(folder))
         _refuse_used(folder)  # another command may have come and gone while this one was starting
         write_text(folder / "scenario.yaml", dump_scenario(scenario))
-        if watchdog:  # the link to a board has time limits of its own
-            here = {"tracker": ["controller"], "onboard": []}[board.placement] if board else ["tracker", "controller"]
-            watchdog.flying(folder, {part: f"{part} '{getattr(scenario, part).name}'" for part in here})
+        if isinstance(stack, OutsideStack):
+            stack.folder = folder.resolve()
+        if watchdog:
+            watchdog.flying(folder, _called_here(scenario, board, own))
             simulation.stopwatch.on_stage = watchdog.enter
         with closing(Recorder(folder, info, video)) as recorder:
             _fly_and_note(simulation, stack, watch, recorder, info, folder)
     return folder
+
+
+def _assemble_outside(
+    scenario: Scenario, own: StackSettings, watchdog: Watchdog | None, parts: ExitStack
+) -> tuple[Simulation, Stack, RunInfo]:
+    simulation = parts.enter_context(closing(Simulation(scenario)))
+    starting = partial(_starting, "stack", own.name, watchdog)
+    made = make_outside_stack(own, scenario, simulation.mission, simulation.autopilot, simulation.stopwatch, starting)
+    stack = parts.enter_context(closing(made))
+    info = _describe(scenario, simulation, {"stack": stack.describe()}, own.arguments())
+    info.link_latency_ms = 0
+    info.parts |= describe_ranging(scenario, stack.reads_depth)
+    return simulation, stack, info
 
 
 def _assemble(
@@ -115,17 +148,18 @@ def _assemble(
         from testbed.stacks.board import BoardComputer, claim_board
 
         remote = parts.enter_context(claim_board(scenario, board))
-    with _starting("tracker", scenario, watchdog):
+    with _starting("tracker", scenario.tracker.name, watchdog):
         tracker = remote if board and not oracle else tracker_for(scenario)
-        facts = {"tracker": tracker.describe() if tracker else {"name": "truth"}}
+        facts = {"tracker": (tracker.describe() if tracker else {"name": "truth"}) | describe_latency(scenario)}
     if aboard and scenario.autopilot.backend == "embedded":  # the board's MAVSDK takes the place of ours
         scenario = scenario.model_copy(update={"autopilot": scenario.autopilot.model_copy(update={"link": "direct"})})
     simulation = parts.enter_context(closing(Simulation(scenario, pictures or not oracle, oracle)))
     mission, stopwatch, settings = simulation.mission, simulation.stopwatch, scenario.controller
-    with _starting("controller", scenario, watchdog):
+    with _starting("controller", settings.name, watchdog):
         controller = None if aboard else make_controller(settings.name, mission, settings.options)
         facts["controller"] = describe_controller(controller)
-    info = _describe(scenario, simulation, facts)
+    facts["controller"] |= {"name": settings.name, "compensate": str(settings.compensate).lower()}
+    info = _describe(scenario, simulation, facts, _naming_code(scenario, facts["controller"].get("policy")))
     onboard = onboard_for(scenario, mission, tracker, controller)
     computer: Computer = ThisProcess(onboard)
     compute_ms = settings.charged_ms
@@ -184,8 +218,10 @@ def _new_folder(name: str) -> Path:
     return folder
 
 
-def _describe(scenario: Scenario, simulation: Simulation, facts: dict[str, dict[str, str]]) -> RunInfo:
-    """`facts` is what the tracker and the controller say of themselves."""
+def _describe(
+    scenario: Scenario, simulation: Simulation, facts: dict[str, dict[str, str]], naming: list[str]
+) -> RunInfo:
+    """`facts` is what the stack's parts say of themselves, and `naming` the arguments that choose them."""
     draw = {name: f"{value:g}" for values in drawn(scenario).values() for name, value in values.items()}
     camera, controller = scenario.camera, scenario.controller
     travelled_m = simulation.world.cast.journeys[:, 0, TRAVELLED]
@@ -193,8 +229,7 @@ def _describe(scenario: Scenario, simulation: Simulation, facts: dict[str, dict[
         "world": {"name": scenario.world.kind, "version": str(WORLD_VERSION)},
         "rig": {"name": scenario.rig} | draw,
         "renderer": simulation.camera.renderer.describe(),
-        "tracker": facts["tracker"] | describe_latency(scenario),
-        "controller": facts["controller"] | {"name": controller.name, "compensate": str(controller.compensate).lower()},
+        **facts,
         "autopilot": simulation.autopilot.describe(),
         "machine": {
             "name": platform.platform(),
@@ -217,7 +252,13 @@ def _describe(scenario: Scenario, simulation: Simulation, facts: dict[str, dict[
         link_latency_ms=controller.latency_ms,
         checks={name: check.model_dump(exclude_none=True) for name, check in scenario.all_checks().items()},
         safety=[name for name in scenario.all_checks() if name in SAFETY],
-        command=_repeating_command(scenario, parts["controller"].get("policy")),
+        command=[
+            "testbed",
+            "run",
+            "scenario.yaml",
+            *naming,
+            *["--allow-executable"] * bool(scenario.autopilot.executable),
+        ],
         parts=parts,
         events=[
             *({"t_s": fault.at_s, "text": f"fault: {fault.kind}"} for fault in scenario.faults),
@@ -227,14 +268,12 @@ def _describe(scenario: Scenario, simulation: Simulation, facts: dict[str, dict[
     )
 
 
-def _repeating_command(scenario: Scenario, policy: str | None) -> list[str]:
+def _naming_code(scenario: Scenario, policy: str | None) -> list[str]:
     """A scenario file may not name code, so the command names it again. Setting the same name keeps the section."""
-    command = ["testbed", "run", "scenario.yaml"]
+    command = []
     for part, spec in (("tracker", scenario.tracker.name), ("controller", scenario.controller.name)):
         if part == "controller" and policy and spec.endswith(".onnx"):  # by its whole path, for any working folder
             command += ["--set", f"{part}.name={json.dumps(policy)}"]
         elif ":" in spec:
             command += ["--set", f"{part}.name={json.dumps(spec)}"]
-    if scenario.autopilot.model_dump().get("executable"):
-        command.append("--allow-executable")
     return command

@@ -7,7 +7,6 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +80,7 @@ class Node:
         return self._worker.machine
 
     def fly(self, job: Job) -> tuple[Result, dict[str, bytes]] | LostError | UnfitError:
-        job = replace(job, scenario=moved(job.scenario, self._root, self._home))
+        job = moved(job, self._root, self._home)
         with tempfile.TemporaryDirectory(prefix="testbed-suite-") as scratch:
             folder = Path(scratch) / "run"
             try:

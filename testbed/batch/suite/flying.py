@@ -33,6 +33,7 @@ STEADY = {
     "renderer": ("name", "device", "dialect", "level"),
     "tracker": ("runtime", "frames"),
     "controller": ("sha256",),
+    "stack": ("boxes", "middleware"),
     "autopilot": ("name", "version", "link"),
     "machine": ("name", "python", "testbed"),
     "agent": ("placement", "clock"),
@@ -61,7 +62,7 @@ def fly(job: Job, folder: Path, log: Path, watchdog: Watchdog) -> Result:
             job.watch(simulation)
 
     try:
-        run_scenario(scenario, folder, job.video, watch, job.pictures, job.board, watchdog)
+        run_scenario(scenario, folder, job.video, watch, job.pictures, job.board, watchdog, job.stack)
         result = _scored(job, folder)
     except (BadInputError, CouldNotFinishError) as error:
         result = job.result("refused" if isinstance(error, BadInputError) else "failed", str(error))

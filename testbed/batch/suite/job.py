@@ -10,6 +10,7 @@ from testbed.controllers.registry import BUILT_IN as BUILT_IN_CONTROLLERS
 from testbed.reports.suite_record import Result
 from testbed.scenario.schema import Scenario
 from testbed.stacks.board_settings import BoardSettings
+from testbed.stacks.outside.settings import StackSettings
 from testbed.tracker.registry import BUILT_IN as BUILT_IN_TRACKERS
 
 START_S = 180.0  # on top of the time-out, for all else: a first run compiles, and a tracker loads its weights
@@ -27,6 +28,7 @@ class Job:
     pictures: bool = True
     board: BoardSettings | None = None
     watch: Callable[[Any], None] | None = None  # given the simulation after each step, in the worker
+    stack: StackSettings | None = None  # the user's own, in place of the scenario's tracker and controller
 
     def result(self, status: str, cause: str) -> Result:
         return Result.model_validate({"case": self.case, "seed": self.seed, "status": status, "cause": cause})
@@ -36,7 +38,7 @@ class Job:
         from testbed.hil import client
 
         longer_s = self.timeout_s + (client.START_S if self.board else START_S)
-        return Limits(self.timeout_s, longer_s, longer_s)
+        return Limits(self.timeout_s, self.timeout_s if self.stack else longer_s, longer_s)
 
     @property
     def board_arguments(self) -> list[str]:
@@ -46,12 +48,16 @@ class Job:
     @property
     def foreign(self) -> bool:
         """It runs code that is not ours in the worker's process."""
+        if self.stack:
+            return not self.stack.is_program
         known = self.scenario.tracker.name in (*BUILT_IN_TRACKERS, "truth")
         return not (known and self.scenario.controller.name in BUILT_IN_CONTROLLERS)
 
     @property
     def alone(self) -> bool:
         """It is charged this machine's wall-clock time, which any other run would add to."""
+        if self.stack:
+            return self.stack.realtime or self.scenario.controller.compute_ms in (None, "measured")
         tracker, aboard = self.scenario.tracker, self.board and self.board.placement == "onboard"
         timed = tracker.latency_ms == "measured" and tracker.name != "truth" and self.board is None
         return timed or (self.scenario.controller.charged_ms == "measured" and not aboard)
@@ -64,4 +70,6 @@ class Job:
             held.add(f"AirSim on port {renderer.airsim.port}")  # one host can go by several names
         if autopilot.backend == "px4" and autopilot.start == "external":
             held.add(f"PX4 instance {autopilot.instance}")
+        if self.stack and self.stack.remote:
+            held.add(f"the host {self.stack.remote}")
         return frozenset(held)

@@ -27,6 +27,7 @@ from testbed.scenario.documents import Key, parse, read_document
 from testbed.scenario.loading import COMMAND_LINE, FILE_SETTINGS, find_scenario, load_scenario, shipped
 from testbed.scenario.problems import describe
 from testbed.scenario.schema import Scenario
+from testbed.stacks.outside.settings import UNUSED, StackSettings
 from testbed.tracker import registry as trackers
 from testbed.world.build import WORLD_VERSION
 from testbed.world.imported.reading import model_files
@@ -45,6 +46,7 @@ class Changes:
     seeds: str | None = None
     allow_executable: bool = False
     on_board: bool = False
+    stack: StackSettings | None = None  # the user's own, which leaves no tracker or controller to vary
 
 
 @dataclass(frozen=True)
@@ -137,6 +139,10 @@ class _Matrix:
             "controller": [Choice(name, name) for name in changes.controllers]
             or self._choices("controllers", suite.controllers),
         }
+        if changes.stack:
+            self.axes |= {"tracker": [Choice("")], "controller": [Choice("")]}
+            changes.stack.refuse_unused([*suite.matrix, *(each.key for each in self._last)])
+            check_source("stack", changes.stack.name)
         for key, values in suite.matrix.items():
             if key in ("scenario", "tracker", "controller", "tracker.name", "controller.name"):
                 raise BadInputError(f"{self._place(('matrix', key))}: list these under `{key.split('.')[0]}s`.")
@@ -180,9 +186,14 @@ class _Matrix:
 
         varied = {axis: choice.label for axis, choice in cell.items() if len(self.axes[axis]) > 1}
         name = ", ".join([source.label, *(f"{axis}={label}" for axis, label in varied.items() if axis != "scenario")])
-        system = tracker.label or scenario.tracker.name
+        stack, conditions = self._changes.stack, _conditions(scenario, self._digest)
+        if stack:
+            conditions = {key: value for key, value in conditions.items() if not key.startswith(UNUSED)}
+            conditions |= {key: _shown(value) for key, value in stack.conditions().items()}
+        system = stack.name if stack else tracker.label or scenario.tracker.name
         command = ["testbed", "run", path.stem if shipped().get(path.stem) == path else str(path)]
         command += [word for part in ("tracker", "controller") if (n := cell[part].name) for word in (f"--{part}", n)]
+        command += stack.arguments() if stack else []
         for key, value in _in_force(settings).items():
             command += ["--set", f"{key}={_spelt(value)}"]
         case = Case(
@@ -191,12 +202,14 @@ class _Matrix:
             system=f"{system} + {controller.label}" if "controller" in varied else system,
             varied={axis: label for axis, label in varied.items() if axis not in list(cell)[:3]},
             command=command + ["--allow-executable"] * self._changes.allow_executable,
-            conditions=_conditions(scenario, self._digest),
+            conditions=conditions,
         )
         return case, scenario
 
     def _replaced(self, key: str, tracker: Choice) -> bool:
         """As in `run`: another tracker never inherits this one's latency, nor a controller its options or time."""
+        if self._changes.stack:
+            return key.startswith(UNUSED) or (key == "controller.compute_ms" and self._changes.stack.realtime)
         if self._changes.trackers and key.startswith("tracker."):
             return (tracker.name, key) != ("truth", LATENCY)
         own = ("controller.options", "controller.name", "controller.compute_ms")
@@ -220,9 +233,8 @@ class _Matrix:
             raise BadInputError(_placed(str(error), settings)) from error
         for part, registry, extra in (("tracker", trackers, {"truth"}), ("controller", controllers, set())):
             name, known = getattr(scenario, part).name, {*registry.BUILT_IN, *extra}
-            source = name.rpartition(":")[0]
-            if source.endswith(".py") and not self._changes.on_board and not Path(source).is_file():
-                raise BadInputError(f"Cannot load the {part} '{name}': there is no file {source}.")
+            if not self._changes.on_board:
+                check_source(part, name)
             if (
                 ":" not in name
                 and not (part == "controller" and name.endswith(POLICY))
@@ -232,6 +244,11 @@ class _Matrix:
                 place = cell[part].place if cell[part].name else path
                 raise BadInputError(f"{place}: there is no {part} '{name}'. {nearest(name, known)}")
         return scenario
+
+
+def check_source(part: str, name: str) -> None:
+    if (source := name.rpartition(":")[0]).endswith(".py") and not Path(source).is_file():
+        raise BadInputError(f"Cannot load the {part} '{name}': there is no file {source}.")
 
 
 def _find(source: Choice, beside: Path) -> Path:

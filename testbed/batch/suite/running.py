@@ -24,6 +24,7 @@ from testbed.reports.suite_files import publish_suite
 from testbed.reports.suite_record import RECORD_NAME, Result, read_result, write_record
 from testbed.scenario.schema import Scenario
 from testbed.stacks.board_settings import BoardSettings
+from testbed.stacks.outside.settings import StackSettings
 
 BRIGHTNESS = "scene.mean_brightness"
 MOST_SETBACKS_NOTED = 10
@@ -39,6 +40,7 @@ class Options:
     video: bool = False
     timeout_s: float = 120.0
     resume: bool = False
+    stack: StackSettings | None = None  # the user's own
 
 
 class Watcher:
@@ -165,7 +167,9 @@ def job_for(name: str, scenario: Scenario, options: Options, code: str, judged: 
         options.video or BRIGHTNESS in {*judged, *scenario.all_checks()} or scenario.renderer.backend != "embedded"
     )
     board = next(iter(options.boards), None)
-    return Job(name, scenario.seed, scenario, code, options.timeout_s, options.video, pictures, board)
+    return Job(
+        name, scenario.seed, scenario, code, options.timeout_s, options.video, pictures, board, stack=options.stack
+    )
 
 
 def check_options(options: Options, jobs: list[Job]) -> None:
@@ -176,7 +180,11 @@ def check_options(options: Options, jobs: list[Job]) -> None:
     if options.ray and addresses:
         raise BadInputError("--hil and --ray do not go together: the boards are reached from this machine.")
     if options.ray == "local" and any(job.outside for job in jobs):
-        raise BadInputError("--ray local has a network of its own, with no AirSim or external PX4 in it. Use --jobs.")
+        raise BadInputError(
+            "--ray local has a network of its own, with no AirSim, external PX4 or other host in it. Use --jobs."
+        )
+    if options.stack and options.stack.is_program and not options.stack.launch:
+        raise BadInputError(f"Each run needs its stack started afresh, so --stack {options.stack.name} needs --launch.")
     if options.send and not options.ray:
         raise BadInputError("--send needs --ray.")
     for board in options.boards:
@@ -191,7 +199,7 @@ def open_workers(stack: ExitStack, scenarios: Collection[Scenario], options: Opt
         from testbed.batch.suite.user_files import pack
 
         files = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="testbed-suite-")))
-        pack(scenarios, options.send, files)
+        pack(scenarios, options.send, files, options.stack)
         return stack.enter_context(open_cluster(options.ray, options.jobs, files))
     if options.boards:
         return [LocalWorker(board) for board in options.boards[: options.jobs]]

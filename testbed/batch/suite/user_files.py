@@ -1,15 +1,18 @@
 """The user's files that runs need on a machine that shares no disk with this one."""
 
 import os
+import re
 import shutil
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
-from testbed.batch.suite.job import POLICY
+from testbed.batch.suite.job import POLICY, Job
 from testbed.core.errors import BadInputError
 from testbed.scenario.schema import Scenario
+from testbed.stacks.outside.settings import StackSettings
 from testbed.tracker.opencv import MODEL_FILES
 from testbed.world.imported.reading import model_files
 
@@ -18,7 +21,7 @@ MODELS = "TESTBED_MODELS"
 MODEL_SUFFIXES = {".onnx", ".engine", ".plan", ".trt", ".pt", ".pth", ".pb", ".tflite", ".caffemodel", ".bin", ".xml"}
 
 
-def moved(scenario: Scenario, root: Path, home: Path) -> Scenario:
+def moved(job: Job, root: Path, home: Path) -> Job:
     """With its absolute paths pointing into what was packed, which is now at `root`."""
 
     def move(value: Any) -> Any:
@@ -27,16 +30,20 @@ def moved(scenario: Scenario, root: Path, home: Path) -> Scenario:
         there = f"{root}{home}{value[1:]}" if value.startswith("~") else f"{root}{value}"
         return there if os.path.exists(there) or os.path.exists(there.rpartition(":")[0]) else value  # noqa: PTH110
 
+    scenario = job.scenario
     changes: dict[str, Any] = {"target": scenario.target.model_copy(update={"model": move(scenario.target.model)})}
     for name, part in (("tracker", scenario.tracker), ("controller", scenario.controller)):
         options = {key: move(value) for key, value in part.options.items()}
         changes[name] = part.model_copy(update={"name": move(part.name), "options": options})
-    return scenario.model_copy(update=changes)
+    stack = job.stack and replace(job.stack, name=move(job.stack.name))
+    return replace(job, scenario=scenario.model_copy(update=changes), stack=stack)
 
 
-def pack(scenarios: Collection[Scenario], extra: Iterable[Path], root: Path) -> None:
+def pack(
+    scenarios: Collection[Scenario], extra: Iterable[Path], root: Path, stack: StackSettings | None = None
+) -> None:
     """Under `root`, each file gets the path that it has here, so relative paths stay as they are."""
-    named, code = set(), set()
+    named, code = set(), set(_sources(stack) if stack else ())
     for path in extra:
         if not path.exists():
             raise BadInputError(f"--send names {path}, which does not exist.")
@@ -62,6 +69,12 @@ def pack(scenarios: Collection[Scenario], extra: Iterable[Path], root: Path) -> 
     for name in sizes:
         Path(f"{root}{name}").parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(name, f"{root}{name}")
+
+
+def _sources(stack: StackSettings) -> list[str]:
+    """A class's module, or the Python files that a command names. What else a command needs goes by --send."""
+    words = re.findall(r"[\w./-]+\.py\b", stack.launch or "")
+    return [stack.name.rpartition(":")[0], *(word for word in words if word[0] != "/" and Path(word).is_file())]
 
 
 def _absolute(name: str) -> str:

@@ -1,0 +1,25 @@
+"""The outside stack that the command line names."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from testbed.autopilot.base import Autopilot
+from testbed.controllers.types import Mission
+from testbed.core.stopwatch import Stopwatch
+from testbed.scenario.schema import Scenario
+from testbed.stacks.outside.base import OutsideStack
+from testbed.stacks.outside.settings import StackSettings
+
+
+def make_outside_stack(
+    settings: StackSettings,
+    scenario: Scenario,
+    mission: Mission,
+    autopilot: Autopilot,
+    stopwatch: Stopwatch,
+    starting: Callable[[], AbstractContextManager[None]],
+) -> OutsideStack:
+    """`starting` guards the start of code that runs in this process."""
+    from testbed.stacks.outside.python_class import ClassStack
+
+    return ClassStack(settings, scenario, mission, stopwatch, starting)
