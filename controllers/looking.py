@@ -1,11 +1,13 @@
 """What the drone does until it has found its target: it hovers, and looks each way in turn."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from testbed.controllers.types import Mission, Setpoint, Sighting, Situation, TargetEstimate
-from testbed.core.geometry import wrap
+from testbed.core.geometry import into_body, wrap
+from testbed.tracker.types import Box, Wanted
 
 STARE_S, STARE_ANSWERS = 1.0, 4  # each way gets at least both, so a slow tracker is waited for
 LINGER_S, PROMISING = 3.0, 0.25  # and up to this long while the tracker is that confident
@@ -16,6 +18,15 @@ PHASE = "look"
 NOT_SEEN = Sighting(0.0, None)
 _UNKNOWN = np.full(3, math.nan)
 NOT_FOUND = TargetEstimate(_UNKNOWN, _UNKNOWN, _UNKNOWN, sigma_m=math.inf, unseen_s=math.inf, given_up=True)
+
+
+def expecting(wanted: Wanted, mission: Mission) -> Wanted:
+    """Of two things that look alike, the one that is nearer to where the operator has put the drone is preferred."""
+    camera, ahead = mission.camera, (mission.distance_m, 0.0, mission.height_m)
+    seen = (1.0, 0.0, 0.0) if mission.gimbal else into_body(mission.mount, ahead)
+    x, y = np.nan_to_num(camera.project(np.array(seen))).tolist()
+    size_px = mission.target_size_m * camera.focal_px / math.hypot(*ahead)
+    return replace(wanted, expected=Box.around(x, y, size_px, size_px))
 
 
 class LookAbout:

@@ -16,7 +16,7 @@ from testbed.controllers.estimation.carried import Carried
 from testbed.controllers.estimation.corners import CornerFollower
 from testbed.controllers.estimation.estimator import Estimator
 from testbed.controllers.estimation.gimbal import GimbalPredictor
-from testbed.controllers.looking import NOT_FOUND, NOT_SEEN, LookAbout
+from testbed.controllers.looking import NOT_FOUND, NOT_SEEN, LookAbout, expecting
 from testbed.controllers.registry import reads_depth
 from testbed.controllers.types import (
     Controller,
@@ -31,7 +31,7 @@ from testbed.controllers.types import (
     VehicleState,
 )
 from testbed.core.errors import BadInputError, CouldNotFinishError
-from testbed.tracker.types import Box, Image, Track, Tracker, Wanted, look_for
+from testbed.tracker.types import Box, Image, Track, Tracker, Wanted, as_seeker
 
 STEADIED_S = 1.5
 MISTIMED = (
@@ -80,7 +80,7 @@ class OnboardStack:
         """In place of `designate`. Until a box is believed the target is NOT_FOUND, and the controller is not asked."""
         self._looking, self._sighting = LookAbout(self.mission), NOT_SEEN
         if self.tracker:
-            look_for(self.tracker, wanted)
+            as_seeker(self.tracker).look_for(expecting(wanted, self.mission))
 
     def add_state(self, state: VehicleState) -> None:
         """A wobble in the drone's position would pass for a manoeuvre of the target, so the velocity steadies it."""

@@ -7,10 +7,10 @@ from typing import Any
 
 from testbed.core.errors import BadInputError
 from testbed.hil.channel import Channel, Ticket
-from testbed.hil.messages import Hello, Look, Reading, Seen, Welcome
+from testbed.hil.messages import Alive, Hello, Look, Reading, Seek, Seen, Welcome
 from testbed.hil.sockets import SILENCE_S
 from testbed.hil.wire import pack_picture
-from testbed.tracker.types import Box, Hint, Image, Track
+from testbed.tracker.types import Box, Hint, Image, Track, Wanted
 
 START_S = 900.0  # the first start on a board builds a TensorRT engine
 INIT_S = 60.0  # a tracker's first call may warm a GPU up
@@ -44,9 +44,16 @@ class RemoteTracker:
         self._facts, self.board = welcome.tracker, welcome.board
         self.reading: Reading | None = None  # of the board's sensors, if the last answer brought one
         self.compute_us = self.shipping_us = 0
+        self._warm = False
 
     def init(self, image: Image, box: Box) -> None:
         self.collect(self.submit(image, first=Box(*box)))
+
+    def look_for(self, wanted: Wanted) -> None:
+        picture = None if wanted.picture is None else pack_picture(wanted.picture, None)
+        height, width = (None, None) if picture is None else picture.shape[:2]
+        self.channel.wait(self.channel.send(Seek(wanted.kind, width, height, wanted.expected), Alive, picture, INIT_S))
+        self._warm = False
 
     def track(self, image: Image, hint: Hint | None = None, dt_s: float | None = None) -> Track:
         return self.collect(self.submit(image, hint=hint, dt_s=dt_s))
@@ -55,7 +62,8 @@ class RemoteTracker:
         """Sends the picture off without waiting. `details` are further fields of `Look`."""
         began, quality = time.perf_counter(), self._jpeg_quality
         look = Look(image.shape[1], image.shape[0], "rgb" if quality is None else "jpeg", **details)
-        ticket = self.channel.send(look, Seen, pack_picture(image, quality), INIT_S if look.first else SILENCE_S)
+        patience_s, self._warm = SILENCE_S if self._warm and not look.first else INIT_S, True
+        ticket = self.channel.send(look, Seen, pack_picture(image, quality), patience_s)
         ticket.sent_at = began  # compressing is part of the journey
         return ticket
 

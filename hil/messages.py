@@ -64,6 +64,17 @@ class Welcome:
 
 
 @dataclass(frozen=True)
+class Seek:
+    """In place of a first box. Any picture of the target follows as a second part. The reply is Alive."""
+
+    kind: Name
+    width: Side | None = None
+    height: Side | None = None
+    expected: Box | None = None
+    encoding: Literal["rgb"] = "rgb"
+
+
+@dataclass(frozen=True)
 class Look:
     """The picture follows as a second part."""
 
@@ -163,5 +174,5 @@ class Refusal:
 
 MARKER = "tick"  # the name of the NAMED_VALUE_INT that follows each setpoint
 
-Request = Hello | Look | Depth | Brief | Pump | Steer | Bye
+Request = Hello | Seek | Look | Depth | Brief | Pump | Steer | Bye
 Reply = Welcome | Seen | Briefed | Pumped | Steered | Alive | Refusal

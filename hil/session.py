@@ -21,12 +21,26 @@ from testbed.controllers.stack import OnboardStack
 from testbed.controllers.types import Cue
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.hil.board import Board, Monitor
-from testbed.hil.messages import Alive, Brief, Briefed, Depth, Hello, Look, Pump, Refusal, Reply, Seen, Steer, Welcome
+from testbed.hil.messages import (
+    Alive,
+    Brief,
+    Briefed,
+    Depth,
+    Hello,
+    Look,
+    Pump,
+    Refusal,
+    Reply,
+    Seek,
+    Seen,
+    Steer,
+    Welcome,
+)
 from testbed.hil.permissions import Permissions
 from testbed.hil.sockets import QUEUED_MESSAGES
 from testbed.hil.wire import encode, open_envelope, read_body, unpack_depth, unpack_picture
 from testbed.tracker.registry import make_tracker
-from testbed.tracker.types import Tracker
+from testbed.tracker.types import Tracker, Wanted, as_seeker
 
 if TYPE_CHECKING:
     from testbed.hil.onboard import Onboard
@@ -64,6 +78,8 @@ class Session:
         match request:
             case Hello():
                 return self._tracking.submit(self._welcome, request).result()
+            case Seek() if (self._tracker or onboard) and not self._busy.is_set():
+                return self._tracking.submit(self._seek, request, payload).result()
             case Look() if self._tracker and not self._busy.is_set():
                 cue = Cue(request.stamp_s, request.first, request.hint, request.dt_s)
                 if onboard:
@@ -106,6 +122,14 @@ class Session:
             raise CouldNotFinishError(f"'{spec}' needs {error.name}, which the agent lacks.{advice}") from error
         used = {"options": ", ".join(f"{key}={value}" for key, value in options.items())} if options else {}
         return Welcome(self._tracker.describe() | used, self._board.identity())
+
+    def _seek(self, seek: Seek, payload: memoryview) -> Alive:
+        wanted = Wanted(seek.kind, unpack_picture(seek, payload).copy() if seek.width else None, seek.expected)
+        if self._onboard:
+            self._onboard.stack.look_for(wanted)
+        elif self._tracker:
+            as_seeker(self._tracker).look_for(wanted)
+        return Alive()
 
     def _look(self, look: Look, payload: memoryview, cue: Cue) -> Seen:
         assert self._tracker

@@ -10,10 +10,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from testbed.controllers.types import DepthFrame
 from testbed.core.errors import BadInputError
-from testbed.hil.messages import MAX_SIDE_PX, Depth, Look, Reply, Request
+from testbed.hil.messages import MAX_SIDE_PX, Depth, Look, Reply, Request, Seek
 from testbed.tracker.types import Image
 
-PROTOCOL = 3
+PROTOCOL = 4
 MAX_HEADER_BYTES = 1 << 20
 MAX_PICTURE_BYTES = MAX_SIDE_PX * MAX_SIDE_PX * 3
 
@@ -73,8 +73,8 @@ def unpack_depth(depth: Depth, payload: memoryview) -> DepthFrame:
     return DepthFrame(depth.stamp_s, metres.astype(np.float32))
 
 
-def unpack_picture(look: Look, payload: memoryview) -> Image:
-    data, shape = np.frombuffer(payload, np.uint8), (look.height, look.width, 3)
+def unpack_picture(look: Look | Seek, payload: memoryview) -> Image:
+    data, shape = np.frombuffer(payload, np.uint8), (look.height or 1, look.width or 1, 3)
     if look.encoding == "rgb" and data.size == np.prod(shape):
         return data.reshape(shape)
     if look.encoding == "jpeg" and bytes(data[:2]) == b"\xff\xd8":  # or OpenCV would try each of its decoders

@@ -9,7 +9,7 @@ import numpy as np
 from testbed.reports.boxes import Floats, Mask
 from testbed.reports.measures import check
 from testbed.reports.record import Run
-from testbed.reports.sight import padded, spans
+from testbed.reports.sight import acquired_s, padded, sight_of, spans
 
 POSITION = ["north_m", "east_m", "down_m"]
 LONGEST_GAP_S = 3.0
@@ -58,7 +58,7 @@ def follow_scores(run: Run, station: Station) -> dict[str, float]:
         "following": float(station.following.mean()),
         "in_view": float(station.in_view.mean()),
         "range_rmse_m": rms(station.range_error_m[: len(flight)]),
-        "success": run.status == "completed" and longest_gap_s <= LONGEST_GAP_S and bool(station.following[-1]),
+        "success": run.status == "completed" and _kept_up(run, gaps) and bool(station.following[-1]),
         "flown_share": len(flight) / run.planned_ticks,
         "collisions": int(run.status == "collision"),
         "height_rmse_m": rms(station.height_error_m[: len(flight)]),
@@ -74,6 +74,15 @@ def follow_scores(run: Run, station: Station) -> dict[str, float]:
         "envelope_share": (flight["envelope"] != "").mean(),
         "limited_share": flight["limited"].mean(),
     }
+
+
+def _kept_up(run: Run, gaps: list[tuple[int, int]]) -> bool:
+    """The time before the target was found is judged by a check of its own, if the stack tells when that was."""
+    told = run.info.start == "search" and run.frames["tracked"].any()
+    found = (acquired_s(run, sight_of(run)) if told else 0.0) * run.info.control_hz
+    return found < np.inf and all(
+        (stop - max(start, found)) / run.info.control_hz <= LONGEST_GAP_S for start, stop in gaps
+    )
 
 
 def _final_failsafe_s(run: Run) -> float:

@@ -12,7 +12,7 @@ FIRST_VARIANCE = 100.0
 RESTART_IOU = 0.3
 
 
-def forecast(boxes: Boxes, available_s: Floats, fps: float) -> Boxes:
+def forecast(boxes: Boxes, available_s: Floats, fps: float, given: bool = True) -> Boxes:
     """Each frame's box, extrapolated from the results that were available at its instant.
 
     It coasts through results without a box, which can only help it.
@@ -21,9 +21,10 @@ def forecast(boxes: Boxes, available_s: Floats, fps: float) -> Boxes:
     usable = has_box(boxes) & np.isfinite(due_s) & (due_s <= np.minimum.accumulate(due_s[::-1])[::-1])
     usable[0] = has_box(boxes)[0]
     position, velocity = _filter(boxes, np.flatnonzero(usable).tolist())
-    source = latest(usable)[newest_available(available_s, fps)]
+    source = latest(usable)[newest := newest_available(available_s, fps, given=given)]
     ahead = position[source] + velocity[source] * (np.arange(len(boxes)) - source)[:, None]
     ahead[:, 2:] = np.maximum(ahead[:, 2:], 1)
+    ahead[newest < 0] = np.nan
     return ahead
 
 

@@ -46,6 +46,7 @@ MEASURES: dict[str, Measure] = {
     "tracking.ndp": Measure("Normalised precision"),
     "tracking.on_target": Measure("Box on the target"),
     "tracking.switches": _cost("Switches to another actor", "", 0),
+    "tracking.acquired_s": _cost("Time to find the target", "s"),
     "tracking.final_loss_s": _cost("Tracker lost at the end, for", "s", 1),
     "latency_aware.auc": Measure("Success AUC, delayed"),
     "latency_aware.dp20": Measure("Precision at 20 px, delayed"),
@@ -100,7 +101,7 @@ _PLANNED = (
     *("tracking.auc", "tracking.dp20", "tracking.ndp", "tracking.on_target", "tracking.final_loss_s", "latency_aware."),
     *("compensated.auc", "compensated.dp20", "pvt.auc", "pvt.dp20", "occlusion.tracked", "occlusion.not_flown"),
     *("follow.following", "follow.in_view", "follow.success", "follow.flown_share", "follow.collisions"),
-    *("follow.visible", "follow.first_loss_s", "follow.longest_gap_s"),
+    *("tracking.acquired_s", "follow.visible", "follow.first_loss_s", "follow.longest_gap_s"),
 )
 MEASURES |= {name: replace(each, flown=False) for name, each in MEASURES.items() if name.startswith(_PLANNED)}
 

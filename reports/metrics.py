@@ -18,6 +18,7 @@ from testbed.reports.rows import ATTRIBUTES
 from testbed.reports.sight import (
     OCCLUDED_BELOW,
     Sight,
+    acquired_s,
     decided,
     final_loss_s,
     padded,
@@ -82,17 +83,18 @@ def _flown(run: Run) -> dict[str, Any] | None:
 
 def _scores(run: Run, sight: Sight, station: Station) -> tuple[dict[str, Any], dict[str, Any], list[dict[str, float]]]:
     """The scores by group, the points of their plots, and the occlusions that count."""
-    late = delayed(sight.available_s, run.info.fps, lambda newest: sight.curves_of(sight.boxes[newest]))
+    given, or_none = run.info.start == "box", padded(sight.boxes, len(sight.boxes) + 1, np.nan)
+    late = delayed(sight.available_s, run.info.fps, lambda newest: sight.curves_of(or_none[newest]), given)
     curves = {
         "tracking": sight.errors.curves(sight.counted),
         "latency_aware": late.by_slack[0],
         "compensated": sight.curves_of(sight.predicted),
-        "pvt": sight.curves_of(_clipped(forecast(sight.boxes, sight.available_s, run.info.fps), run)),
+        "pvt": sight.curves_of(_clipped(forecast(sight.boxes, sight.available_s, run.info.fps, given), run)),
     }
     occlusions = [each for each in reacquisitions(run, sight) if decided(run, sight, each)]
     identity = {"switches": switches(run, sight), "final_loss_s": final_loss_s(run, sight)}
     scores = {
-        "tracking": curves["tracking"].scores() | identity,
+        "tracking": curves["tracking"].scores() | identity | {"acquired_s": acquired_s(run, sight)},
         "latency_aware": late.scores(),
         "compensated": _compensation(curves, "compensated"),
         "pvt": _compensation(curves, "pvt"),

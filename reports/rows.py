@@ -57,7 +57,7 @@ class FrameRow:
     predicted_top: float = math.nan
     predicted_width: float = math.nan
     predicted_height: float = math.nan
-    # The tracker's answer, if it took this frame. Frame 0 initialises it, and its box is the truth.
+    # The tracker's answer, if it took this frame. With a first box, frame 0 initialises it and has that box.
     tracked: bool = False
     box_left: float = math.nan  # NaN also when it took the frame and reported no visible target
     box_top: float = math.nan
@@ -148,6 +148,7 @@ class RunInfo:
     # go around the ground that is above their height.
     map: dict[str, list[list[list[float]]]] = field(default_factory=dict)
     safety: list[str] = field(default_factory=list)  # which of the checks are those that every run has
+    start: Literal["box", "search"] = "box"
     status: Status = "running"
     cause: str = ""  # why it did not complete
     collision: Collision | None = None

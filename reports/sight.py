@@ -99,14 +99,15 @@ def visible(run: Run, sight: Sight, in_view: Mask) -> Mask:
 def reacquisitions(run: Run, sight: Sight) -> list[dict[str, float]]:
     """Each full occlusion, and the time from its last hidden frame's end to a box on the target; infinite for never.
 
-    An occlusion lasts until half of the target shows again, so glimpses through a tree do not split it.
+    An occlusion lasts until half of the target shows again, so glimpses through a tree do not split it. One that
+    begins before the target has ever been found is none.
     """
-    fps = run.info.fps
+    fps, found_s = run.info.fps, acquired_s(run, sight)
     hits = np.flatnonzero(sight.on_target)
     occlusions = []
     for start, stop in spans(~(sight.visible_share >= OCCLUDED_BELOW)):
         hidden = start + np.flatnonzero(sight.hidden[start:stop])
-        if not len(hidden):
+        if not len(hidden) or hidden[0] < found_s * fps:
             continue
         first, after = int(hidden[0]), int(hidden[-1]) + 1
         hit = np.searchsorted(hits, after)
@@ -137,19 +138,31 @@ def final_loss_s(run: Run, sight: Sight) -> float:
     return float((~covered[since:]).sum() / run.info.fps)
 
 
-def switches(run: Run, sight: Sight) -> int:
-    """How often the box settled on another actor. It has to come back to the target before it can do so again.
+def _settled(run: Run, sight: Sight) -> list[tuple[int, bool]]:
+    """In order, each frame from which the box stayed on one actor for a while, and whether that was not the target.
 
     Frames without a box are passed over, since a tracker that is on the wrong one often flickers.
     """
     rows = run.planned_frames
     other_iou = padded(run.frames["other_iou"], rows, np.nan)[latest(padded(run.frames["tracked"], rows, False))]
     astray = sight.answered & (other_iou > ON_ANOTHER_IOU) & ~(sight.errors.iou >= other_iou)
-    long_enough = max(SETTLED_S * run.info.fps, 1)
-    settled = sorted(
-        (start, on_another)
+    long_enough, answered = max(SETTLED_S * run.info.fps, 1), np.flatnonzero(sight.answered)
+    return sorted(
+        (int(answered[start]), on_another)
         for on_another, marked in ((True, astray), (False, sight.on_target & ~astray))
-        for start, stop in spans(marked[sight.answered])
+        for start, stop in spans(marked[answered])
         if stop - start >= long_enough
     )
-    return len(spans(np.array([on_another for _, on_another in settled], bool)))
+
+
+def switches(run: Run, sight: Sight) -> int:
+    """How often the box settled on another actor. It has to come back to the target before it can do so again."""
+    return len(spans(np.array([on_another for _, on_another in _settled(run, sight)], bool)))
+
+
+def acquired_s(run: Run, sight: Sight) -> float:
+    """When the first box that then stayed on the target was available; infinite for never."""
+    if run.info.start == "box":
+        return 0.0
+    frames = [frame for frame, on_another in _settled(run, sight) if not on_another]
+    return float(sight.available_s[latest(~np.isnan(sight.available_s))[frames[0]]]) if frames else np.inf

@@ -12,9 +12,11 @@ import numpy as np
 
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.answers import as_track, check_convention
+from testbed.tracker.detections import Reader
 from testbed.tracker.opencv import OpenCvTracker
 from testbed.tracker.options import refuse_unknown
-from testbed.tracker.types import Box, Hint, Image, Track, Tracker
+from testbed.tracker.picker import Picker
+from testbed.tracker.types import Box, Hint, Image, Track, Tracker, Wanted, as_seeker
 
 # Words in the errors of code that wants its input in another form, and what to do about each.
 CONVERSIONS = {
@@ -55,10 +57,20 @@ def adapt(spec: str, factory: Any, options: Mapping[str, Any]) -> Tracker:
             return _Pysot(spec, theirs)
     if _takes(theirs, "initialize", 2) and (_takes(theirs, "track", 1) or _takes(theirs, "track", 2)):
         return _Pytracking(spec, theirs)
+    if _takes(theirs, "detect", 1):
+        return _picker(spec, theirs)
     raise BadInputError(
-        f"Tracker '{spec}' needs the methods init(image, box) and update(image). "
+        f"Tracker '{spec}' needs the methods init(image, box) and update(image), or as a detector detect(image). "
         "Wrap it in a class that has them; the box is (left, top, width, height) in pixels."
     )
+
+
+def _picker(spec: str, theirs: Any) -> Picker:
+    try:
+        reader = Reader(getattr(theirs, "columns", None), getattr(theirs, "names", None))
+    except (TypeError, ValueError) as error:
+        raise BadInputError(f"Detector '{spec}' cannot be used: {str(error).rstrip('.')}.") from error
+    return Picker(spec, lambda image: reader.read(theirs.detect(image.copy()), image))
 
 
 def _parameters(theirs: Any, method: str) -> list[str]:
@@ -101,6 +113,8 @@ class _Plain:
     def __init__(self, spec: str, theirs: Any) -> None:
         self._spec, self._theirs = spec, theirs
         self._first_box: Box | None = None  # until the first answer
+        if hasattr(theirs, "look_for"):
+            self.look_for = theirs.look_for
 
     def _start(self, image: Image, box: Box) -> None:
         self._theirs.init(image.copy(), box)  # they may draw on it
@@ -253,6 +267,13 @@ class Guarded:
             raise BadInputError(f"The first box {tuple(box)} lies outside the {width}x{height} image.")
         with _blamed(self._spec, "in init"):
             self._inner.init(image, box)
+        self._calls = 0
+
+    def look_for(self, wanted: Wanted) -> None:
+        if wanted.picture is not None:
+            _check_image(wanted.picture)
+        with _blamed(self._spec, "in look_for"):
+            as_seeker(self._inner).look_for(wanted)
         self._calls = 0
 
     def track(self, image: Image, hint: Hint | None = None, dt_s: float | None = None) -> Track:

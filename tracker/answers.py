@@ -29,7 +29,7 @@ def as_track(answer: Any) -> Track:
         return Track(box, confidence, bool(answer.visible) and box is not None)
     found, values, score = _parts(answer)
     box = _as_box(values) if found else None
-    confidence = math.nan if score is None else float(np.clip(_plain(score), 0, 1).item())
+    confidence = math.nan if score is None else float(np.clip(plain(score), 0, 1).item())
     return Track(box, confidence, visible=box is not None)
 
 
@@ -58,7 +58,7 @@ def _parts(answer: Any) -> tuple[bool, Any, Any]:
         )
         return (found is None or bool(found)) and not answer.get("lost"), box, score
     if isinstance(answer, tuple | list) and len(answer) == 2:
-        first, second = _plain(answer)
+        first, second = plain(answer)
         if isinstance(first, int):
             return bool(first), second, None
         if isinstance(second, bool):
@@ -70,11 +70,11 @@ def _parts(answer: Any) -> tuple[bool, Any, Any]:
     return True, answer, None
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """`tolist` reads arrays and tensors alike, also those on a GPU or with gradients."""
     if hasattr(value, "tolist"):
         return value.tolist()
-    return [_plain(each) for each in value] if isinstance(value, tuple | list) else value
+    return [plain(each) for each in value] if isinstance(value, tuple | list) else value
 
 
 def _as_box(answer: Any) -> Box | None:
@@ -82,7 +82,7 @@ def _as_box(answer: Any) -> Box | None:
     if answer is None:
         return None
     try:
-        values = np.asarray(_plain(answer), dtype=float).squeeze()
+        values = np.asarray(plain(answer), dtype=float).squeeze()
     except (TypeError, ValueError):
         values = np.zeros(())
     if values.size == 0 or np.array_equal(values, NOT_FOUND):

@@ -69,14 +69,16 @@ class Branches:
             self._filter = SubspaceFilter(*self._first, self._settings.memory)
         return templates
 
-    def _run(self, crop: Image, templates: np.ndarray, expected: np.ndarray) -> Maps:
-        return self.runtime(
-            crop.transpose(2, 0, 1)[None].astype(np.float32, order="C"), templates, size_code(expected)[None]
-        )
+    def _run(self, crop: Image, templates: np.ndarray, expected: np.ndarray, sized: bool = True) -> Maps:
+        planes = crop.transpose(2, 0, 1)[None].astype(np.float32, order="C")
+        return self.runtime(planes, templates, size_code(expected)[None] * sized)
 
-    def respond(self, image: Image, window: Window, expected: Box, templates: np.ndarray) -> Response:
+    def respond(
+        self, image: Image, window: Window, expected: Box, templates: np.ndarray, sized: bool = True
+    ) -> Response:
+        """Unless it is `sized`, the network is not told the expected shape."""
         settings, crop, inner = self._settings, window.cut(image), window.to_crop(expected)
-        maps = self._run(crop, templates, inner)
+        maps = self._run(crop, templates, inner, sized)
         head = maps.scores[0, 0].ravel()
         per_head, per_semantic, offset = self._calibration
         evidence = per_head * head + offset

@@ -4,17 +4,21 @@ from collections.abc import Mapping
 from typing import Any
 
 from testbed.core.plugins import load_class
-from testbed.tracker.types import Tracker
+from testbed.tracker.types import Tracker, as_seeker
 
 BUILT_IN = ("ossl", "csrt", "kcf", "nanotrack", "vit", "dasiamrpn")
 ENTRY_POINTS = "testbed.trackers"
 
 
-def make_tracker(spec: str, options: Mapping[str, Any] | None = None) -> Tracker:
-    """`spec` is a built-in name, an installed entry point, `module:Class` or `file.py:Class`."""
+def make_tracker(spec: str, options: Mapping[str, Any] | None = None, searching: bool = False) -> Tracker:
+    """`spec` is a built-in name, an installed entry point, `module:Class` or `file.py:Class`.
+
+    If it will be `searching`, one that needs a first box is refused at once.
+    """
     from testbed.tracker.adapters import Guarded
 
-    return Guarded(spec, _make(spec, options or {}))
+    made = _make(spec, options or {})
+    return Guarded(spec, as_seeker(made) if searching else made)
 
 
 def _make(spec: str, options: Mapping[str, Any]) -> Tracker:

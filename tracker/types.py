@@ -1,7 +1,8 @@
 """Boxes, results and the contract of a tracker."""
 
+import math
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,6 +61,17 @@ class Wanted:
 
     kind: str  # car, person, cyclist...
     picture: Image | None = None  # cropped to the target, and taken at another time
+    expected: Box | None = None  # where it would show if it were straight ahead at the wanted range
+
+
+@dataclass(frozen=True)
+class Detection:
+    """One of a detector's boxes."""
+
+    box: Box
+    score: float = math.nan  # 0 to 1
+    label: str | int | None = None  # its class
+    id: str | int | None = None  # that a multi-object tracker gave it
 
 
 class Tracker(Protocol):
@@ -76,11 +88,16 @@ class Tracker(Protocol):
         ...
 
 
-def look_for(tracker: Tracker, wanted: Wanted) -> None:
-    """In place of `init`, for a tracker that has this method. It reports no target until it has found that one."""
-    if not hasattr(tracker, "look_for"):
+@runtime_checkable
+class Seeker(Tracker, Protocol):
+    def look_for(self, wanted: Wanted) -> None:
+        """In place of `init`. It reports no target until it has found that one."""
+
+
+def as_seeker(tracker: Tracker) -> Seeker:
+    if not isinstance(tracker, Seeker):
         raise BadInputError(
             f"Tracker '{tracker.describe()['name']}' needs a first box. OSSL and detectors can start without one, and "
             "so can a tracker with the method look_for(wanted)."
         )
-    tracker.look_for(wanted)
+    return tracker

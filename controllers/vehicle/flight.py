@@ -84,7 +84,7 @@ def fly_vehicle(
     plan: FlightPlan,
     feed: Feed,
     tracker: Tracker,
-    designate: Callable[[Image], Box],
+    designate: Callable[[Image], Box | None],  # None asks for another picture
     link: MavsdkLink,
     consent: Consent,
     folder: Path,
@@ -107,7 +107,9 @@ def fly_vehicle(
         try:
             authority.take_off(plan.mission.height_m)
             first = newest_picture(feed)
-            loop.designate(first, designate(first.image))
+            while not (box := designate(first.image)):
+                first = feed.after(first) or first
+            loop.designate(first, box)
             if consent != "watch":
                 parts.enter_context(clock.ending_if_frozen())
             loop.run(authority, Progress(say).show, say)

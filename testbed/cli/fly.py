@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from testbed.cli.options import number
-from testbed.cli.track import TRACKER_HELP, parse_options
+from testbed.cli.track import TRACKER_HELP, Kind, Picture, parse_options
 from testbed.core.errors import BadInputError
 
 
@@ -28,6 +28,8 @@ def fly(
     gimbal: Annotated[bool, _flag("--gimbal", "The camera is on a MAVLink gimbal.")] = False,
     gimbal_axes: Annotated[int, typer.Option(min=1, max=3, help="1 is pitch, 2 adds roll, and 3 adds yaw.")] = 3,
     box: Annotated[str | None, typer.Option(metavar="L,T,W,H", help="The target. Left out, you are asked.")] = None,
+    picture: Picture = None,
+    kind: Kind = None,
     offer: Annotated[bool, _flag("--offer", "Follow once the pilot switches to offboard mode.")] = False,
     take_over: Annotated[bool, _flag("--take-over", "Switch a vehicle in flight to offboard mode.")] = False,
     take_off: Annotated[bool, _flag("--take-off", "Arm, climb to --height-m and take over.")] = False,
@@ -60,12 +62,13 @@ def fly(
     """Follow a target with a real camera and vehicle. Without --offer, --take-over or --take-off it only watches."""
     import math
     import signal
+    from collections.abc import Callable
     from contextlib import closing, suppress
     from datetime import datetime
-
-    import cv2
+    from functools import partial
 
     from testbed.controllers.envelope import usual_floor_m
+    from testbed.controllers.looking import expecting
     from testbed.controllers.types import Mission
     from testbed.controllers.vehicle.authority import Consent
     from testbed.controllers.vehicle.cameras import CameraMode, parse_size
@@ -75,12 +78,14 @@ def fly(
     from testbed.controllers.vehicle.flight import fly_vehicle, newest_picture
     from testbed.controllers.vehicle.journal import Part
     from testbed.controllers.vehicle.link import MavsdkLink
+    from testbed.controllers.vehicle.marking import Proposer, mark
     from testbed.controllers.vehicle.preflight import Demands
     from testbed.core.calibration import read_calibration
     from testbed.core.geometry import Intrinsics, from_euler
     from testbed.tracker.labels import parse_box
+    from testbed.tracker.pictures import read_wanted
     from testbed.tracker.registry import make_tracker
-    from testbed.tracker.types import Box, Image
+    from testbed.tracker.types import Box, Image, as_seeker
 
     flags: dict[Consent, bool] = {"offer": offer, "take-over": take_over, "take-off": take_off}
     consents = [name for name, given in flags.items() if given] or ["watch"]
@@ -103,19 +108,15 @@ def fly(
         raise BadInputError("--height-m is below --min-height-m.")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInputError(f"{folder} is not an empty folder, and a flight never overwrites anything.")
+    if box and (picture or kind):
+        raise BadInputError("Give either --box, or else --picture, --kind or both.")
+    sought = read_wanted(kind, picture) if picture or kind else None
     given_box = parse_box(box, "--box") if box else None
-    made = make_tracker(tracker, tracker_options := parse_options(option or []))
+    made = make_tracker(tracker, tracker_options := parse_options(option or []), searching=bool(sought))
 
     def say(text: str) -> None:
         with suppress(OSError):  # a terminal that has gone must not keep the vehicle from being handed back
             typer.echo(text, err=True)
-
-    def designate(image: Image) -> Box:
-        cv2.imwrite(str(path := folder / "first.png"), cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
-        try:
-            return given_box or parse_box(input(f"The target in {path}, as LEFT,TOP,WIDTH,HEIGHT: "), "The box")
-        except EOFError:
-            raise BadInputError("No box was typed. Give one with --box.") from None
 
     with closing(Feed(source, CameraMode((lens.width, lens.height) if lens else wanted, fps))) as feed:
         image = newest_picture(feed).image
@@ -143,6 +144,10 @@ def fly(
         plan = FlightPlan(mission, controller, options, latency_s, demands, part, not no_video, not no_range_finder)
         if given_box:
             made.init(image, given_box)
+        designate: Callable[[Image], Box | None] = partial(mark, path=folder / "first.png", given=given_box)
+        if sought:
+            asks = consents[0] != "watch" and not no_pilot
+            designate = Proposer(as_seeker(made), expecting(sought, mission), folder / "first.png", asks, feed.live)
         folder.mkdir(parents=True, exist_ok=True)
         for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
             signal.signal(ending, signal.default_int_handler)

@@ -26,7 +26,16 @@ USUAL: Ranges = {  # the rig draws its own errors
     "telemetry.latency_ms": (10, 40),
 }
 FIXED = (
-    *("seed", "camera.width", "camera.height", "controller.rate_hz", "tracker.name", "tracker.options", "faults"),
+    *(
+        "seed",
+        "start",
+        "camera.width",
+        "camera.height",
+        "controller.rate_hz",
+        "tracker.name",
+        "tracker.options",
+        "faults",
+    ),
     *("depth.width", "depth.height", "renderer", "autopilot.backend", "autopilot.executable", "autopilot.start"),
 )
 

@@ -49,6 +49,11 @@ class Task:
             raise BadInputError("Give at least one scenario.")
         settings = {"autopilot.link": "direct", **(settings or {})}
         scenarios = [load_scenario(name, tracker=tracker, settings=settings) for name in names]
+        if any(each.start == "search" for each in scenarios):
+            raise BadInputError(
+                "An episode starts with the target marked, so it cannot have `start: search`. "
+                "Give settings={'start': 'box'}, or fly the policy on this scenario with `testbed run`."
+            )
         rate_hz = scenarios[0].controller.rate_hz
         speed_mps = max((DEFAULTS | each.autopilot.parameters)["MPC_XY_VEL_MAX"] for each in scenarios)
         self.interface = Interface(action, gimbal, rate_hz if control_hz is None else control_hz, speed_mps)

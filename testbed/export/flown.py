@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from testbed.core.errors import CouldNotFinishError
+from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.export.folder import claim, open_split, write_sequence
 from testbed.loop.run import start_with_own_controller
 from testbed.loop.simulation import Exposure, Simulation
@@ -38,6 +38,8 @@ def film(simulation: Simulation) -> Iterator[Frame]:
 
 
 def export_flown(split: Path, scenario: Scenario) -> None:
+    if scenario.start == "search":
+        raise BadInputError("A sequence needs the target in its first frame. Add --set start=box.")
     open_split(split)
     with closing(Simulation(scenario, oracle=True)) as simulation:
         folder = claim(split, re.sub(r"[^\w-]+", "_", f"{scenario.name}-{scenario.seed}"))

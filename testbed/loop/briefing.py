@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from testbed.controllers.envelope import GRAVITY, usual_floor_m
 from testbed.controllers.types import DepthCamera, Mission, RangeFinder
-from testbed.core.geometry import from_euler, wrap
-from testbed.core.seeds import stream
+from testbed.core.geometry import from_euler
 from testbed.loop.portrait import take_portrait
 from testbed.scenario.parameters import DEFAULTS
 from testbed.scenario.ranging import DepthSettings
@@ -56,15 +55,6 @@ def wanted_in(scenario: Scenario, world: World, pictures: bool) -> Wanted | None
     if scenario.start == "box":
         return None
     return Wanted(scenario.target.kind, take_portrait(scenario, world.cast.models[0]) if pictures else None)
-
-
-def first_heading(scenario: Scenario, world: World) -> float:
-    """A target that was always in the middle of the first frame would need no search."""
-    towards = float(world.cast.route.yaw[0])
-    if scenario.start == "box":
-        return towards
-    rng = stream(scenario.seed, "first heading")
-    return wrap(towards + math.radians(rng.uniform(*scenario.search.turned_deg)) * int(rng.choice((-1, 1))))
 
 
 def _depth_camera(depth: DepthSettings) -> DepthCamera:

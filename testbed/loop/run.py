@@ -260,6 +260,7 @@ def _describe(
             *["--allow-executable"] * bool(scenario.autopilot.executable),
         ],
         parts=parts,
+        start=scenario.start,
         events=[
             *({"t_s": fault.at_s, "text": f"fault: {fault.kind}"} for fault in scenario.faults),
             *({"t_s": t_s, "text": f"target: {text}"} for t_s, text in as_done(scenario.events, travelled_m)),

@@ -18,8 +18,9 @@ from testbed.core.geometry import Pose
 from testbed.core.stopwatch import Stopwatch
 from testbed.flight.drone import STEP_US, Drone
 from testbed.flight.proximity import Gaps, Proximity
-from testbed.loop.briefing import brief, first_heading, wanted_in
+from testbed.loop.briefing import brief, wanted_in
 from testbed.loop.cameras import level_gap, open_camera
+from testbed.loop.portrait import PORTRAIT_NAME
 from testbed.loop.ranging import Ranging
 from testbed.loop.tick import Tick, measure_tick
 from testbed.reports.record import planned_rows
@@ -30,6 +31,7 @@ from testbed.sensors.capture import Frame
 from testbed.sensors.rig import Rig
 from testbed.stacks.pipeline import Answer
 from testbed.stacks.seam import Picture, Stack
+from testbed.tracker.pictures import write_picture
 from testbed.tracker.types import Box, Track
 from testbed.world.actors import Actor
 from testbed.world.build import build_world
@@ -72,7 +74,8 @@ class Simulation:
             self.camera = parts.enter_context(closing(open_camera(scenario, world, pictures)))
             self.world = world = self.camera.world
             solids = NOTHING if world.own_level else world.scenery.solids  # there, AirSim draws the covers its own way
-            self.drone = Drone(scenario, world.home, first_heading(scenario, world), solids, world.ground, world.place)
+            heading = world.cast.route.yaw[0] + scenario.first_place()[1]
+            self.drone = Drone(scenario, world.home, heading, solids, world.ground, world.place)
             parts.callback(self.drone.body.close)
             self._proximity = Proximity(self.drone.body, world, level_gap(self.camera))
             self.autopilot = parts.enter_context(closing(make_autopilot(scenario, self.drone)))
@@ -192,6 +195,8 @@ class Simulation:
         info.parts["autopilot"] = self.autopilot.describe()
         info.collision, info.map = self.collision, self.world.outlines(self.drone.history[-1].position[:2])
         self.autopilot.keep_logs(folder)
+        if self.wanted and self.wanted.picture is not None:
+            write_picture(folder / PORTRAIT_NAME, self.wanted.picture)
         info.parts["rig as estimated"] = self.rig.beside_the_truth(self.stack.rig_errors(), self.t_us / 1e6)
         self.stack.account(info, folder)
         info.events.sort(key=lambda event: event["t_s"])

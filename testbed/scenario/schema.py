@@ -220,12 +220,18 @@ class Scenario(Section):
                 data.get(part, {}).pop(name, None)
         return data
 
+    def first_place(self) -> tuple[float, float]:
+        """How far the drone starts behind the target, and by what angle it is turned from it."""
+        turn, away = self.search.drawn(self.seed) if self.start == "search" else (0.0, 1.0)
+        return away * self.follow.distance_m, turn
+
     def suffers(self, kind: FaultKind, t_s: float) -> bool:
         return any(fault.kind == kind and fault.active(t_s) for fault in self.faults)
 
     def all_checks(self) -> dict[str, Check]:
         """What a run is judged by. A `min` or `max` of the scenario's own takes the place of a safety check's."""
-        bounds = safety_bounds(self.follow.distance_m, self.follow.height_m, self.target.altitude_m)
+        follow = self.follow
+        bounds = safety_bounds(follow.distance_m, follow.height_m, self.target.altitude_m, self.start == "search")
         for name, check in self.checks.items():
             safety = bounds.pop(name, {})
             if check:

@@ -31,7 +31,7 @@ from testbed.stacks.local import ThisProcess
 from testbed.stacks.pipeline import Call, Tracked
 from testbed.stacks.relay import Relay
 from testbed.stacks.scheduled import Told
-from testbed.tracker.types import Image
+from testbed.tracker.types import Image, Wanted
 
 AGREES_M = 0.01
 
@@ -71,7 +71,10 @@ class BoardComputer:
         if not self._relay:
             return
         self._relay.connect(self._remote.channel)
-        if isinstance(news, DepthFrame):
+        if isinstance(news, Wanted):
+            if not self._onboard.tracker:  # which would have passed it on
+                self._remote.look_for(news)
+        elif isinstance(news, DepthFrame):
             self._send_depth(news)
         elif isinstance(news, RangeReading):
             self._news.append(Ranged(news))
@@ -125,7 +128,8 @@ class BoardComputer:
         with self._outliving_the_agent("controller"):
             if self._relay and self._answered(ticket):
                 steered = self._remote.channel.wait(ticket)
-                if not (apart_m := math.dist(steered.estimate, estimate)) <= AGREES_M:
+                neither_has_one = math.isnan(steered.estimate[0]) and math.isnan(estimate[0])
+                if not (neither_has_one or (apart_m := math.dist(steered.estimate, estimate)) <= AGREES_M):
                     raise CouldNotFinishError(
                         f"The board's estimate is {apart_m:.2f} m from ours. Install the same release on both."
                     )

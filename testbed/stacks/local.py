@@ -19,7 +19,7 @@ def tracker_for(scenario: Scenario) -> Tracker | None:
     """None stands for `truth`."""
     settings = scenario.tracker
     if settings.name != "truth":
-        return make_tracker(settings.name, settings.options)
+        return make_tracker(settings.name, settings.options, scenario.start == "search")
     if settings.options:
         raise BadInputError("The tracker 'truth' takes no options.")
     return None

@@ -17,7 +17,7 @@ from testbed.stacks.seam import Picture
 from testbed.tracker.types import Box, Image, Wanted
 
 STOPPED = Setpoint(phase="stop", envelope="controller")
-Told = VehicleState | DepthFrame | RangeReading | tuple[Sighting | Setpoint, float]
+Told = Wanted | VehicleState | DepthFrame | RangeReading | tuple[Sighting | Setpoint, float]
 
 
 class Computer(Protocol):
@@ -27,7 +27,7 @@ class Computer(Protocol):
     reads_depth: bool
 
     def hear(self, news: Told) -> None:
-        """What the onboard stack has just been told: a reading, or a sighting or a setpoint with its time."""
+        """What the onboard stack was just told: its target, a reading, or a sighting or a setpoint with its time."""
 
     def track(self, image: Image, cue: Cue) -> Call[Tracked]: ...
 
@@ -77,6 +77,7 @@ class ScheduledStack:
 
     def look_for(self, wanted: Wanted) -> None:
         self._onboard.look_for(wanted)
+        self._computer.hear(wanted)
 
     def add_state(self, state: VehicleState) -> None:
         self._onboard.add_state(state)

@@ -68,7 +68,7 @@ def build_world(scenario: Scenario, ground: Ground = FLAT) -> World:
     driven_m = cast.journeys[math.ceil(scenario.duration_s / SAMPLE_S), 0, TRAVELLED]
     route = cast.route.points[: int(driven_m / PATH_STEP_M) + 120 : 4]  # a point every metre, and 30 m to spare
     yaw = cast.route.yaw[0]
-    home = route[0] - scenario.follow.distance_m * np.array((math.cos(yaw), math.sin(yaw)))
+    home = route[0] - scenario.first_place()[0] * np.array((math.cos(yaw), math.sin(yaw)))
     if (settings.relief_m or scenario.target.route_has_heights) and not in_own_level(scenario):
         from testbed.world.hills import hilly_ground  # SciPy is slow to import
 

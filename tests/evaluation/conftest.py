@@ -25,6 +25,13 @@ class Bright:
         shift = self.late_shift * (self.calls > 5)
         return (xs.min() + shift, ys.min(), 16, 16) if len(xs) else None
 
+class Spots:
+    columns = "x1 y1 x2 y2 score"
+
+    def detect(self, image):
+        ys, xs = np.nonzero(image[..., 0] > 128)
+        return np.array([[80, 1, 95, 7, 0.9]] + ([[xs.min(), 8, xs.max() + 1, 24, 0.8]] if len(xs) else []))
+
 class Blind(Bright):
     def update(self, image):
         return None

@@ -1,5 +1,6 @@
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -49,3 +50,17 @@ def test_a_tracker_is_told_the_time_since_the_last_frame_that_it_took():
     tracker = SimpleNamespace(init=lambda *_: None, track=lambda image, dt_s: told.append(dt_s))
     list(play(tracker, [Frame(index / 10, None) for index in range(5)], Box(0, 0, 1, 1), RealTime(210, 10, 5)))
     assert told == pytest.approx([0.2, 0.2])
+
+
+def test_a_detector_starts_from_a_box_or_from_a_picture(frames, bright, tmp_path):
+    spots, truth = bright.replace(":Bright", ":Spots"), np.loadtxt(tmp_path / "truth.txt", delimiter=",")
+    cv2.imwrite(str(picture := tmp_path / "it.png"), np.pad(np.full((40, 40), 65535, np.uint16), 4))
+    track(frames, "4,8,16,16", tmp_path / "box.txt", spots, fps=10)
+    track(frames, "", tmp_path / "picture.txt", spots, fps=10, picture=picture)
+    from_box, from_picture = (np.loadtxt(tmp_path / name, delimiter=",") for name in ("box.txt", "picture.txt"))
+    np.testing.assert_array_equal(np.delete(from_box, 5, 0), np.delete(truth, 5, 0))
+    assert np.isnan(from_picture[0]).all() and (from_picture[-1] == truth[-1]).all()
+    with pytest.raises(BadInputError, match="either --box"):
+        track(frames, "", tmp_path / "neither.txt")
+    with pytest.raises(BadInputError, match="as an image"):
+        track(frames, "", tmp_path / "text.txt", picture=tmp_path / "truth.txt")

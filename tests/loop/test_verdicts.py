@@ -142,13 +142,13 @@ def test_a_scenarios_checks_add_to_the_safety_checks_and_only_null_removes_one(t
     )
     scenario = load_scenario(path, settings=["checks.follow.range_rmse_m.max=6"])
     checks = scenario.all_checks()
-    assert set(checks) == SAFETY - {"follow.success"} | {"tracking.auc"}
+    assert set(checks) == SAFETY - {"follow.success", "tracking.acquired_s"} | {"tracking.auc"}
     assert (checks["follow.least_clearance_m"].min, checks["follow.range_rmse_m"].max) == (1, 6)
     path.write_text(dump_scenario(scenario))
     assert load_scenario(path).all_checks() == checks
     for text in ("checks: {}", "extends: day_chase\nchecks: null"):
         path.write_text(text)
-        assert set(load_scenario(path).all_checks()) >= SAFETY
+        assert set(load_scenario(path).all_checks()) >= SAFETY - {"tracking.acquired_s"}
     with pytest.raises(BadInputError, match="no such check"):
         load_scenario("day_chase", settings=["checks.tracking.auc=null"])
 

@@ -23,7 +23,7 @@ def test_a_perfect_chase(make_run):
     metrics = score(make_run())
     assert metrics["passed"] is True and metrics["status"] == "completed"
     assert metrics["tracking"] == pytest.approx(
-        {"auc": PERFECT, "dp20": 1, "ndp": 1, "on_target": 1, "switches": 0, "final_loss_s": 0}
+        {"auc": PERFECT, "dp20": 1, "ndp": 1, "on_target": 1, "switches": 0, "acquired_s": 0, "final_loss_s": 0}
     )
     assert metrics["latency_aware"] == pytest.approx({"auc": PERFECT, "dp20": 1, "m_auc": PERFECT, "m_dp": 1})
     assert metrics["follow"]["success"] is True
@@ -257,3 +257,26 @@ def test_one_swoop_fails_a_drone_that_was_to_stay_far_away(make_run, gap):
     swoop = [(range(100, 110), {gap: 2.5})]
     assert not score(make_run(flight=swoop, checks=safety_bounds(15, 12, 0)))["passed"]
     assert score(make_run(flight=swoop, checks=safety_bounds(10, 6, 0)))["passed"]
+
+
+def test_the_time_before_the_target_is_found_counts_as_missed(make_run):
+    frames = [(range(40), NO_BOX), (range(10, 20), HIDDEN), (ALL, lambda row: {"available_s": row.t_s + 0.05})]
+    late = {"frames": frames, "flight": [(range(80), {"in_view": False})]}
+    metrics = score(make_run(**late, start="search"))
+    assert metrics["tracking"]["acquired_s"] == pytest.approx(4.05)
+    assert (metrics["tracking"]["on_target"], metrics["follow"]["following"]) == pytest.approx((60 / 90, 0.6))
+    assert metrics["follow"]["success"] and metrics["occlusion"]["count"] == 0
+    assert not score(make_run(**late))["follow"]["success"]
+
+
+def test_a_look_alike_that_brushes_past_the_target_has_not_found_it(make_run):
+    frames = [(ALL, ASTRAY | {"other_iou": 0.9}), (range(50, 53), {"box_top": 200.0, "other_iou": 0.0})]
+    metrics = score(make_run(frames, start="search"))
+    assert look_up(metrics, "tracking.acquired_s") == math.inf and metrics["tracking"]["switches"] == 1
+    assert not metrics["follow"]["success"]
+
+
+def test_a_box_that_was_not_given_is_not_there_before_it_is_computed(make_run):
+    slow = [(ALL, lambda row: {"available_s": row.t_s + 20})]
+    given, found = (score(make_run(slow, start=start)) for start in ("box", "search"))
+    assert given["latency_aware"]["auc"] > 0 == found["latency_aware"]["auc"] == found["pvt"]["auc"]

@@ -12,14 +12,14 @@ from testbed.core.errors import BadInputError
 from testbed.reports.video import VideoWriter
 from testbed.tracker.footage import Footage
 from testbed.tracker.labels import Boxes
-from testbed.tracker.types import Box, Tracker
+from testbed.tracker.types import Box, Tracker, Wanted
 
 
-def check_outputs(outputs: Iterable[Path], footage: Footage, overwrite: bool) -> None:
-    taken = {path.resolve() for path in footage.files}
+def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], overwrite: bool) -> None:
+    taken = {path.resolve() for path in inputs}
     for path in outputs:
         if path.resolve() in taken:
-            raise BadInputError(f"{path} is the footage itself or the other output. Choose another name.")
+            raise BadInputError(f"{path} is the footage itself, the picture or the other output. Choose another name.")
         if path.is_dir():
             raise BadInputError(f"{path} is a folder. Name a file.")
         if path.exists() and not overwrite:
@@ -30,7 +30,7 @@ def check_outputs(outputs: Iterable[Path], footage: Footage, overwrite: bool) ->
 def track_footage(
     tracker: Tracker,
     footage: Footage,
-    box: Box,
+    start: Box | Wanted,
     out: Path,
     video: Path | None,
     guesses: bool,
@@ -39,7 +39,7 @@ def track_footage(
 ) -> tuple[Boxes, list[float]]:
     """The boxes, and each call's milliseconds. After a fault the frames done so far are kept beside `out`."""
     boxes, call_ms = [], []
-    answers = play(tracker, footage.timed(fps), box)
+    answers = play(tracker, footage.timed(fps), start)
     try:
         for answer in _filmed(answers, video, fps or footage.fps or 30.0) if video else answers:
             track = answer.track
