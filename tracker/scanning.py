@@ -89,5 +89,5 @@ def _staged(picture: Image) -> tuple[Image, Box]:
     width, height, pad = TEMPLATE_PX * stretch, TEMPLATE_PX / stretch, 3 * TEMPLATE_PX
     small = cv2.resize(picture, (round(width / FILLS), round(height / FILLS)), interpolation=cv2.INTER_AREA)
     rim = np.median(np.vstack([small[0], small[-1], small[:, 0], small[:, -1]]), 0).tolist()
-    staged = np.asarray(cv2.copyMakeBorder(small, pad, pad, pad, pad, cv2.BORDER_CONSTANT, value=rim))
+    staged = np.asarray(cv2.copyMakeBorder(small, pad, pad, pad, pad, cv2.BORDER_CONSTANT, value=rim), np.uint8)
     return staged, Box.around(staged.shape[1] / 2, staged.shape[0] / 2, width, height)

@@ -40,7 +40,8 @@ class Proposer:
 
     def _confirmed(self, image: Image, box: Box) -> Box:
         drawn, whole = image.copy(), [round(each) for each in box]
-        write_picture(self._path, cv2.rectangle(drawn, whole, (255, 0, 255), 2))
+        cv2.rectangle(drawn, whole, (255, 0, 255), 2)
+        write_picture(self._path, drawn)
         if not self._asks:
             return box
         found = ",".join(map(str, whole))
