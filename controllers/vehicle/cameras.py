@@ -143,8 +143,9 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
 
 def _stream(url: str) -> Pictures:
     name = re.sub(r"//.*@", "//", url)  # without the password
+    options = {"rtsp_flags": "prefer_tcp"} if url.lower().startswith("rtsp") else {}
     try:
-        with av.open(url, container_options={"rtsp_flags": "prefer_tcp"}, timeout=STREAM_TIMEOUTS_S) as container:
+        with av.open(url, container_options=options, timeout=STREAM_TIMEOUTS_S) as container:
             if not container.streams.video:
                 raise CouldNotFinishError(f"The stream {name} holds no video.")
             stream = container.streams.video[0]

@@ -10,7 +10,7 @@ import numpy as np
 from testbed.autopilot.faults import Faults, GpsError
 from testbed.controllers.types import Setpoint, VehicleState
 from testbed.core.errors import CouldNotFinishError
-from testbed.core.geometry import Array, Quaternion, from_rotation_vector, multiply
+from testbed.core.geometry import Array, Quaternion, from_euler, from_rotation_vector, into_body, multiply, to_euler
 from testbed.core.seeds import stream
 from testbed.flight.drone import STEP_US, Drone, Snapshot
 from testbed.flight.wander import Wander
@@ -22,6 +22,10 @@ ERROR_PERIODS_S = (1.5, 40.0)
 EKF_LAG_S = 1.7  # with which EKF2's position follows a drift of the receiver's, as measured
 SLOWEST_CLIMB_MPS, SPARE_S = 0.4, 30.0
 JITTER = 0.1  # the share of each error that is new in every message
+
+
+class TurningSetpoint(Setpoint):
+    """A velocity in the `ned` frame, with a yaw rate in place of a heading."""
 
 
 class StateErrors(NamedTuple):
@@ -77,10 +81,11 @@ class Autopilot(ABC):
     @abstractmethod
     def _deliver(self, setpoint: Setpoint) -> None: ...
 
-    def launch(self, height_m: float) -> None:
+    def launch(self, height_m: float, chase: bool = True) -> None:
         """Arm, take off and enter offboard mode, stepping the drone meanwhile. Then the chase's clock starts."""
         self._take_off(height_m)
-        self._drone.start_chase()
+        if chase:
+            self._drone.start_chase()
 
     def telemetry(self) -> VehicleState:
         """What the onboard computer has of the vehicle's state, on the drone's clock."""
@@ -89,6 +94,11 @@ class Autopilot(ABC):
         return self._last_state
 
     def command(self, setpoint: Setpoint) -> None:
+        if isinstance(setpoint, TurningSetpoint):  # MAVSDK takes a yaw rate in body axes only
+            heading = from_euler(0, 0, to_euler(self._drone.history[-1].attitude)[2])
+            setpoint = Setpoint(
+                into_body(heading, setpoint.velocity), "body", setpoint.yaw_rate, gimbal=setpoint.gimbal
+            )
         if not self._faults.link_lost(self._drone.chase_s):
             self._deliver(setpoint)
 

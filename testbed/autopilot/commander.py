@@ -90,9 +90,9 @@ class Commander:
         return True
 
     def take_off(self, down_m: float) -> bool:
-        """To that place, and not to MIS_TAKEOFF_ALT."""
+        """To that place, and not to MIS_TAKEOFF_ALT. Like PX4's, it never descends."""
         if accepted := self.set_mode("takeoff"):
-            self._waypoints = [(*self._waypoints[0][:2], down_m)]
+            self._waypoints = [(*self._waypoints[0][:2], min(down_m, float(self._row[0, 2])))]
         return accepted
 
     def move_sticks(self) -> None:
@@ -121,6 +121,9 @@ class Commander:
         self._offboard_at_us = self._drone.t_us
         if setpoint.gimbal and self._drone.gimbal:
             self._drone.gimbal.wanted = setpoint.gimbal
+
+    def set_offboard_row(self, row: Array) -> None:
+        self._offboard[:], self._offboard_at_us = row, self._drone.t_us
 
     def _enter(self, mode: str) -> None:
         self.mode, self._landed_s = mode, 0.0

@@ -33,6 +33,9 @@ class EmbeddedAutopilot(Autopilot):
         self.commander.arm(True)
         self.commander.set_mode("takeoff")
         self._climb(height_m)
+        self._take_over()
+
+    def _take_over(self) -> None:
         self.commander.set_offboard(Setpoint())
         self.commander.set_mode("offboard")
 

@@ -26,6 +26,18 @@ def to_degrees(north_m: float, east_m: float, place: Place | None = None) -> tup
     return math.degrees(math.asin(sine)), math.degrees(longitude + turn)
 
 
+def to_metres(latitude_deg: float, longitude_deg: float, place: Place | None = None) -> tuple[float, float]:
+    """North and east. It undoes `to_degrees`."""
+    if place:
+        north_m, east_m = place.to_metres((latitude_deg, longitude_deg)).tolist()
+        return north_m, east_m
+    start, end, turn = map(math.radians, (USUAL.latitude_deg, latitude_deg, longitude_deg - USUAL.longitude_deg))
+    north = math.cos(start) * math.sin(end) - math.sin(start) * math.cos(end) * math.cos(turn)
+    east = math.cos(end) * math.sin(turn)
+    sine = min(max(math.hypot(north, east), 1e-12), 1.0)
+    return north * math.asin(sine) / sine * EARTH_RADIUS_M, east * math.asin(sine) / sine * EARTH_RADIUS_M
+
+
 def field_gauss(place: Place | None) -> Array:
     """NED. PX4 takes the declination from its GPS, and will not arm in a field that is not that of the place."""
     if not place:

@@ -37,7 +37,12 @@ def gimbal_status(t_ms: int, attitude: Quaternion) -> Any:
 
 
 class Port(ABC):
-    """Feed it bytes with `receive`, which is quick and safe to call from anywhere. It answers from its own thread."""
+    """Feed it bytes with `receive`, which is quick and safe to call from anywhere. It answers from its own thread.
+
+    One that is not `threaded` is fed with `take` instead, and sends its status only when told to.
+    """
+
+    threaded = True
 
     def __init__(self, gimbal: bool, transmit: Callable[[bytes], None], system: int = 1) -> None:
         """Starts the thread, so a subclass calls this last."""
@@ -46,7 +51,8 @@ class Port(ABC):
         self._inbox: SimpleQueue[bytes | None] = SimpleQueue()
         self.receive: Callable[[bytes], None] = self._inbox.put
         self._thread = threading.Thread(target=self._serve, daemon=True)
-        self._thread.start()
+        if self.threaded:
+            self._thread.start()
 
     @abstractmethod
     def send_status(self) -> None: ...
@@ -83,9 +89,15 @@ class Port(ABC):
                 continue
             if data is None:
                 return
-            for message in self._codec.parse_buffer(data) or ():
-                if not (self._has_gimbal and self._answer_for_gimbal(message)):
-                    self._handle(message)
+            self.take(data)
+
+    def take(self, data: bytes) -> None:
+        for message in self._codec.parse_buffer(data) or ():
+            self.handle(message)
+
+    def handle(self, message: Any) -> None:
+        if not (self._has_gimbal and self._answer_for_gimbal(message)):
+            self._handle(message)
 
     def _answer_for_gimbal(self, message: Any) -> bool:
         if message.get_type() != "COMMAND_LONG":

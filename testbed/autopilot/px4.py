@@ -60,8 +60,9 @@ class Px4Autopilot(Autopilot):
         drone = self._drone
         offboard = self._boot()
         self._lockstep = Lockstep(bool(drone.gimbal))
-        self.link = link = self._parts.enter_context(closing(self._lockstep.link))
-        self._port = self._parts.enter_context(closing(Px4Port(offboard, bool(drone.gimbal), self._lockstep.to_mavsdk)))
+        self._own_link = own = self._parts.enter_context(ExitStack())
+        self.link = link = own.enter_context(closing(self._lockstep.link))
+        self._port = own.enter_context(closing(Px4Port(offboard, bool(drone.gimbal), self._lockstep.to_mavsdk)))
         self._lockstep.connect(self._port)
         self._while_flying(self._configure)
         deadline_us = drone.t_us + ARMABLE_WITHIN_S * 1e6
@@ -78,7 +79,10 @@ class Px4Autopilot(Autopilot):
         link.origin = resting + self._gps_error(self._receiver_error).motion[:3] - self._receive().position
         self._while_flying(lambda: link.launch(height_m + resting[2]))
         self._climb(height_m)
-        self._while_flying(link.start_offboard, self._lockstep.exchange(Setpoint())[1])
+        self._take_over()
+
+    def _take_over(self) -> None:
+        self._while_flying(self.link.start_offboard, self._lockstep.exchange(Setpoint())[1])
         self._deliver(Setpoint())
 
     def _boot(self) -> Offboard:

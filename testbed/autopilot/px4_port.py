@@ -83,12 +83,16 @@ class Offboard:
 
     def ask_mode(self) -> None:
         """Unasked, PX4 sends a heartbeat once a second."""
+        self.ask(mav.MAV_CMD_REQUEST_MESSAGE, mav.MAVLINK_MSG_ID_HEARTBEAT)
+
+    def ask(self, command: int, first: float, second: float = 0.0) -> None:
         if self.heartbeat:
             target = self.heartbeat.get_srcSystem(), mav.MAV_COMP_ID_AUTOPILOT1
-            wanted = mav.MAVLINK_MSG_ID_HEARTBEAT, *[0] * 6
-            self.write(
-                mav.MAVLink_command_long_message(*target, mav.MAV_CMD_REQUEST_MESSAGE, 0, *wanted).pack(self._codec)
-            )
+            self.write(mav.MAVLink_command_long_message(*target, command, 0, first, second, *[0] * 5).pack(self._codec))
+
+    def pass_all_to(self, onward: Callable[[bytes], None]) -> None:
+        """From now on, its position and attitude too."""
+        self.onward, self._states = onward, {}
 
     def deliver(self, packet: bytes, check: Callable[[], None]) -> None:
         """Returns once PX4 has taken it, which its answer to a ping just behind it shows.

@@ -5,6 +5,7 @@ import struct
 from collections.abc import Callable
 from typing import Any, Protocol
 
+import numpy as np
 from pymavlink.dialects.v20 import common as mav
 
 from testbed.autopilot.commander import OTHER_PARAMETERS
@@ -70,6 +71,7 @@ class VehiclePort(Port):
         place: Place | None = None,
     ) -> None:
         self.place = place
+        self.origin: Array = np.zeros(3)  # of its local frame, in the world
         self._commander, self._on_setpoint, self._on_marker = commander, on_setpoint, on_marker
         self.gimbal: tuple[float, float] | None = None  # as last commanded
         super().__init__(gimbal, transmit)
@@ -97,7 +99,7 @@ class VehiclePort(Port):
             mav.MAVLink_sys_status_message(present, present, HEALTHY | STICKS, 0, 16000, -1, 100, *[0] * 6),
             mav.MAVLink_extended_sys_state_message(0, landed),
             mav.MAVLink_home_position_message(
-                *on_earth(commander.home, self.place), *commander.home.tolist(), (1, 0, 0, 0), 0, 0, 0
+                *on_earth(commander.home, self.place), *(commander.home - self.origin).tolist(), (1, 0, 0, 0), 0, 0, 0
             ),
         )
 
@@ -127,8 +129,10 @@ class VehiclePort(Port):
         self._on_param_request_read(message)
 
     def _on_param_request_read(self, message: Any) -> None:
-        name, parameters = message.param_id, self._commander.parameters
-        if name in parameters:
+        self._send_parameter(message.param_id)
+
+    def _send_parameter(self, name: str) -> None:
+        if name in (parameters := self._commander.parameters):
             value, kind = parameters[name], mav.MAV_PARAM_TYPE_REAL32
             if name in INTEGER_PARAMETERS:
                 (value,), kind = struct.unpack("<f", struct.pack("<i", int(value))), mav.MAV_PARAM_TYPE_INT32

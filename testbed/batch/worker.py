@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from testbed.core.errors import BadInputError, CouldNotFinishError
+from testbed.stacks.outside.launch_parent import descendants, send_signal
 
 POLL_S = 0.1
 LEAVING_S = 10.0  # for a user's `atexit` and open files
@@ -169,12 +170,15 @@ class Worker:
         """Of the present process. A call in flight is lost."""
         with self._lock:
             if process := self._process:
+                # What a user's code has started. The testbed's own have sessions of their own, and end by themselves.
+                left = [pid for pid, session in descendants(process.pid).items() if session == os.getsid(0)]
                 with suppress(OSError):
                     if not self._busy:
                         self._connection.send(None)
                         process.join(LEAVING_S)
                 process.kill()
                 process.join()
+                send_signal(left, signal.SIGKILL)
             self._process = None
 
     def close(self) -> None:

@@ -11,6 +11,7 @@ import typer
 from testbed.cli import airsim, hil
 from testbed.cli.doctor import doctor
 from testbed.cli.evaluate import evaluate
+from testbed.cli.examples import examples
 from testbed.cli.export import export
 from testbed.cli.fit import fit
 from testbed.cli.fly import fly
@@ -31,7 +32,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 flying = run, report, scenarios, suite, compare, limit
-for command in (*flying, export, track, evaluate, train, fit, fly, replay, identify, doctor):
+for command in (*flying, export, track, evaluate, train, fit, fly, replay, identify, examples, doctor):
     app.command("eval" if command is evaluate else None)(command)
 app.add_typer(hil.app, name="hil")
 app.add_typer(airsim.app, name="airsim")

@@ -57,7 +57,7 @@ def stack_settings(
     settings = StackSettings(
         name=name,
         launch=launch,
-        clock=clock and clock.value,
+        clock="realtime" if clock == Clock.realtime else None,
         remaps=tuple(map(_remap, remaps or ())),
         remote=remote,
         port=port,

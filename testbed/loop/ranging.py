@@ -1,6 +1,7 @@
 """The scenario's depth camera and range finder, joined to the stack."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from testbed.core.geometry import Pose
@@ -33,6 +34,12 @@ class Ranging:
                     readings = sampler.arrivals(now_us, Pose(body.position, body.attitude))
                 for reading in readings:
                     deliver(reading)
+
+    def read_still(self, stamp_s: float, drone: Drone) -> None:
+        """Each sensor at once, while the world stands at its start."""
+        body = drone.history[-1]
+        for sampler, deliver in self._sensors:
+            deliver(replace(sampler.read(0.0, Pose(body.position, body.attitude)), t_s=stamp_s))
 
 
 def describe_ranging(scenario: Scenario, reads_depth: bool) -> dict[str, dict[str, str]]:

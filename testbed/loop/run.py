@@ -130,7 +130,7 @@ def run_scenario(
 def _assemble_outside(
     scenario: Scenario, own: StackSettings, watchdog: Watchdog | None, parts: ExitStack
 ) -> tuple[Simulation, Stack, RunInfo]:
-    simulation = parts.enter_context(closing(Simulation(scenario)))
+    simulation = parts.enter_context(closing(Simulation(scenario, offered=own.name == "mavlink")))
     starting = partial(_starting, "stack", own.name, watchdog)
     made = make_outside_stack(own, scenario, simulation.mission, simulation.autopilot, simulation.stopwatch, starting)
     stack = parts.enter_context(closing(made))

@@ -8,6 +8,7 @@ world -> sensors and telemetry -> [delays] -> | the stack |
 from collections import deque
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Protocol
 
@@ -30,7 +31,7 @@ from testbed.scenario.schema import Scenario
 from testbed.sensors.capture import Frame
 from testbed.sensors.rig import Rig
 from testbed.stacks.pipeline import Answer
-from testbed.stacks.seam import Picture, Stack
+from testbed.stacks.seam import Picture, Stack, Waiting
 from testbed.tracker.pictures import write_picture
 from testbed.tracker.types import Box, Track
 from testbed.world.actors import Actor
@@ -54,9 +55,12 @@ class Observer(Protocol):
 
 
 class Simulation:
-    """`start` it with a stack, `step` until it has `ended`, and `finish`. An `oracle` adds the true boxes."""
+    """`start` it with a stack, `step` until it has `ended`, and `finish`. An `oracle` adds the true boxes.
 
-    def __init__(self, scenario: Scenario, pictures: bool = True, oracle: bool = False) -> None:
+    An `offered` autopilot is for a stack that speaks MAVLink to it.
+    """
+
+    def __init__(self, scenario: Scenario, pictures: bool = True, oracle: bool = False, offered: bool = False) -> None:
         self.scenario = scenario = rigged(scenario)
         self.rig, self._oracle = Rig(scenario), oracle
         world = build_world(scenario)
@@ -69,7 +73,7 @@ class Simulation:
         self._frames, self._planned_frames = 0, planned_rows(scenario.duration_s, scenario.camera.fps)
         self._on_their_way: deque[Picture] = deque()
         self._unanswered: deque[Exposure] = deque()
-        self._setpoint = Setpoint()
+        self._setpoint, self._marked = Setpoint(), False
         with ExitStack() as parts:
             self.camera = parts.enter_context(closing(open_camera(scenario, world, pictures)))
             self.world = world = self.camera.world
@@ -78,7 +82,7 @@ class Simulation:
             self.drone = Drone(scenario, world.home, heading, solids, world.ground, world.place)
             parts.callback(self.drone.body.close)
             self._proximity = Proximity(self.drone.body, world, level_gap(self.camera))
-            self.autopilot = parts.enter_context(closing(make_autopilot(scenario, self.drone)))
+            self.autopilot = parts.enter_context(closing(make_autopilot(scenario, self.drone, offered)))
             self._parts = parts.pop_all()
 
     def start(self, stack: Stack, observer: Observer | None = None) -> None:
@@ -88,13 +92,41 @@ class Simulation:
             stack.look_for(self.wanted)
         height_m = self.scenario.follow.height_m + self.scenario.target.altitude_m
         lower_m = float(self.world.ground.down_m(self.world.cast.route.points[0]))  # the target's ground, than home
-        self.autopilot.launch(max(height_m - lower_m, height_m / 2))
+        waiting = stack if isinstance(stack, Waiting) and stack.waits else None
+        self.autopilot.launch(max(height_m - lower_m, height_m / 2), chase=not waiting)
         self._epoch_us = self.drone.t_us
         self._ranging = Ranging(self.scenario, self.camera, self.rig, stack, self.stopwatch)
-        self._send_telemetry()
+        if waiting:
+            self._hover(waiting)
+        self._send_telemetry(self.rig)
         self._ranging.step(self.t_us, self.drone)
         self._film()
         self._observe(self._proximity.look(0.0))
+
+    def _hover(self, stack: Waiting) -> None:
+        """It ends when a frame is due, so that the camera keeps its pace into the chase."""
+        camera, rig, frames = self.scenario.camera, Rig(self.scenario), 0
+        self._proximity.look(0.0)  # its first call is slow
+        for now_us in count(0, STEP_US):
+            frame_due = now_us >= frames * 1e6 / camera.fps
+            if frame_due and frames and stack.ready():
+                break
+            if now_us % self.scenario.controller.period_us == 0:
+                self._send_telemetry(rig)
+            if frame_due:
+                image, stamp_s = self._capture(0, self.drone.t_us).image, now_us / 1e6 + rig.stamp_error_s(0)
+                self._on_their_way.append(Picture(-1, stamp_s, now_us + round(camera.latency_ms * 1000), image))
+                self._ranging.read_still(stamp_s, self.drone)
+                frames += 1
+            self._advance(now_us)
+            self.drone.step(self.autopilot.motors())
+        self._on_their_way = deque(
+            replace(each, stamp_s=each.stamp_s - now_us / 1e6, arrived_us=each.arrived_us - now_us)
+            for each in self._on_their_way
+        )
+        self._epoch_us = self.drone.t_us
+        self.drone.start_chase()
+        stack.begin_chase(now_us)
 
     def step(self) -> None:
         """One control period."""
@@ -114,7 +146,7 @@ class Simulation:
                 self._observer.on_tick(self.tick, self.situation, self._setpoint, self._proximity.take_least())
         if not self.ended and self.t_us >= self._end_us:
             self.ended = "completed"
-        self._send_telemetry()
+        self._send_telemetry(self.rig)
         self._observe(target)
 
     def finish(self) -> None:
@@ -130,11 +162,11 @@ class Simulation:
             with self.stopwatch("link"):
                 self.autopilot.command(setpoint)
 
-    def _send_telemetry(self) -> None:
+    def _send_telemetry(self, rig: Rig) -> None:
         with self.stopwatch("link"):
             state = self.autopilot.telemetry()
             state = replace(state, t_s=(round(state.t_s * 1e6) - self._epoch_us) / 1e6)
-            self.stack.add_state(self.rig.reported(state))
+            self.stack.add_state(rig.reported(state))
 
     def _observe(self, target: Actor) -> None:
         with self.stopwatch("physics"):
@@ -153,18 +185,25 @@ class Simulation:
         self._advance(self.t_us)
         self._report_frames(self.stack.take_answers())
 
-    def _expose(self, t_us: int) -> None:
-        position, attitude, velocity, turn_rate = self.drone.camera_at(self._epoch_us + t_us)
+    def _capture(self, t_us: int, drone_us: int) -> Frame:
+        """The operator marks the target in the first picture."""
+        position, attitude, velocity, turn_rate = self.drone.camera_at(drone_us)
         with self.stopwatch("render"):
             frame = self.camera.capture(t_us / 1e6, Pose(position, attitude), velocity, turn_rate)
         box, share = frame.shown.box, frame.shown.visible_share
-        if not (self._frames or self.wanted):
+        if not (self._marked or self.wanted):
             if box is None or share < TRUTH_SEES_ABOVE:
                 raise BadInputError(
                     "The target does not show in the first frame, so there is nothing to follow. "
                     "Check camera.pitch_deg and camera.fov_deg against follow.distance_m and follow.height_m."
                 )
             self.stack.designate(self.rig.first_box(box))
+            self._marked = True
+        return frame
+
+    def _expose(self, t_us: int) -> None:
+        frame = self._capture(t_us, self._epoch_us + t_us)
+        box, share = frame.shown.box, frame.shown.visible_share
         if not frame.dropped:
             stamp_s, arrives_us = self.rig.timing(t_us)
             oracle = Track(box, share, share >= TRUTH_SEES_ABOVE) if self._oracle else None

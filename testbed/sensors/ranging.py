@@ -26,7 +26,7 @@ class Sampler(Generic[Reading]):
     """Reads at the first physics step of each period. The drone has hovered for a while, so the first has no delay."""
 
     def __init__(self, rate_hz: float, latency_ms: float, read: Callable[[float, Pose], Reading]) -> None:
-        self._rate_hz, self._latency_us, self._read = rate_hz, round(latency_ms * 1000), read
+        self._rate_hz, self._latency_us, self.read = rate_hz, round(latency_ms * 1000), read
         self._taken = 0
         self._on_their_way: deque[tuple[int, Reading]] = deque()
         self.idle_until_us = 0.0
@@ -34,7 +34,7 @@ class Sampler(Generic[Reading]):
     def arrivals(self, now_us: int, body: Pose) -> list[Reading]:
         waiting, arrived = self._on_their_way, []
         if now_us >= self._taken * 1e6 / self._rate_hz:
-            waiting.append((now_us + self._latency_us * bool(self._taken), self._read(now_us / 1e6, body)))
+            waiting.append((now_us + self._latency_us * bool(self._taken), self.read(now_us / 1e6, body)))
             self._taken += 1
         while waiting and waiting[0][0] <= now_us:
             arrived.append(waiting.popleft()[1])

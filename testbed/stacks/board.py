@@ -5,7 +5,6 @@ and each tick checks that it agrees with the board's.
 """
 
 import math
-import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,6 +27,7 @@ from testbed.scenario.schema import Scenario
 from testbed.stacks.board_log import BoardLog
 from testbed.stacks.board_settings import PROFILE_NAME, BoardSettings
 from testbed.stacks.local import ThisProcess
+from testbed.stacks.pace import Pace
 from testbed.stacks.pipeline import Call, Tracked
 from testbed.stacks.relay import Relay
 from testbed.stacks.scheduled import Told
@@ -55,8 +55,8 @@ class BoardComputer:
         self._scenario, self._onboard, self._remote, self._board = scenario, onboard, remote, board
         self._stopwatch, self._realtime, self._log = watch, board.clock == "realtime", BoardLog()
         self._times_ms: dict[str, list[float]] = {"tracker": [], "shipping": [], "controller": []}
-        self._zero_at: float | None = None  # the wall clock when the chase began, if it is paced
-        self._now_s = self._worst_lag_s = 0.0
+        self._pace = Pace(board.max_lag_ms, watch, "Use --clock lockstep, --no-video or a smaller picture.")
+        self._now_s, self._paced = 0.0, False
         self.failure, self.reads_depth = "", onboard.reads_depth
         self._depths: deque[Ticket[Alive]] = deque()
         self._news: News = []
@@ -116,8 +116,9 @@ class BoardComputer:
         return None
 
     def steer(self, now_s: float) -> Call[Setpoint]:
-        if self._realtime and self._zero_at is None:
-            self._zero_at = time.perf_counter()
+        if self._realtime and not self._paced:
+            self._paced = True
+            self._pace.keep(now_s)
         if not self._relay:
             return ThisProcess(self._onboard).steer(now_s)
         ticket = self._remote.channel.send(Steer(now_s, self._take_news()), Steered)
@@ -153,19 +154,8 @@ class BoardComputer:
 
     def reach(self, now_us: int) -> None:
         self._now_s = now_us / 1e6
-        if self._zero_at is None or self.failure:
-            return
-        lag_s = time.perf_counter() - self._zero_at - self._now_s
-        self._worst_lag_s = max(self._worst_lag_s, lag_s)
-        if lag_s * 1000 > self._board.max_lag_ms:
-            raise CouldNotFinishError(
-                f"The run is void: at {self._now_s:.2f} s the simulator was {lag_s * 1000:.0f} ms behind real "
-                f"time, and the limit is {self._board.max_lag_ms:g} ms. "
-                "Use --clock lockstep, --no-video or a smaller picture."
-            )
-        if lag_s < 0:
-            with self._stopwatch("waiting"):
-                time.sleep(-lag_s)
+        if self._paced and not self.failure:
+            self._pace.keep(self._now_s)
 
     def account(self, info: RunInfo, folder: Path) -> None:
         board, channel, latency = self._board, self._remote.channel, self._scenario.tracker.latency_ms
@@ -175,7 +165,7 @@ class BoardComputer:
         titles["shipping"] = "shipping and pacing, charged" if self._realtime else "shipping, not charged"
         link |= {titles[part]: summarise(times_ms) for part, times_ms in self._times_ms.items() if times_ms}
         if self._realtime:
-            link["worst lag"] = f"{self._worst_lag_s * 1000:.0f} ms of {board.max_lag_ms:g} allowed"
+            link |= self._pace.describe()
         if self._times_ms["tracker"] and latency == "measured":
             info.parts["tracker"]["latency"] = "measured on the board"
         if self._relay:

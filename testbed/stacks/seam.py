@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from testbed.controllers.types import DepthFrame, RangeReading, Setpoint, Situation, VehicleState
 from testbed.reports.rows import RunInfo
@@ -72,3 +72,18 @@ class Stack(Protocol):
 
     def account(self, info: RunInfo, folder: Path) -> None:
         """However the flight ended: add to the record what is known only now."""
+
+
+@runtime_checkable
+class Waiting(Protocol):
+    """A stack that may keep the vehicle hovering until it has started.
+
+    Meanwhile the world stands still, its pictures have the number -1, and its times count from the hover's start.
+    """
+
+    waits: bool
+
+    def ready(self) -> bool: ...
+
+    def begin_chase(self, hovered_us: int) -> None:
+        """From now on, times are on the chase's clock."""

@@ -63,6 +63,11 @@ def test_the_main_job_from_a_built_wheel(command, tmp_path):
     assert {path.name for path in folder.iterdir()} == names
     assert json.loads((folder / "metrics.json").read_text())["follow"]["following"] == 1
     assert json.loads((folder / "run.json").read_text())["parts"]["autopilot"]["link"].startswith("mavsdk")
+    copied = finished([*command[:3], "examples"], tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path / "site")})
+    assert copied.returncode == 0 and (tmp_path / "site/testbed/examples/my_ros2_node.py").is_file()
+    assert {each.name for each in (tmp_path / "examples").glob("*.py")} == {
+        each.name for each in ROOT.glob("examples/*.py")
+    }
 
 
 def test_a_tracker_that_never_moves_its_box_fails(command, tmp_path):

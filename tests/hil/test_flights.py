@@ -178,7 +178,9 @@ def test_options_that_contradict_are_refused(agent, tmp_path, words, complaint):
 
 @pytest.mark.parametrize(("tracker", "placements"), [("ossl", ["tracker", "onboard"]), ("truth", ["onboard"])])
 def test_a_search_on_the_board_gives_the_local_flight(agent, small, tmp_path, tracker, placements):
-    scenario = small({"start": "search", "duration_s": 1, "search.turned_deg": 5, "target.look": "red", "tracker.name": tracker})
+    scenario = small(
+        {"start": "search", "duration_s": 1, "search.turned_deg": 5, "target.look": "red", "tracker.name": tracker}
+    )
     here = fly(scenario, tmp_path / "here")
     assert set(here.flight.phase) >= {"look", "follow"}
     for placement in placements:

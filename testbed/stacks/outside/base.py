@@ -7,7 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from testbed.controllers.types import Mission, Setpoint, Sighting, Situation, TargetEstimate, VehicleState
+from testbed.controllers.types import (
+    DepthFrame,
+    Mission,
+    RangeReading,
+    Setpoint,
+    Sighting,
+    Situation,
+    TargetEstimate,
+    VehicleState,
+)
 from testbed.core.errors import CouldNotFinishError
 from testbed.core.stopwatch import Stopwatch
 from testbed.flight.drone import STEP_US
@@ -63,6 +72,12 @@ class OutsideStack(ABC):
     def add_state(self, state: VehicleState) -> None:
         self._state = state
 
+    @abstractmethod
+    def add_depth(self, frame: DepthFrame) -> None: ...
+
+    @abstractmethod
+    def add_range(self, reading: RangeReading) -> None: ...
+
     def add_picture(self, picture: Picture) -> None:
         """Its tracker is out of our reach, so the fault `tracker_hung` keeps the pictures from it."""
         if picture.number >= 0:
@@ -75,15 +90,18 @@ class OutsideStack(ABC):
         return None
 
     def advance(self, now_us: int) -> Setpoint | None:
-        if not self._started:
-            self._started = True
-            self._start()
+        self._start_once()
         self._now_us = self._settle_by_us = now_us
         try:
             return None if self.failure else self._work(now_us)
         except CouldNotFinishError as error:
             self._fail(error)
             return None
+
+    def _start_once(self) -> None:
+        if not self._started:
+            self._started = True
+            self._start()
 
     def _fail(self, error: CouldNotFinishError) -> None:
         self.failure = f"At {self._now_us / 1e6:.2f} s: {str(error).rstrip('.')}."
@@ -106,7 +124,7 @@ class OutsideStack(ABC):
     def take_answers(self) -> list[tuple[int, Answer | None]]:
         return self._boxes.take(self._settle_by_us)
 
-    def expected_box(self, t_s: float) -> None:
+    def expected_box(self, t_s: float) -> Box | None:
         return None
 
     def situation(self, now_s: float) -> Situation:
