@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 MAX_ROWS = 5_000_000
 VIDEO_NAME = "chase.mp4"
+PORTRAIT_NAME = "target.png"
 
 # Ten digits hold a microsecond through a run of two hours.
 _SPELLINGS: dict[Any, Any] = {float: "%.10g".__mod__, int: "%d".__mod__, bool: "%d".__mod__, str: as_cell}

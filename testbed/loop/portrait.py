@@ -16,7 +16,6 @@ from testbed.world.actors import Actor
 from testbed.world.build import build_world
 from testbed.world.models import Model
 
-PORTRAIT_NAME = "target.png"
 DAYLIGHTS = ("noon", "afternoon", "overcast")
 AROUND_DEG = (30, 150)  # from straight behind, which is where a chase starts, to either side
 ABOVE_DEG = (10, 30)

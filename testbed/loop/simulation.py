@@ -21,10 +21,9 @@ from testbed.flight.drone import STEP_US, Drone
 from testbed.flight.proximity import Gaps, Proximity
 from testbed.loop.briefing import brief, wanted_in
 from testbed.loop.cameras import level_gap, open_camera
-from testbed.loop.portrait import PORTRAIT_NAME
 from testbed.loop.ranging import Ranging
 from testbed.loop.tick import Tick, measure_tick
-from testbed.reports.record import planned_rows
+from testbed.reports.record import PORTRAIT_NAME, planned_rows
 from testbed.reports.rows import Collision, RunInfo
 from testbed.scenario.rig import rigged
 from testbed.scenario.schema import Scenario

@@ -152,13 +152,13 @@ class Ros2Stack(ProgramStack):
         assert picture.image is not None
         ns, graph, box = self._ns(picture.stamp_s), self._ros.graph, self._mission.first_box
         self._frames[ns] = picture.number, started_us
-        messages = [ros.clock(self._ns(now_us / 1e6)), ros.camera_info(IMAGE, ns, self._mission.camera)]
+        messages = [ros.clock(now_ns := self._ns(now_us / 1e6)), ros.camera_info(IMAGE, ns, self._mission.camera)]
         listeners = [graph["subscribers"][key] for key in (IMAGE, FIRST_BOX)] if graph else [0]
         if box and listeners[0] and listeners != self._marked_for and picture.number <= 0:
             self._marked_for = listeners
             messages.append(ros.first_box(ns, box))
         messages.append(ros.image(IMAGE, ns, picture.image.shape))
-        messages.append(ros.text(ros.SENT_SO_FAR, json.dumps(self._newest_ns | {IMAGE: ns})))
+        messages.append(ros.text(ros.SENT_SO_FAR, json.dumps(self._newest_ns | {IMAGE: ns, "clock": now_ns})))
         self._publish(messages, np.ascontiguousarray(picture.image).data.cast("B"))
         return ns
 
