@@ -8,12 +8,16 @@ from collections.abc import MutableSequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
+from testbed.controllers.obstacles.prevention import BLIND_AFTER_S, Prevention
 from testbed.controllers.types import Mission, Setpoint, Situation, Vector, VehicleState
 from testbed.core.geometry import Quaternion, into_body, wrap
 
 CONTROLLER_SILENT_S, TRACKER_SILENT_S, TELEMETRY_STALE_S = 0.5, 1.5, 0.5
 # PX4's default gains: m/s² for each m/s of error, level and vertical, and m/s for each metre of height.
 LEVEL_GAIN, VERTICAL_GAIN, HEIGHT_GAIN = 1.8, 4.0, 1.0
+GAINS = np.array((LEVEL_GAIN, LEVEL_GAIN, VERTICAL_GAIN))
 LEVEL_LAG_S, VERTICAL_LAG_S, TILT_LAG_S = 0.8, 0.35, 0.15  # the vehicle carries on for about this long
 BRAKING_MPS2, SETTLING_S, RETURNING_MPS = 2.0, 1.4, 2.0  # how a boundary is approached, and regained
 FENCE_MARGIN_M, HEIGHT_MARGIN_M = 1.0, 0.3  # for the vehicle's overshoot
@@ -59,6 +63,11 @@ def limits_of(mission: Mission) -> Limits:
 
 def usual_floor_m(wanted_height_m: float) -> float:
     return min(2.0, wanted_height_m / 2)
+
+
+def usual_clearance_m(wanted_height_m: float) -> float:
+    """An operator who asks for a low flight has accepted that things will pass near by."""
+    return min(max((wanted_height_m - 1) / 5, 0.2), 1.0)
 
 
 def approach_mps(room_m: float, braking_mps2: float) -> float:
@@ -227,6 +236,8 @@ class Envelope:
         self._limits, self._memory = limits_of(mission), [0.0] * MEMORY_SIZE
         self._last, self._last_s = Setpoint(), -math.inf
         self._least_age_s, self._floor_m = math.inf, self._limits.floor_m
+        self._prevention = Prevention(mission) if mission.depth and mission.prevents_collisions else None
+        self.prevented: Vector | None = None  # the acceleration that it last flew to avoid a collision
 
     def stand_on(self, down_m: float) -> None:
         """The floor is above that ground, which a range finder has seen, though never above the ceiling."""
@@ -234,6 +245,37 @@ class Envelope:
 
     def apply(self, wanted: Setpoint | None, now: Situation, tracker_silent_s: float) -> Setpoint:
         """A setpoint within the limits comes out as it went in."""
+        setpoint, self.prevented = self._limited(wanted, now, tracker_silent_s), None
+        if self._prevention and "telemetry" not in setpoint.envelope:
+            return self._kept_clear(setpoint, now, self._prevention)
+        return setpoint
+
+    def _kept_clear(self, setpoint: Setpoint, now: Situation, prevention: Prevention) -> Setpoint:
+        vehicle, limits, stale_s = now.vehicle, self._limits, max(now.t_s - now.vehicle.t_s, 0.0) + 2 * now.dt_s
+        asked, in_world = prevention.watch(vehicle.t_s, vehicle.velocity), setpoint.frame == "ned"
+        if setpoint.frame != "rates":  # for which the present acceleration stands
+            north, east, down = setpoint.velocity if in_world else _turned(*setpoint.velocity, vehicle.yaw)
+            if in_world and setpoint.down_m is not None:
+                down += HEIGHT_GAIN * (setpoint.down_m - float(vehicle.position[2]))
+            asked = GAINS * ((north, east, down) - vehicle.velocity) + np.multiply(setpoint.acceleration, in_world)
+        prevention.lowest_m, prevention.highest_m = -limits.floor_m, -limits.ceiling_m
+        blind = now.space is None or now.t_s - now.space.t_s > BLIND_AFTER_S
+        state = np.array((vehicle.position, vehicle.velocity))
+        if not (found := prevention.instead(now.space, blind, now.target, state, asked, stale_s)):
+            return setpoint
+        self._memory[MODELLED], (north, east, down) = 0.0, (vehicle.velocity + found[0] / GAINS).tolist()
+        self.prevented = tuple(found[0].tolist())
+        return Setpoint(
+            (north, east, down),
+            "ned",
+            yaw=setpoint.yaw if in_world else wrap(vehicle.yaw + heading_lead(setpoint.yaw_rate, stale_s)),
+            gimbal=setpoint.gimbal,
+            phase=setpoint.phase,
+            limited=True,
+            envelope=f"{setpoint.envelope} {found[1]}".lstrip(),
+        )
+
+    def _limited(self, wanted: Setpoint | None, now: Situation, tracker_silent_s: float) -> Setpoint:
         if wanted is not None:
             self._last, self._last_s = wanted, now.t_s
         age_s = now.t_s - now.vehicle.t_s

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from testbed.controllers.followers.avoiding import Avoiding
 from testbed.controllers.followers.ibvs import Ibvs
 from testbed.controllers.followers.learned import Policy, ShippedPolicy
 from testbed.controllers.followers.predictive import Predictive
@@ -23,6 +24,7 @@ def make_controller(spec: str, mission: Mission, options: Mapping[str, Any] | No
             raise BadInputError(f"The policy '{spec}' takes no options.")
         return Policy(mission, Path(spec).expanduser())
     kind: Any = BUILT_IN.get(spec) or load_class(spec, ENTRY_POINTS, BUILT_IN)
+    kind = Avoiding if kind is Predictive and mission.depth else kind
     check_class(kind, who := f"controller '{spec}'", options or {})
     for name, value in (options or {}).items():
         least = -1 if name == "sidestep" else 0

@@ -34,9 +34,8 @@ from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.tracker.types import Box, Image, Track, Tracker, Wanted, as_seeker
 
 STEADIED_S = 1.5
-MISTIMED = (
-    0.05  # of the time between a gimbal's reports: its prediction may be that late, which passes for a stamp error
-)
+# A gimbal's prediction may be late by this share of the time between its reports, which passes for a stamp error.
+MISTIMED = 0.05
 RESET_M, MOST_MPS2 = 3.0, 5.0  # a step in the position that no flying explains is a reset of the autopilot's estimate
 
 
@@ -65,7 +64,8 @@ class OnboardStack:
         self._cued_s: float | None = None
         self._steered_s: float | None = None
         self._heard_s, self._beneath, self.carried = math.inf, Beneath(), Carried(mission)
-        self.reads_depth = reads_depth(controller) or not mission.target_flies  # one on the ground is ranged by it
+        # A target on the ground is ranged by depth.
+        self.reads_depth = reads_depth(controller) or mission.prevents_collisions or not mission.target_flies
         self.hand_to(controller)
 
     def hand_to(self, controller: Controller | None) -> None:
@@ -102,6 +102,7 @@ class OnboardStack:
         metres = frame.metres.view()
         metres.flags.writeable = False
         self.estimator.ranging.depth, self._situation = DepthFrame(self.estimator.exposed_s(frame.t_s), metres), None
+        self.estimator.map_depth()
 
     def add_range(self, reading: RangeReading) -> None:
         """Ground that rose with the drone would drive it up without end, so nothing is told of what it carries."""
@@ -166,6 +167,8 @@ class OnboardStack:
                 depth=self.estimator.ranging.depth,
                 range_finder=self.estimator.ranging.range_finder,
                 mount_turn=self.estimator.calibration.mount_turn,
+                space=self.estimator.space,
+                prevented=self._envelope.prevented,
             )
         return self._situation
 

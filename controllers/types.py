@@ -8,10 +8,12 @@ from typing import Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from testbed.controllers.obstacles.space import Space
 from testbed.core.geometry import Array, Intrinsics, Pose, Quaternion, multiply, to_euler
 from testbed.tracker.types import Box, Hint, Image, Track, Tracker
 
 Vector = tuple[float, float, float]
+LEANING = 0.3  # the sine of a usual tilt
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,20 @@ class Mission:
     gimbal_axes: int = 3  # pitch, then roll, then yaw
     depth: DepthCamera | None = None
     range_finder: RangeFinder | None = None
+    gimbal_reach_rad: float = math.pi / 2  # either side of the nose
+    airframe_m: tuple[float, float] = (0.45, 0.1)  # how far it reaches from its centre: level, and up or down
+    clearance_m: float = 1.0  # to be kept between the airframe and what the depth camera sees
+    prevents_collisions: bool = True  # the envelope does, if there is a depth camera
+
+    @property
+    def keeps_m(self) -> float:
+        """From the drone's centre to anything level with it."""
+        return self.airframe_m[0] + self.clearance_m
+
+    @property
+    def stretch(self) -> float:
+        """A drone is flat, even as it leans, so a metre above or below it is as good as this many beside it."""
+        return self.keeps_m / (self.airframe_m[1] + LEANING * self.airframe_m[0] + self.clearance_m)
 
 
 @dataclass(frozen=True)
@@ -182,6 +198,8 @@ class Situation:
     depth: DepthFrame | None = None  # the newest that has arrived, like the next; None until one has
     range_finder: RangeReading | None = None
     mount_turn: Quaternion = (1.0, 0.0, 0.0, 0.0)  # from the camera as described to the real one, as estimated so far
+    space: Space | None = None  # what the depth frames so far have shown
+    prevented: Vector | None = None  # the acceleration that the envelope flew in place of the last step's, if it did
 
 
 @dataclass(frozen=True)

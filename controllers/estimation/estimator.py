@@ -17,6 +17,8 @@ from testbed.controllers.estimation.parallax import learn_from
 from testbed.controllers.estimation.plausibility import Plausibility
 from testbed.controllers.estimation.poses import PoseHistory
 from testbed.controllers.estimation.ranging import Look, Ranging, outline
+from testbed.controllers.obstacles.mapping import Mapper
+from testbed.controllers.obstacles.space import Space
 from testbed.controllers.types import Mission, Sighting, TargetEstimate, VehicleState, View
 from testbed.core.geometry import Array, Intrinsics
 from testbed.tracker.types import Box, Hint
@@ -51,6 +53,7 @@ class Estimator:
         self._mission, self._poses, self._calibrates = mission, PoseHistory(mission), calibrates
         self.calibration, self.ranging = Calibration(mission, self._poses), Ranging(mission)
         self._plausibility = Plausibility(mission.target_max_speed_mps)
+        self._mapper = Mapper(mission, mission.depth) if mission.depth else None
         self._fixes: deque[Fix] = deque(maxlen=256)
         self._believed_at_s = self._rejected_since_s = math.inf
         # Larger things move faster. A small one is followed from near by, where a fixed camera rocks the most easily.
@@ -67,9 +70,21 @@ class Estimator:
         """The autopilot has moved its estimate of the position by that much at once. Nothing has really moved."""
         self._poses.shift(step)
         self.ranging.shift(step)
+        if self._mapper:
+            self._mapper.shift(step)
         for place, fix in enumerate(list(self._fixes)):
             mean = fix.belief.mean + np.outer((1, 0, 0), step)
             self._fixes[place] = replace(fix, belief=replace(fix.belief, mean=mean))
+
+    @property
+    def space(self) -> Space | None:
+        return self._mapper.space if self._mapper else None
+
+    def map_depth(self) -> None:
+        """The newest depth frame, once there is telemetry to place it by."""
+        if self._mapper and (frame := self.ranging.depth) and (body := self.ranging.body_at(frame.t_s)):
+            height_m = self.ranging.ground.plane.height_m(body.position)
+            self._mapper.add(frame, body, height_m, self.target(frame.t_s))
 
     @property
     def deceived(self) -> bool:

@@ -27,6 +27,9 @@ class PoseHistory:
             self._times.popleft()
             self._poses.popleft()
 
+    def __len__(self) -> int:
+        return len(self._times)
+
     def shift(self, step: Array) -> None:
         self._poses = deque(Pose(pose.position + step, pose.attitude) for pose in self._poses)
 

@@ -11,7 +11,7 @@ from testbed.controllers.estimation.ground import Ground
 from testbed.controllers.estimation.motion import Belief
 from testbed.controllers.estimation.poses import PoseHistory
 from testbed.controllers.types import DepthCamera, DepthFrame, Mission, Plane, RangeReading, VehicleState
-from testbed.core.geometry import Array, to_matrix
+from testbed.core.geometry import Array, Pose, to_matrix
 from testbed.tracker.types import Box
 
 EVERY_S = 0.23
@@ -68,6 +68,9 @@ class Ranging:
     def shift(self, step: Array) -> None:
         self._body.shift(step)
         self.ground.shift(step)
+
+    def body_at(self, t_s: float) -> Pose | None:
+        return self._body.at(t_s) if self._body else None
 
     def beneath(self) -> Array | None:
         """The point that the range finder last had a return from."""

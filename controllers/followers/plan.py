@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from testbed.controllers.envelope import DRAG_ALLOWANCE, GRAVITY, LEVEL_GAIN, at_most_along
-from testbed.controllers.types import Mission, VehicleState
+from testbed.controllers.types import Mission, Vector, VehicleState
 from testbed.core.geometry import Array, to_matrix
 
 TILT_LAG_S = 0.28  # of PX4's attitude loop at its default gains
@@ -30,11 +30,16 @@ class LevelPlan:
         self._fastest_mps, self._told_per_s, self._drag_per_s = mission.max_speed_mps, drag_per_s, drag_per_s
         self.velocity: Array = np.zeros(2)
         self.drag = np.zeros(2)  # tilt that is seen to go into drag and wind, as an acceleration
-        self._acceleration = np.zeros(2)
+        self.acceleration = np.zeros(2)
         self._flown: Array | None = None
+        self._overruled: Array | None = None
 
     def restart(self, vehicle: VehicleState) -> None:
-        self.velocity, self._acceleration, self._flown = vehicle.velocity[:2], np.zeros(2), None
+        self.velocity, self.acceleration, self._flown = vehicle.velocity[:2], np.zeros(2), None
+
+    def resume(self, vehicle: VehicleState, flown: Vector) -> None:
+        """The envelope has flown that acceleration in place of the last one."""
+        self.velocity, self._overruled = vehicle.velocity[:2], np.array(flown[:2])
 
     def watch(self, vehicle: VehicleState, dt_s: float) -> None:
         velocity, up = vehicle.velocity[:2], -to_matrix(vehicle.attitude)[:, 2]
@@ -45,8 +50,9 @@ class LevelPlan:
 
     def advance(self, wanted: Array, velocity: Array, dt_s: float) -> tuple[float, float, float]:
         """By one step towards that acceleration. Returns the acceleration to feed forward."""
-        self._acceleration += (wanted - self._acceleration) * -math.expm1(-dt_s / TILT_LAG_S)
-        slip = at_most(self.velocity + self._acceleration * dt_s - velocity, MOST_SLIP_MPS)
+        flown, self._overruled = wanted if self._overruled is None else self._overruled, None
+        self.acceleration += (flown - self.acceleration) * -math.expm1(-dt_s / TILT_LAG_S)
+        slip = at_most(self.velocity + self.acceleration * dt_s - velocity, MOST_SLIP_MPS)
         self.velocity = at_most(planned := velocity + slip, self._fastest_mps)
         speed = math.hypot(*self.velocity) + 1e-9
         # A drone that keeps falling short of the plan has more drag than it was told, or a head wind.
@@ -54,13 +60,13 @@ class LevelPlan:
         drag_per_s = self._drag_per_s + short * dt_s / DRAG_LEARNT_IN_S
         self._drag_per_s = min(max(drag_per_s, self._told_per_s / 2), 2 * self._told_per_s)
 
-        drag, damped = self._drag_per_s * self.velocity, AUTOPILOT_DAMPING * self._acceleration
+        drag, damped = self._drag_per_s * self.velocity, AUTOPILOT_DAMPING * self.acceleration
         fed = wanted - (planned - self.velocity) / dt_s + damped + drag
         most = LEVEL_GAIN * (MOST_DRAG * self._fastest_mps - speed)
         (north, east), (way_north, way_east) = fed.tolist(), (self.velocity / speed).tolist()
         north, east, _ = at_most_along(north, east, way_north, way_east, most)
         # The autopilot sets the thrust for the tilt that it asks for, which the body reaches only later.
-        asked, reached = math.hypot(GRAVITY, *(north, east) - damped), math.hypot(GRAVITY, *self._acceleration + drag)
+        asked, reached = math.hypot(GRAVITY, *(north, east) - damped), math.hypot(GRAVITY, *self.acceleration + drag)
         return north, east, GRAVITY * (1 - reached / asked)
 
 

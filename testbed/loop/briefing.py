@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from testbed.controllers.envelope import GRAVITY, usual_floor_m
+from testbed.controllers.envelope import GRAVITY, usual_clearance_m, usual_floor_m
 from testbed.controllers.types import DepthCamera, Mission, RangeFinder
 from testbed.core.geometry import from_euler
 from testbed.loop.portrait import take_portrait
@@ -26,6 +26,7 @@ def brief(scenario: Scenario, home: tuple[float, float]) -> Mission:
     height_m, size_m = TYPICAL.get(scenario.target.kind, TYPICAL_CAR)
     autopilot = DEFAULTS | scenario.autopilot.parameters
     floor_m = usual_floor_m(follow.height_m + scenario.target.altitude_m)
+    half_m = scenario.airframe.half_size_m
     return Mission(
         distance_m=follow.distance_m,
         height_m=follow.height_m,
@@ -45,6 +46,10 @@ def brief(scenario: Scenario, home: tuple[float, float]) -> Mission:
         min_height_m=floor_m if follow.min_height_m is None else follow.min_height_m,
         max_height_m=follow.max_height_m,
         max_radius_m=follow.max_radius_m,
+        gimbal_reach_rad=math.radians(camera.gimbal_yaw_deg),
+        airframe_m=(math.hypot(*half_m[:2]), half_m[2]),
+        clearance_m=follow.clearance_m or usual_clearance_m(follow.height_m + scenario.target.altitude_m),
+        prevents_collisions=follow.prevent_collisions,
         depth=_depth_camera(scenario.depth) if scenario.depth else None,
         range_finder=RangeFinder(finder.range_m, finder.noise_m) if (finder := scenario.range_finder) else None,
     )

@@ -100,6 +100,10 @@ class FollowSettings(Section):
     """Its descent limit. Left out, it is `MPC_Z_VEL_MAX_DN`."""
     max_accel_mps2: Number | None = Field(None, ge=0.5, le=30)
     """Its limit of horizontal acceleration. Left out, it is what a tilt of `MPC_TILTMAX_AIR` gives."""
+    clearance_m: Number | None = Field(None, ge=0.05, le=10)
+    """The gap to keep from what a depth camera sees. Left out, it is 0.2 m up to a height of 2 m, and 1 m from 6 m."""
+    prevent_collisions: bool = True
+    """With a depth camera, the envelope keeps that gap for any controller. False tests a controller on its own."""
 
 
 class TelemetrySettings(Section):

@@ -1,0 +1,95 @@
+"""The default follower when there is a depth camera: it plans a way among what it has seen, and keeps the target in sight."""
+
+import math
+
+import numpy as np
+
+from testbed.controllers.envelope import YAW_LAG_S
+from testbed.controllers.estimation.gimbal import LAG_S as GIMBAL_LAG_S
+from testbed.controllers.followers.paths import STEPS, TIMES_S, Goal, Path, Planner
+from testbed.controllers.followers.plan import LevelPlan, at_most
+from testbed.controllers.followers.predictive import COAST_AFTER_S, HOLD_AFTER_S, MOST_BELIEVED_MPS2, REACH, ROOM_M, ROOM_SHARE
+from testbed.controllers.followers.viewpoint import Viewpoint
+from testbed.controllers.obstacles.prevention import fastest_mps
+from testbed.controllers.obstacles.space import Space, squares
+from testbed.controllers.types import Mission, Setpoint, Situation
+from testbed.core.geometry import Array, wrap
+
+MANOEUVRE_S = 0.7  # the target's acceleration is taken to last about this long
+_GAINED_S2 = MANOEUVRE_S * (TIMES_S + MANOEUVRE_S * np.expm1(-TIMES_S / MANOEUVRE_S))
+PLAN_EVERY_S, CHOOSE_EVERY_S = 0.1, 0.3
+LOOKS_AT = np.array((3, 8, 13))  # the steps at which the view is judged
+MOST_ASKEW, ASKEW_SHARE, NOSE_LAG_S = math.radians(50), 0.6, 0.25
+CLIMB_LEAD_S = 0.3
+
+
+class Avoiding:
+    reads_depth = True
+
+    def __init__(self, mission: Mission, drag_per_s: float = 0.15, view_margin_deg: float = 8.0) -> None:
+        self._mission, self._planner, self._viewpoint = mission, Planner(mission), Viewpoint(mission)
+        self._level, self._margin = LevelPlan(mission, drag_per_s), math.radians(view_margin_deg)
+        swivels = mission.gimbal and mission.gimbal_axes == 3
+        self._most_askew = min(MOST_ASKEW, ASKEW_SHARE * mission.gimbal_reach_rad) * swivels
+        asked_m = math.hypot(mission.distance_m, mission.height_m - mission.target_height_m / 2)
+        self._apart_m = min(ROOM_M + REACH * mission.target_size_m, ROOM_SHARE * asked_m)
+        self._space: Space | None = None
+        self._path: Path | None = None
+        self._chosen_s, self._askew, self._down_mps2 = -math.inf, 0.0, 0.0
+
+    def step(self, now: Situation) -> Setpoint:
+        mission, vehicle, target, space = self._mission, now.vehicle, now.target, now.space
+        position = vehicle.position + vehicle.velocity * (now.t_s - vehicle.t_s)
+        offset, own = target.position - position, vehicle.velocity[:2]
+        range_m, bearing = max(math.hypot(offset[0], offset[1]), 0.5), math.atan2(offset[1], offset[0])
+        if now.prevented:
+            self._level.resume(vehicle, now.prevented)
+        if space is None or target.given_up or target.unseen_s > HOLD_AFTER_S:
+            self._level.restart(vehicle)
+            return Setpoint(frame="ned", yaw=bearing, phase="hold")
+        plans = not self._path or space is not self._space or now.t_s >= self._path.t_s + PLAN_EVERY_S
+        if plans or not self._path:
+            state = np.array((position, vehicle.velocity, (*self._level.acceleration, self._down_mps2)))
+            self._space, self._path = space, self._planner.plan(now.t_s, state, self._goal(now, space, position), space)
+        path, ahead = self._path, np.array((math.cos(bearing), math.sin(bearing)))
+        asked = path.asked(now.t_s)
+        self._down_mps2 += (asked[2] - self._down_mps2) * min(now.dt_s / 0.28, 1.0)
+        self._level.watch(vehicle, now.dt_s)
+        fed = self._level.advance(asked[:2], own, now.dt_s)
+
+        aside = np.array((-ahead[1], ahead[0]))
+        bearing_rate = float((target.velocity[:2] - own) @ aside) / max(range_m, mission.distance_m / 2)
+        north, east = (path.places[STEPS // 2, :2] - position[:2] + 2 * ahead).tolist()
+        askew = min(max(wrap(math.atan2(east, north) - bearing), -self._most_askew), self._most_askew)
+        self._askew += (askew - self._askew) * min(now.dt_s / NOSE_LAG_S, 1.0)
+        north, east = self._level.velocity.tolist()
+        down_mps = float(path.velocity(now.t_s + CLIMB_LEAD_S)[2])
+        return Setpoint(
+            velocity=(north, east, min(max(down_mps, -mission.max_climb_mps), mission.max_descent_mps)),
+            frame="ned",
+            yaw=wrap(bearing + YAW_LAG_S * bearing_rate + self._askew),
+            acceleration=fed,
+            gimbal=(-math.atan2(offset[2], range_m), wrap(bearing + GIMBAL_LAG_S * bearing_rate)),
+            phase="coast" if target.unseen_s > COAST_AFTER_S else "follow",
+        )
+
+    def _goal(self, now: Situation, space: Space, position: Array) -> Goal:
+        mission, target, viewpoint = self._mission, now.target, self._viewpoint
+        acceleration = at_most(target.acceleration, MOST_BELIEVED_MPS2)
+        course = target.position + TIMES_S[:, None] * target.velocity + _GAINED_S2[:, None] * acceleration
+        line = np.concatenate((space.trail, course[1::2]))
+        line = line[np.append(True, squares(np.diff(line[:, :2], axis=0)) > 0.04)]
+        if len(line) < 2:
+            line = np.array((position, target.position))
+        if now.t_s >= self._chosen_s + CHOOSE_EVERY_S:
+            self._chosen_s, pivots = now.t_s, course[LOOKS_AT]
+            eyes = self._path.places[LOOKS_AT] if self._path else position
+            off = abs(np.sqrt(squares(line[:, :2] - pivots[:, None, :2])) - mission.distance_m)
+            usual = line[(3 * off + np.sqrt(squares(line[:, :2] - eyes[..., None, :2]))).argmin(1)] - pivots
+            viewpoint.choose(space, pivots, np.arctan2(usual[:, 1], usual[:, 0]), pivots)
+        if turn := viewpoint.turn:
+            cos, sin, pivot = math.cos(turn), math.sin(turn), course[LOOKS_AT[1]]
+            line = pivot + (line - pivot) @ np.array(((cos, sin, 0), (-sin, cos, 0), (0, 0, 1)))
+        fastest = min(mission.max_speed_mps, fastest_mps(mission, space.reach_m - mission.keeps_m / 2, 0.08))
+        down_m = course[:, 2] + mission.target_height_m / 2 - viewpoint.height_m
+        return Goal(course, down_m, mission.distance_m, line, fastest, self._apart_m)

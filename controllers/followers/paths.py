@@ -1,0 +1,204 @@
+"""The next seconds of flight among obstacles, by least squares on the accelerations at a few knots.
+
+Each plan starts from the last, and is improved by a Gauss-Newton step or two. That finds only the nearest good way, so
+when something is in the way, plans that go round, over and under it, or stop, are improved beside it.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from testbed.controllers.followers.plan import TILT_LAG_S
+from testbed.controllers.obstacles.prevention import braking_mps2
+from testbed.controllers.obstacles.space import Cloud, Space, squares
+from testbed.controllers.types import Mission
+from testbed.core.geometry import Array
+
+STEP_S, STEPS = 0.15, 16
+TIMES_S = STEP_S * np.arange(1, STEPS + 1)
+KNOTS_S = np.array((0.0, 0.3, 0.7, 1.2, 1.8, 2.4))
+KNOTS = len(KNOTS_S)
+# Each error costs its square over that of its scale. Beyond one scale, the range's and the line's grow only in proportion.
+RANGE_SHARE, RANGE_M, LINE_SHARE, HEIGHT_SHARE = 0.11, 0.3, 0.8, 0.15
+LEVEL_MPS2, VERTICAL_MPS2, CHANGE_MPS2, SPEEDING_MPS = 3.0, 2.0, 2.0, 0.15
+ROOMY_M, ROOMY_SCALE_M, TIGHT_M, TIGHT_SCALE_M = 0.7, 0.3, 0.2, 0.07  # beyond the distance that is kept from things
+FADES_S = 1.6  # the target's future counts for less and less
+MOST_VERTICAL_MPS2 = 3.0
+HIT_COST, UNSEEN_COST, LOYALTY = 400.0, 1.5, 0.9
+TROUBLE, SEARCH_EVERY_S = 12.0, 0.25
+RANGE, LINE, HEIGHT, THINGS, TARGET, SPEED, CLIMB, KINDS = range(8)
+
+
+def _responses() -> tuple[Array, Array]:
+    """Of the position and the velocity at each step, to each knot, and lastly to the acceleration at the start."""
+    fine = 30
+    dt_s, times_s = STEP_S / fine, (np.arange(STEPS * fine) + 0.5) * STEP_S / fine
+    asked = np.array([np.interp(times_s, KNOTS_S, knot) for knot in np.eye(KNOTS)]).T
+    lagged = np.tril(np.exp(-abs(times_s[:, None] - times_s) / TILT_LAG_S)) * -math.expm1(-dt_s / TILT_LAG_S)
+    velocity = np.column_stack((lagged @ asked, np.exp(-times_s / TILT_LAG_S))).cumsum(0) * dt_s
+    return (velocity.cumsum(0) * dt_s)[fine - 1 :: fine], velocity[fine - 1 :: fine]
+
+
+_MOVES, _SPEEDS = _responses()
+_PLACE, _PACE = _MOVES[:, :KNOTS], _SPEEDS[:, :KNOTS]
+_BASIS = np.concatenate((*[_PLACE] * SPEED, _PACE, _PACE))
+_FADING = np.exp(-TIMES_S / FADES_S) * 1.6
+_CHANGES = np.diff(np.eye(KNOTS), axis=0) * np.sqrt(0.3 / np.diff(KNOTS_S))[:, None] / CHANGE_MPS2
+_EFFORT = np.kron(np.diag(np.gradient(KNOTS_S) / STEP_S), np.diag(np.array((LEVEL_MPS2, LEVEL_MPS2, VERTICAL_MPS2)) ** -2))
+_EFFORT += np.kron(_CHANGES.T @ _CHANGES, np.eye(3))
+_STIFFNESS = np.array([np.kron(np.outer(row, row), np.eye(3)).ravel() for row in _PLACE])
+# The knots that move a plan by a metre within about a second, and keep it there.
+_SIDESTEP = np.linalg.solve(_PLACE.T @ _PLACE + 0.004 * np.eye(KNOTS), _PLACE.T @ np.minimum(TIMES_S / 1.1, 1) ** 2)
+_DETOURS = np.array(((-1.3, 0), (1.3, 0), (-3, 0), (3, 0), (0, -1.5), (0, 1.5)))  # aside and down, in distances kept
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Arrays have a row for each step."""
+
+    target: Array  # its centre
+    down_m: Array  # wanted
+    range_m: float  # wanted
+    line: Array  # places that it is good to fly over, in order
+    fastest_mps: float
+    apart_m: float  # from the target's centre, at least
+
+
+@dataclass(frozen=True)
+class Path:
+    t_s: float
+    knots: Array
+    places: Array  # a row for each step, like the next
+    velocities: Array
+    hindrance: float  # what nearness to things costs it
+
+    def asked(self, t_s: float) -> Array:
+        """The acceleration to ask for then."""
+        return _between(KNOTS_S, self.knots, t_s - self.t_s)
+
+    def velocity(self, t_s: float) -> Array:
+        return _between(TIMES_S, self.velocities, t_s - self.t_s)
+
+
+def _between(times_s: Array, rows: Array, t_s: float) -> Array:
+    later = min(max(int(times_s.searchsorted(t_s)), 1), len(times_s) - 1)
+    share = min(max((t_s - times_s[later - 1]) / (times_s[later] - times_s[later - 1]), 0.0), 1.0)
+    return np.asarray(rows[later - 1] + share * (rows[later] - rows[later - 1]))
+
+
+class Planner:
+    def __init__(self, mission: Mission) -> None:
+        self._mission, self._most_mps2 = mission, 0.9 * braking_mps2(mission)
+        self._last: Path | None = None
+        self._searched_s = -math.inf
+
+    def plan(self, t_s: float, state: Array, goal: Goal, space: Space) -> Path:
+        """`state` has the position, the velocity and the acceleration as rows."""
+        last, problem = self._last, _Problem(self._mission, state, goal, space)
+        knots = np.array([last.asked(t_s + knot_s) for knot_s in KNOTS_S]) if last else np.zeros((KNOTS, 3))
+        knots, _, hindrance = self._improved(problem, knots[None], 2)
+        if hindrance[0] > TROUBLE and (hindrance[0] > HIT_COST / 4 or t_s >= self._searched_s + SEARCH_EVERY_S):
+            self._searched_s = t_s
+            knots, costs, hindrance = self._improved(problem, self._alternatives(knots, state, goal), 4, judged=True)
+            costs[0] *= LOYALTY
+            knots, hindrance = knots[[best := costs.argmin()]], hindrance[[best]]
+        places, velocities = problem.flown(knots)
+        self._last = Path(t_s, knots[0], places[0], velocities[0], float(hindrance[0]))
+        return self._last
+
+    def _alternatives(self, knots: Array, state: Array, goal: Goal) -> Array:
+        position, velocity, _ = state
+        north, east, _ = (goal.target[0] - position) * 0.1 + velocity
+        aside = np.array((-east, north, 0)) / (math.hypot(north, east) + 1e-9)
+        offsets = self._mission.keeps_m * _DETOURS @ np.array((aside, (0, 0, 1)))
+        lasts_s = max(math.hypot(*velocity) / self._most_mps2, 0.5)
+        stop = np.clip((lasts_s - KNOTS_S) / np.gradient(KNOTS_S) + 0.5, 0, 1)[:, None] * -velocity / lasts_s
+        return self._bounded(np.concatenate((knots, knots + _SIDESTEP[:, None] * offsets[:, None], stop[None])))
+
+    def _improved(self, problem: "_Problem", knots: Array, steps: int, judged: bool = False) -> tuple[Array, Array, Array]:
+        """With the cost and the hindrance of each. Unless they are `judged`, those are from before the last step."""
+        problem.gather(knots)
+        for step in range(steps):
+            change, costs, hindrance = problem.step(knots)
+            if not judged or step < steps - 1:
+                knots = self._bounded(knots + change)
+        if judged:
+            costs += problem.unseen(knots)
+        return knots, costs, hindrance
+
+    def _bounded(self, knots: Array) -> Array:
+        knots[..., :2] *= np.minimum(self._most_mps2 / (np.hypot(knots[..., :1], knots[..., 1:2]) + 1e-9), 1)
+        knots[..., 2] = np.minimum(np.maximum(knots[..., 2], -MOST_VERTICAL_MPS2), MOST_VERTICAL_MPS2)
+        return knots
+
+
+class _Problem:
+    """Arrays have an axis for the plans, and then one for their steps."""
+
+    def __init__(self, mission: Mission, state: Array, goal: Goal, space: Space) -> None:
+        self._mission, self._goal, self._space, (position, velocity, acceleration) = mission, goal, space, state
+        self._origin = position
+        self._drift = position + TIMES_S[:, None] * velocity + _MOVES[:, KNOTS:] * acceleration
+        self._drift_mps = velocity + _SPEEDS[:, KNOTS:] * acceleration
+        self._line, along = Cloud(goal.line, position, 0.0), np.diff(goal.line[:, :2], axis=0)
+        self._across = along[:, ::-1] * (-1, 1) / (np.sqrt(squares(along))[:, None] + 1e-9)
+        scales_m = RANGE_SHARE * mission.distance_m + RANGE_M, LINE_SHARE * mission.keeps_m
+        self._scales_m = np.array((*scales_m, HEIGHT_SHARE * mission.height_m + 0.1))[:, None]
+
+    def flown(self, knots: Array) -> tuple[Array, Array]:
+        return self._drift + _PLACE @ knots, self._drift_mps + _PACE @ knots
+
+    def gather(self, knots: Array) -> None:
+        """The points that matter to those plans."""
+        near = self._space.near(self.flown(knots)[0], self._mission.keeps_m + ROOMY_M + 1)
+        self._things = Cloud(near, self._origin, self._mission.stretch)
+
+    def unseen(self, knots: Array) -> Array:
+        return np.asarray(UNSEEN_COST * ~self._space.known_free(self.flown(knots)[0][:, 1::2]) @ (2 * _FADING[1::2]))
+
+    def step(self, knots: Array) -> tuple[Array, Array, Array]:
+        """The change to make to the knots, the present costs, and the part of them that is for nearness."""
+        mission, goal, count = self._mission, self._goal, len(knots)
+        places, velocities = self.flown(knots)
+        ways, errors = np.zeros((count, KINDS, STEPS, 3)), np.empty((count, KINDS, STEPS))
+
+        away = places - goal.target
+        range_m, apart_m = np.hypot(away[..., 0], away[..., 1]) + 1e-9, np.sqrt(squares(away)) + 1e-9
+        ways[:, RANGE, :, :2], errors[:, RANGE] = away[..., :2] / range_m[..., None], range_m - goal.range_m
+        rows, off = self._line.nearest(places)
+        ways[:, LINE, :, :2] = across = self._across[np.minimum(rows, len(self._across) - 1)]
+        errors[:, LINE] = np.einsum("...i,...i->...", across, off[..., :2])
+        ways[:, HEIGHT, :, 2], errors[:, HEIGHT] = 1, places[..., 2] - goal.down_m
+        off = self._things.nearest(places)[1]
+        room_m = np.sqrt(squares(off)) + 1e-9
+        ways[:, THINGS] = off * (-1, -1, -mission.stretch) / room_m[..., None]
+        ways[:, TARGET], errors[:, TARGET] = away / -apart_m[..., None], goal.apart_m - apart_m
+        speed_mps, down_mps = np.hypot(velocities[..., 0], velocities[..., 1]) + 1e-9, velocities[..., 2]
+        ways[:, SPEED, :, :2], errors[:, SPEED] = velocities[..., :2] / speed_mps[..., None], speed_mps - goal.fastest_mps
+        ways[:, CLIMB, :, 2] = np.sign(down_mps)
+        errors[:, CLIMB] = np.maximum(down_mps - mission.max_descent_mps, -down_mps - mission.max_climb_mps)
+
+        weights = np.empty_like(errors)
+        weights[:, :THINGS] = _FADING / (self._scales_m * np.maximum(self._scales_m, abs(errors[:, :THINGS])))
+        weights[:, TARGET] = (errors[:, TARGET] > 0) * (_FADING / ROOMY_SCALE_M**2)
+        weights[:, SPEED:] = (errors[:, SPEED:] > 0) / SPEEDING_MPS**2
+        spare_m = room_m - mission.keeps_m
+        roomy, tight = (spare_m < ROOMY_M) / ROOMY_SCALE_M**2, (spare_m < TIGHT_M) / TIGHT_SCALE_M**2
+        weights[:, THINGS] = both = roomy + tight + 1e-9
+        errors[:, THINGS] = (roomy * ROOMY_M + tight * TIGHT_M) / both - spare_m
+        weights[:, THINGS] *= 0.4 + 0.4 * _FADING
+        hindrance = (roomy * (ROOMY_M - spare_m) ** 2 + tight * (TIGHT_M - spare_m) ** 2) @ (0.4 + 0.4 * _FADING)
+        hindrance += HIT_COST * np.maximum(-spare_m / mission.keeps_m - 0.3, 0) @ (0.4 + _FADING)
+
+        flat, pulls = knots.reshape(count, -1), weights * errors
+        effort, paid = flat @ _EFFORT, pulls * errors
+        paid[:, :THINGS] = 2 * paid[:, :THINGS] - _FADING * np.minimum((errors[:, :THINGS] / self._scales_m) ** 2, 1)
+        paid[:, THINGS] = 0
+        slopes = (_BASIS[:, :, None] * ways.reshape(count, -1, 1, 3)).reshape(count, -1, 3 * KNOTS)
+        curvature = (slopes * weights.reshape(count, -1, 1)).transpose(0, 2, 1) @ slopes + _EFFORT
+        # Near to things, a step is kept short, so that it does not jump through them.
+        curvature += (0.3 / (np.maximum(spare_m, 0) + 0.5) ** 2 @ _STIFFNESS).reshape(curvature.shape)
+        gradient = (pulls.reshape(count, 1, -1) @ slopes)[:, 0] + effort
+        change = -np.linalg.solve(curvature, gradient[..., None]).reshape(knots.shape)
+        return change, paid.sum((1, 2)) + (effort * flat).sum(1) + hindrance, hindrance

@@ -1,0 +1,168 @@
+"""A short memory of the space around the drone, from depth frames. It holds a fixed number of points and views."""
+
+import math
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from testbed.controllers.obstacles.space import FAR_M, Mask, Singles, Space, Views, squares
+from testbed.controllers.types import DepthCamera, DepthFrame, Mission, TargetEstimate
+from testbed.core.geometry import Array, Pose, multiply, to_matrix
+
+CELL_RAD = math.radians(2.7)  # the nearest reading in each cell of this size stands for the cell
+MOST_POINTS, KEPT_S = 2500, 30.0
+GRAINS = 2.6  # in the distance that is kept from things
+GRID = np.array((128, 128, 64))  # of grains, which wraps round. It keeps one point in each
+# Stereo loses most of a wire in each frame, so a point is forgotten only after it has been missed this often.
+LIVES = 5
+SAME_M, SAME_NOISES = 0.15, 3.0  # a reading that is this near to a point is of the same surface
+VIEWS, VIEW_EVERY_M, VIEW_EVERY_RAD, VIEW_EVERY_S = 20, 2.5, 0.45, 3.0
+TRUSTED = 0.9  # of the reach. No reading there means that it is free
+EXPECTED, FEWEST_CELLS = 0.85, 10  # so many cells that should read something, within that share of the reach, and do not
+REACH_FALLS_MPS = 20.0
+PATH_POINTS = 160
+TARGET_SEEN_S, TARGET_VACATES_S = 0.4, 0.5
+
+
+def _extended(path: Array, place: Array, step_m: float) -> Array:
+    """In whole steps, straight towards that place."""
+    gap_m = math.dist(path[-1], place)
+    if gap_m < step_m:
+        return path
+    steps = np.arange(1, min(int(gap_m / step_m), PATH_POINTS) + 1)[:, None] * step_m / gap_m
+    return np.concatenate((path, path[-1] + steps * (place - path[-1])))[-PATH_POINTS:]
+
+
+class Mapper:
+    def __init__(self, mission: Mission, camera: DepthCamera) -> None:
+        self._mission, self._camera, lens = mission, camera, camera.lens
+        self._side = side = max(round(CELL_RAD * lens.focal_px), 1)
+        columns, rows = lens.width // side, lens.height // side
+        middles = (np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), -1) + 0.5) * side
+        self._rays = lens.ray(middles).reshape(-1, 3).astype(np.float32)
+        (x, y), across = lens.centre_px, lens.focal_px / side
+        self._onto_cells = np.array(((1, 0, 0), (x / side + 1, across, 0), (y / side + 1, 0, across * lens.aspect)))
+        self._shape, self._grain_m = (rows, columns), mission.keeps_m / GRAINS
+        self._owners = np.zeros(GRID.prod(), np.int16)
+        self._memory = np.empty((0, 5), np.float32)  # rows of a place, its lives and its age
+        self._older = Views(np.zeros((VIEWS, 3, 4), np.float32), np.zeros((VIEWS, rows + 2, columns + 2), np.float32))
+        self._viewed_s = np.full(VIEWS, -math.inf)
+        self._viewpoint: tuple[Array, Array] | None = None
+        self._last: DepthFrame | None = None
+        self._reach_m = camera.range_m
+        self.space: Space | None = None
+
+    def shift(self, step: Array) -> None:
+        """The autopilot has moved its estimate of the position by that much at once."""
+        if not (space := self.space):
+            return
+        self._memory = self._memory + np.array((*step, 0, 0), np.float32)
+        self._older, self._viewpoint = _shifted(self._older, step), None
+        moved = {name: getattr(space, name) + step for name in ("origin", "flown", "trail")}
+        self.space = replace(space, points=self._memory[:, :3], views=_shifted(space.views, step), **moved)
+
+    def add(self, frame: DepthFrame, body: Pose, height_m: float, target: TargetEstimate | None) -> None:
+        """`height_m` is above the ground. A frame that is black or frozen adds nothing, so the space grows old."""
+        last, self._last, side, (rows, columns) = self._last, frame, self._side, self._shape
+        metres = np.where(frame.metres > 0, frame.metres, np.float32(FAR_M))
+        nearest = cv2.erode(metres, np.ones((side, side), np.uint8), anchor=(0, 0))[::side, ::side][:rows, :columns]
+        depths = np.minimum(nearest, FAR_M).ravel()
+        read = depths < FAR_M
+        if read.any() and last and np.array_equal(last.metres.view(np.int32), frame.metres.view(np.int32)):
+            return
+        axes, origin = to_matrix(multiply(body.attitude, self._camera.mount)), body.position
+        rays, turn = self._rays @ axes.T.astype(np.float32), self._onto_cells @ axes.T
+        projection = np.column_stack((turn, -turn @ origin)).astype(np.float32)
+        passed_s = frame.t_s - self.space.t_s if self.space else math.inf
+        groundless = ~read & (rays[:, 2] * (EXPECTED * self._reach_m) > height_m)
+        if not read.any() and (groundless.sum() >= FEWEST_CELLS or self._should_show(projection)):
+            return
+        self._learn_reach(float(np.where(read, depths, 0).max()), groundless.sum() >= FEWEST_CELLS, passed_s)
+
+        found, free_m = rays * depths[:, None] + origin.astype(np.float32), np.minimum(depths, TRUSTED * self._reach_m)
+        if target and target.unseen_s < TARGET_SEEN_S:
+            its = self._on_target(found, origin, target)
+            free_m[its] += TARGET_VACATES_S * max(float(target.velocity @ axes[:, 0]), 0.0)
+            depths[its], read = 0, read & ~its
+        self._remember(found[read], self._view(projection, depths), origin, min(passed_s, KEPT_S))
+        views = self._views(self._view(projection, free_m), frame.t_s, origin, axes[:, 0])
+        self.space = self._space(frame.t_s, origin, views, target)
+
+    def _view(self, projection: Singles, depths: Singles) -> Views:
+        rimmed = cv2.copyMakeBorder(depths.reshape(self._shape), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
+        return Views(projection[None], np.asarray(rimmed[None], np.float32))
+
+    def _should_show(self, projection: Singles) -> bool:
+        """Whether remembered things are in view. A black frame is otherwise just like open air."""
+        within = self._view(projection, np.full(self._shape, EXPECTED * self._reach_m, np.float32))
+        return int(within.show_free(self._memory[:, :3].astype(float)).sum()) >= FEWEST_CELLS
+
+    def _learn_reach(self, farthest_m: float, falls_short: bool, passed_s: float) -> None:
+        """In the dark it reads less far than its data sheet says, which shows where the ground should be."""
+        least_m = self._reach_m - REACH_FALLS_MPS * passed_s if falls_short else self._reach_m
+        self._reach_m = min(max(farthest_m, least_m), self._camera.range_m)
+
+    def _on_target(self, found: Singles, origin: Array, target: TargetEstimate) -> Mask:
+        size_m, range_m = self._mission.target_size_m, math.dist(target.position, origin) + 1e-9
+        away = found - target.position.astype(np.float32)
+        along_m = away @ ((target.position - origin) / range_m).astype(np.float32)
+        near = (abs(along_m) < size_m + 0.1 * range_m) & (away[:, 2] > -0.7 * self._mission.target_height_m - 0.1)
+        return np.asarray(near & (squares(away) - along_m * along_m < (0.7 * size_m + 0.02 * range_m) ** 2))
+
+    def _remember(self, found: Singles, view: Views, origin: Array, passed_s: float) -> None:
+        """A surface that is seen again replaces its older points, which were read from further away."""
+        old, camera = self._memory, self._camera
+        (depths,), (cells,) = view.read(old[:, :3])
+        beyond_m, slack_m = view.free_m.take(cells) - depths, SAME_M + SAME_NOISES * camera.noise_m / 100 * depths**2
+        judged = (depths > 2 * camera.min_range_m) & (depths < self._reach_m) & (beyond_m > -slack_m)
+        old = old.copy()
+        old[:, 3] -= judged * np.where(beyond_m < slack_m, np.float32(LIVES), np.float32(1))
+        old[:, 4] += passed_s
+        new = np.empty((len(found), 5), np.float32)
+        new[:, :3], new[:, 3], new[:, 4] = found, LIVES, 0
+        memory = np.concatenate((old.compress((old[:, 3] > 0) & (old[:, 4] < KEPT_S), axis=0), new))
+
+        grains = np.floor(memory[:, :3].T / self._grain_m).astype(np.int32) & (GRID[:, None] - 1).astype(np.int32)
+        slots, numbers = (grains[0] * GRID[1] + grains[1]) * GRID[2] + grains[2], np.arange(len(memory), dtype=np.int16)
+        self._owners[slots] = numbers
+        memory = memory.compress(self._owners[slots] == numbers, axis=0)
+        if len(memory) > MOST_POINTS:
+            ranks = squares(memory[:, :3] - origin.astype(np.float32)) * (1 + memory[:, 4])
+            memory = memory.compress(ranks < np.partition(ranks, MOST_POINTS)[MOST_POINTS], axis=0)
+        self._memory = memory
+
+    def _views(self, newest: Views, t_s: float, origin: Array, ahead: Array) -> Views:
+        """The newest, with older ones from other places. It takes the place of the oldest if it is unlike the last."""
+        older, last = self._older, self._viewpoint
+        older.free_m[self._viewed_s < t_s - KEPT_S] = 0
+        views = Views(*map(np.concatenate, ((newest.projections, older.projections), (newest.free_m, older.free_m))))
+        alike = last and math.dist(last[0], origin) < VIEW_EVERY_M and last[1] @ ahead > math.cos(VIEW_EVERY_RAD)
+        if not alike or t_s > self._viewed_s.max() + VIEW_EVERY_S:
+            slot, self._viewpoint = int(self._viewed_s.argmin()), (origin, ahead)
+            older.projections[slot], older.free_m[slot], self._viewed_s[slot] = newest.projections, newest.free_m, t_s
+        return views
+
+    def _space(self, t_s: float, origin: Array, views: Views, target: TargetEstimate | None) -> Space:
+        mission, last = self._mission, self.space
+        flown, trail = (last.flown, last.trail) if last else (origin[None], origin[None])
+        if target and target.unseen_s < TARGET_SEEN_S:
+            trail = _extended(trail, target.position, mission.distance_m / 10)
+        return Space(
+            t_s=t_s,
+            origin=origin,
+            points=np.asfortranarray(self._memory[:, :3]),
+            grain_m=self._grain_m,
+            views=views,
+            reach_m=TRUSTED * self._reach_m,
+            flown=_extended(flown, origin, mission.keeps_m / 2),
+            trail=trail,
+            trail_width_m=mission.target_height_m / 2,
+            flown_width_m=mission.keeps_m,
+        )
+
+
+def _shifted(views: Views, step: Array) -> Views:
+    projections = views.projections.copy()
+    projections[:, :, 3] -= projections[:, :, :3] @ step
+    return Views(projections, views.free_m.copy())

@@ -1,0 +1,132 @@
+"""Collision prevention: an acceleration is allowed only if the vehicle could still stop after it, in free space."""
+
+import math
+
+import numpy as np
+
+from testbed.controllers.obstacles.space import Cloud, Mask, Space, squares
+from testbed.controllers.types import Mission, TargetEstimate
+from testbed.core.geometry import Array
+
+TILT_LAG_S, HELD_S = 0.2, 0.15  # the vehicle goes on as it was, then does as it is asked, and only then brakes
+BRAKING_SHARE, MOST_BRAKING_MPS2, VERTICAL_BRAKING_MPS2 = 0.72, 7.0, 3.0
+CREEP_MPS = 1.2  # the most that is flown into space that has not been seen
+BLIND_AFTER_S = 0.5
+SLACK_M = 0.02
+BENDS = np.array((0.0, -0.1, 0.1, -0.2, 0.2))  # it may steer as it brakes, and end this share of the way aside
+_WAYS = np.array([(math.cos(way), math.sin(way), 0) for way in np.arange(8) * math.pi / 4])
+_NUDGES = np.concatenate((*(_WAYS * size for size in (1.5, 3.5)), ((0, 0, -2.5), (0, 0, 2.5))))
+_TOWARDS_BRAKING = np.array((0.15, 0.3, 0.5, 0.75))[:, None]
+_SWERVES = np.array(((0, 0), (-4, 0), (4, 0), (0, -2.5), (0, 2.5)))  # aside and down, while braking
+STOPS_IN_S = 0.3  # the last of the speed is taken off this gently
+
+
+def braking_mps2(mission: Mission) -> float:
+    return min(BRAKING_SHARE * mission.max_accel_mps2, MOST_BRAKING_MPS2)
+
+
+def fastest_mps(mission: Mission, free_m: float, stale_s: float) -> float:
+    """From which it stops within that distance."""
+    delay_s, braking = stale_s + TILT_LAG_S + HELD_S, braking_mps2(mission)
+    return max(math.sqrt((braking * delay_s) ** 2 + 2 * braking * max(free_m, 0.0)) - braking * delay_s, CREEP_MPS)
+
+
+class Prevention:
+    """`lowest_m` and `highest_m` are the downs of the floor and the ceiling, which no way out may cross."""
+
+    def __init__(self, mission: Mission) -> None:
+        self._mission, self._braking_mps2 = mission, braking_mps2(mission)
+        self._motion: tuple[float, Array] | None = None
+        self._acceleration = np.zeros(3)
+        self.lowest_m, self.highest_m = math.inf, -math.inf
+
+    def watch(self, t_s: float, velocity: Array) -> Array:
+        """Returns the acceleration that the vehicle is seen to have."""
+        if self._motion and (dt_s := t_s - self._motion[0]) > 0:
+            self._acceleration += ((velocity - self._motion[1]) / dt_s - self._acceleration) * min(dt_s / 0.06, 1.0)
+        self._motion = t_s, velocity
+        return self._acceleration
+
+    def instead(
+        self, space: Space | None, blind: bool, target: TargetEstimate, state: Array, asked: Array, stale_s: float
+    ) -> tuple[Array, str] | None:
+        """The nearest acceleration to the one `asked` that is safe, and why, or None if that one is.
+
+        `state` has the position and the velocity as rows.
+        """
+        velocity = state[1]
+        stopping = _within(-velocity / STOPS_IN_S, self._braking_mps2)
+        if space is None:
+            return stopping, "depth"
+        if not blind:
+            clear, seen = self._judge(space, target, state, asked[None], stale_s)
+            if ((clear >= 0) & seen).any():
+                return None
+        aside = np.array((-velocity[1], velocity[0], 0)) / max(math.hypot(velocity[0], velocity[1]), 3.0)
+        options = stopping + _SWERVES @ np.array((aside, (0, 0, 1)))
+        if not blind:
+            options = np.concatenate((options, asked + _TOWARDS_BRAKING * (stopping - asked), asked + _NUDGES))
+        options = _within(options, self._mission.max_accel_mps2)
+        options = options[self._within_limits(state, options, asked) | (np.arange(len(options)) == 0)]
+        why = "depth" if blind else "unseen" if (clear >= 0).any() else "obstacle"
+        clear, seen = self._judge(space, target, state, options, stale_s)
+        safe = ((clear >= 0) & (seen | blind)).any(1)
+        if safe.any():
+            return options[np.where(safe, squares(options - (stopping if blind else asked)), np.inf).argmin()], why
+        return options[(np.minimum(clear.max(1), 0) - 0.004 * np.sqrt(squares(options - stopping))).argmax()], why
+
+    def _within_limits(self, state: Array, options: Array, asked: Array) -> Mask:
+        """A way out takes the vehicle no faster, higher, lower or further out than it may go, or was asked to."""
+        mission, (position, velocity) = self._mission, state
+        then = velocity + np.concatenate((asked[None], options)) * STOPS_IN_S
+        there = position + then
+        excess = np.column_stack(
+            (
+                np.hypot(then[:, 0], then[:, 1]) - mission.max_speed_mps,
+                then[:, 2] - mission.max_descent_mps,
+                -then[:, 2] - mission.max_climb_mps,
+                there[:, 2] - self.lowest_m,
+                self.highest_m - there[:, 2],
+                np.hypot(*(there[:, :2] - mission.home).T) - mission.max_radius_m,
+            )
+        )
+        return np.asarray((excess[1:] <= np.maximum(excess[0], 0)).all(1))
+
+    def _judge(
+        self, space: Space, target: TargetEstimate, state: Array, options: Array, stale_s: float
+    ) -> tuple[Array, Mask]:
+        """For each option and each way of braking after it: the room to spare, and whether it ends where it has seen."""
+        mission, (position, velocity) = self._mission, state
+        delay_s = stale_s + TILT_LAG_S
+        carried = velocity + self._acceleration * delay_s
+        reached = position + (velocity + carried) * (delay_s / 2)
+        then = carried + options * HELD_S
+        level_mps = np.hypot(then[:, 0], then[:, 1])
+        start = reached + (carried + then) * (HELD_S / 2)
+        lasts_s = np.empty_like(then)
+        lasts_s[:, :2], lasts_s[:, 2] = level_mps[:, None] / self._braking_mps2, abs(then[:, 2]) / VERTICAL_BRAKING_MPS2
+        ways = then * (lasts_s / 2 + STOPS_IN_S / 6)
+        shares = np.linspace(0, 1, min(max(math.ceil(math.sqrt(squares(ways).max()) / mission.keeps_m), 2), 12) + 1)
+        aside = ways[:, (1, 0, 2)] * (-1, 1, 0)
+        bent = (BENDS[:, None] * shares**2)[..., None] * aside[:, None, None]
+        paths = start[:, None, None] + shares[:, None] * ways[:, None, None] + bent
+
+        flat = np.concatenate((position[None], paths.reshape(-1, 3)))
+        cloud = Cloud(space.near(flat, mission.keeps_m), position, mission.stretch)
+        room_m = cloud.distances(flat)
+        wanted_m = min(mission.keeps_m, room_m[0] - SLACK_M)  # from too near already, it may move away
+        spare_m = room_m[1:].reshape(paths.shape[:3]) - wanted_m
+        if target.unseen_s < BLIND_AFTER_S:  # it is not among the points, since it moves on
+            times_s = delay_s + HELD_S + lasts_s[:, :1] * (1 - np.sqrt(1 - shares))
+            apart = paths - target.position - (times_s[..., None] * target.velocity)[:, None]
+            apart_m = min(mission.keeps_m + mission.target_size_m * 0.8, math.dist(position, target.position) - SLACK_M)
+            spare_m = np.minimum(spare_m, np.sqrt(squares(apart)) - apart_m)
+        slow = np.sqrt(squares(then)) < CREEP_MPS
+        seen = space.known_free(paths[:, :, (len(shares) // 2, -1)]).all(2) | slow[:, None]
+        return spare_m.min(2), seen
+
+
+def _within(vectors: Array, level: float) -> Array:
+    limited = vectors * np.minimum(level / (np.hypot(vectors[..., :1], vectors[..., 1:2]) + 1e-9), 1)
+    limited[..., 2] = np.clip(vectors[..., 2], -VERTICAL_BRAKING_MPS2 * 1.5, VERTICAL_BRAKING_MPS2 * 1.5)
+    return np.asarray(limited)

@@ -1,0 +1,107 @@
+"""What is known of the space around the drone at one moment. Places are NED, with a row for each."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from testbed.core.geometry import Array
+
+Singles = NDArray[np.float32]
+Mask = NDArray[np.bool_]
+FAR_M = 1e3
+
+
+def squares(vectors: Array | Singles) -> Array:
+    return np.asarray(np.einsum("...i,...i->...", vectors, vectors))
+
+
+class Cloud:
+    """Points, laid out so that one product gives the distances to all of them. A metre of height counts `stretch`."""
+
+    def __init__(self, points: Array | Singles, origin: Array, stretch: float = 1.0) -> None:
+        self._origin, self._scale = origin, np.array((1.0, 1.0, stretch))
+        self._points = ((points if len(points) else origin[None] + FAR_M) - origin) * self._scale
+        self._columns = np.empty((4, len(self._points)), np.float32)
+        self._columns[:3], self._columns[3] = -2 * self._points.T, squares(self._points)
+
+    def nearest(self, places: Array) -> tuple[NDArray[np.intp], Array]:
+        """For each place, the row of the nearest point, and the way from that point to it."""
+        scaled = ((places - self._origin) * self._scale).reshape(-1, 3)
+        rows = np.ones((len(scaled), 4), np.float32)
+        rows[:, :3] = scaled
+        found = (rows @ self._columns).argmin(1)
+        return found.reshape(places.shape[:-1]), (scaled - self._points[found]).reshape(places.shape)
+
+    def distances(self, places: Array) -> Array:
+        return np.sqrt(squares(self.nearest(places)[1]))
+
+
+@dataclass(frozen=True, eq=False)
+class Views:
+    """Some depth frames, made coarse. Each cell says how far its rays were free, and a rim of zeros surrounds them."""
+
+    projections: Singles  # (n, 3, 4): from a place and a 1, to its depth, and its depth times its column and its row
+    free_m: Singles  # (n, rows, columns)
+
+    def read(self, places: Array | Singles) -> tuple[Singles, NDArray[np.int32]]:
+        """For each view and each place: its depth, and its cell in the flattened `free_m`."""
+        count, rows, columns = self.free_m.shape
+        seen = self.projections[:, :, :3] @ places.T.astype(np.float32, copy=False) + self.projections[:, :, 3:]
+        depths = seen[:, 0]
+        nearness = 1 / np.maximum(depths, 1e-3)
+        column = np.minimum(np.maximum(seen[:, 1] * nearness, 0), columns - 1).astype(np.int32)
+        row = np.minimum(np.maximum(seen[:, 2] * nearness, 0), rows - 1).astype(np.int32)
+        return depths, (row + np.arange(0, count * rows, rows, dtype=np.int32)[:, None]) * columns + column
+
+    def show_free(self, places: Array) -> Mask:
+        depths, cells = self.read(places)
+        return np.asarray(((depths > 0) & (depths < self.free_m.take(cells))).any(0))
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """It never changes. Each depth frame makes a new one."""
+
+    t_s: float  # of the newest frame that could be believed
+    origin: Array  # where the drone then was
+    points: Singles  # on the surfaces that were seen, but for the target's
+    grain_m: float  # they are about this far apart, near by
+    views: Views
+    reach_m: float  # how far the camera is seen to read
+    flown: Array  # where the drone has been, the oldest first
+    trail: Array  # likewise for the target's centre, after the drone's own start
+    trail_width_m: float  # a place that is this near to the trail is free, and likewise for the next
+    flown_width_m: float
+
+    @cached_property
+    def _passed(self) -> tuple[Cloud, Array]:
+        widths_m = np.repeat((self.flown_width_m, self.trail_width_m), (len(self.flown), len(self.trail)))
+        return Cloud(np.concatenate((self.flown, self.trail)), self.origin), widths_m
+
+    def known_free(self, places: Array) -> Mask:
+        """A ray has passed through it, or the drone has, or the target."""
+        flat = places.reshape(-1, 3)
+        free = self.views.show_free(flat)
+        if not free.all():
+            passed, widths_m = self._passed
+            rows, away = passed.nearest(flat)
+            free |= squares(away) < widths_m[rows] ** 2
+        return free.reshape(places.shape[:-1])
+
+    def near(self, places: Array, within_m: float) -> Singles:
+        """The points in a box that holds those places with that much to spare."""
+        flat, across = places.reshape(-1, 3), self.points.T
+        low, high = (flat.min(0) - within_m).astype(np.float32), (flat.max(0) + within_m).astype(np.float32)
+        return self.points.compress(((across > low[:, None]) & (across < high[:, None])).all(0), axis=0)
+
+    def hides(self, eye: Array, places: Array, spared_m: float) -> Mask:
+        """Whether something stands between `eye` and each place, other than within `spared_m` of either."""
+        to_points = (self.near(np.vstack((eye, places)), self.grain_m) - eye).astype(np.float32)
+        ranges2 = squares(to_points)
+        to_points, ranges2 = to_points[ranges2 > spared_m**2], ranges2[ranges2 > spared_m**2]
+        lengths_m = np.sqrt(squares(places - eye))[:, None] + 1e-9
+        along_m = ((places - eye) / lengths_m).astype(np.float32) @ to_points.T
+        grazes = along_m > np.sqrt(np.maximum(ranges2 - (0.75 * self.grain_m) ** 2, 0))
+        return np.asarray((grazes & (along_m < (lengths_m - spared_m).astype(np.float32))).any(1))
