@@ -185,6 +185,7 @@ class TargetEstimate:
     unseen_s: float  # since a box was last believed
     given_up: bool = False  # the boxes are of something that the target cannot be, so the drone should stop
     slope: tuple[float, float] = (0.0, 0.0)  # of the ground there: what its down gains with a metre north, and east
+    spots: Array | None = None  # while it is hidden, and with a depth camera: equally likely places, a row for each
 
 
 @dataclass(frozen=True)

@@ -27,15 +27,19 @@ class Fix:
     errors: Array  # of the rig and of the ground's height, as they were then thought to be
 
 
+def last_sure(fixes: deque[Fix], earlier_s: float = 0.0) -> Fix:
+    """The last one before the boxes became doubtful, or the one from that much earlier."""
+    wanted_s = fixes[-1].belief.t_s - DOUBTFUL_S - earlier_s
+    return min(fixes, key=lambda fix: abs(wanted_s - fix.belief.t_s))
+
+
 def discount_last(fixes: deque[Fix]) -> float:
     """Coast on the last second's mean velocity: the filter's own is too quick to trust for long.
 
     Returns by how much the target was accelerating harder than is steady.
     """
     last_s = fixes[-1].belief.t_s
-    recent, earlier, earliest = (
-        min(fixes, key=lambda fix: abs(last_s - DOUBTFUL_S - step * CHORD_S - fix.belief.t_s)) for step in range(3)
-    )
+    recent, earlier, earliest = (last_sure(fixes, step * CHORD_S) for step in range(3))
     if earliest is earlier or earlier is recent:  # too little history for that, or for the filter's own to be sure
         last, trust = fixes.pop(), min((last_s - earliest.belief.t_s) / CHORD_S / 2, 1.0)
         fixes.append(replace(last, belief=replace(last.belief, mean=last.belief.mean * ((1,), (trust,), (0,)))))

@@ -11,12 +11,13 @@ from dataclasses import replace
 import numpy as np
 
 from testbed.controllers.estimation.calibration import FOCAL, ROLL, SIZE, STAMP, YAW, Calibration, Rays
-from testbed.controllers.estimation.coasting import Fix, discount_last, too_far
+from testbed.controllers.estimation.coasting import Fix, discount_last, last_sure, too_far
 from testbed.controllers.estimation.motion import Belief, Correction, advance, correct, start
 from testbed.controllers.estimation.parallax import learn_from
 from testbed.controllers.estimation.plausibility import Plausibility
 from testbed.controllers.estimation.poses import PoseHistory
 from testbed.controllers.estimation.ranging import Look, Ranging, outline
+from testbed.controllers.estimation.whereabouts import Whereabouts
 from testbed.controllers.obstacles.mapping import Mapper
 from testbed.controllers.obstacles.space import Space
 from testbed.controllers.types import Mission, Sighting, TargetEstimate, VehicleState, View
@@ -37,7 +38,7 @@ JERK = 4.2  # for a car: how fast its acceleration wanders, in m/s^2 a root seco
 GROUND_NOISE_M = 0.05
 GATE = 10.0  # squared Mahalanobis distance in the picture
 GIVE_IN_S = 1.0  # boxes that are rejected for this long in a row are right, and the estimate is wrong
-LOST_AFTER_S = 0.09
+LOST_AFTER_S, GUESSES_AFTER_S = 0.09, 0.9
 DOUBT_NOISE = 10.0  # a confidence of 0.9 doubles a box's noise
 BOXES_TELL = np.isin(range(SIZE), (STAMP, ROLL, YAW, FOCAL))  # the other errors pass for a target that is elsewhere
 BOX_WEIGHT = 0.5  # a tracker's errors last for several frames
@@ -54,6 +55,7 @@ class Estimator:
         self.calibration, self.ranging = Calibration(mission, self._poses), Ranging(mission)
         self._plausibility = Plausibility(mission.target_max_speed_mps)
         self._mapper = Mapper(mission, mission.depth) if mission.depth else None
+        self._whereabouts: Whereabouts | None = None
         self._fixes: deque[Fix] = deque(maxlen=256)
         self._believed_at_s = self._rejected_since_s = math.inf
         # Larger things move faster. A small one is followed from near by, where a fixed camera rocks the most easily.
@@ -72,6 +74,8 @@ class Estimator:
         self.ranging.shift(step)
         if self._mapper:
             self._mapper.shift(step)
+        if self._whereabouts:
+            self._whereabouts.shift(step)
         for place, fix in enumerate(list(self._fixes)):
             mean = fix.belief.mean + np.outer((1, 0, 0), step)
             self._fixes[place] = replace(fix, belief=replace(fix.belief, mean=mean))
@@ -109,14 +113,30 @@ class Estimator:
             self._rejected_since_s = math.inf
         elif self._believe(box, sighting.t_s, doubt):
             self._believed_at_s, self._rejected_since_s = self._believed_at_s if self.deceived else now_s, math.inf
-            self._coasting = self._hidden = False
+            self._coasting, self._hidden, self._whereabouts = False, False, None
             return
         else:
             self._rejected_since_s = min(self._rejected_since_s, t_s)
         if self._fixes and not self._coasting and t_s - self._fixes[-1].belief.t_s > LOST_AFTER_S:
+            self._whereabouts = self.space and Whereabouts(self._mission, last_sure(self._fixes).belief)
             self._coasting, self._manoeuvre_mps2 = True, discount_last(self._fixes)
+        if self._whereabouts and self.space:
+            self._whereabouts.advance(t_s, self.space, self.view(t_s))
         if self._fixes and self.ranging.is_due(t_s):
-            self.ranging.survey(advance(self._fixes[-1].belief, t_s, self._jerk))
+            self.ranging.survey(self._belief(t_s))
+
+    def _guessing(self, t_s: float) -> Whereabouts | None:
+        """Through a short loss the filter itself coasts well."""
+        guesses = self._whereabouts
+        return guesses if guesses and t_s - guesses.since_s > GUESSES_AFTER_S else None
+
+    def _belief(self, t_s: float) -> Belief:
+        belief = advance(self._fixes[-1].belief, t_s, self._jerk)
+        if not (guesses := self._guessing(t_s)):
+            return belief
+        position = guesses.position + guesses.velocity * min(t_s - guesses.t_s, 1.0)
+        covariance = belief.covariance * (guesses.sigma_m / belief.sigma_m) ** 2
+        return replace(belief, t_s=t_s, mean=np.array((position, guesses.velocity, (0, 0, 0))), covariance=covariance)
 
     def _well_inside(self, t_s: float) -> bool:
         """Whether a target that is not seen must be behind something, and has not left the picture."""
@@ -132,9 +152,15 @@ class Estimator:
         look = self.ranging.look(rays)
         place, last = look.origin + look.ray * look.range_m, self._fixes[-1] if self._fixes else None
         hidden = last and self._hidden and self._coasting and not mission.target_flies
-        if last and hidden and too_far(last.belief, place, t_s, mission.target_size_m, self._manoeuvre_mps2):
+        insists = t_s - self._rejected_since_s > GIVE_IN_S
+        if self._whereabouts:
+            if hidden and not (insists or self._whereabouts.explains(place)):
+                return False
+        elif last and hidden and too_far(last.belief, place, t_s, mission.target_size_m, self._manoeuvre_mps2):
             return False
-        if last and t_s - self._rejected_since_s <= GIVE_IN_S:
+        if guesses := self._guessing(t_s):
+            prior, last = start(t_s, place, len(errors), guesses.velocity_at(place)), None
+        elif last and not insists:
             # What has since been learnt of the rig and the ground moves the target, and is no manoeuvre of its own.
             moved = (last.belief.leaning @ (errors - last.errors)).reshape(3, 3)
             prior = advance(replace(last.belief, mean=last.belief.mean + moved), t_s, self._jerk)
@@ -188,13 +214,14 @@ class Estimator:
     def target(self, t_s: float) -> TargetEstimate | None:
         if not self._fixes:
             return None
-        belief, plane = advance(self._fixes[-1].belief, t_s, self._jerk), self.ranging.ground.plane
+        belief, plane = self._belief(t_s), self.ranging.ground.plane
         position, velocity, acceleration = mean = belief.mean.copy()
         if not self._mission.target_flies:
             mean[1:, 2] = mean[1:, :2] @ plane.slope
             position[2] += plane.height_m(position) - self._mission.target_height_m / 2
         unseen_s, given_up = max(0.0, t_s - self._believed_at_s), self._plausibility.given_up
-        return TargetEstimate(position, velocity, acceleration, belief.sigma_m, unseen_s, given_up, plane.slope)
+        spots = guesses.spots if (guesses := self._guessing(t_s)) else None
+        return TargetEstimate(position, velocity, acceleration, belief.sigma_m, unseen_s, given_up, plane.slope, spots)
 
     def view(self, t_s: float) -> View:
         pose = self._poses.at(t_s)
@@ -205,8 +232,9 @@ class Estimator:
         if not self._fixes:
             return None
         fix, camera, view = self._fixes[-1], self._mission.camera, view or self.view(t_s)
-        belief = advance(fix.belief, t_s, self._jerk)
-        seen = (belief.position + ANCHOR * fix.residual_m - view.origin) @ view.axes
+        belief, guesses = self._belief(t_s), self._guessing(t_s)
+        place = guesses.likeliest(t_s, view) if guesses else belief.position + ANCHOR * fix.residual_m
+        seen = (place - view.origin) @ view.axes
         if seen[0] < 0.5:
             return None
         scale = camera.focal_px / seen[0]

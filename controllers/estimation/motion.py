@@ -29,9 +29,11 @@ class Belief:
         return math.sqrt((self.covariance[0, 0] + self.covariance[1, 1]) / 2)
 
 
-def start(t_s: float, position: Array, errors: int) -> Belief:
-    sigma = np.outer((10.0, 6.0, 2.0), (1, 1, CLIMB_SHARE))
-    return Belief(t_s, np.array((position, (0, 0, 0), (0, 0, 0))), np.diag(sigma.ravel() ** 2), np.zeros((9, errors)))
+def start(t_s: float, position: Array, errors: int, velocity: Array | None = None) -> Belief:
+    """`velocity` is a guess, if there is one."""
+    sigma = np.outer((10.0, 6.0, 2.0) if velocity is None else (10.0, 2.0, 1.0), (1, 1, CLIMB_SHARE))
+    mean = np.array((position, (0, 0, 0) if velocity is None else velocity, (0, 0, 0)))
+    return Belief(t_s, mean, np.diag(sigma.ravel() ** 2), np.zeros((9, errors)))
 
 
 _AXES = np.eye(3)[None, :, None, :]

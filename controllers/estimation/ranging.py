@@ -151,13 +151,20 @@ class Ranging:
             row = np.array((not known, 0, 0, *(-sinks_m * extents_m / extents_m.sum())))
             self.ground.measure(row, surprise_m, math.hypot(noise * sinks_m, range_m / 100), SIZE_EVIDENCE)
 
+    def _skin_m(self, ray: Array) -> float:
+        """From where that ray meets the target to its centre, taking it for an ellipsoid."""
+        north, east, down = ray.tolist()
+        aslant = 0.0 if self._heading is None else math.atan2(east, north) - self._heading
+        way = math.hypot(north, east) * math.cos(aslant), math.hypot(north, east) * math.sin(aslant), down
+        return 0.5 / math.hypot(*(way / self.ground.shape_m))
+
     def _add_depth(self, frame: DepthFrame, camera: DepthCamera, target: Belief, look: Look) -> None:
         body, size_m = self._body.at(frame.t_s), self._mission.target_size_m
         centre = target.position + target.mean[1] * (frame.t_s - target.t_s)
         local = body.to_local(centre) @ to_matrix(camera.mount)
         if (ahead_m := _surface_m(frame, camera, local, size_m)) is None:
             return
-        range_m = math.hypot(*local) * ahead_m / local[0] + float(self.ground.shape_m.min()) / 2
+        range_m = math.hypot(*local) * ahead_m / local[0] + self._skin_m(look.ray)
         noise_m = math.hypot(DEPTH_NOISE * size_m, camera.noise_m * (range_m / 10) ** 2 / 2)
         plane = self.ground.plane
         graze, above_m = float(look.ray @ plane.normal), plane.height_m(look.origin) - look.centre_m

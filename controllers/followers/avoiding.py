@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from testbed.controllers.envelope import YAW_LAG_S
+from testbed.controllers.envelope import HEIGHT_MARGIN_M, YAW_LAG_S
 from testbed.controllers.estimation.gimbal import LAG_S as GIMBAL_LAG_S
 from testbed.controllers.followers.paths import STEPS, TIMES_S, Goal, Path, Planner
 from testbed.controllers.followers.plan import LevelPlan, at_most
@@ -12,15 +12,16 @@ from testbed.controllers.followers.predictive import COAST_AFTER_S, HOLD_AFTER_S
 from testbed.controllers.followers.viewpoint import Viewpoint
 from testbed.controllers.obstacles.prevention import fastest_mps
 from testbed.controllers.obstacles.space import Space, squares
-from testbed.controllers.types import Mission, Setpoint, Situation
+from testbed.controllers.types import Mission, Setpoint, Situation, TargetEstimate
 from testbed.core.geometry import Array, wrap
 
 MANOEUVRE_S = 0.7  # the target's acceleration is taken to last about this long
 _GAINED_S2 = MANOEUVRE_S * (TIMES_S + MANOEUVRE_S * np.expm1(-TIMES_S / MANOEUVRE_S))
 PLAN_EVERY_S, CHOOSE_EVERY_S = 0.1, 0.3
-LOOKS_AT = np.array((3, 8, 13))  # the steps at which the view is judged
+LOOKS_AHEAD_S = np.array((0.5, 1.2, 1.9, 2.6))  # at which the view is judged
 MOST_ASKEW, ASKEW_SHARE, NOSE_LAG_S = math.radians(50), 0.6, 0.25
 CLIMB_LEAD_S = 0.3
+HANGS_BACK = 0.25  # of the distance, from a hidden target, which may turn round
 
 
 class Avoiding:
@@ -82,14 +83,22 @@ class Avoiding:
         if len(line) < 2:
             line = np.array((position, target.position))
         if now.t_s >= self._chosen_s + CHOOSE_EVERY_S:
-            self._chosen_s, pivots = now.t_s, course[LOOKS_AT]
-            eyes = self._path.places[LOOKS_AT] if self._path else position
-            off = abs(np.sqrt(squares(line[:, :2] - pivots[:, None, :2])) - mission.distance_m)
-            usual = line[(3 * off + np.sqrt(squares(line[:, :2] - eyes[..., None, :2]))).argmin(1)] - pivots
-            viewpoint.choose(space, pivots, np.arctan2(usual[:, 1], usual[:, 0]), pivots)
-        if turn := viewpoint.turn:
-            cos, sin, pivot = math.cos(turn), math.sin(turn), course[LOOKS_AT[1]]
-            line = pivot + (line - pivot) @ np.array(((cos, sin, 0), (-sin, cos, 0), (0, 0, 1)))
+            self._chosen_s = now.t_s
+            self._choose_viewpoint(target, space, position)
         fastest = min(mission.max_speed_mps, fastest_mps(mission, space.reach_m - mission.keeps_m / 2, 0.08))
         down_m = course[:, 2] + mission.target_height_m / 2 - viewpoint.height_m
-        return Goal(course, down_m, mission.distance_m, line, fastest, self._apart_m)
+        back_m = min(HANGS_BACK * mission.distance_m, 1.5 * target.sigma_m) * (target.spots is not None)
+        floor_m = min(mission.min_height_m, mission.height_m) + HEIGHT_MARGIN_M
+        lowest_m = math.inf if mission.target_flies else float(target.position[2]) + mission.target_height_m / 2 - floor_m
+        return Goal(course, down_m, mission.distance_m + back_m, line, viewpoint.bearing, fastest, lowest_m, self._apart_m)
+
+    def _choose_viewpoint(self, target: TargetEstimate, space: Space, position: Array) -> None:
+        pivots = spots = target.position + LOOKS_AHEAD_S[:, None] * target.velocity
+        if target.spots is not None:
+            spots, pivots = target.spots, pivots[[0] * len(target.spots)]
+        # The usual place is the last on the target's way that is as far from it as is wanted.
+        away = np.concatenate((space.trail, target.position[None]))[:, :2] - pivots[:, None, :2]
+        far = np.minimum(squares(away), self._mission.distance_m**2)[:, ::-1].argmax(1)
+        usual = away[np.arange(len(pivots)), -1 - far]
+        present = math.atan2(*(position - target.position)[1::-1])
+        self._viewpoint.choose(space, position, present, np.arctan2(usual[:, 1], usual[:, 0]), pivots, spots)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from testbed.controllers.envelope import SETTLING_S, VERTICAL_LAG_S
 from testbed.controllers.followers.plan import TILT_LAG_S
 from testbed.controllers.obstacles.prevention import braking_mps2
 from testbed.controllers.obstacles.space import Cloud, Space, squares
@@ -20,11 +21,12 @@ TIMES_S = STEP_S * np.arange(1, STEPS + 1)
 KNOTS_S = np.array((0.0, 0.3, 0.7, 1.2, 1.8, 2.4))
 KNOTS = len(KNOTS_S)
 # Each error costs its square over that of its scale. Beyond one scale, the range's and the line's grow only in proportion.
-RANGE_SHARE, RANGE_M, LINE_SHARE, HEIGHT_SHARE = 0.11, 0.3, 0.8, 0.15
-LEVEL_MPS2, VERTICAL_MPS2, CHANGE_MPS2, SPEEDING_MPS = 3.0, 2.0, 2.0, 0.15
+RANGE_SHARE, RANGE_M, LINE_SHARE, HEIGHT_SHARE = 0.04, 0.7, 0.9, 0.12
+LEAD_S = 0.5  # the errors of the range and the line are taken as they will be this much later, which damps them
+LEVEL_MPS2, VERTICAL_MPS2, CHANGE_MPS2, SPEEDING_MPS = 4.0, 2.5, 2.5, 0.1
 ROOMY_M, ROOMY_SCALE_M, TIGHT_M, TIGHT_SCALE_M = 0.7, 0.3, 0.2, 0.07  # beyond the distance that is kept from things
 FADES_S = 1.6  # the target's future counts for less and less
-MOST_VERTICAL_MPS2 = 3.0
+MOST_VERTICAL_MPS2, FLOOR_S = 3.0, SETTLING_S + VERTICAL_LAG_S
 HIT_COST, UNSEEN_COST, LOYALTY = 400.0, 1.5, 0.9
 TROUBLE, SEARCH_EVERY_S = 12.0, 0.25
 RANGE, LINE, HEIGHT, THINGS, TARGET, SPEED, CLIMB, KINDS = range(8)
@@ -42,7 +44,7 @@ def _responses() -> tuple[Array, Array]:
 
 _MOVES, _SPEEDS = _responses()
 _PLACE, _PACE = _MOVES[:, :KNOTS], _SPEEDS[:, :KNOTS]
-_BASIS = np.concatenate((*[_PLACE] * SPEED, _PACE, _PACE))
+_BASIS = np.concatenate((*[_PLACE + LEAD_S * _PACE] * HEIGHT, *[_PLACE] * (SPEED - HEIGHT), _PACE, _PACE))
 _FADING = np.exp(-TIMES_S / FADES_S) * 1.6
 _CHANGES = np.diff(np.eye(KNOTS), axis=0) * np.sqrt(0.3 / np.diff(KNOTS_S))[:, None] / CHANGE_MPS2
 _EFFORT = np.kron(np.diag(np.gradient(KNOTS_S) / STEP_S), np.diag(np.array((LEVEL_MPS2, LEVEL_MPS2, VERTICAL_MPS2)) ** -2))
@@ -61,7 +63,9 @@ class Goal:
     down_m: Array  # wanted
     range_m: float  # wanted
     line: Array  # places that it is good to fly over, in order
+    bearing: float | None  # from the target, that is wanted in place of the line
     fastest_mps: float
+    lowest_m: float  # the down of the floor, which is approached slowly
     apart_m: float  # from the target's centre, at least
 
 
@@ -79,6 +83,10 @@ class Path:
 
     def velocity(self, t_s: float) -> Array:
         return _between(TIMES_S, self.velocities, t_s - self.t_s)
+
+
+def _dot(a: Array, b: Array) -> Array:
+    return np.asarray(np.einsum("...i,...i->...", a, b))
 
 
 def _between(times_s: Array, rows: Array, t_s: float) -> Array:
@@ -138,12 +146,13 @@ class _Problem:
 
     def __init__(self, mission: Mission, state: Array, goal: Goal, space: Space) -> None:
         self._mission, self._goal, self._space, (position, velocity, acceleration) = mission, goal, space, state
-        self._origin = position
+        self._origin, moves = position, np.diff(goal.target[:, :2], axis=0) / STEP_S
+        self._target_mps = np.concatenate((moves, moves[-1:]))
         self._drift = position + TIMES_S[:, None] * velocity + _MOVES[:, KNOTS:] * acceleration
         self._drift_mps = velocity + _SPEEDS[:, KNOTS:] * acceleration
         self._line, along = Cloud(goal.line, position, 0.0), np.diff(goal.line[:, :2], axis=0)
         self._across = along[:, ::-1] * (-1, 1) / (np.sqrt(squares(along))[:, None] + 1e-9)
-        scales_m = RANGE_SHARE * mission.distance_m + RANGE_M, LINE_SHARE * mission.keeps_m
+        scales_m = RANGE_SHARE * mission.distance_m + RANGE_M, LINE_SHARE * mission.keeps_m * (1 if goal.bearing is None else 1.5)
         self._scales_m = np.array((*scales_m, HEIGHT_SHARE * mission.height_m + 0.1))[:, None]
 
     def flown(self, knots: Array) -> tuple[Array, Array]:
@@ -165,10 +174,16 @@ class _Problem:
 
         away = places - goal.target
         range_m, apart_m = np.hypot(away[..., 0], away[..., 1]) + 1e-9, np.sqrt(squares(away)) + 1e-9
-        ways[:, RANGE, :, :2], errors[:, RANGE] = away[..., :2] / range_m[..., None], range_m - goal.range_m
-        rows, off = self._line.nearest(places)
-        ways[:, LINE, :, :2] = across = self._across[np.minimum(rows, len(self._across) - 1)]
-        errors[:, LINE] = np.einsum("...i,...i->...", across, off[..., :2])
+        ways[:, RANGE, :, :2] = outwards = away[..., :2] / range_m[..., None]
+        errors[:, RANGE] = range_m - goal.range_m + LEAD_S * _dot(outwards, velocities[..., :2] - self._target_mps)
+        if goal.bearing is None:
+            rows, off = self._line.nearest(places)
+            ways[:, LINE, :, :2] = across = self._across[np.minimum(rows, len(self._across) - 1)]
+            errors[:, LINE] = _dot(across, off[..., :2] + LEAD_S * velocities[..., :2])
+        else:
+            ways[:, LINE, :, :2] = across = outwards[..., ::-1] * (-1, 1)
+            turn = (np.arctan2(away[..., 1], away[..., 0]) - goal.bearing + math.pi) % math.tau - math.pi
+            errors[:, LINE] = range_m * turn + LEAD_S * _dot(across, velocities[..., :2] - self._target_mps)
         ways[:, HEIGHT, :, 2], errors[:, HEIGHT] = 1, places[..., 2] - goal.down_m
         off = self._things.nearest(places)[1]
         room_m = np.sqrt(squares(off)) + 1e-9
@@ -177,7 +192,8 @@ class _Problem:
         speed_mps, down_mps = np.hypot(velocities[..., 0], velocities[..., 1]) + 1e-9, velocities[..., 2]
         ways[:, SPEED, :, :2], errors[:, SPEED] = velocities[..., :2] / speed_mps[..., None], speed_mps - goal.fastest_mps
         ways[:, CLIMB, :, 2] = np.sign(down_mps)
-        errors[:, CLIMB] = np.maximum(down_mps - mission.max_descent_mps, -down_mps - mission.max_climb_mps)
+        sinking_mps = np.minimum(np.maximum(goal.lowest_m - places[..., 2], 0) / FLOOR_S, mission.max_descent_mps)
+        errors[:, CLIMB] = np.maximum(down_mps - sinking_mps, -down_mps - mission.max_climb_mps)
 
         weights = np.empty_like(errors)
         weights[:, :THINGS] = _FADING / (self._scales_m * np.maximum(self._scales_m, abs(errors[:, :THINGS])))

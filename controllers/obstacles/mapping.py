@@ -39,11 +39,12 @@ class Mapper:
         self._mission, self._camera, lens = mission, camera, camera.lens
         self._side = side = max(round(CELL_RAD * lens.focal_px), 1)
         columns, rows = lens.width // side, lens.height // side
-        middles = (np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), -1) + 0.5) * side
-        self._rays = lens.ray(middles).reshape(-1, 3).astype(np.float32)
+        self._shape = rows, columns
+        pixels = np.stack([self._by_cell(each) for each in np.indices((lens.height, lens.width))[::-1]], -1)
+        self._rays, self._firsts = lens.ray(pixels + 0.5).reshape(-1, 3).astype(np.float32), np.arange(rows * columns) * side**2
         (x, y), across = lens.centre_px, lens.focal_px / side
         self._onto_cells = np.array(((1, 0, 0), (x / side + 1, across, 0), (y / side + 1, 0, across * lens.aspect)))
-        self._shape, self._grain_m = (rows, columns), mission.keeps_m / GRAINS
+        self._grain_m = mission.keeps_m / GRAINS
         self._owners = np.zeros(GRID.prod(), np.int16)
         self._memory = np.empty((0, 5), np.float32)  # rows of a place, its lives and its age
         self._older = Views(np.zeros((VIEWS, 3, 4), np.float32), np.zeros((VIEWS, rows + 2, columns + 2), np.float32))
@@ -64,15 +65,15 @@ class Mapper:
 
     def add(self, frame: DepthFrame, body: Pose, height_m: float, target: TargetEstimate | None) -> None:
         """`height_m` is above the ground. A frame that is black or frozen adds nothing, so the space grows old."""
-        last, self._last, side, (rows, columns) = self._last, frame, self._side, self._shape
-        metres = np.where(frame.metres > 0, frame.metres, np.float32(FAR_M))
-        nearest = cv2.erode(metres, np.ones((side, side), np.uint8), anchor=(0, 0))[::side, ::side][:rows, :columns]
-        depths = np.minimum(nearest, FAR_M).ravel()
+        last, self._last = self._last, frame
+        metres = self._by_cell(np.where(frame.metres > 0, frame.metres, np.float32(FAR_M)))
+        nearest = self._firsts + metres.argmin(1)
+        depths = np.minimum(metres.take(nearest), FAR_M)
         read = depths < FAR_M
         if read.any() and last and np.array_equal(last.metres.view(np.int32), frame.metres.view(np.int32)):
             return
         axes, origin = to_matrix(multiply(body.attitude, self._camera.mount)), body.position
-        rays, turn = self._rays @ axes.T.astype(np.float32), self._onto_cells @ axes.T
+        rays, turn = self._rays.take(nearest, 0) @ axes.T.astype(np.float32), self._onto_cells @ axes.T
         projection = np.column_stack((turn, -turn @ origin)).astype(np.float32)
         passed_s = frame.t_s - self.space.t_s if self.space else math.inf
         groundless = ~read & (rays[:, 2] * (EXPECTED * self._reach_m) > height_m)
@@ -88,6 +89,11 @@ class Mapper:
         self._remember(found[read], self._view(projection, depths), origin, min(passed_s, KEPT_S))
         views = self._views(self._view(projection, free_m), frame.t_s, origin, axes[:, 0])
         self.space = self._space(frame.t_s, origin, views, target)
+
+    def _by_cell(self, pixels: Singles) -> Singles:
+        """A row for each cell."""
+        side, (rows, columns) = self._side, self._shape
+        return pixels[: rows * side, : columns * side].reshape(rows, side, -1, side).swapaxes(1, 2).reshape(-1, side**2)
 
     def _view(self, projection: Singles, depths: Singles) -> Views:
         rimmed = cv2.copyMakeBorder(depths.reshape(self._shape), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)

@@ -90,6 +90,13 @@ class Space:
             free |= squares(away) < widths_m[rows] ** 2
         return free.reshape(places.shape[:-1])
 
+    def beyond(self, places: Array) -> tuple[Mask, Singles]:
+        """Whether the newest frame has each place in its view and reach, and how far behind it that frame read."""
+        newest = Views(self.views.projections[:1], self.views.free_m[:1])
+        (depths,), (cells,) = newest.read(places)
+        free_m = newest.free_m.take(cells)
+        return (depths > 0) & (free_m > 0) & (depths < self.reach_m), free_m - depths
+
     def near(self, places: Array, within_m: float) -> Singles:
         """The points in a box that holds those places with that much to spare."""
         flat, across = places.reshape(-1, 3), self.points.T
@@ -103,5 +110,5 @@ class Space:
         to_points, ranges2 = to_points[ranges2 > spared_m**2], ranges2[ranges2 > spared_m**2]
         lengths_m = np.sqrt(squares(places - eye))[:, None] + 1e-9
         along_m = ((places - eye) / lengths_m).astype(np.float32) @ to_points.T
-        grazes = along_m > np.sqrt(np.maximum(ranges2 - (0.75 * self.grain_m) ** 2, 0))
+        grazes = along_m > np.sqrt(np.maximum(ranges2 - (0.65 * self.grain_m) ** 2, 0))
         return np.asarray((grazes & (along_m < (lengths_m - spared_m).astype(np.float32))).any(1))
