@@ -101,8 +101,8 @@ class OnboardStack:
         """The controller gets it for several steps, so it cannot be written to."""
         metres = frame.metres.view()
         metres.flags.writeable = False
-        self.estimator.ranging.depth, self._situation = DepthFrame(self.estimator.exposed_s(frame.t_s), metres), None
-        self.estimator.map_depth()
+        self.estimator.add_depth(DepthFrame(frame.t_s, metres))
+        self._situation = None
 
     def add_range(self, reading: RangeReading) -> None:
         """Ground that rose with the drone would drive it up without end, so nothing is told of what it carries."""

@@ -13,6 +13,7 @@ from testbed.core.geometry import Array, Intrinsics, Pose, Quaternion, multiply,
 from testbed.tracker.types import Box, Hint, Image, Track, Tracker
 
 Vector = tuple[float, float, float]
+BETWEEN_POINTS = 1.15  # a surface may stand this much nearer than the points that are kept of it
 LEANING = 0.3  # the sine of a usual tilt
 
 
@@ -66,13 +67,13 @@ class Mission:
 
     @property
     def keeps_m(self) -> float:
-        """From the drone's centre to anything level with it."""
-        return self.airframe_m[0] + self.clearance_m
+        """From the drone's centre to any point of the map that is level with it."""
+        return (self.airframe_m[0] + self.clearance_m) * BETWEEN_POINTS
 
     @property
     def stretch(self) -> float:
         """A drone is flat, even as it leans, so a metre above or below it is as good as this many beside it."""
-        return self.keeps_m / (self.airframe_m[1] + LEANING * self.airframe_m[0] + self.clearance_m)
+        return (self.airframe_m[0] + self.clearance_m) / (self.airframe_m[1] + LEANING * self.airframe_m[0] + self.clearance_m)
 
 
 @dataclass(frozen=True)

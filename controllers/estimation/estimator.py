@@ -17,10 +17,10 @@ from testbed.controllers.estimation.parallax import learn_from
 from testbed.controllers.estimation.plausibility import Plausibility
 from testbed.controllers.estimation.poses import PoseHistory
 from testbed.controllers.estimation.ranging import Look, Ranging, outline
-from testbed.controllers.estimation.whereabouts import Whereabouts
+from testbed.controllers.estimation.whereabouts import WALKING_MPS, Whereabouts
 from testbed.controllers.obstacles.mapping import Mapper
 from testbed.controllers.obstacles.space import Space
-from testbed.controllers.types import Mission, Sighting, TargetEstimate, VehicleState, View
+from testbed.controllers.types import DepthFrame, Mission, Sighting, TargetEstimate, VehicleState, View
 from testbed.core.geometry import Array, Intrinsics
 from testbed.tracker.types import Box, Hint
 
@@ -42,6 +42,7 @@ LOST_AFTER_S, GUESSES_AFTER_S = 0.09, 0.9
 DOUBT_NOISE = 10.0  # a confidence of 0.9 doubles a box's noise
 BOXES_TELL = np.isin(range(SIZE), (STAMP, ROLL, YAW, FOCAL))  # the other errors pass for a target that is elsewhere
 BOX_WEIGHT = 0.5  # a tracker's errors last for several frames
+CRUISE_LEARNING = 0.01  # from each box
 SMOOTHING = 0.5  # weight of a new box in the size that is predicted
 
 
@@ -55,6 +56,7 @@ class Estimator:
         self.calibration, self.ranging = Calibration(mission, self._poses), Ranging(mission)
         self._plausibility = Plausibility(mission.target_max_speed_mps)
         self._mapper = Mapper(mission, mission.depth) if mission.depth else None
+        self._cruise = 0j  # the way that it last went, at its usual speed: north + i east
         self._whereabouts: Whereabouts | None = None
         self._fixes: deque[Fix] = deque(maxlen=256)
         self._believed_at_s = self._rejected_since_s = math.inf
@@ -84,11 +86,17 @@ class Estimator:
     def space(self) -> Space | None:
         return self._mapper.space if self._mapper else None
 
-    def map_depth(self) -> None:
-        """The newest depth frame, once there is telemetry to place it by."""
-        if self._mapper and (frame := self.ranging.depth) and (body := self.ranging.body_at(frame.t_s)):
-            height_m = self.ranging.ground.plane.height_m(body.position)
-            self._mapper.add(frame, body, height_m, self.target(frame.t_s))
+    def add_depth(self, frame: DepthFrame) -> None:
+        """It is mapped once there is telemetry to place it by."""
+        bodies = self.ranging.bodies
+        if not (self._mapper and bodies):
+            self.ranging.depth = frame
+            return
+        if self._calibrates:
+            self._mapper.clock.add(frame, bodies.at)
+        self.ranging.depth = frame = DepthFrame(frame.t_s - self._mapper.clock.late_s, frame.metres)
+        body = bodies.at(frame.t_s)
+        self._mapper.add(frame, body, self.ranging.ground.plane.height_m(body.position), self.target(frame.t_s))
 
     @property
     def deceived(self) -> bool:
@@ -118,7 +126,7 @@ class Estimator:
         else:
             self._rejected_since_s = min(self._rejected_since_s, t_s)
         if self._fixes and not self._coasting and t_s - self._fixes[-1].belief.t_s > LOST_AFTER_S:
-            self._whereabouts = self.space and Whereabouts(self._mission, last_sure(self._fixes).belief)
+            self._whereabouts = self.space and Whereabouts(self._mission, last_sure(self._fixes).belief, self._cruise)
             self._coasting, self._manoeuvre_mps2 = True, discount_last(self._fixes)
         if self._whereabouts and self.space:
             self._whereabouts.advance(t_s, self.space, self.view(t_s))
@@ -177,6 +185,9 @@ class Estimator:
             return False
 
         self._plausibility.believed(t_s, box, speed_mps)
+        if speed_mps > WALKING_MPS + 2 * math.sqrt(belief.covariance[3, 3]) - 1:
+            usual_mps = abs(self._cruise) + CRUISE_LEARNING * (speed_mps - abs(self._cruise)) if self._cruise else speed_mps
+            self._cruise = complex(*belief.mean[1, :2]) * usual_mps / speed_mps
         if not last:  # only now, since a box that is refused must not leave the estimator with nothing
             self._fixes.clear()
         extent_m = np.array(box[2:]) * range_m * float(look.ray @ rays.axes[:, 0]) / mission.camera.focal_px

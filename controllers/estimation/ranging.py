@@ -11,7 +11,7 @@ from testbed.controllers.estimation.ground import Ground
 from testbed.controllers.estimation.motion import Belief
 from testbed.controllers.estimation.poses import PoseHistory
 from testbed.controllers.types import DepthCamera, DepthFrame, Mission, Plane, RangeReading, VehicleState
-from testbed.core.geometry import Array, Pose, to_matrix
+from testbed.core.geometry import Array, to_matrix
 from testbed.tracker.types import Box
 
 EVERY_S = 0.23
@@ -54,7 +54,7 @@ class Look:
 class Ranging:
     def __init__(self, mission: Mission) -> None:
         self._mission, self.ground = mission, Ground(mission.home, _usual_shape_m(mission), mission.target_size_m)
-        self._body = PoseHistory(replace(mission, gimbal=False, mount=(1.0, 0.0, 0.0, 0.0)))
+        self.bodies = PoseHistory(replace(mission, gimbal=False, mount=(1.0, 0.0, 0.0, 0.0)))
         self._heading: float | None = None
         self._surveyed_s, self._misshapen = -math.inf, 0.0
         self._trail: deque[tuple[Array, Look, float]] = deque(maxlen=TRAIL)  # places, with their looks and noise
@@ -63,20 +63,17 @@ class Ranging:
 
     def add_state(self, state: VehicleState) -> None:
         if self._mission.depth or self._mission.range_finder:
-            self._body.add(replace(state, gimbal=None))
+            self.bodies.add(replace(state, gimbal=None))
 
     def shift(self, step: Array) -> None:
-        self._body.shift(step)
+        self.bodies.shift(step)
         self.ground.shift(step)
-
-    def body_at(self, t_s: float) -> Pose | None:
-        return self._body.at(t_s) if self._body else None
 
     def beneath(self) -> Array | None:
         """The point that the range finder last had a return from."""
         if not (reading := self.range_finder) or not SHORTEST_M < reading.metres < math.inf:
             return None
-        pose = self._body.at(reading.t_s)
+        pose = self.bodies.at(reading.t_s)
         return np.asarray(pose.position + to_matrix(pose.attitude)[:, 2] * reading.metres)
 
     def look(self, rays: Rays) -> Look:
@@ -159,7 +156,7 @@ class Ranging:
         return 0.5 / math.hypot(*(way / self.ground.shape_m))
 
     def _add_depth(self, frame: DepthFrame, camera: DepthCamera, target: Belief, look: Look) -> None:
-        body, size_m = self._body.at(frame.t_s), self._mission.target_size_m
+        body, size_m = self.bodies.at(frame.t_s), self._mission.target_size_m
         centre = target.position + target.mean[1] * (frame.t_s - target.t_s)
         local = body.to_local(centre) @ to_matrix(camera.mount)
         if (ahead_m := _surface_m(frame, camera, local, size_m)) is None:

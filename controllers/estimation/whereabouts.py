@@ -13,12 +13,14 @@ from testbed.controllers.obstacles.space import Cloud, Mask, Space
 from testbed.controllers.types import Mission, View
 from testbed.core.geometry import Array
 
-GUESSES, STEP_S, SPOTS = 200, 0.12, 6
-STOPS, STARTS, CORNERS, TURNS_ROUND, WANDERS = 0.22, 0.25, 0.05, 0.1, 0.4  # each that often a second
+GUESSES, STEP_S, SPOTS = 300, 0.12, 7
+STOPS, STARTS, CORNERS, TURNS_ROUND, WANDERS = 0.2, 0.25, 0.25, 0.1, 0.4  # each that often a second
 ACCELERATION_MPS2, WALKING_MPS = 2.5, 1.5
 # The rates at which a guess loses weight, per second: in plain view, and where the depth camera also finds nothing.
 IN_VIEW, IN_THIN_AIR, IN_A_WALL = 0.8, 3.5, 20.0
-WALL_M = np.array((0.9, 2.4, 3.9))  # above the target. Something at two of these heights in a row is no roof
+IN_THE_OPEN = 0.35  # and anywhere but under cover, since covers are built over paths and people wait under them
+WALL_M = np.array((1.2, 2.6, 4.0))  # above the target. Something at two of these heights in a row is no roof
+SPOTS_AHEAD_S = 0.6
 HINTED_HIDDEN = 0.1  # the weight of a hidden guess, in telling the tracker where to look
 LEAST_CHANCE = 0.004  # near a box that is to be believed
 
@@ -26,17 +28,20 @@ LEAST_CHANCE = 0.004  # near a box that is to be believed
 class Whereabouts:
     """Level places and velocities are complex numbers, north + i east."""
 
-    def __init__(self, mission: Mission, last: Belief) -> None:
+    def __init__(self, mission: Mission, last: Belief, cruise: complex) -> None:
+        """`cruise` is how it would go on from a stop."""
         self._mission, self.t_s, self.since_s, self._rng = mission, last.t_s, last.t_s, np.random.default_rng(0)
         place, velocity, acceleration = last.mean[:, :2] @ (1, 1j)
         noise = self._rng.standard_normal((3, GUESSES, 2)) @ (1, 1j)
         self._down_m, self._size_m = float(last.position[2]), mission.target_size_m
         self._places = place + noise[0] * 0.25 * self._size_m
-        self._velocities = velocity + noise[1] * (0.15 + 0.04 * abs(velocity))
-        self._wanted = self._velocities + acceleration * 0.8 * self._rng.random(GUESSES) ** 3
-        self._wanted *= np.maximum(WALKING_MPS / (abs(self._wanted) + 1e-9), 1)
-        self._stopped = self._rng.random(GUESSES) < (0.8 if abs(velocity) < WALKING_MPS / 2 else 0.05)
+        self._velocities = velocity + noise[1] * 0.5 * math.sqrt(last.covariance[3, 3] + last.covariance[4, 4]) / 2
+        ways = self._velocities + acceleration * self._rng.random(GUESSES) ** 2 + 0.2 * cruise + 0.05 * noise[2]
+        speeds_mps = abs(self._velocities) + (abs(cruise) - abs(self._velocities)) * self._rng.random(GUESSES)
+        self._wanted = ways / abs(ways) * np.maximum(speeds_mps, max(WALKING_MPS, 0.7 * abs(cruise)))
+        self._stopped = self._rng.random(GUESSES) < (0.6 if abs(velocity) < WALKING_MPS / 2 else 0.05)
         self._weights, self._shown = np.full(GUESSES, 1 / GUESSES), np.zeros(GUESSES, bool)
+        self._cornered = np.zeros(GUESSES, bool)  # a second corner seldom follows at once
         self._borne_out = 1.0  # the share of the weight that a second has lately kept
         self._summarise()
 
@@ -58,7 +63,7 @@ class Whereabouts:
             self._places, self._velocities, self._wanted, self._stopped, self._shown = (
                 each[drawn] for each in (self._places, self._velocities, self._wanted, self._stopped, self._shown)
             )
-            self._weights = np.full(GUESSES, 1 / GUESSES)
+            self._weights, self._cornered = np.full(GUESSES, 1 / GUESSES), self._cornered[drawn]
         self._summarise()
 
     def _drawn(self, count: int) -> Array:
@@ -66,6 +71,7 @@ class Whereabouts:
 
     def _move(self, dt_s: float) -> None:
         halts, corners, turns, wanders = self._rng.random((4, GUESSES)) / dt_s
+        self._cornered |= (corners := np.where(self._cornered, 4, 1) * corners) < CORNERS
         self._stopped ^= halts < np.where(self._stopped, STARTS, STOPS)
         change = np.exp(self._rng.standard_normal((GUESSES, 2)) @ (0.2, 0.15j) * (wanders < WANDERS))
         change *= np.where(corners < CORNERS, np.where(corners < CORNERS / 2, 1j, -1j), 1)
@@ -92,7 +98,8 @@ class Whereabouts:
         solid = Cloud(space.near(overhead, space.grain_m), space.origin).distances(overhead) < space.grain_m
         in_a_wall = (solid[1:] & solid[:-1]).any(0)
         empty = np.clip(beyond_m / (0.5 * self._size_m), 0, 1) * judged
-        return np.asarray(IN_VIEW * self._shown + IN_THIN_AIR * empty + IN_A_WALL * in_a_wall)
+        objections = IN_THE_OPEN * ~(solid.any(0) & ~in_a_wall) + IN_A_WALL * in_a_wall
+        return np.asarray(objections + IN_VIEW * self._shown + IN_THIN_AIR * empty)
 
     def _summarise(self) -> None:
         weights, places = self._weights, self._places
@@ -100,7 +107,7 @@ class Whereabouts:
         self.position = np.array((place.real, place.imag, self._down_m))
         self.velocity = np.array((velocity.real, velocity.imag, 0.0))
         self.sigma_m = math.sqrt(weights @ abs(places - place) ** 2 / 2)
-        self.spots = self._centres(places[self._drawn(SPOTS)], None)
+        self.spots = self._centres((places + self._velocities * SPOTS_AHEAD_S)[self._drawn(SPOTS)], None)
         tried = self._drawn(GUESSES // 5)
         near = self._nearness(places[tried, None]) * weights * np.where(self._shown, 1, HINTED_HIDDEN)
         best = near[near.sum(1).argmax()]

@@ -21,7 +21,6 @@ PLAN_EVERY_S, CHOOSE_EVERY_S = 0.1, 0.3
 LOOKS_AHEAD_S = np.array((0.5, 1.2, 1.9, 2.6))  # at which the view is judged
 MOST_ASKEW, ASKEW_SHARE, NOSE_LAG_S = math.radians(50), 0.6, 0.25
 CLIMB_LEAD_S = 0.3
-HANGS_BACK = 0.25  # of the distance, from a hidden target, which may turn round
 
 
 class Avoiding:
@@ -87,10 +86,9 @@ class Avoiding:
             self._choose_viewpoint(target, space, position)
         fastest = min(mission.max_speed_mps, fastest_mps(mission, space.reach_m - mission.keeps_m / 2, 0.08))
         down_m = course[:, 2] + mission.target_height_m / 2 - viewpoint.height_m
-        back_m = min(HANGS_BACK * mission.distance_m, 1.5 * target.sigma_m) * (target.spots is not None)
         floor_m = min(mission.min_height_m, mission.height_m) + HEIGHT_MARGIN_M
         lowest_m = math.inf if mission.target_flies else float(target.position[2]) + mission.target_height_m / 2 - floor_m
-        return Goal(course, down_m, mission.distance_m + back_m, line, viewpoint.bearing, fastest, lowest_m, self._apart_m)
+        return Goal(course, down_m, viewpoint.range_m, line, viewpoint.bearing, fastest, lowest_m, self._apart_m)
 
     def _choose_viewpoint(self, target: TargetEstimate, space: Space, position: Array) -> None:
         pivots = spots = target.position + LOOKS_AHEAD_S[:, None] * target.velocity

@@ -7,12 +7,13 @@ import cv2
 import numpy as np
 
 from testbed.controllers.obstacles.space import FAR_M, Mask, Singles, Space, Views, squares
+from testbed.controllers.obstacles.timing import DepthClock
 from testbed.controllers.types import DepthCamera, DepthFrame, Mission, TargetEstimate
 from testbed.core.geometry import Array, Pose, multiply, to_matrix
 
 CELL_RAD = math.radians(2.7)  # the nearest reading in each cell of this size stands for the cell
 MOST_POINTS, KEPT_S = 2500, 30.0
-GRAINS = 2.6  # in the distance that is kept from things
+GRAINS = 3.0  # in the distance that is kept from things
 GRID = np.array((128, 128, 64))  # of grains, which wraps round. It keeps one point in each
 # Stereo loses most of a wire in each frame, so a point is forgotten only after it has been missed this often.
 LIVES = 5
@@ -53,6 +54,7 @@ class Mapper:
         self._last: DepthFrame | None = None
         self._reach_m = camera.range_m
         self.space: Space | None = None
+        self.clock = DepthClock(camera)
 
     def shift(self, step: Array) -> None:
         """The autopilot has moved its estimate of the position by that much at once."""

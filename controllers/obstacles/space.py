@@ -105,7 +105,7 @@ class Space:
 
     def hides(self, eye: Array, places: Array, spared_m: float) -> Mask:
         """Whether something stands between `eye` and each place, other than within `spared_m` of either."""
-        to_points = (self.near(np.vstack((eye, places)), self.grain_m) - eye).astype(np.float32)
+        to_points = (self.near(np.vstack((eye, places)), 0.65 * self.grain_m) - eye).astype(np.float32)
         ranges2 = squares(to_points)
         to_points, ranges2 = to_points[ranges2 > spared_m**2], ranges2[ranges2 > spared_m**2]
         lengths_m = np.sqrt(squares(places - eye))[:, None] + 1e-9
