@@ -65,7 +65,7 @@ class Expectation:
             # The caller's size comes from our own earlier boxes, so it is news only once the target has been unseen.
             box = within(moved_to(hint.box if self.unseen_s else self.box, place_of(hint.box)), image)
             sigma_px = max(min(hint.sigma_px, sum(image.shape)), HINT_DRIFT * self.unseen_s * size_of(box))
-            self.hint, self.trust = Hint(box, sigma_px), CALLERS_HINT
+            self.hint, self.trust = Hint(box, sigma_px, hint.exits), CALLERS_HINT
         else:
             box = within(moved_to(self.box, self.course.in_picture) if self._camera else self.box, image)
             self.hint, self.trust = Hint(box, OWN_DRIFT * size_of(box) * self.unseen_s), OWN_GUESS
@@ -82,7 +82,7 @@ class Expectation:
     def reach(self, image: Image) -> Reach:
         if self.trust is CALLERS_HINT:
             radius_px = 2 * size_of(self.hint.box) + self.hint.sigma_px
-            return Reach((place_of(self.hint.box),), radius_px, radius_px)
+            return Reach(tuple(complex(*each) for each in self.hint.exits) or (place_of(self.hint.box),), radius_px, radius_px)
         return Reach.of(self.course, size_of(self.box), image)
 
     def seen(self, image: Image, box: Box, followed: bool) -> None:

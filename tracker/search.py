@@ -50,6 +50,9 @@ class Search:
         """`earlier` is the course from a break before this loss, in case the one that was just lost was an impostor."""
         self._images += 1
         reach = self._expectation.reach(image)
+        if self._expectation.hint.exits:  # the place then says little, so the target has to be told by its looks
+            self._lookout.grant(1)
+            return self._alone(image, reach)
         if self._expectation.trust is CALLERS_HINT:
             return self._near_hint(image, reach, dt_s)
         if earlier:
@@ -77,7 +80,7 @@ class Search:
             return self._lookout.near(image, candidate.box, known)
         if self._explored % 3:
             return self._lookout.explore(image, reach, known)
-        return self._lookout.at(image, reach.places[(0, 1, -1)[self._explored // 3 % 3]], known)
+        return self._lookout.at(image, reach.places[self._explored // 3 % 3 % len(reach.places)], known)
 
     def _weigh(self, found: list[Match], reach: Reach) -> None:
         for each in found:

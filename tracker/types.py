@@ -44,6 +44,7 @@ class Hint:
 
     box: Box
     sigma_px: float  # one standard deviation of the centre
+    exits: tuple[tuple[float, float], ...] = ()  # the centres at which it may come out, if it is hidden and may roam
 
 
 @dataclass(frozen=True)

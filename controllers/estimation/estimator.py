@@ -244,12 +244,11 @@ class Estimator:
             return None
         fix, camera, view = self._fixes[-1], self._mission.camera, view or self.view(t_s)
         belief, guesses = self._belief(t_s), self._guessing(t_s)
-        place = guesses.likeliest(t_s, view) if guesses else belief.position + ANCHOR * fix.residual_m
-        seen = (place - view.origin) @ view.axes
-        if seen[0] < 0.5:
+        places = guesses.exits(t_s, view) if guesses else (belief.position + ANCHOR * fix.residual_m)[None]
+        seen = (places - view.origin) @ view.axes
+        if not len(seen := seen[seen[:, 0] >= 0.5]):
             return None
-        scale = camera.focal_px / seen[0]
-        (x, y), (width, height) = camera.project(seen * self.calibration.zoom).tolist(), (fix.extent_m * scale).tolist()
-        return Hint(
-            Box.around(x, y, width, height), float(belief.sigma_m * scale) + CENTRE_NOISE * math.sqrt(width * height)
-        )
+        scale, centres = camera.focal_px / seen[0, 0], camera.project(seen * self.calibration.zoom).tolist()
+        width, height = (fix.extent_m * scale).tolist()
+        sigma_px = float(belief.sigma_m * scale) + CENTRE_NOISE * math.sqrt(width * height)
+        return Hint(Box.around(*centres[0], width, height), sigma_px, tuple(map(tuple, centres)) if guesses else ())

@@ -14,14 +14,14 @@ from testbed.controllers.types import Mission, View
 from testbed.core.geometry import Array
 
 GUESSES, STEP_S, SPOTS = 300, 0.12, 7
-STOPS, STARTS, CORNERS, TURNS_ROUND, WANDERS = 0.2, 0.25, 0.25, 0.1, 0.4  # each that often a second
-ACCELERATION_MPS2, WALKING_MPS = 2.5, 1.5
+STOPS, STARTS, CORNERS, TURNS_ROUND, WANDERS = 0.22, 0.3, 0.3, 0.12, 0.4  # each that often a second
+ACCELERATION_MPS2, WALKING_MPS, NIMBLE_MPS = 3.2, 1.5, 3.5  # above the last, all of those grow rarer
 # The rates at which a guess loses weight, per second: in plain view, and where the depth camera also finds nothing.
 IN_VIEW, IN_THIN_AIR, IN_A_WALL = 0.8, 3.5, 20.0
-IN_THE_OPEN = 0.35  # and anywhere but under cover, since covers are built over paths and people wait under them
+IN_THE_OPEN = 0.2  # and anywhere but under cover, since covers are built over paths and people wait under them
 WALL_M = np.array((1.2, 2.6, 4.0))  # above the target. Something at two of these heights in a row is no roof
 SPOTS_AHEAD_S = 0.6
-HINTED_HIDDEN = 0.1  # the weight of a hidden guess, in telling the tracker where to look
+EXITS, HINTED_HIDDEN = 3, 0.1  # the weight of a hidden guess, in telling the tracker where to look
 LEAST_CHANCE = 0.004  # near a box that is to be believed
 
 
@@ -37,12 +37,11 @@ class Whereabouts:
         self._places = place + noise[0] * 0.25 * self._size_m
         self._velocities = velocity + noise[1] * 0.5 * math.sqrt(last.covariance[3, 3] + last.covariance[4, 4]) / 2
         ways = self._velocities + acceleration * self._rng.random(GUESSES) ** 2 + 0.2 * cruise + 0.05 * noise[2]
-        speeds_mps = abs(self._velocities) + (abs(cruise) - abs(self._velocities)) * self._rng.random(GUESSES)
-        self._wanted = ways / abs(ways) * np.maximum(speeds_mps, max(WALKING_MPS, 0.7 * abs(cruise)))
+        speeds_mps = abs(self._velocities) + (abs(cruise) - abs(self._velocities)) * self._rng.uniform(0, 1.5, GUESSES)
+        self._wanted = ways / abs(ways) * np.maximum(speeds_mps, max(WALKING_MPS, 0.8 * abs(cruise)))
         self._stopped = self._rng.random(GUESSES) < (0.6 if abs(velocity) < WALKING_MPS / 2 else 0.05)
         self._weights, self._shown = np.full(GUESSES, 1 / GUESSES), np.zeros(GUESSES, bool)
         self._cornered = np.zeros(GUESSES, bool)  # a second corner seldom follows at once
-        self._borne_out = 1.0  # the share of the weight that a second has lately kept
         self._summarise()
 
     def shift(self, step: Array) -> None:
@@ -56,7 +55,6 @@ class Whereabouts:
         self.t_s, dt_s = t_s, min(dt_s, 5 * STEP_S)
         self._move(dt_s)
         kept = self._weights * np.exp(-dt_s * self._objections(space, view))
-        self._borne_out += (kept.sum() ** (1 / dt_s) - self._borne_out) * min(dt_s / 0.5, 1.0)
         self._weights = kept / kept.sum()
         if self._weights @ self._weights > 2 / GUESSES:
             drawn = self._drawn(GUESSES)
@@ -71,7 +69,9 @@ class Whereabouts:
 
     def _move(self, dt_s: float) -> None:
         halts, corners, turns, wanders = self._rng.random((4, GUESSES)) / dt_s
-        self._cornered |= (corners := np.where(self._cornered, 4, 1) * corners) < CORNERS
+        briskness = np.maximum(abs(self._velocities) / NIMBLE_MPS, 1) ** 2
+        halts, corners, turns = halts * briskness, corners * briskness * np.where(self._cornered, 4, 1), turns * briskness
+        self._cornered |= corners < CORNERS
         self._stopped ^= halts < np.where(self._stopped, STARTS, STOPS)
         change = np.exp(self._rng.standard_normal((GUESSES, 2)) @ (0.2, 0.15j) * (wanders < WANDERS))
         change *= np.where(corners < CORNERS, np.where(corners < CORNERS / 2, 1j, -1j), 1)
@@ -98,28 +98,31 @@ class Whereabouts:
         solid = Cloud(space.near(overhead, space.grain_m), space.origin).distances(overhead) < space.grain_m
         in_a_wall = (solid[1:] & solid[:-1]).any(0)
         empty = np.clip(beyond_m / (0.5 * self._size_m), 0, 1) * judged
-        objections = IN_THE_OPEN * ~(solid.any(0) & ~in_a_wall) + IN_A_WALL * in_a_wall
+        objections = IN_THE_OPEN * ~(solid[:2].any(0) & ~in_a_wall) + IN_A_WALL * in_a_wall
         return np.asarray(objections + IN_VIEW * self._shown + IN_THIN_AIR * empty)
 
     def _summarise(self) -> None:
         weights, places = self._weights, self._places
-        place, velocity = weights @ places, weights @ self._velocities * self._borne_out
+        place, velocity = weights @ places, weights @ (self._velocities * np.where(self._shown, 0.5, 1))
         self.position = np.array((place.real, place.imag, self._down_m))
         self.velocity = np.array((velocity.real, velocity.imag, 0.0))
         self.sigma_m = math.sqrt(weights @ abs(places - place) ** 2 / 2)
         self.spots = self._centres((places + self._velocities * SPOTS_AHEAD_S)[self._drawn(SPOTS)], None)
         tried = self._drawn(GUESSES // 5)
         near = self._nearness(places[tried, None]) * weights * np.where(self._shown, 1, HINTED_HIDDEN)
-        best = near[near.sum(1).argmax()]
-        self._likeliest = best @ places / best.sum(), best @ self._velocities / best.sum()
+        modes = []
+        for _ in range(EXITS):
+            best = near[near.sum(1).argmax()] + 1e-30
+            modes.append((best @ places / best.sum(), best @ self._velocities / best.sum()))
+            near = near * (1 - self._nearness(modes[-1][0]) ** 0.25)
+        self._exits = np.array(modes)
 
     def _nearness(self, places: Array | complex) -> Array:
         return np.asarray(np.exp(-0.5 * (abs(self._places - places) / (0.6 + 0.7 * self._size_m)) ** 2))
 
-    def likeliest(self, t_s: float, view: View) -> Array:
-        """Where it is most likely to show."""
-        place, velocity = self._likeliest
-        return np.asarray(self._centres(np.array([place + velocity * min(t_s - self.t_s, 1.0)]), view)[0])
+    def exits(self, t_s: float, view: View) -> Array:
+        """The places where it is most likely to show, the likeliest first."""
+        return self._centres(self._exits @ (1, min(t_s - self.t_s, 1.0)), view)
 
     def explains(self, position: Array) -> bool:
         return bool(self._weights @ self._nearness(complex(*position[:2])) > LEAST_CHANCE)

@@ -12,13 +12,12 @@ from testbed.controllers.followers.predictive import COAST_AFTER_S, HOLD_AFTER_S
 from testbed.controllers.followers.viewpoint import Viewpoint
 from testbed.controllers.obstacles.prevention import fastest_mps
 from testbed.controllers.obstacles.space import Space, squares
-from testbed.controllers.types import Mission, Setpoint, Situation, TargetEstimate
+from testbed.controllers.types import Mission, Setpoint, Situation
 from testbed.core.geometry import Array, wrap
 
 MANOEUVRE_S = 0.7  # the target's acceleration is taken to last about this long
 _GAINED_S2 = MANOEUVRE_S * (TIMES_S + MANOEUVRE_S * np.expm1(-TIMES_S / MANOEUVRE_S))
 PLAN_EVERY_S, CHOOSE_EVERY_S = 0.1, 0.3
-LOOKS_AHEAD_S = np.array((0.5, 1.2, 1.9, 2.6))  # at which the view is judged
 MOST_ASKEW, ASKEW_SHARE, NOSE_LAG_S = math.radians(50), 0.6, 0.25
 CLIMB_LEAD_S = 0.3
 
@@ -83,20 +82,9 @@ class Avoiding:
             line = np.array((position, target.position))
         if now.t_s >= self._chosen_s + CHOOSE_EVERY_S:
             self._chosen_s = now.t_s
-            self._choose_viewpoint(target, space, position)
+            viewpoint.choose(space, position, target)
         fastest = min(mission.max_speed_mps, fastest_mps(mission, space.reach_m - mission.keeps_m / 2, 0.08))
         down_m = course[:, 2] + mission.target_height_m / 2 - viewpoint.height_m
         floor_m = min(mission.min_height_m, mission.height_m) + HEIGHT_MARGIN_M
         lowest_m = math.inf if mission.target_flies else float(target.position[2]) + mission.target_height_m / 2 - floor_m
         return Goal(course, down_m, viewpoint.range_m, line, viewpoint.bearing, fastest, lowest_m, self._apart_m)
-
-    def _choose_viewpoint(self, target: TargetEstimate, space: Space, position: Array) -> None:
-        pivots = spots = target.position + LOOKS_AHEAD_S[:, None] * target.velocity
-        if target.spots is not None:
-            spots, pivots = target.spots, pivots[[0] * len(target.spots)]
-        # The usual place is the last on the target's way that is as far from it as is wanted.
-        away = np.concatenate((space.trail, target.position[None]))[:, :2] - pivots[:, None, :2]
-        far = np.minimum(squares(away), self._mission.distance_m**2)[:, ::-1].argmax(1)
-        usual = away[np.arange(len(pivots)), -1 - far]
-        present = math.atan2(*(position - target.position)[1::-1])
-        self._viewpoint.choose(space, position, present, np.arctan2(usual[:, 1], usual[:, 0]), pivots, spots)

@@ -28,8 +28,11 @@ ROOMY_M, ROOMY_SCALE_M, TIGHT_M, TIGHT_SCALE_M = 0.7, 0.3, 0.18, 0.07  # beyond 
 FADES_S = 1.6  # the target's future counts for less and less
 MOST_VERTICAL_MPS2, FLOOR_S = 3.0, SETTLING_S + VERTICAL_LAG_S
 HIT_COST, UNSEEN_COST, LOYALTY = 400.0, 1.5, 0.9
-TROUBLE, SEARCH_EVERY_S = 12.0, 0.25
-RANGE, LINE, HEIGHT, THINGS, TARGET, SPEED, CLIMB, KINDS = range(8)
+TROUBLE, SEARCH_EVERY_S = 3.0, 0.25
+HIDDEN_COST, WATCHED = 25.0, (5, 10, 15)  # at each of these steps
+SEEN_FOR, UNSEEN_M = 7, 0.35  # the steps that should be in space that it has seen, and the scale of going beyond
+NOTHING = np.empty((0, 3))
+RANGE, LINE, HEIGHT, THINGS, TARGET, UNSEEN, SPEED, CLIMB, KINDS = range(9)
 
 
 def _responses() -> tuple[Array, Array]:
@@ -107,8 +110,12 @@ class Planner:
         knots = np.array([last.asked(t_s + knot_s) for knot_s in KNOTS_S]) if last else np.zeros((KNOTS, 3))
         knots, _, hindrance = self._improved(problem, knots[None], 2)
         if hindrance[0] > TROUBLE and (hindrance[0] > HIT_COST / 4 or t_s >= self._searched_s + SEARCH_EVERY_S):
-            self._searched_s = t_s
-            knots, costs, hindrance = self._improved(problem, self._alternatives(knots, state, goal), 4, judged=True)
+            self._searched_s, unhindered = t_s, knots
+            problem.gather(knots[:0])
+            for _ in range(2):
+                unhindered = self._bounded(unhindered + problem.step(unhindered)[0])
+            knots = np.concatenate((knots, self._alternatives(unhindered, state, goal)))
+            knots, costs, hindrance = self._improved(problem, knots, 4, judged=True)
             costs[0] *= LOYALTY
             knots, hindrance = knots[[best := costs.argmin()]], hindrance[[best]]
         places, velocities = problem.flown(knots)
@@ -122,7 +129,7 @@ class Planner:
         offsets = self._mission.keeps_m * _DETOURS @ np.array((aside, (0, 0, 1)))
         lasts_s = max(math.hypot(*velocity) / self._most_mps2, 0.5)
         stop = np.clip((lasts_s - KNOTS_S) / np.gradient(KNOTS_S) + 0.5, 0, 1)[:, None] * -velocity / lasts_s
-        return self._bounded(np.concatenate((knots, knots + _SIDESTEP[:, None] * offsets[:, None], stop[None])))
+        return self._bounded(np.concatenate((knots + _SIDESTEP[:, None] * offsets[:, None], stop[None])))
 
     def _improved(self, problem: "_Problem", knots: Array, steps: int, judged: bool = False) -> tuple[Array, Array, Array]:
         """With the cost and the hindrance of each. Unless they are `judged`, those are from before the last step."""
@@ -160,11 +167,24 @@ class _Problem:
 
     def gather(self, knots: Array) -> None:
         """The points that matter to those plans."""
-        near = self._space.near(self.flown(knots)[0], self._mission.keeps_m + ROOMY_M + 1)
+        near = self._space.near(self.flown(knots)[0], self._mission.keeps_m + ROOMY_M + 1) if len(knots) else NOTHING
         self._things = Cloud(near, self._origin, self._mission.stretch)
 
     def unseen(self, knots: Array) -> Array:
-        return np.asarray(UNSEEN_COST * ~self._space.known_free(self.flown(knots)[0][:, 1::2]) @ (2 * _FADING[1::2]))
+        """What it costs to fly where nothing has been seen, or from where the target cannot be."""
+        space, places, spared_m = self._space, self.flown(knots)[0], 0.6 * self._mission.target_size_m + self._space.grain_m
+        hidden = sum(space.hides(self._goal.target[step], places[:, step], spared_m) for step in WATCHED)
+        return np.asarray(UNSEEN_COST * ~space.known_free(places[:, 1::2]) @ (2 * _FADING[1::2]) + HIDDEN_COST * hidden)
+
+    def _beyond_sight(self, places: Array) -> tuple[Array, Array]:
+        """The way and the distance by which each of the first steps has gone on from the last that is known free."""
+        ways, known = np.zeros_like(places), np.logical_and.accumulate(self._space.known_free(places[:, :SEEN_FOR]), 1)
+        if known.all():
+            return ways, ways[..., 0]
+        lasts = np.where(known[:, :1], places[np.arange(len(places)), known.sum(1) - 1], self._origin)
+        ways[:, :SEEN_FOR] = (places[:, :SEEN_FOR] - lasts[:, None]) * ~known[..., None]
+        beyond_m = np.sqrt(squares(ways))
+        return ways / (beyond_m[..., None] + 1e-9), beyond_m
 
     def step(self, knots: Array) -> tuple[Array, Array, Array]:
         """The change to make to the knots, the present costs, and the part of them that is for nearness."""
@@ -198,6 +218,8 @@ class _Problem:
         weights = np.empty_like(errors)
         weights[:, :THINGS] = _FADING / (self._scales_m * np.maximum(self._scales_m, abs(errors[:, :THINGS])))
         weights[:, TARGET] = (errors[:, TARGET] > 0) * (_FADING / ROOMY_SCALE_M**2)
+        ways[:, UNSEEN], errors[:, UNSEEN] = self._beyond_sight(places)
+        weights[:, UNSEEN] = (errors[:, UNSEEN] > 0) / (UNSEEN_M * np.maximum(UNSEEN_M, errors[:, UNSEEN]))
         weights[:, SPEED:] = (errors[:, SPEED:] > 0) / SPEEDING_MPS**2
         spare_m = room_m - mission.keeps_m
         roomy, tight = (spare_m < ROOMY_M) / ROOMY_SCALE_M**2, (spare_m < TIGHT_M) / TIGHT_SCALE_M**2

@@ -13,6 +13,7 @@ from testbed.core.geometry import Array, Pose, multiply, to_matrix
 
 CELL_RAD = math.radians(2.7)  # the nearest reading in each cell of this size stands for the cell
 MOST_POINTS, KEPT_S = 2500, 30.0
+FLATTER, AGES_S = np.array((1, 1, 2.5), np.float32), 4.0  # those that are far, far below or old make room first
 GRAINS = 3.0  # in the distance that is kept from things
 GRID = np.array((128, 128, 64))  # of grains, which wraps round. It keeps one point in each
 # Stereo loses most of a wire in each frame, so a point is forgotten only after it has been missed this often.
@@ -136,7 +137,7 @@ class Mapper:
         self._owners[slots] = numbers
         memory = memory.compress(self._owners[slots] == numbers, axis=0)
         if len(memory) > MOST_POINTS:
-            ranks = squares(memory[:, :3] - origin.astype(np.float32)) * (1 + memory[:, 4])
+            ranks = squares((memory[:, :3] - origin.astype(np.float32)) * FLATTER) * (AGES_S + memory[:, 4])
             memory = memory.compress(ranks < np.partition(ranks, MOST_POINTS)[MOST_POINTS], axis=0)
         self._memory = memory
 

@@ -13,7 +13,9 @@ BRAKING_SHARE, MOST_BRAKING_MPS2, VERTICAL_BRAKING_MPS2 = 0.72, 7.0, 3.0
 CREEP_MPS = 1.2  # the most that is flown into space that has not been seen
 BLIND_AFTER_S = 0.5
 SLACK_M = 0.02
-BENDS = np.array((0.0, -0.1, 0.1, -0.2, 0.2))  # it may steer as it brakes, and end this share of the way aside
+# It may steer as it brakes, and end this share of the way aside, or go down or up at this share of its limits.
+BENDS, DIVES = np.array(((0, 0), (-0.1, 0), (0.1, 0), (-0.2, 0), (0.2, 0), (0, 0.9), (0, -0.7))).T
+DIVE_LAG_S = 0.3
 _WAYS = np.array([(math.cos(way), math.sin(way), 0) for way in np.arange(8) * math.pi / 4])
 _NUDGES = np.concatenate((*(_WAYS * size for size in (1.5, 3.5)), ((0, 0, -2.5), (0, 0, 2.5))))
 _TOWARDS_BRAKING = np.array((0.15, 0.3, 0.5, 0.75))[:, None]
@@ -110,6 +112,11 @@ class Prevention:
         aside = ways[:, (1, 0, 2)] * (-1, 1, 0)
         bent = (BENDS[:, None] * shares**2)[..., None] * aside[:, None, None]
         paths = start[:, None, None] + shares[:, None] * ways[:, None, None] + bent
+        braked_s = lasts_s[:, :1] * (1 - np.sqrt(1 - shares))
+        dives_mps = DIVES[-2:, None] * ((mission.max_descent_mps,), (mission.max_climb_mps,))
+        begun_s = np.minimum(braked_s, DIVE_LAG_S)[:, None]
+        dived_m = start[:, 2, None, None] + then[:, 2, None, None] * begun_s + dives_mps * (braked_s[:, None] - begun_s)
+        paths[:, -2:, :, 2] = np.clip(dived_m, min(self.highest_m, position[2]), max(self.lowest_m - 1, position[2]))
 
         flat = np.concatenate((position[None], paths.reshape(-1, 3)))
         cloud = Cloud(space.near(flat, mission.keeps_m), position, mission.stretch)
@@ -117,7 +124,7 @@ class Prevention:
         wanted_m = min(mission.keeps_m, room_m[0] - SLACK_M)  # from too near already, it may move away
         spare_m = room_m[1:].reshape(paths.shape[:3]) - wanted_m
         if target.unseen_s < BLIND_AFTER_S:  # it is not among the points, since it moves on
-            times_s = delay_s + HELD_S + lasts_s[:, :1] * (1 - np.sqrt(1 - shares))
+            times_s = delay_s + HELD_S + braked_s
             apart = paths - target.position - (times_s[..., None] * target.velocity)[:, None]
             apart_m = min(mission.keeps_m + mission.target_size_m * 0.8, math.dist(position, target.position) - SLACK_M)
             spare_m = np.minimum(spare_m, np.sqrt(squares(apart)) - apart_m)
