@@ -65,7 +65,8 @@ class OnboardStack:
         self._steered_s: float | None = None
         self._heard_s, self._beneath, self.carried = math.inf, Beneath(), Carried(mission)
         # A target on the ground is ranged by depth.
-        self.reads_depth = reads_depth(controller) or mission.prevents_collisions or not mission.target_flies
+        prevents = bool(mission.depth) and mission.prevents_collisions
+        self.reads_depth = reads_depth(controller) or prevents or not mission.target_flies
         self.hand_to(controller)
 
     def hand_to(self, controller: Controller | None) -> None:

@@ -73,7 +73,9 @@ class Mission:
     @property
     def stretch(self) -> float:
         """A drone is flat, even as it leans, so a metre above or below it is as good as this many beside it."""
-        return (self.airframe_m[0] + self.clearance_m) / (self.airframe_m[1] + LEANING * self.airframe_m[0] + self.clearance_m)
+        return (self.airframe_m[0] + self.clearance_m) / (
+            self.airframe_m[1] + LEANING * self.airframe_m[0] + self.clearance_m
+        )
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,9 @@ class Expectation:
     def reach(self, image: Image) -> Reach:
         if self.trust is CALLERS_HINT:
             radius_px = 2 * size_of(self.hint.box) + self.hint.sigma_px
-            return Reach(tuple(complex(*each) for each in self.hint.exits) or (place_of(self.hint.box),), radius_px, radius_px)
+            return Reach(
+                tuple(complex(*each) for each in self.hint.exits) or (place_of(self.hint.box),), radius_px, radius_px
+            )
         return Reach.of(self.course, size_of(self.box), image)
 
     def seen(self, image: Image, box: Box, followed: bool) -> None:

@@ -186,7 +186,9 @@ class Estimator:
 
         self._plausibility.believed(t_s, box, speed_mps)
         if speed_mps > WALKING_MPS + 2 * math.sqrt(belief.covariance[3, 3]) - 1:
-            usual_mps = abs(self._cruise) + CRUISE_LEARNING * (speed_mps - abs(self._cruise)) if self._cruise else speed_mps
+            usual_mps = (
+                abs(self._cruise) + CRUISE_LEARNING * (speed_mps - abs(self._cruise)) if self._cruise else speed_mps
+            )
             self._cruise = complex(*belief.mean[1, :2]) * usual_mps / speed_mps
         if not last:  # only now, since a box that is refused must not leave the estimator with nothing
             self._fixes.clear()

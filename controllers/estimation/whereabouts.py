@@ -70,7 +70,11 @@ class Whereabouts:
     def _move(self, dt_s: float) -> None:
         halts, corners, turns, wanders = self._rng.random((4, GUESSES)) / dt_s
         briskness = np.maximum(abs(self._velocities) / NIMBLE_MPS, 1) ** 2
-        halts, corners, turns = halts * briskness, corners * briskness * np.where(self._cornered, 4, 1), turns * briskness
+        halts, corners, turns = (
+            halts * briskness,
+            corners * briskness * np.where(self._cornered, 4, 1),
+            turns * briskness,
+        )
         self._cornered |= corners < CORNERS
         self._stopped ^= halts < np.where(self._stopped, STARTS, STOPS)
         change = np.exp(self._rng.standard_normal((GUESSES, 2)) @ (0.2, 0.15j) * (wanders < WANDERS))

@@ -8,7 +8,14 @@ from testbed.controllers.envelope import HEIGHT_MARGIN_M, YAW_LAG_S
 from testbed.controllers.estimation.gimbal import LAG_S as GIMBAL_LAG_S
 from testbed.controllers.followers.paths import STEPS, TIMES_S, Goal, Path, Planner
 from testbed.controllers.followers.plan import LevelPlan, at_most
-from testbed.controllers.followers.predictive import COAST_AFTER_S, HOLD_AFTER_S, MOST_BELIEVED_MPS2, REACH, ROOM_M, ROOM_SHARE
+from testbed.controllers.followers.predictive import (
+    COAST_AFTER_S,
+    HOLD_AFTER_S,
+    MOST_BELIEVED_MPS2,
+    REACH,
+    ROOM_M,
+    ROOM_SHARE,
+)
 from testbed.controllers.followers.viewpoint import Viewpoint
 from testbed.controllers.obstacles.prevention import fastest_mps
 from testbed.controllers.obstacles.space import Space, squares
@@ -86,5 +93,7 @@ class Avoiding:
         fastest = min(mission.max_speed_mps, fastest_mps(mission, space.reach_m - mission.keeps_m / 2, 0.08))
         down_m = course[:, 2] + mission.target_height_m / 2 - viewpoint.height_m
         floor_m = min(mission.min_height_m, mission.height_m) + HEIGHT_MARGIN_M
-        lowest_m = math.inf if mission.target_flies else float(target.position[2]) + mission.target_height_m / 2 - floor_m
+        lowest_m = (
+            math.inf if mission.target_flies else float(target.position[2]) + mission.target_height_m / 2 - floor_m
+        )
         return Goal(course, down_m, viewpoint.range_m, line, viewpoint.bearing, fastest, lowest_m, self._apart_m)

@@ -24,7 +24,8 @@ KNOTS = len(KNOTS_S)
 RANGE_SHARE, RANGE_M, LINE_SHARE, HEIGHT_SHARE = 0.04, 0.7, 0.9, 0.12
 LEAD_S = 0.5  # the errors of the range and the line are taken as they will be this much later, which damps them
 LEVEL_MPS2, VERTICAL_MPS2, CHANGE_MPS2, SPEEDING_MPS = 4.0, 2.5, 2.5, 0.1
-ROOMY_M, ROOMY_SCALE_M, TIGHT_M, TIGHT_SCALE_M = 0.7, 0.3, 0.18, 0.07  # beyond the distance that is kept from things
+# The room that is liked and that is needed, beyond the distance that is kept from things and as shares of that.
+ROOMY, ROOMY_SCALE_M, TIGHT, TIGHT_SCALE_M = 0.7, 0.3, 0.25, 0.07
 FADES_S = 1.6  # the target's future counts for less and less
 MOST_VERTICAL_MPS2, FLOOR_S = 3.0, SETTLING_S + VERTICAL_LAG_S
 HIT_COST, UNSEEN_COST, LOYALTY = 400.0, 1.5, 0.9
@@ -50,7 +51,9 @@ _PLACE, _PACE = _MOVES[:, :KNOTS], _SPEEDS[:, :KNOTS]
 _BASIS = np.concatenate((*[_PLACE + LEAD_S * _PACE] * HEIGHT, *[_PLACE] * (SPEED - HEIGHT), _PACE, _PACE))
 _FADING = np.exp(-TIMES_S / FADES_S) * 1.6
 _CHANGES = np.diff(np.eye(KNOTS), axis=0) * np.sqrt(0.3 / np.diff(KNOTS_S))[:, None] / CHANGE_MPS2
-_EFFORT = np.kron(np.diag(np.gradient(KNOTS_S) / STEP_S), np.diag(np.array((LEVEL_MPS2, LEVEL_MPS2, VERTICAL_MPS2)) ** -2))
+_EFFORT = np.kron(
+    np.diag(np.gradient(KNOTS_S) / STEP_S), np.diag(np.array((LEVEL_MPS2, LEVEL_MPS2, VERTICAL_MPS2)) ** -2)
+)
 _EFFORT += np.kron(_CHANGES.T @ _CHANGES, np.eye(3))
 _STIFFNESS = np.array([np.kron(np.outer(row, row), np.eye(3)).ravel() for row in _PLACE])
 # The knots that move a plan by a metre within about a second, and keep it there.
@@ -131,7 +134,9 @@ class Planner:
         stop = np.clip((lasts_s - KNOTS_S) / np.gradient(KNOTS_S) + 0.5, 0, 1)[:, None] * -velocity / lasts_s
         return self._bounded(np.concatenate((knots + _SIDESTEP[:, None] * offsets[:, None], stop[None])))
 
-    def _improved(self, problem: "_Problem", knots: Array, steps: int, judged: bool = False) -> tuple[Array, Array, Array]:
+    def _improved(
+        self, problem: "_Problem", knots: Array, steps: int, judged: bool = False
+    ) -> tuple[Array, Array, Array]:
         """With the cost and the hindrance of each. Unless they are `judged`, those are from before the last step."""
         problem.gather(knots)
         for step in range(steps):
@@ -159,7 +164,10 @@ class _Problem:
         self._drift_mps = velocity + _SPEEDS[:, KNOTS:] * acceleration
         self._line, along = Cloud(goal.line, position, 0.0), np.diff(goal.line[:, :2], axis=0)
         self._across = along[:, ::-1] * (-1, 1) / (np.sqrt(squares(along))[:, None] + 1e-9)
-        scales_m = RANGE_SHARE * mission.distance_m + RANGE_M, LINE_SHARE * mission.keeps_m * (1 if goal.bearing is None else 1.5)
+        scales_m = (
+            RANGE_SHARE * mission.distance_m + RANGE_M,
+            LINE_SHARE * mission.keeps_m * (1 if goal.bearing is None else 1.5),
+        )
         self._scales_m = np.array((*scales_m, HEIGHT_SHARE * mission.height_m + 0.1))[:, None]
 
     def flown(self, knots: Array) -> tuple[Array, Array]:
@@ -167,12 +175,18 @@ class _Problem:
 
     def gather(self, knots: Array) -> None:
         """The points that matter to those plans."""
-        near = self._space.near(self.flown(knots)[0], self._mission.keeps_m + ROOMY_M + 1) if len(knots) else NOTHING
+        near = (
+            self._space.near(self.flown(knots)[0], self._mission.keeps_m * (1 + ROOMY) + 0.7) if len(knots) else NOTHING
+        )
         self._things = Cloud(near, self._origin, self._mission.stretch)
 
     def unseen(self, knots: Array) -> Array:
         """What it costs to fly where nothing has been seen, or from where the target cannot be."""
-        space, places, spared_m = self._space, self.flown(knots)[0], 0.6 * self._mission.target_size_m + self._space.grain_m
+        space, places, spared_m = (
+            self._space,
+            self.flown(knots)[0],
+            0.6 * self._mission.target_size_m + self._space.grain_m,
+        )
         hidden = sum(space.hides(self._goal.target[step], places[:, step], spared_m) for step in WATCHED)
         return np.asarray(UNSEEN_COST * ~space.known_free(places[:, 1::2]) @ (2 * _FADING[1::2]) + HIDDEN_COST * hidden)
 
@@ -210,7 +224,10 @@ class _Problem:
         ways[:, THINGS] = off * (-1, -1, -mission.stretch) / room_m[..., None]
         ways[:, TARGET], errors[:, TARGET] = away / -apart_m[..., None], goal.apart_m - apart_m
         speed_mps, down_mps = np.hypot(velocities[..., 0], velocities[..., 1]) + 1e-9, velocities[..., 2]
-        ways[:, SPEED, :, :2], errors[:, SPEED] = velocities[..., :2] / speed_mps[..., None], speed_mps - goal.fastest_mps
+        ways[:, SPEED, :, :2], errors[:, SPEED] = (
+            velocities[..., :2] / speed_mps[..., None],
+            speed_mps - goal.fastest_mps,
+        )
         ways[:, CLIMB, :, 2] = np.sign(down_mps)
         sinking_mps = np.minimum(np.maximum(goal.lowest_m - places[..., 2], 0) / FLOOR_S, mission.max_descent_mps)
         errors[:, CLIMB] = np.maximum(down_mps - sinking_mps, -down_mps - mission.max_climb_mps)
@@ -221,12 +238,12 @@ class _Problem:
         ways[:, UNSEEN], errors[:, UNSEEN] = self._beyond_sight(places)
         weights[:, UNSEEN] = (errors[:, UNSEEN] > 0) / (UNSEEN_M * np.maximum(UNSEEN_M, errors[:, UNSEEN]))
         weights[:, SPEED:] = (errors[:, SPEED:] > 0) / SPEEDING_MPS**2
-        spare_m = room_m - mission.keeps_m
-        roomy, tight = (spare_m < ROOMY_M) / ROOMY_SCALE_M**2, (spare_m < TIGHT_M) / TIGHT_SCALE_M**2
+        spare_m, roomy_m, tight_m = room_m - mission.keeps_m, ROOMY * mission.keeps_m, TIGHT * mission.keeps_m
+        roomy, tight = (spare_m < roomy_m) / ROOMY_SCALE_M**2, (spare_m < tight_m) / TIGHT_SCALE_M**2
         weights[:, THINGS] = both = roomy + tight + 1e-9
-        errors[:, THINGS] = (roomy * ROOMY_M + tight * TIGHT_M) / both - spare_m
+        errors[:, THINGS] = (roomy * roomy_m + tight * tight_m) / both - spare_m
         weights[:, THINGS] *= 0.4 + 0.4 * _FADING
-        hindrance = (roomy * (ROOMY_M - spare_m) ** 2 + tight * (TIGHT_M - spare_m) ** 2) @ (0.4 + 0.4 * _FADING)
+        hindrance = (roomy * (roomy_m - spare_m) ** 2 + tight * (tight_m - spare_m) ** 2) @ (0.4 + 0.4 * _FADING)
         hindrance += HIT_COST * np.maximum(-spare_m / mission.keeps_m - 0.3, 0) @ (0.4 + _FADING)
 
         flat, pulls = knots.reshape(count, -1), weights * errors

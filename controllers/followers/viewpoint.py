@@ -65,7 +65,9 @@ class Viewpoint:
         shares = np.minimum(np.append(after_s, np.inf)[:, None] / (takes_s + 1e-3), 1)
         pivots, usual = np.concatenate((pivots, pivots[-1:])), np.append(usual, usual[-1])
         ways, ranges_m = usual[:, None] + astray + shares * turns, math.hypot(north, east) + shares * further_m
-        eyes = pivots[:, None] + np.stack((ranges_m * np.cos(ways), ranges_m * np.sin(ways), down + shares * lower_m), -1)
+        eyes = pivots[:, None] + np.stack(
+            (ranges_m * np.cos(ways), ranges_m * np.sin(ways), down + shares * lower_m), -1
+        )
         if abs(astray) < ON_THE_LINE_RAD and self._hidden(space, spots, eyes[:-1, :1])[0] < 0.2:
             self._chosen, self._costs, self.bearing = 0, None, None
             return
@@ -73,11 +75,13 @@ class Viewpoint:
         room_m = Cloud(space.near(passed, mission.keeps_m), space.origin, mission.stretch).distances(passed)
         hazards = CRAMPED_COST * (room_m < mission.keeps_m).mean(0) + UNSEEN_COST * ~space.known_free(passed[1])
         hazards += SHUT_OFF_COST * space.hides(position, eyes[-1], 0.0)
-        costs = HIDDEN_COST * self._hidden(space, spots, eyes[:-1]) + ASTRAY_COST * self._astray(pivots[:-1], spots, eyes[:-1])
+        costs = HIDDEN_COST * self._hidden(space, spots, eyes[:-1]) + ASTRAY_COST * self._astray(
+            pivots[:-1], spots, eyes[:-1]
+        )
         costs += _PRICE + hazards * np.where(_TURN == 0, ON_THE_LINE, 1)
         self._costs = costs = costs if self._costs is None else costs + REMEMBERED * (self._costs - costs)
         last = 0.0 if self.bearing is None else self.bearing - float(usual[0])
-        changes = (np.cos(_TURN - last) < math.cos(0.25)) / 2 + (_HEIGHT != _HEIGHT[self._chosen]) / 2
+        changes = (np.cos(_TURN - last) < math.cos(0.25)) / 2 + (_HEIGHT[self._chosen] != _HEIGHT) / 2
         self._chosen = int((costs + CHANGE_COST * changes + TRAVEL_COST * turns**2).argmin())
         on_the_line = _TURN[self._chosen] == 0 and abs(astray) < ON_THE_LINE_RAD
         self.bearing = None if on_the_line else float(usual[0] + _TURN[self._chosen])

@@ -21,7 +21,10 @@ LIVES = 5
 SAME_M, SAME_NOISES = 0.15, 3.0  # a reading that is this near to a point is of the same surface
 VIEWS, VIEW_EVERY_M, VIEW_EVERY_RAD, VIEW_EVERY_S = 20, 2.5, 0.45, 3.0
 TRUSTED = 0.9  # of the reach. No reading there means that it is free
-EXPECTED, FEWEST_CELLS = 0.85, 10  # so many cells that should read something, within that share of the reach, and do not
+EXPECTED, FEWEST_CELLS = (
+    0.85,
+    10,
+)  # so many cells that should read something, within that share of the reach, and do not
 REACH_FALLS_MPS = 20.0
 PATH_POINTS = 160
 TARGET_SEEN_S, TARGET_VACATES_S = 0.4, 0.5
@@ -43,7 +46,10 @@ class Mapper:
         columns, rows = lens.width // side, lens.height // side
         self._shape = rows, columns
         pixels = np.stack([self._by_cell(each) for each in np.indices((lens.height, lens.width))[::-1]], -1)
-        self._rays, self._firsts = lens.ray(pixels + 0.5).reshape(-1, 3).astype(np.float32), np.arange(rows * columns) * side**2
+        self._rays, self._firsts = (
+            lens.ray(pixels + 0.5).reshape(-1, 3).astype(np.float32),
+            np.arange(rows * columns) * side**2,
+        )
         (x, y), across = lens.centre_px, lens.focal_px / side
         self._onto_cells = np.array(((1, 0, 0), (x / side + 1, across, 0), (y / side + 1, 0, across * lens.aspect)))
         self._grain_m = mission.keeps_m / GRAINS

@@ -21,7 +21,10 @@ MEMORY, PRIOR = 0.97, 5.0 * (TRIED_S / 0.03) ** 2  # in pixels that do not fit
 class DepthClock:
     def __init__(self, camera: DepthCamera) -> None:
         self._camera, self._misfits, self.late_s, lens = camera, np.zeros(len(TRIED_S)), 0.0, camera.lens
-        rows, columns = (((np.arange(count) + 0.5) * size / count).astype(int) for count, size in zip(SAMPLES, (lens.height, lens.width), strict=True))
+        rows, columns = (
+            ((np.arange(count) + 0.5) * size / count).astype(int)
+            for count, size in zip(SAMPLES, (lens.height, lens.width), strict=True)
+        )
         self._pixels = np.ix_(rows, columns)
         self._rays = lens.ray(np.stack(np.meshgrid(columns, rows), -1) + 0.5).reshape(-1, 3)
         self._earlier: tuple[float, Array, list[tuple[Array, Array]]] | None = None
@@ -37,7 +40,9 @@ class DepthClock:
         self._earlier = frame.t_s, self._rays[near] * depths[near, None], poses
         if not earlier or frame.t_s - earlier[0] > 3 * APART_S:
             return
-        moves = [(was.T @ axes, (origin - now) @ axes) for (origin, was), (now, axes) in zip(earlier[2], poses, strict=True)]
+        moves = [
+            (was.T @ axes, (origin - now) @ axes) for (origin, was), (now, axes) in zip(earlier[2], poses, strict=True)
+        ]
         if abs(moves[1][0] - moves[0][0]).max() > LEAST_TURN_RAD:
             early, late = (earlier[1] @ turn + shift for turn, shift in moves)
             self._compare(early + (late - early) * (TRIED_S[:, None, None] / STEP_S + 1) / 2, frame)
