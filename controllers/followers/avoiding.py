@@ -1,4 +1,4 @@
-"""The default follower when there is a depth camera: it plans a way among what it has seen, and keeps the target in sight."""
+"""The default follower with a depth camera. It plans a way among what it has seen, and keeps the target in sight."""
 
 import math
 

@@ -20,7 +20,7 @@ STEP_S, STEPS = 0.15, 16
 TIMES_S = STEP_S * np.arange(1, STEPS + 1)
 KNOTS_S = np.array((0.0, 0.3, 0.7, 1.2, 1.8, 2.4))
 KNOTS = len(KNOTS_S)
-# Each error costs its square over that of its scale. Beyond one scale, the range's and the line's grow only in proportion.
+# Each error costs its square over that of its scale. Beyond one scale, the first three grow only in proportion.
 RANGE_SHARE, RANGE_M, LINE_SHARE, HEIGHT_SHARE = 0.04, 0.7, 0.9, 0.12
 LEAD_S = 0.5  # the errors of the range and the line are taken as they will be this much later, which damps them
 LEVEL_MPS2, VERTICAL_MPS2, CHANGE_MPS2, SPEEDING_MPS = 4.0, 2.5, 2.5, 0.1

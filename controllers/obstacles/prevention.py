@@ -97,7 +97,7 @@ class Prevention:
     def _judge(
         self, space: Space, target: TargetEstimate, state: Array, options: Array, stale_s: float
     ) -> tuple[Array, Mask]:
-        """For each option and each way of braking after it: the room to spare, and whether it ends where it has seen."""
+        """For each option and each way of braking after it: the room to spare, and whether that way was seen."""
         mission, (position, velocity) = self._mission, state
         delay_s = stale_s + TILT_LAG_S
         carried = velocity + self._acceleration * delay_s
