@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field, model_validator
 
 from testbed.scenario.fields import AnyCase, KeyedError, Number, Section, Speed
-from testbed.scenario.target import TargetSettings
+from testbed.scenario.target import WITHOUT_TIMES, TargetSettings
 
 SPRINT_S, SPRINT_FACTOR = 6.0, 1.5
 FASTEST_MPS = {"person": 9.0, "cyclist": 16.0, "truck": 30.0, "drone": 30.0}
@@ -59,7 +59,7 @@ def _problem(event: Event, before: Event | None, target: TargetSettings, world_k
     if event.at_s >= duration_s:
         return "after the chase has ended"
     if target.times_s:
-        return "but target.times_s already says where it is"
+        return f"but target.times_s already says where it is. {WITHOUT_TIMES}"
     if before and before.at_s == event.at_s:
         return f"at the same time as {before.target}"
     if event.target == "go" and before and before.target not in ("stop", "sprint"):

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 HIGHEST_M = 9000
-REACH_M = 1500  # of a waypoint, along each axis
+REACH_M, SITE_REACH_M = 1500, 6000  # of a waypoint, along each axis: among seeded roads, and on a site
+LONGEST_TRACK_M = 15_000  # that a world grows around
 
 
 def _no_flag(value: Any) -> Any:
@@ -33,7 +34,7 @@ Count = Annotated[int, BeforeValidator(_no_flag)]
 AnyCase = BeforeValidator(_lower)
 Speed = Annotated[Number, Field(gt=0, le=45)]
 Delay = Annotated[Number, Field(ge=0, le=5000)]
-Coordinate = Annotated[Number, Field(ge=-REACH_M, le=REACH_M)]
+Coordinate = Annotated[Number, Field(ge=-SITE_REACH_M, le=SITE_REACH_M)]
 Option = bool | int | float | str
 
 

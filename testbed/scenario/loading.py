@@ -18,13 +18,15 @@ from testbed.scenario.format_1 import migrated
 from testbed.scenario.problems import describe
 from testbed.scenario.safety import SAFETY
 from testbed.scenario.schema import Scenario
-from testbed.scenario.waypoints import read_waypoints
+from testbed.scenario.tracks.storing import with_route
 
 MAX_EXTENDS = 20
 COMMAND_LINE = "The command line"
 FILE_SETTINGS = (
     ("target", "route"),
     ("target", "model"),
+    ("world", "site", "map"),
+    ("world", "site", "elevation"),
     ("tracker", "latency_ms"),
     ("autopilot", "executable"),
     ("camera", "calibration"),
@@ -78,7 +80,7 @@ def load_scenario(
             value = {part: value}
         data = _merge(data, _with_files(value, Path()))
     try:
-        scenario = Scenario.model_validate(data)
+        scenario = Scenario.model_validate(with_route(data))
     except ValidationError as error:
         raise BadInputError(describe(error, places, str(path))) from error
     for part, spec in (("tracker", scenario.tracker.name), ("controller", scenario.controller.name)):
@@ -126,17 +128,22 @@ def _read(path: Path, places: dict[Key, str], children: tuple[Path, ...]) -> Dat
 
 
 def _with_files(data: Data, folder: Path) -> Data:
-    """Paths are relative to the file that gives them. Waypoints and calibrations are read in, to be stored too."""
-    data = dict(data)
-    for part, name in FILE_SETTINGS:
-        value = data[part].get(name) if isinstance(data.get(part), dict) else None
-        if isinstance(value, str) and (name != "latency_ms" or re.search(r"\.[a-zA-Z]\w+$", value)):
-            path = (folder / Path(value).expanduser()).resolve()
-            if name == "calibration":
-                read = calibration_settings(path)
-                data[part] = read | data[part] | {name: read[name]}
-            else:
-                data[part] = data[part] | {name: read_waypoints(path) if name == "route" else str(path)}
+    """Paths are relative to the file that gives them. Calibrations are read in, to be stored too."""
+
+    def placed(section: Data, name: str, *deeper: str) -> Data:
+        value = section.get(name)
+        if deeper:
+            return section | {name: placed(value, *deeper)} if isinstance(value, dict) else section
+        if not isinstance(value, str) or (name == "latency_ms" and not re.search(r"\.[a-zA-Z]\w+$", value)):
+            return section
+        path = (folder / Path(value).expanduser()).resolve()
+        if name == "calibration":
+            read = calibration_settings(path)
+            return read | section | {name: read[name]}
+        return section | {name: str(path)}
+
+    for key in FILE_SETTINGS:
+        data = placed(data, *key)
     return data
 
 

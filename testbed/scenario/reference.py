@@ -11,7 +11,7 @@ from typing import Any
 from testbed.scenario.schema import Scenario
 
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤"}
-OPTIONAL_SECTIONS = ("depth", "range_finder")
+OPTIONAL_SECTIONS = ("depth", "range_finder", "world.site", "target.track")
 KEYWORDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
 
 
@@ -54,7 +54,7 @@ def _section(name: str, schema: dict[str, Any], definitions: dict[str, Any]) -> 
     ]
     inner: list[str] = []
     for key, field in schema["properties"].items():
-        field = field["anyOf"][0] if not name and key in OPTIONAL_SECTIONS else field
+        field = field["anyOf"][0] if f"{name}.{key}".lstrip(".") in OPTIONAL_SECTIONS else field
         link = field.get("$ref") or (field.get("items") or {}).get("$ref")
         if link:
             inner += _section(f"{name}.{key}".lstrip("."), definitions[link.rpartition("/")[2]], definitions)

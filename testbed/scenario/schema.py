@@ -21,6 +21,7 @@ from testbed.scenario.autopilot import AutopilotSettings, Fault, FaultKind
 from testbed.scenario.camera import CameraSettings
 from testbed.scenario.events import Event, check_events
 from testbed.scenario.fields import (
+    REACH_M,
     AnyCase,
     Count,
     Delay,
@@ -254,5 +255,13 @@ class Scenario(Section):
             raise KeyedError("faults", "has one of the depth camera, and there is none. Add `depth: {}`")
         if self.start == "search" and self.renderer.backend == "airsim":
             raise KeyedError("start", "cannot be search with AirSim, whose target cannot be pictured in other light")
+        if not self.world.site and any(max(map(abs, point[:2])) > REACH_M for point in self.target.route or ()):
+            raise KeyedError(
+                "target",
+                f"has a route that goes over {REACH_M} m from the origin, and so beyond any seeded roads. With "
+                "`site: {}` under `world`, the world grows around it instead",
+            )
+        if self.world.site and self.world.site.map and self.target.behaviour == "u_turn":
+            raise KeyedError("target", "cannot have the behaviour u_turn on a map. Give it `turn_round` in events")
         check_events(self.events, self.target, self.world.kind, self.duration_s)
         return self

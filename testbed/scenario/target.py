@@ -1,6 +1,7 @@
 """The settings of the target."""
 
 import math
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Annotated, Literal
 
@@ -31,6 +32,7 @@ Waypoint = Annotated[
 Waypoints = list[Waypoint]
 
 FASTEST_TIMED_MPS = 100
+WITHOUT_TIMES = "To pass over the times in a route's file, set target.track.times to false"
 MAX_ROUTE_M = 200_000  # the longest chase at the highest speed covers 162 km
 
 
@@ -45,14 +47,59 @@ def _drivable(route: Waypoints) -> Waypoints:
     length_m = sum(math.dist(*leg) for leg in pairwise(spots))
     if length_m > MAX_ROUTE_M:
         raise ValueError(f"is {length_m / 1000:,.0f} km long, and the limit is {MAX_ROUTE_M // 1000} km")
-    span = max(max(axis) - min(axis) for axis in zip(*spots, strict=True))
-    on_the_globe = span < math.hypot(*spots[0]) and max(map(abs, spots[0])) <= 360
-    if 0 < span < (1 if on_the_globe else 0.1):
+    if looks_like_degrees(spots):
         raise ValueError(
-            f"looks like degrees of latitude and longitude: as metres, it spans {span:.2g} m. "
-            "Give metres north and east of the start"
+            f"looks like degrees of latitude and longitude: as metres, it spans {_span(spots):.2g} m. "
+            "Give degrees in a file, under the headings lat and lon. Give metres from a spot near the start"
         )
     return route
+
+
+def _span(spots: Sequence[Sequence[float]]) -> float:
+    return max(max(axis) - min(axis) for axis in zip(*spots, strict=True))
+
+
+def looks_like_degrees(spots: Sequence[Sequence[float]]) -> bool:
+    """As metres it would be tiny and far from the origin. The more digits it has, the larger it may be."""
+
+    def in_steps_of(step: float) -> bool:
+        return all(abs(value / step - round(value / step)) < 1e-6 for spot in spots for value in spot)
+
+    span, away = _span(spots), math.hypot(*spots[0])
+    least, most = sorted(max(map(abs, axis)) for axis in zip(*spots, strict=True))
+    if most > 360 or (least > 90 and span >= 1):
+        return 0 < span < 0.1
+    if not in_steps_of(0.01):  # it may cross the antimeridian
+        span = min(span, _span([[value % 360 for value in spot] for spot in spots]))
+    largest = 0 if in_steps_of(0.5) else min(5 if in_steps_of(0.01) else 12, away / 3)
+    return 0 < span < max(0.1, min(1, away), largest)
+
+
+class TrackSettings(Section):
+    """How to take the file that `target.route` names. A stored scenario has the result instead."""
+
+    from_s: Number | None = Field(None, ge=0)
+    """Where the stretch to fly begins, from the first fix. Left out, a wait of over 30 s at the start is skipped."""
+    to_s: Number | None = Field(None, gt=0)
+    """Where it ends. Left out, it goes on for as long as the chase does."""
+    from_m: Number | None = Field(None, ge=0)
+    """In place of `from_s`: a distance along the track."""
+    to_m: Number | None = Field(None, gt=0)
+    """In place of `to_s`."""
+    number: Count | None = Field(None, ge=1)
+    """Which of a GPX file's tracks, from 1. Left out, they are joined for as long as each continues the last."""
+    times: bool = True
+    """False passes over its times and speeds, so that `target.speed_mps`, behaviours and events apply."""
+    heights: bool = True
+    """False passes over its heights."""
+
+    @model_validator(mode="after")
+    def _one_measure(self) -> "TrackSettings":
+        if {self.from_s, self.to_s} != {None} and {self.from_m, self.to_m} != {None}:
+            raise ValueError("takes a stretch in seconds or in metres, not both")
+        if (self.from_s or self.from_m or 0) >= (self.to_s or self.to_m or math.inf):
+            raise ValueError("should end after it begins")
+        return self
 
 
 class TargetSettings(Section):
@@ -67,8 +114,11 @@ class TargetSettings(Section):
     model_up: Annotated[Axis, BeforeValidator(_signed)] | None = None
     """The axis of the model's file that points up. Left out, it is `+y`, or `+z` if the nose is along Y."""
     route: Annotated[Waypoints, Field(min_length=2, max_length=10_000), AfterValidator(_drivable)] | None = None
-    """`[north_m, east_m]` or `[north_m, east_m, up_m]` waypoints, or the path of a CSV file with those columns. The
+    """`[north_m, east_m]` or `[north_m, east_m, up_m]` waypoints, or the path of a GPX or CSV file. The
     ground is shaped to any heights. Left out, it takes the roads."""
+    track: TrackSettings | None = None
+    route_notes: Annotated[list[Annotated[str, Field(max_length=500)]], Field(max_length=50)] | None = None
+    """What was changed in the route's file. It is filled in when the file is read, and shown in the report."""
     times_s: list[Annotated[Number, Field(ge=0, le=86_400)]] | None = Field(None, max_length=10_000)
     """When it is at each waypoint of `route`, in place of its speeds and limits. A waypoint given twice is a stop."""
     behaviour: Annotated[Literal["cruise", "stop_and_go", "u_turn", "evade", "dodge"], AnyCase] = "cruise"
@@ -118,7 +168,7 @@ class TargetSettings(Section):
         if not self.route or len(times_s) != len(self.route) or any(a >= b for a, b in pairwise(times_s)):
             raise KeyedError("times_s", "needs a time for each waypoint of the route, each later than the one before")
         if self.behaviour != "cruise":
-            raise KeyedError("times_s", f"leaves no room for the behaviour {self.behaviour}")
+            raise KeyedError("times_s", f"leaves no room for the behaviour {self.behaviour}. {WITHOUT_TIMES}")
         for (here, there), (left_s, arrived_s) in zip(pairwise(self.route), pairwise(times_s), strict=True):
             if math.dist(here[:2], there[:2]) > FASTEST_TIMED_MPS * (arrived_s - left_s):
                 raise KeyedError("times_s", f"has it go faster than {FASTEST_TIMED_MPS} m/s after {left_s:g} s")

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from testbed.scenario.fields import AnyCase, Count, Number, Section, as_pair, in_order
+from testbed.scenario.fields import AnyCase, Count, KeyedError, Number, Section, as_pair, in_order
 
 WorldKind = Literal["town", "country", "park", "field", "highway", "upland", "forest", "city", "campus"]
 UNCLEARED = ("forest", "city", "campus")
@@ -26,6 +26,24 @@ class Wind(Section):
     """Standard deviation of the gusts on each horizontal axis."""
 
 
+class SiteSettings(Section):
+    """A real place. A route that is a GPS track gives the world one. Without a map, it grows around `target.route`."""
+
+    map: str | None = None
+    """An OpenStreetMap file, `.osm` or `.osm.pbf`."""
+    elevation: str | None = None
+    """A GeoTIFF of the ground's heights, in any projection."""
+    elevation_unit: Annotated[Literal["m", "ft"], AnyCase] | None = None
+    """Of those heights, in place of what the file says."""
+    origin_deg: tuple[Annotated[Number, Field(ge=-89, le=89)], Annotated[Number, Field(ge=-180, le=180)]] | None = None
+    """Latitude and longitude of north 0, east 0. Left out, it is the start of a track, or else the middle of the map
+    or of the elevation model."""
+
+    @property
+    def files(self) -> dict[str, str]:
+        return {name: path for name, path in (("map", self.map), ("elevation", self.elevation)) if path}
+
+
 class WorldSettings(Section):
     kind: Annotated[WorldKind, AnyCase] = "town"
     """The landscape and its roads."""
@@ -34,6 +52,7 @@ class WorldSettings(Section):
     weather: Annotated[Literal["clear", "fog", "rain"], AnyCase] = "clear"
     """Fog leaves about 70 m of sight. Rain adds streaks, haze and wet ground."""
     wind: Wind = Wind()
+    site: SiteSettings | None = None
     traffic: Count = Field(10, ge=0, le=100)
     """Other road users moving around the target at any time."""
     size_m: Number = Field(480, ge=250, le=2000)
@@ -57,12 +76,20 @@ class WorldSettings(Section):
     cover over a stop or a corner hides at least the whole of it."""
     corridor_width_m: Number = Field(36, ge=0, le=200)
     """Within this distance of the route, nothing is taller than `corridor_height_m`. At 0 nothing is cleared, which is
-    the default in a `forest`, a `city` and a `campus`."""
+    the default in a `forest`, a `city` and a `campus`, and on a map."""
     corridor_height_m: Number = Field(9, ge=7, le=100)
     """For a follower that avoids no obstacles, keep this below the height that it flies at."""
 
     @model_validator(mode="before")
     @classmethod
     def _uncleared(cls, data: Any) -> Any:
-        uncleared = isinstance(data, dict) and str(data.get("kind")).lower() in UNCLEARED
-        return {"corridor_width_m": 0} | data if uncleared else data
+        if not isinstance(data, dict):
+            return data
+        mapped = isinstance(data.get("site"), dict) and data["site"].get("map")
+        return {"corridor_width_m": 0} | data if mapped or str(data.get("kind")).lower() in UNCLEARED else data
+
+    @model_validator(mode="after")
+    def _one_ground(self) -> "WorldSettings":
+        if self.site and self.site.elevation and self.relief_m:
+            raise KeyedError("relief_m", "would add seeded hills to world.site.elevation. Set it to 0")
+        return self

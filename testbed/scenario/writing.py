@@ -15,6 +15,7 @@ from testbed.reports.files import plain
 from testbed.scenario.loading import Data, find_scenario, laid_over, load_scenario, shipped
 from testbed.scenario.problems import describe
 from testbed.scenario.schema import Scenario
+from testbed.scenario.tracks.storing import with_route
 
 LINE = 118
 
@@ -57,7 +58,7 @@ def superseding(base: dict[str, str], path: Path, own: Data, decided: Collection
     parent, own = find_scenario(base["extends"], path.parent.resolve()) if base else None, plain(own)
     settings = with_nulls(own, laid_over(parent, own), "")
     try:
-        Scenario.model_validate(laid_over(parent, settings))
+        Scenario.model_validate(with_route(laid_over(parent, settings)))
     except ValidationError as error:
         extends = f", extending {base['extends']}," if base else ""
         raise BadInputError(describe(error, {}, f"{path}{extends} would not be a valid scenario")) from error

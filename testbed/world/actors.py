@@ -147,10 +147,10 @@ def _eventful(
     behind: Array = np.empty((0, 2))
     aside_m = target.size_m[1] / 2 + 0.1
     if not settings.route:
-        straight_back = roads.walk(_first_step(roads, stream(scenario.seed, "route"))[::-1], 1, 0.0, rng)[1]
-        steps = roads.walk(straight_back, length_m, settings.turn_share, rng)[::-1]
-        legs = _in_lane(roads, [step[::-1] for step in steps], roads.style.lanes_m[0])
-        behind = round_corners(legs, _corner_radius_m(settings, roads)).points[:-2]
+        straight_back = roads.walk(_first_step(roads, stream(scenario.seed, "route"))[::-1], 1, 0.0, rng, back=True)[1]
+        steps = roads.walk(straight_back, length_m, settings.turn_share, rng, back=True)
+        steps = [step[::-1] for step in steps[::-1]]
+        behind = roads.path_along(steps, roads.style.lanes_m[0], _corner_radius_m(settings, roads)).points[:-2]
         aside_m = aside_m if settings.behaviour == "u_turn" else max(aside_m, roads.style.lanes_m[0])
     plan = Plan.along(path, behind, aside_m, wanted_mps, travelled_m, limits)
     if scenario.events:
@@ -177,9 +177,9 @@ def _any(choices: Sequence[Choice], rng: Rng) -> Choice:
     return choices[int(rng.integers(len(choices)))]
 
 
-def _any_step(edges: list[Step], rng: Rng) -> Step:
+def _any_step(roads: Roads, edges: list[Step], rng: Rng) -> Step:
     edge = _any(edges, rng)
-    return _any((edge, edge[::-1]), rng)
+    return roads.facing(_any((edge, edge[::-1]), rng))
 
 
 def _in_lane(roads: Roads, steps: list[Step], lane_m: float) -> list[Array]:
@@ -187,7 +187,7 @@ def _in_lane(roads: Roads, steps: list[Step], lane_m: float) -> list[Array]:
 
 
 def _first_step(roads: Roads, rng: Rng) -> Step:
-    return _any_step(roads.near(np.zeros(2), 60), rng)
+    return _any_step(roads, roads.starts(), rng)
 
 
 def _corner_radius_m(settings: TargetSettings, roads: Roads) -> float:
@@ -202,10 +202,11 @@ def _target_path(settings: TargetSettings, roads: Roads, length_m: float, rng: R
         path = round_corners([points[i : i + 2] for i in range(len(points) - 1)], radius_m)
     else:
         first = _first_step(roads, rng)
-        legs = _in_lane(roads, roads.walk(first, length_m, settings.turn_share, rng), style.lanes_m[0])
+        steps = roads.walk(first, length_m, settings.turn_share, rng)
         if settings.behaviour == "u_turn":
-            legs = _with_u_turns(roads, first, length_m, settings.turn_share, rng)
-        path = round_corners(legs, radius_m)
+            path = round_corners(_with_u_turns(roads, first, length_m, settings.turn_share, rng), radius_m)
+        else:
+            path = roads.path_along(steps, style.lanes_m[0], radius_m)
     if settings.behaviour == "evade":
         wavelength_m = 4.5 * settings.speed_mps[1]
         swerve = np.sin(path.along_m * math.tau / wavelength_m) * np.minimum(path.along_m / wavelength_m, 1)
@@ -278,14 +279,14 @@ def _passing(
     roads: Roads, spot: Array, rows: NDArray[np.int_], speeds: tuple[float, float], within_m: float, rng: Rng
 ) -> Array:
     """A journey that passes near the spot a few seconds from row 0."""
-    step = _any_step(roads.near(spot, within_m), rng)
+    step = _any_step(roads, roads.near(spot, within_m), rng)
     speed = rng.uniform(*speeds)
     reach_m = speed * (VISIT_S + 10)
-    behind = [each[::-1] for each in roads.walk(step[::-1], reach_m, 0.0, rng)[:0:-1]]
-    legs = _in_lane(roads, behind + roads.walk(step, reach_m, 0.3 * rng.random(), rng), _any(roads.style.lanes_m, rng))
-    path = round_corners(legs, roads.style.corner_radius_m)
+    behind = [each[::-1] for each in roads.walk(step[::-1], reach_m, 0.0, rng, back=True)[:0:-1]]
+    steps, lane_m = behind + roads.walk(step, reach_m, 0.3 * rng.random(), rng), _any(roads.style.lanes_m, rng)
+    path, lane = roads.path_along(steps, lane_m, roads.style.corner_radius_m), roads.lane(step, lane_m)
     travelled = drive(path, np.full(len(path.points), speed), Limits(2, 3, 3), speed)
-    closest = legs[len(behind)][nearest(legs[len(behind)], spot)]
+    closest = lane[nearest(lane, spot)]
     passes = np.searchsorted(travelled, nearest(path.points, closest) * PATH_STEP_M)
     return path.journey(travelled.take(rows + passes + round(rng.uniform(-3, 3) / SAMPLE_S), mode="clip"))
 

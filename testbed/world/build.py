@@ -1,7 +1,8 @@
 """A whole world from a scenario's seed."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,6 +38,8 @@ class World:
     home: Array  # north and east of the take-off point, `follow.distance_m` behind the target
     own_level: bool = False  # see in_own_level
     place: Place | None = None  # of a site
+    notes: list[str] = field(default_factory=list)  # on what was changed or made up there
+    mapped: dict[str, list[Array]] = field(default_factory=dict)  # the lines of its map, in place of `roads`
 
     @property
     def ground(self) -> Ground:
@@ -44,9 +47,11 @@ class World:
 
     def outlines(self, also: Array | None = None) -> dict[str, list[list[list[float]]]]:
         """For the report's map, around the target's journey and `also`."""
-        roads = [self.roads.lines[edge] for edge in self.roads.edges if not self.own_level]
+        lines = [self.roads.lines[edge] for edge in self.roads.edges if not self.own_level]
         return outlines(
-            roads, self.scenery, np.vstack((self.cast.journeys[:, 0, :2], self.home if also is None else also))
+            self.mapped or {"roads": [np.r_[line[:-1:3], line[-1:]] for line in lines]},
+            self.scenery,
+            np.vstack((self.cast.journeys[:, 0, :2], self.home if also is None else also)),
         )
 
 
@@ -58,44 +63,69 @@ def in_own_level(scenario: Scenario) -> bool:
     )
 
 
+class Chase(NamedTuple):
+    """The journeys, as they are planned on the flat."""
+
+    cast: Cast
+    route: Array  # a point every metre of what the target covers, and 30 m to spare
+    driven_m: float
+    home: Array
+
+    @classmethod
+    def on(cls, scenario: Scenario, roads: Roads) -> "Chase":
+        cast = make_cast(scenario, roads)
+        driven_m = cast.journeys[math.ceil(scenario.duration_s / SAMPLE_S), 0, TRAVELLED]
+        route, yaw = cast.route.points[: int(driven_m / PATH_STEP_M) + 120 : 4], cast.route.yaw[0]
+        home = route[0] - scenario.first_place()[0] * np.array((math.cos(yaw), math.sin(yaw)))
+        return cls(cast, route, driven_m, home)
+
+    @property
+    def visited(self) -> Array:
+        return np.r_[np.linspace(self.home, self.route[0], 30), self.route]
+
+    def unlit(self, share: float) -> Array:
+        """The end of each cycle is dark, so that the chase starts under a lamp unless there are none."""
+        cycles = max(1, round(self.driven_m / DARK_CYCLE_M))
+        return self.route[np.arange(len(self.route)) * cycles / max(self.driven_m, 1) % 1 >= 1 - share]
+
+    def world(self, scenario: Scenario, site: Site, wooded: bool) -> World:
+        sun_azimuth = stream(scenario.seed, "sun").uniform(0, math.tau)
+        cast, scenery = on_ground(self.cast, site.ground), replace(site.built.finish(), wooded=wooded)
+        return World(site.roads, cast, scenery, sun_azimuth, self.home, in_own_level(scenario))
+
+
 def build_world(scenario: Scenario, ground: Ground = FLAT) -> World:
     """`ground` is that of the user's own level, once it has been measured."""
-    settings = scenario.world
     if scenario.target.route_has_heights and in_own_level(scenario):
-        raise BadInputError("In your own AirSim level the target follows its ground. Leave out target.route's heights.")
-    roads = make_roads(settings.kind, settings.size_m, stream(scenario.seed, "roads"))
-    cast = make_cast(scenario, roads)
-    driven_m = cast.journeys[math.ceil(scenario.duration_s / SAMPLE_S), 0, TRAVELLED]
-    route = cast.route.points[: int(driven_m / PATH_STEP_M) + 120 : 4]  # a point every metre, and 30 m to spare
-    yaw = cast.route.yaw[0]
-    home = route[0] - scenario.first_place()[0] * np.array((math.cos(yaw), math.sin(yaw)))
-    if (settings.relief_m or scenario.target.route_has_heights) and not in_own_level(scenario):
-        from testbed.world.hills import hilly_ground  # SciPy is slow to import
+        raise BadInputError(
+            "In your own AirSim level the target follows its ground. Leave out target.route's heights, "
+            "or for a track set target.track.heights to false."
+        )
+    if scenario.world.site:
+        from testbed.world.sites.assembly import site_world  # SciPy is slow to import
 
-        ground = hilly_ground(scenario, roads, route, home)
-    visited = np.r_[np.linspace(home, route[0], 30), route]
-    own_route = route if scenario.target.route and not scenario.target.altitude_m else None
-    site = Site(settings, roads, visited, stream(scenario.seed, "scenery"), ground, own_route)
+        return site_world(scenario, ground)
+    return seeded_world(scenario, ground)
+
+
+def seeded_world(scenario: Scenario, ground: Ground, roads: Roads | None = None, chase: Chase | None = None) -> World:
+    """The roads, the chase and their ground are made here, unless all are given."""
+    settings = scenario.world
+    if not (roads and chase):
+        roads = make_roads(settings.kind, settings.size_m, stream(scenario.seed, "roads"))
+        chase = Chase.on(scenario, roads)
+        if (settings.relief_m or scenario.target.route_has_heights) and not in_own_level(scenario):
+            from testbed.world.hills import hilly_ground  # SciPy is slow to import
+
+            ground = hilly_ground(scenario, roads, chase.route, chase.home)
+    own_route = chase.route if scenario.target.route and not scenario.target.altitude_m else None
+    site = Site(settings, roads, chase.visited, stream(scenario.seed, "scenery"), ground, own_route)
     lay_roads(site)
     uncleared = settings.kind in UNCLEARED or not settings.corridor_width_m
     if uncleared or scenario.events or scenario.target.behaviour == "dodge":
-        make_room(site, cast, scenario, home)
-    place_covers(site, cast, scenario, in_own_level(scenario))
+        make_room(site, chase.cast, scenario, chase.home)
+    place_covers(site, chase.cast, scenario, in_own_level(scenario))
     site.built.bare = not settings.obstacles
     if not in_own_level(scenario):  # there, nothing may stand in the physics that AirSim does not draw
-        LANDSCAPES[settings.kind](site, _unlit(route, driven_m, settings.unlit_share))
-    sun_azimuth = stream(scenario.seed, "sun").uniform(0, math.tau)
-    return World(
-        roads,
-        on_ground(cast, ground),
-        replace(site.built.finish(), wooded=settings.kind == "forest"),
-        sun_azimuth,
-        home,
-        in_own_level(scenario),
-    )
-
-
-def _unlit(route: Array, driven_m: float, share: float) -> Array:
-    """The end of each cycle is dark, so that the chase starts under a lamp unless there are none."""
-    cycles = max(1, round(driven_m / DARK_CYCLE_M))
-    return route[np.arange(len(route)) * cycles / max(driven_m, 1) % 1 >= 1 - share]
+        LANDSCAPES[settings.kind](site, chase.unlit(settings.unlit_share))
+    return chase.world(scenario, site, wooded=settings.kind == "forest")

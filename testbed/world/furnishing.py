@@ -39,7 +39,9 @@ def ahead(spots: Array, yaw: Array, metres: float) -> Array:
 
 
 def blocks(site: Site) -> list[Array]:
-    """The four corners of each area that roads enclose."""
+    """The four corners of each area that a grid of roads encloses."""
+    if not site.roads.style.block_m:
+        return []
     side = math.isqrt(len(site.roads.junctions))
     grid = site.roads.junctions.reshape(side, side, 2)
     return [grid[[i, i, i + 1, i + 1], [j, j + 1, j + 1, j]] for i, j in product(range(side - 1), repeat=2)]
@@ -69,7 +71,10 @@ def park_cars(site: Site, spots: Array, yaw: Array, share: float) -> None:
 def lamps(site: Site, every_m: float, aside_m: float, dark: Array, scale: float = 1.0) -> None:
     spots, yaw = roadside(site, every_m, aside_m, 10)
     keep = (np.arange(len(spots)) % 2 == 0) & site.clear_of_route(spots, 1)
-    spots, yaw = spots[keep], yaw[keep]
+    stand_lamps(site, spots[keep], yaw[keep], dark, scale)
+
+
+def stand_lamps(site: Site, spots: Array, yaw: Array, dark: Array, scale: float = 1.0) -> None:
     stood = site.built.stand(props.street_lamp(), spots, yaw, scale)
     heads = ahead(spots, yaw, props.LAMP_REACH_M * scale)
     on = farther_than(LAMP_POOL_M, heads, dark)

@@ -27,21 +27,32 @@ MARGIN_M = 110.0  # of detailed ground beyond the outermost road
 
 def hilly_ground(scenario: Scenario, roads: Roads, route: Array, home: Array) -> Ground:
     """`route` is the stretch that the target covers."""
-    target, ways = scenario.target, _ways(roads)
-    half_m = max(float(np.abs(line).max()) for line in (home, route, *roads.lines.values())) + MARGIN_M
-    natural, start = _natural(scenario, roads, half_m), route[0]
+    target, ways, half_m = scenario.target, road_ways(roads), reach_m(roads, route, home)
+    natural, start = rolling(scenario, half_m, roads if scenario.world.kind == "upland" else None), route[0]
     if scenario.world.kind == "upland":
         ways = _over_passes(ways, natural, scenario)
     if target.route and not target.altitude_m:
         half_width_m, steepest = (1.5, TRAIL_GRADE) if target.kind in ("person", "cyclist") else (3.0, ROAD_GRADE)
         if target.route_has_heights:
             route = surveyed(route, np.array(target.route, float))
-            natural, ways = through(route, natural), _ways(roads)
+            natural, ways = through(route, natural), road_ways(roads)
         ways.append(Way(route, half_width_m, steepest, surveyed=target.route_has_heights))
+    return graded_from_home(natural, ways, half_m, route, home, start)[0]
+
+
+def reach_m(roads: Roads, route: Array, home: Array) -> float:
+    return max(float(np.abs(line).max()) for line in (home, route, *roads.lines.values())) + MARGIN_M
+
+
+def graded_from_home(
+    natural: Heights, ways: list[Way], half_m: float, route: Array, home: Array, start: Array
+) -> tuple[Ground, float]:
+    """The ground, with down 0 at home, and how high home was before that."""
     if min(np.hypot(*(way.line[:, :2] - home).T).min() - way.half_width_m for way in ways) > 0:
         ways.append(Way(np.array((home, start)), 2.0, ROAD_GRADE))  # so that no bank hides the target from home
     ground = graded(natural, ways, half_m, route[:, :2])
-    return ground.lowered(-float(ground.down_m(home)))
+    up_m = -float(ground.down_m(home))
+    return ground.lowered(up_m), up_m
 
 
 def _over_passes(ways: list[Way], natural: Heights, scenario: Scenario) -> list[Way]:
@@ -58,7 +69,7 @@ def _over_passes(ways: list[Way], natural: Heights, scenario: Scenario) -> list[
     return passes
 
 
-def _ways(roads: Roads) -> list[Way]:
+def road_ways(roads: Roads) -> list[Way]:
     style = roads.style
     half_width_m = ROAD_WIDTH_M[style.texture] / 2
     steepest = TRAIL_GRADE if style.half_width_m < TRAIL_BELOW_M else ROAD_GRADE
@@ -69,7 +80,7 @@ def _ways(roads: Roads) -> list[Way]:
     return [Way(roads.lines[edge], half_width_m, steepest, level_ends_m) for edge in roads.edges]
 
 
-def _natural(scenario: Scenario, roads: Roads, half_m: float) -> Heights:
+def rolling(scenario: Scenario, half_m: float, ring: Roads | None = None) -> Heights:
     """`relief_m` from the lowest to the highest in the roads' square. Further out, the hills grow into ranges."""
     settings, seed = scenario.world, int(stream(scenario.seed, "ground").integers(1 << 30))
 
@@ -79,12 +90,12 @@ def _natural(scenario: Scenario, roads: Roads, half_m: float) -> Heights:
         return np.asarray(sum(s * np.hypot(noise(spots, s * HILL_M, seed + i), 0.25) for i, s in enumerate(scales, 1)))
 
     def shape(spots: Array) -> Array:
-        if settings.kind != "upland":
+        if not ring:
             return noise(spots, HILL_M, seed) + 0.8 * rough(spots)
         # A massif inside the ring, with a spur between each two junctions for the road to cross.
         out, bearing = np.hypot(*spots.T), np.arctan2(spots[:, 1], spots[:, 0])
-        ring_m, first = math.hypot(*roads.junctions[0]), math.atan2(*roads.junctions[0, ::-1])
-        spurs = -np.arcsin(0.97 * np.cos(len(roads.junctions) * (bearing - first))) * np.tanh(2 * out / ring_m)
+        ring_m, first = math.hypot(*ring.junctions[0]), math.atan2(*ring.junctions[0, ::-1])
+        spurs = -np.arcsin(0.97 * np.cos(len(ring.junctions) * (bearing - first))) * np.tanh(2 * out / ring_m)
         fading = 1 / (1 + (np.maximum(out - ring_m, 0) / 300) ** 2)
         return fading * spurs - 1.2 * np.tanh((out - ring_m) / 130) + 0.75 * rough(spots)
 

@@ -15,21 +15,21 @@ MAPPED_M = 100.0  # the map has the trees this far beyond a square around the fl
 CONTOUR_CELLS, MOST_CONTOURS = 400, 32
 
 
-def outlines(roads: list[Array], scenery: Scenery, visited: Array) -> dict[str, list[list[list[float]]]]:
+def outlines(lines: dict[str, list[Array]], scenery: Scenery, visited: Array) -> dict[str, list[list[list[float]]]]:
     """In the form of `RunInfo.map`. Trees and contours are many, so only those around the visited spots are given."""
     boxes, names, ground = scenery.obstacles, np.array(scenery.names, str), scenery.ground
     middle, across_m = (visited.min(0) + visited.max(0)) / 2, float(np.ptp(visited, axis=0).max())
     near = np.abs(boxes[:, :2] - middle).max(1) < 0.6 * across_m + MAPPED_M
-    shapes = {
-        "roads": [np.r_[line[:-1:3], line[-1:]] for line in roads],
+    covers = [rectangle(box[:2], box[6], box[3], box[4]) for box in boxes[np.isin(names, COVERS)]]
+    shapes = lines | {
         "buildings": scenery.outlines,
-        "covers": [rectangle(box[:2], box[6], box[3], box[4]) for box in boxes[np.isin(names, COVERS)]],
+        "covers": lines.get("covers", []) + covers,
         "trees": list(np.unique(boxes[near & (names == TREE), :2], axis=0)[:, None]),
     }
     if not ground.flat:
-        shapes = {name: [np.c_[line, ground.down_m(line)] for line in lines] for name, lines in shapes.items()}
+        shapes = {name: [np.c_[line, ground.down_m(line)] for line in each] for name, each in shapes.items()}
         shapes["contours"] = contours(ground, middle, 1.25 * across_m + 50)
-    return {name: [line.round(1).tolist() for line in lines] for name, lines in shapes.items()}
+    return {name: [line.round(1).tolist() for line in each] for name, each in shapes.items()}
 
 
 def contours(ground: Ground, middle: Array, half_m: float) -> list[Array]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from testbed.core.geometry import Array
-from testbed.world.routes import at_distance, distances, rightward
+from testbed.world.routes import Path, at_distance, distances, rightward, round_corners
 from testbed.world.textures import Texture
 from testbed.world.upland import winding_ring
 
@@ -103,6 +103,17 @@ class Roads:
         distance = np.sqrt(np.minimum.reduceat((north - spot[0]) ** 2 + (east - spot[1]) ** 2, firsts))
         return [self.edges[i] for i in np.flatnonzero(distance <= distance.min() + within_m).tolist()]
 
+    def starts(self) -> list[Step]:
+        """The roads on which a chase may begin."""
+        return self.near(np.zeros(2), 60)
+
+    def facing(self, step: Step) -> Step:
+        """The same step, or its reverse if the road is not taken that way."""
+        return step
+
+    def path_along(self, steps: list[Step], lane_m: float, radius_m: float) -> Path:
+        return round_corners([self.lane(step, lane_m) for step in steps], radius_m)
+
     def _choices(self, came: Step) -> list[tuple[Step, bool, float]]:
         """After a step: each next one, whether that is a turn, and its cost for leading to the edge of the map."""
         if came not in self._chosen:
@@ -115,8 +126,13 @@ class Roads:
             ]
         return self._chosen[came]
 
-    def walk(self, first: Step, length_m: float, turn_share: float, rng: np.random.Generator) -> list[Step]:
-        """At least `length_m` of road after `first`, keeping to roads not yet taken where it can."""
+    def walk(
+        self, first: Step, length_m: float, turn_share: float, rng: np.random.Generator, back: bool = False
+    ) -> list[Step]:
+        """At least `length_m` of road after `first`, keeping to roads not yet taken where it can.
+
+        With `back`, the steps are to be driven the other way.
+        """
         steps, taken, turns, covered_m = [first], {first: 1, first[::-1]: 1}, 0, 0.0
         while covered_m < length_m:
             wants_turn = turns < turn_share * len(steps)

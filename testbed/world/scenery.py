@@ -120,17 +120,35 @@ class SceneryBuilder:
         balls = np.r_[self._kept_clear, balls]
         self._kept_clear = balls[balls[:, 0].argsort(kind="stable")]
 
-    def lay(self, mesh: Mesh, layer: Layer) -> None:
+    def lay(self, mesh: Mesh, layer: Layer, seen_m: float | None = None) -> None:
         """Add level quads, which are draped over any hills."""
-        self.add_sheet(draped(mesh, self.ground), layer)
+        self.add_sheet(draped(mesh, self.ground), layer, seen_m)
 
-    def add_sheet(self, mesh: Mesh, layer: Layer) -> None:
+    def add_sheet(self, mesh: Mesh, layer: Layer, seen_m: float | None = None) -> None:
         """Add ground or road as it is, each quad a piece of its own."""
         points = mesh[..., POSITION]
         centre = points.mean(1)
         radii = np.linalg.norm(points - centre[:, None], axis=2).max(1)
         on_hills_m = HILLS_VIEW_M if layer == Layer.GROUND else 2 * VIEW_M
-        self._add(Part(mesh, layer, (0, VIEW_M + 50 if self.ground.flat else on_hills_m)), _AS_IT_IS, centre, radii)
+        seen_m = seen_m or (VIEW_M + 50 if self.ground.flat else on_hills_m)
+        self._add(Part(mesh, layer, (0, seen_m)), _AS_IT_IS, centre, radii)
+
+    def add_solids(self, mesh: Mesh, owners: NDArray[np.int_], name: str) -> None:
+        """Add things that stand once, as they are. Quads of the same owner make a piece."""
+        if self.bare or not len(mesh):
+            return
+        order = owners.argsort(kind="stable")
+        mesh, (_, firsts, counts) = mesh[order], np.unique(owners[order], return_index=True, return_counts=True)
+        points = mesh[..., POSITION].astype(float)
+        low, high = np.minimum.reduceat(points.min(1), firsts), np.maximum.reduceat(points.max(1), firsts)
+        pieces = np.zeros((len(firsts), LAYER + 1))
+        pieces[:, CENTRE], pieces[:, RADIUS] = (low + high) / 2, np.linalg.norm(high - low, axis=1) / 2
+        pieces[:, FIRST], pieces[:, COUNT], pieces[:, FAR] = self._quads + firsts, counts, VIEW_M + pieces[:, RADIUS]
+        self._pieces.append(pieces)
+        self._solid.append(pieces)
+        self._solid_names += [name] * len(pieces)
+        self._copies.append((mesh, _AS_IT_IS, slice(self._quads, self._quads + len(mesh)), False))
+        self._quads += len(mesh)
 
     def stand(
         self,

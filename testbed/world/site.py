@@ -32,9 +32,13 @@ class Site:
         self.own_route = own_route  # of a target on the ground that follows waypoints
         self.ground, self.built = ground, SceneryBuilder(ground)
         self.half_m = max(settings.size_m / 2, float(np.abs(route).max())) + MARGIN_M
-        self._cells = math.ceil(2 * self.half_m / CELL_M) + 1
-        self._taken = np.zeros((self._cells, self._cells), np.uint8)
-        coarse = rng.normal(0, 1, (2, *[math.ceil(self.half_m / 30) + 1] * 2)).astype(np.float32)
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        """The rasters, whose rows run north."""
+        self._corner = np.full(2, -self.half_m)
+        self._taken = np.zeros([math.ceil(2 * self.half_m / CELL_M) + 1] * 2, np.uint8)
+        coarse = self.rng.normal(0, 1, (2, *[math.ceil(self.half_m / 30) + 1] * 2)).astype(np.float32)
         self._fields = [cv2.resize(each, self._taken.shape, interpolation=cv2.INTER_CUBIC) for each in coarse]
 
     @cached_property
@@ -46,15 +50,15 @@ class Site:
         return self._distance_map([self.route])
 
     def _pixels(self, points: Array) -> NDArray[np.int32]:
-        return np.rint((points[..., ::-1] + self.half_m) / CELL_M).astype(np.int32)
+        return np.rint((points - self._corner)[..., ::-1] / CELL_M).astype(np.int32)
 
     def _distance_map(self, lines: list[Array]) -> NDArray[np.float32]:
-        free = np.ones((self._cells, self._cells), np.uint8)
+        free = np.ones_like(self._taken)
         cv2.polylines(free, [self._pixels(line) for line in lines], False, 0)
         return np.asarray(cv2.distanceTransform(free, cv2.DIST_L2, 5) * CELL_M, np.float32)
 
     def _read(self, raster: ArrayLike, spots: Array) -> Array:
-        pixels = np.minimum(np.maximum(self._pixels(spots), 0), self._cells - 1)
+        pixels = np.minimum(np.maximum(self._pixels(spots), 0), np.subtract(self._taken.shape[::-1], 1))
         return np.asarray(raster)[pixels[..., 1], pixels[..., 0]]
 
     def to_road_m(self, spots: Array) -> Array:

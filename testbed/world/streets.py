@@ -37,17 +37,9 @@ def build_city(site: Site, dark: Array) -> None:
 
 
 def _fronts(site: Site) -> None:
-    """A ring of buildings, wall to wall, round each block, and a further row of blocks to close the streets' ends."""
-    lots, rng = [], site.rng
-    lines = [np.unique(each) for each in site.roads.junctions.T]
-    edges = [pairwise(np.r_[each[0] - OUTER_BLOCK_M, each, each[-1] + OUTER_BLOCK_M].tolist()) for each in lines]
-    for (south, north), (west, east) in product(*edges):
-        south, north, west, east = south + FRONT_M, north - FRONT_M, west + FRONT_M, east - FRONT_M
-        places_m, bays, scale = _lots(west, east)
-        lots += [(at, each, yaw, bays, scale) for at, yaw in ((south, math.pi), (north, 0)) for each in places_m]
-        places_m, bays, scale = _lots(south + DEPTH_M * scale, north - DEPTH_M * scale)
-        lots += [(each, at, way * math.pi / 2, bays, scale) for at, way in ((west, -1), (east, 1)) for each in places_m]
-    spots, (yaw, bays, scale) = np.array(lots)[:, :2], np.array(lots)[:, 2:].T
+    rng = site.rng
+    lots = _round_blocks(site) if site.roads.style.block_m else _along_the_road(site)
+    spots, (yaw, bays, scale) = lots[:, :2], lots[:, 2:].T
     middle = spots - (DEPTH_M / 2 * scale)[:, None] * np.c_[np.cos(yaw), np.sin(yaw)]
     most = np.floor((site.headroom_m(middle, 12) / scale - SHOP_M - 0.5) / 3).clip(0)
     kinds = np.c_[bays, np.minimum(rng.choice(STOREYS, len(lots)), most), rng.integers(6, size=len(lots))].astype(int)
@@ -58,6 +50,26 @@ def _fronts(site: Site) -> None:
         prop = street_props.tall_front(*kind.tolist())
         stood[mine] = site.built.stand(prop, spots[mine], yaw[mine], scale[mine], tint[mine])
     site.built.outlines.extend(rectangle(middle, yaw, DEPTH_M / 2 * scale, bays * BAY_M / 2 * scale)[stood])
+
+
+def _round_blocks(site: Site) -> Array:
+    """A ring of buildings, wall to wall, round each block, and a further row of blocks to close the streets' ends."""
+    lots = []
+    lines = [np.unique(each) for each in site.roads.junctions.T]
+    edges = [pairwise(np.r_[each[0] - OUTER_BLOCK_M, each, each[-1] + OUTER_BLOCK_M].tolist()) for each in lines]
+    for (south, north), (west, east) in product(*edges):
+        south, north, west, east = south + FRONT_M, north - FRONT_M, west + FRONT_M, east - FRONT_M
+        places_m, bays, scale = _lots(west, east)
+        lots += [(at, each, yaw, bays, scale) for at, yaw in ((south, math.pi), (north, 0)) for each in places_m]
+        places_m, bays, scale = _lots(south + DEPTH_M * scale, north - DEPTH_M * scale)
+        lots += [(each, at, way * math.pi / 2, bays, scale) for at, way in ((west, -1), (east, 1)) for each in places_m]
+    return np.array(lots)
+
+
+def _along_the_road(site: Site) -> Array:
+    """North, east, yaw, bays and scale of each building."""
+    spots, yaw = roadside(site, 5 * BAY_M, FRONT_M, 2.5 * BAY_M)
+    return np.c_[spots, yaw, np.tile((5, 1.0), (len(yaw), 1))]
 
 
 def _lots(start_m: float, end_m: float) -> tuple[list[float], int, float]:
@@ -107,7 +119,10 @@ def build_campus(site: Site, dark: Array) -> None:
     """Most corners have a building hard by the path, and the others have lawns and trees."""
     rng, half_m = site.rng, DEPTH_M / 2
     lay_ground(site, Texture.GRASS)
-    corners = np.concatenate([shrunk(block, SET_BACK_M + half_m) for block in blocks(site)])
+    if site.roads.style.block_m:
+        corners = np.concatenate([shrunk(block, SET_BACK_M + half_m) for block in blocks(site)])
+    else:
+        corners = roadside(site, 26, SET_BACK_M + math.sqrt(2) * half_m, 13)[0]
     middle = corners[rng.random(len(corners)) < 0.65]
     middle = middle[site.clear_of_route(middle, 10) | ~site.free(middle)]
     yaw, variants = rng.integers(4, size=len(middle)) * math.pi / 2, 2 * rng.integers(6, size=len(middle))

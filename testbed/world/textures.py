@@ -52,6 +52,8 @@ class Texture(IntEnum):
     STONE = auto()
     SHOPS = auto()
     SIGNS = auto()
+    SETTS = auto()
+    WATER = auto()
 
 
 # Width in metres that each road texture spans, kerbs and verges included. It repeats at the same length.
@@ -414,6 +416,23 @@ def _signs(rng: Rng) -> Canvas:
     return canvas
 
 
+def _setts(rng: Rng) -> Canvas:
+    stones = np.kron(rng.normal(1, 0.07, (SIZE // 8, SIZE // 8)), np.ones((8, 8))).astype(np.float32)
+    stones[::8] *= 0.8
+    stones[:, ::8] *= 0.8
+    stones.reshape(-1, 16, SIZE)[:, 8:] = np.roll(stones.reshape(-1, 16, SIZE)[:, 8:], 4, axis=2)
+    return _surface(rng, (0.47, 0.445, 0.43), 0.04, 0.03) * stones[..., None]
+
+
+def _water(rng: Rng) -> Canvas:
+    ripples = np.tile(_noise(rng, 6, 1.0)[:, ::4], (1, 4))
+    return _blend(
+        _surface(rng, (0.17, 0.27, 0.34), 0.03, 0.03),
+        _fill((0.4, 0.5, 0.6), np.ones_like(ripples)),
+        0.12 * ripples + 0.1,
+    )
+
+
 _PAINTERS: dict[Texture, Callable[[Rng], Canvas]] = {
     Texture.PLAIN: lambda rng: _fill((1, 1, 1), np.ones((SIZE, SIZE), np.float32)),
     Texture.GRASS: _grass,
@@ -448,6 +467,8 @@ _PAINTERS: dict[Texture, Callable[[Rng], Canvas]] = {
     Texture.STONE: _stone,
     Texture.SHOPS: _shops,
     Texture.SIGNS: _signs,
+    Texture.SETTS: _setts,
+    Texture.WATER: _water,
 }
 
 

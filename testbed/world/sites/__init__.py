@@ -1,0 +1,1 @@
+"""Worlds from the user's own track, map and elevation model."""
