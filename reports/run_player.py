@@ -95,7 +95,7 @@ def map_of(flight: pd.DataFrame, shapes: dict[str, list[list[list[float]]]]) -> 
         "scale_m": max(step * decade for step in (1, 2, 5) if step * decade <= size[0] / 5),
         "roads": outlines("roads"),
         "buildings": outlines("buildings"),
-        "covers": outlines("covers"),
+        **{kind: outlines(kind) for kind in ("covers", "courtyards", "paths", "water", "greens")},
         "relief": _relief(shapes.get("contours", [])),
         "trees": svg_points(*trees[in_sight].T).split(),
         "drone": svg_points(*np.vstack([drone[::stride], drone[-1]]).T),

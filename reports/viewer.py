@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
+from testbed.core.earth import Place
 from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.reports.files import cannot_write, make_folder, plain
 from testbed.reports.record import VIDEO_NAME, Run
@@ -27,6 +28,7 @@ Quaternion = tuple[float, float, float, float]  # w, x, y, z
 
 _JSON_TYPES = {"b": "boolean", "i": "number", "f": "number"}
 _MAP_POINTS = 3000
+_FIXES_HZ, _PREFIXES = 10, {"drone": "", "target": "target_"}
 _TREE_MARK_M = 3.0  # the record has only where each tree stands
 
 
@@ -43,7 +45,9 @@ def export_mcap(run: Run, metrics: dict[str, Any], path: Path) -> None:
         "/camera": channels.CompressedImageChannel("/camera", context=context),
         "/events": channels.LogChannel("/events", context=context),
     }
-    streams = (_map(run), _flight(run), _frames(run), _pictures(run), _events(run, metrics))
+    if place := _place(run):
+        topics |= {f"/gps/{who}": channels.LocationFixChannel(f"/gps/{who}", context=context) for who in _PREFIXES}
+    streams = (_map(run), _fixes(run, place), _flight(run), _frames(run), _pictures(run), _events(run, metrics))
     try:
         with path.open("xb") as file, foxglove.open_mcap(file, context=context):
             for t_s, topic, message in merge(*streams, key=lambda entry: entry[0]):
@@ -102,6 +106,27 @@ def _flight(run: Run) -> Iterator[Entry]:
         yield _transform(row, "target", "target_", _from_euler(0, 0, course_deg))
 
 
+def _place(run: Run) -> Place | None:
+    try:
+        return Place(*(float(run.info.parts["site"][name]) for name in Place._fields))
+    except (KeyError, ValueError):
+        return None
+
+
+def _fixes(run: Run, place: Place | None) -> Iterator[Entry]:
+    """The true places, for a map panel."""
+    for row in _rows(run.flight.iloc[:: max(1, round(run.info.control_hz / _FIXES_HZ))]) if place else ():
+        for who, prefix in _PREFIXES.items():
+            assert place
+            latitude, longitude = place.to_degrees((row[f"{prefix}north_m"], row[f"{prefix}east_m"])).tolist()
+            where = {
+                "latitude": latitude,
+                "longitude": longitude,
+                "altitude": place.altitude_m - row[f"{prefix}down_m"],
+            }
+            yield row["t_s"], f"/gps/{who}", fox.LocationFix(timestamp=_stamp(row["t_s"]), frame_id=who, **where)
+
+
 def _frames(run: Run) -> Iterator[Entry]:
     for row in _rows(run.frames):
         yield row["t_s"], "/frames", _known(row)
@@ -125,6 +150,8 @@ def _pictures(run: Run) -> Iterator[Entry]:
 
 def _events(run: Run, metrics: dict[str, Any]) -> Iterator[Entry]:
     notes = [(max(event["t_s"], 0), fox.LogLevel.Info, str(event["text"])) for event in run.info.events]
+    if credit := run.info.parts.get("site", {}).get("credit"):
+        notes.append((0, fox.LogLevel.Info, f"Map data {credit}"))
     notes += [(x["start_s"], fox.LogLevel.Warning, f"{x['symptom']}: {x['cause']}") for x in metrics["losses"]]
     if run.status == "collision":
         notes.append((run.flown_s, fox.LogLevel.Error, run.cause))
@@ -155,6 +182,6 @@ def _map(run: Run) -> Iterator[Entry]:
                 line([foot, (*foot[:2], foot[2] - _TREE_MARK_M)], 0.5, 0.6, 0.3) for shape in placed for foot in shape
             ]
         else:
-            lines += [line(shape, 0.5, 0.5, 0.5, kind != "roads") for shape in placed]
+            lines += [line(shape, 0.5, 0.5, 0.5, kind not in ("roads", "paths")) for shape in placed]
     entity = fox.SceneEntity(timestamp=_stamp(0), frame_id="world", id="map", lines=lines)
     yield 0.0, "/map", fox.SceneUpdate(entities=[entity])

@@ -1,5 +1,6 @@
 """`testbed report`, and the score table that `testbed run` ends with too."""
 
+import json
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -56,12 +57,16 @@ def publish_and_show(folder: Path) -> dict[str, Any]:
     from testbed.reports.publish import publish
     from testbed.reports.record import load_run
     from testbed.reports.verdict import verdict
+    from testbed.tracker.tables import read_text
 
     try:
         metrics = publish(folder)
     except CouldNotFinishError:  # the disk is still full, or read-only
         typer.echo("  ".join(verdict(score(load_run(folder)))))
         raise
+    parts = json.loads(read_text(folder / "run.json")).get("parts", {})
+    if notes := parts.get("site", {}).get("notes"):
+        typer.echo(f"The route and the site: {notes}")
     show_scores(folder, metrics)
     return metrics
 

@@ -19,14 +19,15 @@ TYPICAL_CAR = (1.5, 2.7)
 FASTEST_MPS = {"person": 12, "cyclist": 25}  # unless the operator expects more
 
 
-def brief(scenario: Scenario, home: tuple[float, float]) -> Mission:
+def brief(scenario: Scenario, home: tuple[float, float], fall_m: float = 0.0) -> Mission:
+    """`fall_m` is how far the route is known to go below home."""
     camera, follow, errors = scenario.camera, scenario.follow, scenario.telemetry
     lens, gimbal = camera.lens(), camera.mount == "gimbal"
     roll, pitch, yaw = map(math.radians, errors.mount_errors_deg)
     height_m, size_m = TYPICAL.get(scenario.target.kind, TYPICAL_CAR)
     autopilot = DEFAULTS | scenario.autopilot.parameters
-    floor_m = usual_floor_m(follow.height_m + scenario.target.altitude_m)
     half_m = scenario.airframe.half_size_m
+    floor_m = usual_floor_m(follow.height_m + scenario.target.altitude_m) - (0 if scenario.range_finder else fall_m)
     return Mission(
         distance_m=follow.distance_m,
         height_m=follow.height_m,

@@ -20,6 +20,7 @@ from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.loop.ranging import describe_ranging
 from testbed.loop.recorder import Recorder
 from testbed.loop.simulation import Observer, Simulation
+from testbed.loop.site_facts import describe_site
 from testbed.loop.supervision import Watchdog
 from testbed.reports.files import sole_use, write_text
 from testbed.reports.rows import RunInfo
@@ -227,6 +228,7 @@ def _describe(
     travelled_m = simulation.world.cast.journeys[:, 0, TRAVELLED]
     parts = {
         "world": {"name": scenario.world.kind, "version": str(WORLD_VERSION)},
+        **describe_site(scenario, simulation.world, simulation.mission),
         "rig": {"name": scenario.rig} | draw,
         "renderer": simulation.camera.renderer.describe(),
         **facts,

@@ -22,6 +22,7 @@ from testbed.flight.proximity import Gaps, Proximity
 from testbed.loop.briefing import brief, wanted_in
 from testbed.loop.cameras import level_gap, open_camera
 from testbed.loop.ranging import Ranging
+from testbed.loop.site_facts import fall_m
 from testbed.loop.tick import Tick, measure_tick
 from testbed.reports.record import PORTRAIT_NAME, planned_rows
 from testbed.reports.rows import Collision, RunInfo
@@ -63,7 +64,7 @@ class Simulation:
         self.scenario = scenario = rigged(scenario)
         self.rig, self._oracle = Rig(scenario), oracle
         world = build_world(scenario)
-        self.mission = brief(scenario, (world.home[0], world.home[1]))
+        self.mission = brief(scenario, (world.home[0], world.home[1]), fall_m(scenario, world))
         self.wanted = wanted_in(scenario, world, pictures)
         self.stopwatch, self.t_us = Stopwatch(), 0
         self.ended: str | None = None  # completed or collision

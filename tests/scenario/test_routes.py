@@ -28,6 +28,7 @@ def route(tmp_path_factory):
         'name,north_m,east_m,notes\nA,0,0,"wait, then\ngo"\n# a remark\ngate # 2,10.5,-20',
         'name,north_m,east_m\n"two\nlines",0,0\nB,10.5,-20',
         "north_m,east_m,up_m\n0,0,\n10.5,-20,",
+        "north_m,east_m,action,heading_deg\n0,0,go,90\n10.5,-20,stop,0",
         "north_m,east_m\n0,0 # home, again\n10.5,-20",
     ],
 )
@@ -40,16 +41,20 @@ def test_numberings_and_notes_are_passed_over(route, text):
     [
         ("north_m,east_m\n47.3977,8.5456\n47.3990,8.5456\n47.3990,8.5480", "looks like degrees"),
         ([[-33.86, 151.2], [-33.9, 151.25]], "looks like degrees"),
-        ("lat,lon\n47.3977,8.5456\n47.3990,8.5456", "Latitude and longitude"),
-        ("t_s,north_m,east_m\n0,0,0\n1,9,9", "'t_s'.*no times"),
+        ([[47.3977, 8.5456], [48.1351, 11.582]], "looks like degrees"),
+        ([[47.37, 8.54], [46.95, 7.45]], "looks like degrees"),
+        ([[151.21, -33.87], [149.13, -35.28]], "looks like degrees"),
+        ([[-16.8012, 179.9871], [-16.8034, -179.9912]], "looks like degrees"),
+        ("north_m,east_m,t_s\n40.7128,-74.006,0\n42.3601,-71.0589,9", "looks like degrees"),
+        ([[0, 0], [1600, 0]], "over 1500 m from the origin"),
+        ("north_m,east_m,wait_s\n0,0,0\n9,9,5", "'wait_s'.*give the waypoint twice"),
         ("north_m,east_m,alt\n0,0,0\n9,9,-1", "'alt'.*head it up_m"),
         ("north_m,east_m,down_m,up_m\n0,0,0,0\n9,9,-1,1", "Keep one column of heights"),
         ("north_m,east_m,up_m\n0,0,3\n9,9,\n20,9,4", "line 3"),
         ("north_m,east_m,up_m\n0,0,3\n9,9,NaN", "line 3: up_m should be a number"),
         ([[0, 0, 1], [9, 9]], "a height at every waypoint"),
         ([[0, 0, 1], [9, 9, "high"]], "route should be a plain number"),
-        ("north_m,east_m,Speed (km/h)\n0,0,4\n9,9,4", "'Speed.*no speeds"),
-        ("north_m,east_m,action\n0,0,go\n9,9,stop", "'action' would not be flown"),
+        ("north_m,east_m,Speed\n0,0,4\n9,9,4", "'Speed'.*head it speed_mps"),
         ("north_m,east_m,\n0,0,\n9,9,5", "'3' would not be flown"),
         ("name,north_m,east_m\nA,1,1\nB,9,9\nTotal,10,10", "line 4: a row marked 'Total'"),
         ("name,north_m,east_m\nA,1,1\n#B,9,9\nC,7,7", "line 3: a row marked '#B'"),
@@ -79,7 +84,9 @@ def test_heights_are_read_as_up(route, text):
     assert route(text) == [(0, 0, 488), (30, 0, 490.5)]
 
 
-@pytest.mark.parametrize("points", [[(0, 0), (1.5, 0)], [(0, 0), (0.5, 0)], [(47, 8), (48.5, 8)]])
+@pytest.mark.parametrize(
+    "points", [[(0, 0), (1.5, 0)], [(0, 0), (0.5, 0)], [(47, 8), (48.5, 8)], [(40.123, 7), (60, 9)]]
+)
 def test_a_short_route_in_metres_is_legal(route, points):
     assert route(points) == points
 

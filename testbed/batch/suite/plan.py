@@ -316,15 +316,25 @@ def _shown(value: Any) -> str:
     return f"{text[: LONGEST_SHOWN - 20]}... (digest {hashlib.sha256(text.encode()).hexdigest()[:8]})"
 
 
-def _digest(path: Path) -> str:
-    return hashlib.sha256(b"".join(each.read_bytes() for each in model_files(path))).hexdigest()[:8]
+def _digest(path: Path, is_model: bool = True) -> str:
+    digest = hashlib.sha256()
+    for each in model_files(path) if is_model else [path]:
+        with each.open("rb") as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+    return digest.hexdigest()[:8]
 
 
-def _conditions(scenario: Scenario, digest: Callable[[Path], str]) -> dict[str, str]:
+def _conditions(scenario: Scenario, digest: Callable[..., str]) -> dict[str, str]:
     settings = scenario.model_dump(mode="json", exclude={"name", "description", "seed"}, exclude_none=True)
     settings["checks"] = {name: check.model_dump(exclude_none=True) for name, check in scenario.all_checks().items()}
     if scenario.target.model and (model := Path(scenario.target.model)).is_file():  # wherever the checkout is
         settings["target"]["model"] = f"{model.name} (digest {digest(model)})"
+    for name, path in (scenario.world.site.files if scenario.world.site else {}).items():
+        if not Path(path).is_file():
+            raise BadInputError(f"world.site.{name} names {path}, and there is no such file.")
+        settings["world"]["site"][name] = f"{Path(path).name} (digest {digest(Path(path), False)})"
+    settings["target"].pop("route_notes", None)
     if scenario.renderer.backend != "airsim":
         del settings["renderer"]["airsim"]
     return {".".join(parts): _shown(value) for parts, value in _leaves(settings) if value != {}}

@@ -32,6 +32,9 @@ def moved(job: Job, root: Path, home: Path) -> Job:
 
     scenario = job.scenario
     changes: dict[str, Any] = {"target": scenario.target.model_copy(update={"model": move(scenario.target.model)})}
+    if site := scenario.world.site:
+        site = site.model_copy(update={name: move(path) for name, path in site.files.items()})
+        changes["world"] = scenario.world.model_copy(update={"site": site})
     for name, part in (("tracker", scenario.tracker), ("controller", scenario.controller)):
         options = {key: move(value) for key, value in part.options.items()}
         changes[name] = part.model_copy(update={"name": move(part.name), "options": options})
@@ -53,6 +56,7 @@ def pack(
             named |= {value for value in part.options.values() if isinstance(value, str) and value}
             code.add(part.name.rpartition(":")[0])
         named.add(scenario.controller.name if scenario.controller.name.endswith(POLICY) else "")
+        named.update(scenario.world.site.files.values() if scenario.world.site else ())
         if scenario.tracker.name in MODEL_FILES and os.environ.get(MODELS):
             named.add(os.environ[MODELS])
     for model in {scenario.target.model for scenario in scenarios}:

@@ -13,7 +13,7 @@ ANY_VALUE = {
     "world": "light weather traffic size_m unlit_share covers_per_min corridor_height_m",
     "world.wind": "speed_mps from_deg gust_mps",
     "target": """kind look model model_forward model_up behaviour speed_mps accel_mps2 brake_mps2 corner_mps2
-        turn_share lookalikes lookalikes_differ altitude_m times_s""",
+        turn_share lookalikes lookalikes_differ altitude_m times_s route_notes""",
     "camera": """width height fps fov_deg mount pitch_deg gimbal_pitch_deg gimbal_yaw_deg gimbal_rate_dps latency_ms
         max_exposure_ms max_gain readout_ms distortion_k1 vibration_deg drop_share""",
     "tracker": "name latency_ms options",

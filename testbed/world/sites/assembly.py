@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path as FilePath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -36,7 +36,9 @@ if TYPE_CHECKING:
     from testbed.world.sites.mapped import MappedSite
 
 STEEPEST = 0.5  # of a route on real ground
-SHAPING = {"seed", "duration_s", "world", "target", "events", "follow"}
+NOT_SHAPING: dict[str, Any] = {"world": {"light", "weather", "wind"}} | dict.fromkeys(
+    ("name", "description", "tracker", "controller", "autopilot", "telemetry", "faults", "checks"), True
+)
 
 
 def site_world(scenario: Scenario, ground: Ground) -> World:
@@ -48,7 +50,7 @@ def site_world(scenario: Scenario, ground: Ground) -> World:
         return replace(seeded_world(scenario, ground), place=site.origin_deg and Place(*site.origin_deg))
     if not site.files or scenario.target.model:  # a model may name further files, which the key would not hold
         return _assembled(scenario, site)
-    key = scenario.model_dump_json(include=SHAPING), list(map(stamp, site.files.values()))
+    key = scenario.model_dump_json(exclude=NOT_SHAPING), list(map(stamp, site.files.values()))
     with needing("site", "A map or an elevation model"):
         return stored("worlds", 4, key, lambda: _assembled(scenario, site))
 

@@ -9,7 +9,7 @@ from testbed.core.geometry import Array
 from testbed.world.furnishing import park_cars, stand_lamps
 from testbed.world.site import Site
 from testbed.world.sites.features import Features
-from testbed.world.sites.shapes import Shapes, across, inside, stations
+from testbed.world.sites.shapes import Shapes, across, as_array, inside, stations
 from testbed.world.sites.tags import says
 
 SEEN_M, PARKED_M = 260.0, 130.0  # from the route
@@ -79,7 +79,8 @@ def park_along(site: Site, features: Features, buildings: Shapes, lamps: Array) 
     )
     spots = middles + right * (halves_m[:, None] + 0.7)
     spots, right = spots[near := site.to_route_m(spots) < PARKED_M], right[near]
-    others = np.r_[buildings, shapely.points(np.r_[features.spots("tree"), features.spots("crossing")])]
+    rails = as_array([shapely.linestrings(way.points) for way in features.rails])
+    others = np.r_[buildings, rails, shapely.points(np.r_[features.spots("tree"), features.spots("crossing")])]
     kept = _near(spots, buildings, HOUSES_M) & ~_near(spots, others, 2.6)
     kept &= ~_near(spots, shapely.points(lamps), 3.2) & ~_near(spots, features.lines[~features.driven], 1.3)
     for ahead_m in (-2.5, 2.5):

@@ -30,7 +30,6 @@ from testbed.world.sites.walls import raise_buildings
 from testbed.world.terrain import lay_ground
 from testbed.world.textures import Texture
 
-CREDIT = "© OpenStreetMap contributors, under the ODbL"
 PASSAGE_M = 4.5  # the headroom where the target goes through a building
 BUILT_UP = 0.2  # of the ground near the route is under buildings, where the rest is paved
 GRADED_M, STEEPEST = 40.0, 0.35  # roads this near to the route get a bed
@@ -118,10 +117,11 @@ class MappedSite:
         notes += ["A building is cut away where the drone takes off."] * bool(opened)
         raise_buildings(site.built, plan, site.rng)
         bridges.raise_bridges(site.built, self._decks, features, passage | start)
-        site.built.outlines.extend(shapely.get_coordinates(each.exterior)[:-1] for each in plan.outlines)
+        outlines = shapely.orient_polygons(plan.outlines)
+        site.built.outlines.extend(shapely.get_coordinates(each.exterior)[:-1] for each in outlines)
         plant_map(site, features, plan.outlines, built_up)
         park_along(site, features, plan.outlines, light_streets(site, features, plan.outlines, dark))
-        self._courtyards = [ring for each in plan.outlines for ring in each.interiors] * site.settings.obstacles
+        self._courtyards = [ring for each in outlines for ring in each.interiors] * site.settings.obstacles
         return notes
 
     def _raised(self) -> np.ndarray:

@@ -8,7 +8,7 @@ from testbed.core.geometry import Array
 from testbed.world.scenery import VIEW_M
 from testbed.world.site import CELL_M, Site
 
-DETAILED_M = 150.0  # from the route, for single plants
+DETAILED_M, DETAILED_M2 = 150.0, 1.2e6  # single plants stand this near to the route, or nearer along a long one
 
 
 class Plot(Site):
@@ -17,6 +17,10 @@ class Plot(Site):
         self._taken = np.zeros(np.ceil((np.ptp(self.route, axis=0) + 2 * VIEW_M) / CELL_M).astype(int) + 1, np.uint8)
         coarse = self.rng.normal(0, 1, (2, *(np.array(self._taken.shape) // 30 + 1))).astype(np.float32)
         self._fields = [cv2.resize(each, self._taken.shape[::-1], interpolation=cv2.INTER_CUBIC) for each in coarse]
+
+    @property
+    def detailed_m(self) -> float:
+        return min(DETAILED_M, DETAILED_M2 / 2 / len(self.route))
 
     def lines_near_route(self, within_m: float) -> NDArray[np.int_]:
         return super().lines_near_route(np.inf)
@@ -27,7 +31,8 @@ class Plot(Site):
             (radius_m < 5) | (self.to_road_m(spots) > 0.6 * radius_m + self.roads.style.half_width_m)
         )
 
-    def scattered(self, spacing_m: float, within_m: float = DETAILED_M) -> Array:
+    def scattered(self, spacing_m: float, within_m: float | None = None) -> Array:
+        within_m = within_m or self.detailed_m
         axes = (
             np.arange(low, high, spacing_m)
             for low, high in zip(self.route.min(0) - within_m, self.route.max(0) + within_m, strict=True)

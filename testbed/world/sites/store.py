@@ -26,7 +26,11 @@ def stamp(path: str | Path) -> tuple[object, ...]:
 @cache
 def _recipe() -> bytes:
     world = Path(__file__).parents[1]
-    sources = [*sorted(world.rglob("*.py")), *sorted((world.parent / "core").glob("*.py"))]
+    sources = [
+        *sorted(world.rglob("*.py")),
+        *sorted((world.parent / "core").glob("*.py")),
+        world.parent / "scenario/schema.py",
+    ]
     libraries = " ".join(map(version, ("numpy", "scipy", "shapely", "osmium", "rasterio", "pyproj")))
     return hashlib.sha256(b"".join(map(Path.read_bytes, sources)) + libraries.encode()).digest()
 

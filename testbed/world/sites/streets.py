@@ -95,7 +95,7 @@ def _cramped(network: Network, scenario: Scenario, walls: shapely.STRtree) -> fr
     """Also those that are too short for their first metres to say which way the target faces."""
     starts, seconds = np.array([line[:2] for line in network.lines.values()]).transpose(1, 0, 2)
     ahead = (seconds - starts) / np.hypot(*(seconds - starts).T)[:, None]
-    sights = shapely.linestrings(np.stack((starts, starts - scenario.follow.distance_m * ahead), axis=1))
+    sights = shapely.linestrings(np.stack((starts, starts - scenario.first_place()[0] * ahead), axis=1))
     room_m = START_ROOM_M + 1 + np.array([network.lanes_m[step] for step in network.lines])
     steps, rows = (
         list(network.lines),

@@ -7,7 +7,7 @@ import numpy as np
 from testbed.core.geometry import Array
 from testbed.world import plants
 from testbed.world.scenery import VIEW_M
-from testbed.world.sites.plot import DETAILED_M, Plot
+from testbed.world.sites.plot import Plot
 
 WOODED_ABOVE = {"country": 0.3, "highway": 0.5, "upland": 0.5, "park": 0.9, "forest": -9.0, "field": 1.6}  # of noise
 
@@ -27,4 +27,4 @@ def plant_far_woods(site: Plot) -> None:
     if site.settings.kind != "forest":
         spots = site.scattered(plants.GROVE_M, VIEW_M)
         wooded = site.field(spots) > WOODED_ABOVE.get(site.settings.kind, 0.9)
-        plant_groves(site, spots[wooded & (site.to_route_m(spots) > DETAILED_M + plants.GROVE_M)])
+        plant_groves(site, spots[wooded & (site.to_route_m(spots) > site.detailed_m + plants.GROVE_M)])
