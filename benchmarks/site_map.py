@@ -58,9 +58,7 @@ def overlay(run, scenario, path):
     east, south = np.concatenate(standing).T
     solid_m = build_world(scenario).scenery.solids.ranges_m(np.c_[-south, east, np.full(len(east), -2.0)], 3)
     for title, each in (("report's map", away_m), ("solids at 2 m up", solid_m)):
-        print(
-            f"  {len(source)} buildings, to the {title}: median {np.median(each):.2f} m, {np.mean(each < 0.25):.1%} within 0.25"
-        )
+        print(f"  {len(source)} to the {title}: median {np.median(each):.2f} m, {np.mean(each < 0.25):.1%} in 0.25")
     lines = (
         shapely.get_coordinates(ring) for shape, _ in source for ring in shapely.get_rings(shapely.get_parts(shape))
     )

@@ -2,9 +2,9 @@
 
     python benchmarks/site_tracks.py ride.gpx:cyclist car.gpx:car [--set KEY=VALUE ...]
 
-The fixes are read and projected here, with gpxpy and pyproj, and none is left out. A fix is measured against the target's
-path, and against where the target is at the fix's own time, if that time is not a repeat. The drone is the usual one,
-with its speed limit raised to suit the track, and a range finder.
+The fixes are read and projected here, with gpxpy and pyproj, and none is left out. A fix is measured against the
+target's path, and against where the target is at the fix's own time, if that time is not a repeat. The drone is the
+usual one, with its speed limit raised to suit the track, and a range finder.
 """
 
 import argparse
