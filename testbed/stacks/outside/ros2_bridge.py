@@ -11,12 +11,13 @@ from __future__ import annotations
 import importlib
 import json
 import os
+import signal
 import socket
 import struct
 import sys
 import threading
 import time
-import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -76,9 +77,12 @@ class Bridge:
         import rclpy
         from rclpy.executors import SingleThreadedExecutor
         from rclpy.qos import DurabilityPolicy, QoSProfile
+        from rclpy.signals import SignalHandlerOptions
 
-        rclpy.init(args=["bridge", "--ros-args", "--disable-external-lib-logs"])
-        self._channel, self._topics = channel, topics
+        rclpy.init(
+            args=["bridge", "--ros-args", "--disable-external-lib-logs"], signal_handler_options=SignalHandlerOptions.NO
+        )
+        self._channel, self._topics, self._ended = channel, topics, False
         self._node = rclpy.create_node("uav_testbed", enable_rosout=False, start_parameter_services=False)
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(self._node)
@@ -99,17 +103,17 @@ class Bridge:
             messages, size = receive_packet(self._channel)
             for key, fields in (each for each in messages if each[0] in self._publishers):
                 publisher, message = self._publishers[key]
-                _fill(message, fields)
                 if "encoding" in fields:  # an image's pixels come last, and rclpy would copy them several times
-                    empty = serialize_message(message)
+                    empty = serialize_message(_fill(message, fields))
                     length = size.to_bytes(4, "little" if empty[1] & 1 else "big")
-                    message = b"".join((empty[:-4], length, _receive(self._channel, size)))
-                publisher.publish(message)
+                    publisher.publish(b"".join((empty[:-4], length, _receive(self._channel, size))))
+                elif self._topics[key]["latched"] or publisher.get_subscription_count():
+                    publisher.publish(_fill(message, fields))
 
     def listen(self) -> None:
         """What has come on several topics goes in one packet, whichever the executor happens to take first."""
         graph, looked_at = None, 0.0
-        while True:
+        while not self._ended:
             if time.monotonic() > looked_at + GRAPH_EVERY_S:
                 looked_at, before, graph = time.monotonic(), graph, self._graph()
                 if graph != before:
@@ -154,23 +158,30 @@ class Bridge:
             self._subscriptions[key] = made, reliable
         return sorted(each.topic_type for each in found)
 
+    def run(self) -> None:
+        """Until the channel closes. It must end in good order, or its shared memory stays until the machine restarts."""
+        import rclpy
 
-def _until_it_breaks(work: Any) -> None:
-    try:
-        work()
-    except Exception:
-        traceback.print_exc()
-    os._exit(1)
+        listening = threading.Thread(target=self._until_it_breaks, args=(self.listen,))
+        listening.start()
+        self._until_it_breaks(self.publish_all)
+        listening.join()
+        self._node.destroy_node()
+        rclpy.shutdown()
 
-
-def main() -> None:
-    channel = socket.socket(fileno=int(sys.argv[1]))
-    bridge = Bridge(channel, receive_packet(channel)[0])
-    threading.Thread(target=_until_it_breaks, args=(bridge.listen,), daemon=True).start()
-    with suppress(ConnectionError, KeyboardInterrupt):
-        bridge.publish_all()
-    os._exit(0)
+    def _until_it_breaks(self, work: Callable[[], None]) -> None:
+        try:
+            with suppress(ConnectionError):
+                work()
+        finally:
+            self._ended = True
+            self._executor.wake()
+            with suppress(OSError):
+                self._channel.shutdown(socket.SHUT_RDWR)
 
 
 if __name__ == "__main__":
-    main()
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, signal.SIG_IGN)
+    with socket.socket(fileno=int(sys.argv[1])) as theirs, suppress(ConnectionError):
+        Bridge(theirs, receive_packet(theirs)[0]).run()

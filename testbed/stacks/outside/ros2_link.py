@@ -22,12 +22,9 @@ from testbed.stacks.outside.ros2_messages import LATCHED, OPTIONAL, RECEIVED, SE
 
 PYTHON_VARIABLE = "TESTBED_ROS_PYTHON"
 DOMAINS = range(101, 60, -1)  # a higher one's ports are among those that the system hands out; robots use low ones
-NAMING_PEERS = (
-    "ROS_DISCOVERY_SERVER",
-    "CYCLONEDDS_URI",
-    "FASTRTPS_DEFAULT_PROFILES_FILE",
-    "FASTDDS_DEFAULT_PROFILES_FILE",
-)
+PROFILES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")  # its older name, and its newer
+NAMING_PEERS = ("ROS_DISCOVERY_SERVER", "CYCLONEDDS_URI", *PROFILES)
+PROFILE = str(Path(__file__).with_name("fast_dds.xml"))  # for our own node
 LOG_NAME = "bridge.log"
 BUFFER_BYTES = 1 << 22
 
@@ -99,12 +96,15 @@ class Ros2Link:
         self, python: str, names: Mapping[str, str], environment: Mapping[str, str], folder: Path, timeout_s: float
     ) -> None:
         self.graph: dict[str, Any] = {}
+        self._broke = False
         self._log, (self._channel, theirs) = folder / LOG_NAME, socket.socketpair()
         self._channel.settimeout(timeout_s)
         self._channel.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, BUFFER_BYTES)
         with theirs:
             command = [python, ros2_bridge.__file__, str(theirs.fileno())]
-            self._node = Launched(command, environment, self._log, theirs.fileno())
+            self._node = Launched(
+                command, {**environment, **dict.fromkeys(PROFILES, PROFILE)}, self._log, theirs.fileno()
+            )
         topics = {
             key: {"name": names[key], "type": kind, "out": key in SENT}
             | {"latched": key in LATCHED, "optional": key in OPTIONAL}
@@ -113,6 +113,7 @@ class Ros2Link:
         self._send(topics)
 
     def _broken(self) -> CouldNotFinishError:
+        self._broke = True
         return CouldNotFinishError(
             f"The testbed's ROS node {self._node.ending(1) or 'hung'}. {self._node.last_words()}"
         )
@@ -142,5 +143,5 @@ class Ros2Link:
     def close(self) -> None:
         with closing(self._node):
             self._channel.close()
-        if not re.sub(rb"(?m)^.*(LOCALHOST_ONLY|localhost_only).*$", b"", self._log.read_bytes()).strip():
-            self._log.unlink()  # it holds only a newer ROS's remark on that variable
+        if self.graph and not self._broke:  # it holds only ROS's remarks on our variables
+            self._log.unlink()
