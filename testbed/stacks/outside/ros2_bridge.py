@@ -159,7 +159,7 @@ class Bridge:
         return sorted(each.topic_type for each in found)
 
     def run(self) -> None:
-        """Until the channel closes. It must end in good order, or its shared memory stays until the machine restarts."""
+        """Until the channel closes. It must end in good order, or its shared memory is left behind."""
         import rclpy
 
         listening = threading.Thread(target=self._until_it_breaks, args=(self.listen,))
