@@ -17,6 +17,7 @@ Heights = Callable[[Array], Array]  # up, in metres, at spots of shape (n, 2)
 STEP_M = 2.0  # between the stations of a way
 SPACING_M = 8.0  # between the ground's points, away from the ways
 DETAILED_M, COARSER = 90.0, 0.05  # further than this from the route, the spacing grows by that share of the distance
+SMOOTH = 0.015  # of the spacing is the most that ground may bulge, where it is given fewer points
 HORIZON_M = 4500.0  # hills go on this far beyond the site
 BANKS_M = (2.5, 6.0)  # rows of points beside a bed
 CUT, FILL = 0.9, 0.6  # the steepest banks, above a road and below it
@@ -38,8 +39,9 @@ class Way:
     surveyed: bool = False  # its heights are kept, however steep
 
 
-def graded(natural: Heights, ways: Sequence[Way], half_m: float, route: Array) -> Ground:
-    """The ways lie within `half_m` of the origin. The ground is ever coarser away from the route."""
+def graded(natural: Heights, ways: Sequence[Way], half_m: float, route: Array, sparing: bool = False) -> Ground:
+    """The ways lie within `half_m` of the origin. The ground is ever coarser away from the route, and if it is
+    `sparing`, also wherever the hills are smooth."""
     stations = [_stations(way) for way in ways]
     spots = np.concatenate([each[:, :2] for each in stations])
     widths_m = np.concatenate(list(map(_half_widths_m, ways, stations)))
@@ -48,7 +50,7 @@ def graded(natural: Heights, ways: Sequence[Way], half_m: float, route: Array) -
 
     sections = np.concatenate(list(map(_sections, ways, stations)))
     sections = sections[np.sort(np.unique(np.rint(sections / 0.4), axis=0, return_index=True)[1])]
-    scattered = _scattered(half_m, route)
+    scattered = _scattered(half_m, route, natural if sparing else None)
     apart_m, nearest = tree.query(scattered)
     points = np.concatenate((sections, scattered[apart_m > widths_m[nearest] + BANKS_M[-1] + 3]))
 
@@ -86,7 +88,7 @@ def _sections(way: Way, stations: Array) -> Array:
     )
 
 
-def _scattered(half_m: float, route: Array) -> Array:
+def _scattered(half_m: float, route: Array, natural: Heights | None) -> Array:
     """The middles of squares, which are quartered until they are small enough for their distance from the route."""
     tree, rng, found = spatial.cKDTree(route[::8]), np.random.default_rng(0), []
     side_m = 32 * SPACING_M
@@ -95,10 +97,19 @@ def _scattered(half_m: float, route: Array) -> Array:
     while len(middles):
         wanted_m = SPACING_M + COARSER * np.maximum(tree.query(middles)[0] - DETAILED_M, 0)
         done = side_m < math.sqrt(2) * wanted_m
+        if natural and (tried := ~done & (side_m < 3 * math.sqrt(2) * wanted_m)).any():
+            done[tried] = _bulge_m(natural, middles[tried], side_m) < SMOOTH * wanted_m[tried]
         found.append(middles[done] + rng.uniform(-0.25, 0.25, (done.sum(), 2)) * side_m)  # or they show as rows
         side_m /= 2
         middles = (middles[~done, None] + side_m / 2 * np.array(((1, 1), (1, -1), (-1, 1), (-1, -1)))).reshape(-1, 2)
     return np.concatenate(found)
+
+
+def _bulge_m(natural: Heights, middles: Array, side_m: float) -> Array:
+    """How far each square's middle is from the straight lines across it."""
+    across = side_m / 2 * np.array(((1, 0), (0, 1), (1, 1), (1, -1)))
+    ends_m = sum(natural((middles[:, None] + way * across).reshape(-1, 2)) for way in (-1, 1))
+    return np.asarray(np.abs(np.reshape(ends_m, (-1, 4)) / 2 - natural(middles)[:, None]).max(1))
 
 
 def _profiles(ways: Sequence[Way], stations: list[Array], wild_m: Array, tree: spatial.cKDTree) -> Array:

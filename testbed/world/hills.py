@@ -45,12 +45,12 @@ def reach_m(roads: Roads, route: Array, home: Array) -> float:
 
 
 def graded_from_home(
-    natural: Heights, ways: list[Way], half_m: float, route: Array, home: Array, start: Array
+    natural: Heights, ways: list[Way], half_m: float, route: Array, home: Array, start: Array, sparing: bool = False
 ) -> tuple[Ground, float]:
     """The ground, with down 0 at home, and how high home was before that."""
-    if min(np.hypot(*(way.line[:, :2] - home).T).min() - way.half_width_m for way in ways) > 0:
+    if all(np.hypot(*(way.line[:, :2] - home).T).min() > way.half_width_m for way in ways):
         ways.append(Way(np.array((home, start)), 2.0, ROAD_GRADE))  # so that no bank hides the target from home
-    ground = graded(natural, ways, half_m, route[:, :2])
+    ground = graded(natural, ways, half_m, route[:, :2], sparing)
     up_m = -float(ground.down_m(home))
     return ground.lowered(up_m), up_m
 

@@ -5,6 +5,7 @@ from pathlib import Path as FilePath
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import ndimage
 
 from testbed.core.earth import Place
 from testbed.core.errors import BadInputError
@@ -19,11 +20,11 @@ from testbed.world.actors import make_cast
 from testbed.world.build import Chase, World, in_own_level, seeded_world
 from testbed.world.clearing import make_room
 from testbed.world.covers import place_covers
-from testbed.world.grading import Way
+from testbed.world.grading import Heights, Way
 from testbed.world.ground import FLAT, Ground
 from testbed.world.landscapes import LANDSCAPES
 from testbed.world.roads import STYLES, Roads, make_roads
-from testbed.world.routes import PATH_STEP_M, TRAVELLED, Path
+from testbed.world.routes import PATH_STEP_M, TRAVELLED, Path, distances, rightward
 from testbed.world.scenery import VIEW_M
 from testbed.world.sites.plot import Plot
 from testbed.world.sites.store import stamp, stored
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from testbed.world.sites.mapped import MappedSite
 
 STEEPEST = 0.5  # of a route on real ground
+TILTED, ASTRAY_M = 0.08, 0.3  # a map's road gets a bed where it would lean this much, or is this far off the ground
 NOT_SHAPING: dict[str, Any] = {"world": {"light", "weather", "wind"}} | dict.fromkeys(
     ("name", "description", "tracker", "controller", "autopilot", "telemetry", "faults", "checks"), True
 )
@@ -168,7 +170,20 @@ def _ground(
         route = np.c_[route, mapped.carried(natural, route)]
     ways = mapped.beds(chase.route, natural) if mapped else hills.road_ways(roads)
     if target.route or mapped:
-        ways = [replace(way, steepest=max(way.steepest, STEEPEST * (not mapped))) for way in ways]
+        ways = [replace(way, steepest=STEEPEST) for way in ways]
         ways.append(Way(route, 1.5 if target.kind in ("person", "cyclist") else 2.5, STEEPEST, surveyed=is_surveyed))
-    ground, up_m = hills.graded_from_home(natural, ways, half_m, route, chase.home, chase.route[0])
+    if mapped and not is_surveyed:
+        ways = [part for way in ways for part in _awkward(way, natural)]
+    ground, up_m = hills.graded_from_home(natural, ways, half_m, route, chase.home, chase.route[0], sparing=True)
     return ground, (datum_m + up_m) * bool(elevation or is_surveyed)
+
+
+def _awkward(way: Way, natural: Heights) -> list[Way]:
+    """The stretches that need a bed. The rest lies on the ground as it is, which takes far fewer triangles."""
+    spots = np.ascontiguousarray(way.line[:, :2])
+    aside = way.half_width_m * np.nan_to_num(rightward(spots))
+    left_m, middle_m, right_m = natural(np.r_[spots - aside, spots, spots + aside]).reshape(3, -1)
+    needs = (np.abs(left_m - right_m) > 2 * TILTED * way.half_width_m) | (np.abs(way.line[:, 2] - middle_m) > ASTRAY_M)
+    needs = ndimage.maximum_filter1d(needs, 1 + 2 * round(12 * len(spots) / max(distances(spots)[-1], 1)))
+    runs = ndimage.find_objects(ndimage.label(needs)[0])
+    return [replace(way, line=way.line[rows]) for (rows,) in runs if rows.stop - rows.start > 2]

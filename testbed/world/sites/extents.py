@@ -35,6 +35,10 @@ class Extent(NamedTuple):
     def middle(self) -> Place:
         return Place(round((self.south + self.north) / 2, 7), round(float(beside((self.west + self.east) / 2, 0)), 7))
 
+    def meets(self, south: float, west: float, north: float, east: float) -> bool:
+        apart = abs(((west + east - self.west - self.east) / 2 + 180) % 360 - 180)
+        return south <= self.north and north >= self.south and 2 * apart <= east - west + self.east - self.west
+
     def holds(self, degrees: Array) -> Array:
         latitudes, longitudes = degrees[..., 0], beside(degrees[..., 1], (self.west + self.east) / 2)
         return np.asarray(

@@ -13,6 +13,7 @@ from testbed.scenario.schema import Scenario
 from testbed.world.actors import Cast
 from testbed.world.clearing import ELBOW_ROOM_M, START_ROOM_M
 from testbed.world.grading import Heights, Way
+from testbed.world.hills import ROAD_GRADE
 from testbed.world.scenery import VIEW_M
 from testbed.world.sites import bridges, surfaces
 from testbed.world.sites.buildings import plan_buildings
@@ -32,7 +33,7 @@ from testbed.world.textures import Texture
 
 PASSAGE_M = 4.5  # the headroom where the target goes through a building
 BUILT_UP = 0.2  # of the ground near the route is under buildings, where the rest is paved
-GRADED_M, STEEPEST = 40.0, 0.35  # roads this near to the route get a bed
+GRADED_M = 40.0  # roads this near to the route may get a bed
 BASES = {"forest": Texture.LITTER, "field": Texture.EARTH}
 SPREAD = np.array(((-1,), (1,)))
 
@@ -83,7 +84,7 @@ class MappedSite:
         lines, halves_m = shapely.segmentize(lines[kept], 4), self.features.half_widths_m[rows[owners[kept]]]
         spots, owners = shapely.get_coordinates(lines, return_index=True)
         points = np.split(np.c_[spots, self.carried(natural, spots)], np.flatnonzero(np.diff(owners)) + 1)
-        return [Way(line, half_m + 0.5, STEEPEST) for line, half_m in zip(points, halves_m.tolist(), strict=False)]
+        return [Way(line, half_m + 0.5, ROAD_GRADE) for line, half_m in zip(points, halves_m.tolist(), strict=False)]
 
     def carried(self, natural: Heights, spots: Array) -> Array:
         return bridges.carried(self._decks, natural, spots)

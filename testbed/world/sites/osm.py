@@ -60,12 +60,10 @@ def read_map(path: Path, place: Place, box: Array) -> Extract:
                 ways.append(Way(tags, [node.ref for node in way.nodes], degrees))
             if len(ways) > MOST_KEPT:
                 raise BadInputError(f"This site has over {MOST_KEPT:,} ways. Lower world.size_m or duration_s.")
-        extract = Extract(file.extent(), [(tags, place.to_metres(degrees)) for tags, degrees in file.points])
-    bounds, metres = (
-        shapely.box(*box.ravel()),
-        place.to_metres(np.concatenate([np.empty((0, 2)), *(way.points for way in ways)])),
-    )
-    for way, points in zip(ways, np.split(metres, np.cumsum([len(way.points) for way in ways])), strict=False):
+        extract, bounds = Extract(file.extent()), shapely.box(*box.ravel())
+    spots = place.to_metres(np.reshape([degrees for _, degrees in file.points], (-1, 2)))
+    extract.points = [(tags, spot) for (tags, _), spot in zip(file.points, spots, strict=True)]
+    for way, points in zip(ways, _in_metres([way.points for way in ways], place), strict=True):
         if way.nodes[0] == way.nodes[-1] and is_area(way.tags):
             _add_area(extract, way.tags, [points], bounds)
         else:
@@ -73,8 +71,13 @@ def read_map(path: Path, place: Place, box: Array) -> Extract:
     for tags, parts in file.relations:
         found = [members[way] for way in parts if way in members]
         if found and (any(meets for _, meets in found) or _surround(found, place)):
-            _add_area(extract, tags, [place.to_metres(degrees) for degrees, _ in found], bounds)
+            _add_area(extract, tags, _in_metres([degrees for degrees, _ in found], place), bounds)
     return extract
+
+
+def _in_metres(lines: list[Array], place: Place) -> list[Array]:
+    metres = place.to_metres(np.concatenate([np.empty((0, 2)), *lines]))
+    return np.split(metres, np.cumsum(list(map(len, lines)), dtype=int))[:-1]
 
 
 def _surround(members: list[tuple[Array, bool]], place: Place) -> bool:
@@ -83,6 +86,8 @@ def _surround(members: list[tuple[Array, bool]], place: Place) -> bool:
 
 
 def _known_runs(points: Array) -> list[slice]:
+    if not math.isnan(points.sum()):
+        return [slice(None)]
     edges = np.flatnonzero(np.diff(~np.isnan(points[:, 0]), prepend=False, append=False)).reshape(-1, 2)
     return [slice(first, end) for first, end in edges.tolist() if end - first > 1]
 
@@ -139,7 +144,7 @@ class _File:
         self._path, self._file = path, osmium.io.File(str(path.resolve()), kind)
         self._locations = osmium.NodeLocationsForWays(osmium.index.create_map("flex_mem"))
         self._locations.ignore_errors()
-        self.points: list[tuple[Tags, Array]] = []
+        self.points: list[tuple[Tags, tuple[float, float]]] = []
         self.relations: list[tuple[Tags, list[int]]] = []
         self._bounds: list[tuple[float, ...]] = []  # of each way so far
         reader = osmium.FileProcessor(self._file, osmium.osm.NODE | osmium.osm.RELATION).with_filter(self._locations)
@@ -149,8 +154,8 @@ class _File:
                 self.relations.append((tags, list(dict.fromkeys(way.ref for way in each.members if way.type == "w"))))
             elif wanted and isinstance(each, osmium.osm.Node) and each.location.valid():
                 degrees = each.lat, each.lon
-                if wanted.south <= degrees[0] <= wanted.north and wanted.holds(np.array(degrees)):
-                    self.points.append((dict(each.tags), np.array(degrees)))
+                if wanted.meets(*degrees, *degrees):
+                    self.points.append((dict(each.tags), degrees))
 
     def ways(self) -> Iterator[tuple[Any, Array]]:
         """Each with its latitudes and longitudes, which are NaN for nodes that the file lacks."""
@@ -171,9 +176,7 @@ class _File:
 
     def meets(self, wanted: Extent) -> bool:
         """Whether the last way's bounds do."""
-        south, west, north, east = self._bounds[-1]
-        apart = abs(((west + east - wanted.west - wanted.east) / 2 + 180) % 360 - 180)
-        return south <= wanted.north and north >= wanted.south and 2 * apart <= east - west + wanted.east - wanted.west
+        return wanted.meets(*self._bounds[-1])
 
     def extent(self) -> Extent:
         """Once the ways have been read."""

@@ -47,7 +47,7 @@ def _lay(
     if len(corners):
         mesh = flat(site, corners, texture, height_m)
         mesh[..., COLOUR] *= shade
-        site.built.lay(mesh, Layer.ROAD, seen_m)
+        site.built.lay(mesh, Layer.ROAD, seen_m or VIEW_M + TILE_M)
 
 
 def _tiled(site: Site, polygons: Shapes) -> Array:
