@@ -82,7 +82,7 @@ def place_covers(site: Site, cast: Cast, scenario: Scenario, own_level: bool) ->
         hidden_s = site.rng.uniform(*settings.cover_s)
         if where == "anywhere":
             ideal_s = site.rng.uniform(FIRST_AT_S, scenario.duration_s)
-        plain = where == "straight" and hidden_s <= SHORT_S and settings.kind not in UNCLEARED
+        plain = where == "straight" and hidden_s <= SHORT_S and settings.kind not in UNCLEARED and not settings.site
         usable = free & _places(site, chase, where)
         if plain:
             if scenario.events or scenario.target.behaviour == "dodge":  # its walls would stand in the way of a turn

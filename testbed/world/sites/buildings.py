@@ -11,7 +11,7 @@ from scipy import spatial
 from testbed.core.geometry import Array
 from testbed.world.props import ROOFS
 from testbed.world.sites.shapes import Shapes, as_array, polygons_in
-from testbed.world.sites.tags import Tags, length_m
+from testbed.world.sites.tags import Tags, length_m, says
 from testbed.world.textures import Texture
 
 STOREY_M, PLINTH_M, TALLEST_M = 3.2, 1.0, 850.0
@@ -98,7 +98,7 @@ def plan_buildings(mapped: list[tuple[Tags, shapely.Geometry]], rng: np.random.G
     looks = _looks(tags, top_m, rng)
     planned = Buildings(shapes, foot_m, top_m - roof_m, top_m, pointed, *looks, np.isnan(given_m))
     return planned.reshaped(
-        _less_their_parts(shapes, np.array(["building" not in each for each in tags], bool), foot_m, top_m)
+        _less_their_parts(shapes, np.array([says(each, "building:part") for each in tags], bool), foot_m, top_m)
     )
 
 
@@ -130,9 +130,10 @@ def _guessed_m(shapes: Shapes, kinds: Array, given_m: Array, rng: np.random.Gene
 
 def _less_their_parts(shapes: Shapes, is_part: Array, foot_m: Array, top_m: Array) -> Shapes:
     """A building stays whole under a part that stands on it."""
-    shapes, parts = shapes.copy(), np.flatnonzero(is_part)
+    shapes, parts, areas_m2 = shapes.copy(), np.flatnonzero(is_part), shapely.area(shapes)
     for part, whole in shapely.STRtree(shapes).query(shapely.point_on_surface(shapes[parts]), "within").T.tolist():
-        if not is_part[whole] and foot_m[parts[part]] < 1 and top_m[parts[part]] <= top_m[whole] + 0.5:
+        smaller = shapes[parts[part]].area < 1.05 * areas_m2[whole]
+        if smaller and not is_part[whole] and foot_m[parts[part]] < 1 and top_m[parts[part]] <= top_m[whole] + 0.5:
             shapes[whole] = (
                 (shapes[whole] - shapes[parts[part]]).buffer(-0.2, join_style="mitre").buffer(0.2, join_style="mitre")
             )

@@ -7,18 +7,18 @@ import numpy as np
 import shapely
 
 from testbed.core.geometry import Array
-from testbed.world import plants, props
+from testbed.world import props
 from testbed.world.furnishing import bushes, trees
 from testbed.world.scenery import VIEW_M, Part, Prop
 from testbed.world.sites.features import Features
 from testbed.world.sites.plot import Plot
 from testbed.world.sites.shapes import Shapes, as_array, inside, stations
 from testbed.world.sites.tags import length_m
-from testbed.world.sites.woods import WOODED_ABOVE, plant_groves
+from testbed.world.sites.woods import CLUMP_M, WOODED_ABOVE, plant_clumps
 
-SINGLE_M = 70.0  # from the route. Beyond, a tree has fewer leaves, and a wood is made of groves
+SINGLE_M = 70.0  # from the route. Beyond, a tree has fewer leaves, and a wood is made of clumps
 TREE_M, WOOD_SPACING_M = 8.0, 6.5
-PLANTED_M = 25.0  # the seed plants no tree this near to one that is mapped
+PLANTED_M = 18.0  # the seed plants no tree this near to one that is mapped
 
 
 @cache
@@ -36,7 +36,7 @@ def _plant_trees(site: Plot, spots: Array, sizes: tuple[float, float]) -> None:
 
 def plant_map(site: Plot, features: Features, buildings: Shapes, built_up: bool) -> None:
     rng, solid = site.rng, np.r_[buildings, features.land("water")]
-    taken = np.r_[solid, features.land("square", "parking", "crop", "bare", "grass", "yard")]
+    taken = np.r_[solid, features.land("square", "parking", "crop", "bare", "pitch", "yard")]
     rails = shapely.STRtree([shapely.linestrings(way.points) for way in features.rails])
 
     def with_room(spots: Array, room_m: float, off: Shapes = taken) -> Array:
@@ -48,16 +48,16 @@ def plant_map(site: Plot, features: Features, buildings: Shapes, built_up: bool)
 
     def wooded(spots: Array) -> Array:
         """Also by the seed: beyond the map, and in open country of which it says nothing."""
-        blank = ~inside(spots, np.r_[taken, features.land("park", "scrub")]) & (not built_up)
+        blank = ~inside(spots, np.r_[taken, features.land("park", "grass", "scrub")]) & (not built_up)
         beyond = ~shapely.contains_xy(features.covered.buffer(30), spots)
         seeded = site.field(spots) > WOODED_ABOVE.get(site.settings.kind, 1.3)
         return np.asarray(inside(spots, features.land("wood")) | ((blank | beyond) & seeded))
 
     mapped = _plant_mapped(site, features)
-    spots = site.scattered(WOOD_SPACING_M, SINGLE_M + plants.GROVE_M)
+    spots = site.scattered(WOOD_SPACING_M, SINGLE_M + CLUMP_M)
     site.plant(trees(), with_room(spots[wooded(spots)], 2.0, solid), (1.1, 1.9))
-    spots = site.scattered(plants.GROVE_M, VIEW_M)
-    plant_groves(site, with_room(spots[(site.to_route_m(spots) > SINGLE_M + plants.GROVE_M) & wooded(spots)], 8, solid))
+    spots = site.scattered(CLUMP_M, VIEW_M)
+    plant_clumps(site, with_room(spots[(site.to_route_m(spots) > SINGLE_M + CLUMP_M) & wooded(spots)], 8, solid))
     spots = site.scattered(11, 260)
     in_park = inside(spots, features.land("park"))
     spots = spots[rng.random(len(spots)) < np.where(in_park, 0.45, 0 if built_up else 0.07)]

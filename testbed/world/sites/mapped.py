@@ -148,7 +148,7 @@ class MappedSite:
             found[name] = shapely.get_parts(
                 shapely.simplify(shapely.clip_by_rect(features.lines[mine], *frame.bounds), 0.2)
             )
-        for name, lands in (("water", ("water",)), ("greens", ("wood", "park", "grass", "scrub"))):
+        for name, lands in (("water", ("water",)), ("greens", ("wood", "park", "grass", "pitch", "scrub"))):
             shapes = shapely.simplify(shapely.intersection(features.land(*lands), frame), 0.3)
             found[name] = shapely.get_rings(shapely.orient_polygons(polygons_in(shapes)[0]))
         return {name: list(map(shapely.get_coordinates, lines)) for name, lines in found.items()}

@@ -23,7 +23,7 @@ STYLE_OF = {
     "cyclist": STYLES["campus"]._replace(users=("cyclist",), corner_radius_m=6),
     "person": STYLES["campus"],
 }
-ROOM_M = {"motor": 1.3, "cyclist": 0.5, "person": 0.4}  # that a road's middle needs from a wall
+ROOM_M = {"motor": 1.3, "cyclist": 1.0, "person": 0.9}  # that a road's middle needs from a wall
 
 
 def user_of(scenario: Scenario) -> str:

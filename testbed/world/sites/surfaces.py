@@ -28,6 +28,7 @@ LANDS = {  # from the lowest
     "bare": (Texture.EARTH, -0.043),
     "parking": (Texture.ASPHALT, -0.04),
     "grass": (Texture.GRASS, -0.031),
+    "pitch": (Texture.GRASS, -0.031),
     "scrub": (Texture.GRASS, -0.031),
     "water": (Texture.WATER, -0.028),
 }
@@ -65,7 +66,7 @@ def _tiled(site: Site, polygons: Shapes) -> Array:
 
 def lay_land(site: Site, features: Features, base: Texture) -> None:
     for name, (texture, height_m) in LANDS.items():
-        if texture != base or name in ("grass", "scrub"):  # which may lie on a square or a yard
+        if texture != base or name in ("grass", "pitch", "scrub"):  # which may lie on a square or a yard
             _lay(site, _tiled(site, features.land(name)), texture, height_m)
     squares = features.lands.get("square", [])
     surfaces = np.array([SURFACES.get(tags.get("surface", ""), Texture.PAVING) for tags, _ in squares])

@@ -69,7 +69,7 @@ LANDS = {
         ("park", "landuse", "cemetery orchard village_green recreation_ground allotments"),
         ("grass", "landuse", "grass meadow"),
         ("grass", "natural", "grassland"),
-        ("grass", "leisure", "pitch"),
+        ("pitch", "leisure", "pitch"),
         ("crop", "landuse", "farmland vineyard"),
         ("bare", "natural", "sand beach bare_rock scree shingle"),
         ("bare", "landuse", "construction quarry brownfield railway farmyard"),
