@@ -1,27 +1,36 @@
 """How often and how soon the right target is found from a picture, and how well a detector's boxes are followed.
 
     python benchmarks/search.py find|follow|detr [FIRST_SEED] [SEEDS] [CASE...]
+    python benchmarks/search.py footage FOLDER
 
 `find` flies `start: search` until a box has stayed on one thing for a while. `follow` flies whole chases on a detector
 that is made of the truth, with jitter, misses, false boxes and swapped IDs. `detr` does so on facebook/detr-resnet-50,
-which needs the package `transformers`.
+which needs the package `transformers`. `footage` looks in the first 45 frames of each clip below FOLDER for the target
+as it is cropped from the last one.
 """
 
 import math
 import sys
 import tempfile
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 from unittest.mock import patch
 
+import cv2
 import numpy as np
 
+from testbed.batch.evaluation.playing import play
 from testbed.loop.run import run_scenario
 from testbed.reports.metrics import score
 from testbed.reports.record import load_run
 from testbed.scenario.loading import load_scenario
 from testbed.sensors.capture import Camera
 from testbed.sensors.truth import boxes_of
+from testbed.tracker.footage import open_footage
+from testbed.tracker.labels import has_box, read_boxes
+from testbed.tracker.registry import make_tracker
+from testbed.tracker.types import Box, Wanted
 from testbed.world.vehicles import SHAPES
 
 ALIKE = {"target.lookalikes": 4, "target.lookalikes_differ": True}
@@ -124,6 +133,21 @@ def find(name, settings, seed):
     return "none" if not chosen_s else "another actor" if run.frames["other_iou"].mean() > 0.3 else "scenery", found_s
 
 
+def footage(folder):
+    outcomes = Counter()
+    for labels in sorted(Path(folder).rglob("groundtruth_rect.txt")):
+        boxes, clip = read_boxes(labels), open_footage(labels.with_name("video.mp4"))
+        last = int(np.flatnonzero(has_box(boxes))[-1])
+        box, image = Box(*boxes[last].tolist()), next(islice(clip, last, None))
+        picture = cv2.getRectSubPix(image, (round(1.14 * box.width), round(1.14 * box.height)), box.center)
+        answers = play(make_tracker("ossl"), islice(clip.timed(), 45), Wanted("", picture))
+        found = next((each for each in answers if each.track.visible), None)
+        outcome = "none" if not found else "right" if found.track.box.iou(Box(*boxes[found.frame])) > 0.3 else "wrong"
+        outcomes[outcome] += 1
+        print(labels.parent.name, outcome, found and f"in frame {found.frame}, {found.call_ms:.0f} ms", flush=True)
+    print(dict(outcomes))
+
+
 def main(what, first_seed=1000, count=10, *names):
     seeds = range(int(first_seed), int(first_seed) + int(count))
     cases = {"find": FIND, "follow": FOLLOW, "detr": {name: (name, DETR) for name in ("day_chase", "person")}}[what]
@@ -144,4 +168,4 @@ def main(what, first_seed=1000, count=10, *names):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    footage(sys.argv[2]) if sys.argv[1] == "footage" else main(*sys.argv[1:])
