@@ -10,6 +10,7 @@ from testbed.core.geometry import Array
 from testbed.identify.signals import Signal, rotations
 from testbed.identify.ulog import Log
 from testbed.identify.vehicle import changes_the_flight
+from testbed.reports.sight import spans
 
 TICK_S = 0.1
 EDGE_S = 1.0  # after take-off and before landing
@@ -36,7 +37,7 @@ class Stretches:
     def window_starts(self, lasts_s: float, *signals: Signal | None) -> Array:
         """Of windows that do not overlap, are fitted on, and have no hole in those signals."""
         ticks = round(lasts_s / TICK_S)
-        runs = _runs(self.fitted & _covered(np.arange(len(self.fitted)) * TICK_S, *signals))
+        runs = spans(self.fitted & _covered(np.arange(len(self.fitted)) * TICK_S, *signals))
         return TICK_S * np.array([start for first, stop in runs for start in range(first, stop - ticks, ticks)])
 
 
@@ -90,7 +91,7 @@ def divide(log: Log) -> Stretches:
 
 def _with_one_load(log: Log, t_s: Array, flying: Mask, usable: Mask) -> tuple[Mask, list[str]]:
     """Between two flights a load or a battery may have been changed. The longest decides."""
-    flights = [rows for first, stop in _runs(flying) if len(rows := first + np.flatnonzero(usable[first:stop]))]
+    flights = [rows for first, stop in spans(flying) if len(rows := first + np.flatnonzero(usable[first:stop]))]
     if len(flights) < 2:
         return usable, []
     upwards = (log.motors or log.thrust).at(t_s)[:, 0] * rotations(log.attitude, t_s).as_matrix()[:, 2, 2]
@@ -105,7 +106,7 @@ def _with_one_load(log: Log, t_s: Array, flying: Mask, usable: Mask) -> tuple[Ma
 
 def _kept_back(log: Log, t_s: Array, among: Mask, usable: Mask) -> slice | None:
     """The unbroken part that is nearest to having its share of the flight's manoeuvres. Of equals, the last."""
-    runs = _runs(among)
+    runs = spans(among)
     longest = max((stop - first for first, stop in runs), default=0)
     ticks = int(min(KEPT_BACK * usable.sum(), LONGEST_KEPT_BACK_S / TICK_S, longest))
     if ticks * TICK_S < SHORTEST_KEPT_BACK_S:
@@ -119,8 +120,3 @@ def _kept_back(log: Log, t_s: Array, among: Mask, usable: Mask) -> slice | None:
 
 def _covered(t_s: Array, *signals: Signal | None) -> Mask:
     return np.asarray(np.all([np.ones(len(t_s), bool), *(each.covers(t_s) for each in signals if each)], axis=0))
-
-
-def _runs(marked: Mask) -> list[list[int]]:
-    """Where each begins, and where it has ended."""
-    return list(np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2).tolist())
