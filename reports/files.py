@@ -50,6 +50,12 @@ def make_folder(folder: Path) -> None:
         raise cannot_write(folder, error) from error
 
 
+def refuse_used(out: Path | None, by: str) -> None:
+    """`by` is what would write there, such as "a run"."""
+    if out is not None and out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise BadInputError(f"{out} is not an empty folder, and {by} never overwrites anything. Choose another --out.")
+
+
 @contextlib.contextmanager
 def sole_use(folder: Path) -> Iterator[None]:
     """Makes `folder` and keeps every other command out of it. Look at what it holds only once inside."""

@@ -22,7 +22,7 @@ from testbed.loop.recorder import Recorder
 from testbed.loop.simulation import Observer, Simulation
 from testbed.loop.site_facts import describe_site
 from testbed.loop.supervision import Watchdog
-from testbed.reports.files import sole_use, write_text
+from testbed.reports.files import refuse_used, sole_use, write_text
 from testbed.reports.rows import RunInfo
 from testbed.scenario.loading import dump_scenario
 from testbed.scenario.rig import drawn
@@ -107,7 +107,7 @@ def run_scenario(
     Without `pictures`, which only the `truth` tracker can do, the flight is the same and several times quicker.
     With a `board`, the tracker runs on that agent. With `own`, the user's stack flies in place of ours.
     """
-    _refuse_used(out)
+    refuse_used(out, "a run")
     cv2.setNumThreads(1)  # more gain nothing at these sizes, and would compete with a tracker that is being timed
     with ExitStack() as parts:
         if own:
@@ -116,7 +116,7 @@ def run_scenario(
             simulation, stack, info = _assemble(scenario, pictures, board, watchdog, parts)
         folder = out or _new_folder(scenario.name)
         parts.enter_context(sole_use(folder))
-        _refuse_used(folder)  # another command may have come and gone while this one was starting
+        refuse_used(folder, "a run")  # another command may have come and gone while this one was starting
         write_text(folder / "scenario.yaml", dump_scenario(scenario))
         if isinstance(stack, OutsideStack):
             stack.folder = folder.resolve()
@@ -172,11 +172,6 @@ def _assemble(
             compute_ms = "measured"
     info.parts |= describe_ranging(scenario, computer.reads_depth)
     return simulation, ScheduledStack(scenario, onboard, computer, stopwatch, compute_ms), info
-
-
-def _refuse_used(out: Path | None) -> None:
-    if out is not None and out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise BadInputError(f"{out} is not an empty folder, and a run never overwrites anything. Choose another --out.")
 
 
 def _fly_and_note(

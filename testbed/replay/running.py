@@ -19,7 +19,7 @@ from testbed.replay.playing import RECORDED, Choice, make_player, play
 from testbed.replay.record import Record
 from testbed.replay.tables import BOX, TICK_COLUMNS, Tables, tables_of
 from testbed.reports.evaluation_record import FORMAT, METRICS_NAME, evaluation_verdict
-from testbed.reports.files import as_cell, plain, sole_use, write_json, write_text
+from testbed.reports.files import as_cell, plain, refuse_used, sole_use, write_json, write_text
 from testbed.reports.measures import MEASURES, check
 from testbed.tracker.labels import Boxes
 
@@ -77,7 +77,7 @@ def replay(request: Request) -> dict[str, Any]:
     }
     metrics = plain(metrics)
     with sole_use(request.out):
-        _refuse_used(request.out)
+        refuse_used(request.out, "a replay")
         _write_tables(request.out, flown, replayed, found)
         _share_video(record, request.out)
         write_json(request.out / METRICS_NAME, metrics)
@@ -91,7 +91,7 @@ def _end_s(record: Record) -> float:
 
 
 def _check_request(request: Request) -> None:
-    _refuse_used(request.out)
+    refuse_used(request.out, "a replay")
     if not request.record.each(Steered):
         ended = request.record.ended
         raise BadInputError(f"The flight ended before its first command. {ended.text if ended else ''}".strip())
@@ -102,11 +102,6 @@ def _check_request(request: Request) -> None:
             raise BadInputError(f"--check: {name} runs from {scale.low:g} to {scale.high:g}, with min below max.")
         if name in labelled.SCORES and request.labels is None:
             raise BadInputError(f"--check: {name} needs --labels.")
-
-
-def _refuse_used(out: Path) -> None:
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise BadInputError(f"{out} is not an empty folder, and a replay never overwrites one. Choose another --out.")
 
 
 def _digest(record: Record, labels: Boxes) -> str:
