@@ -1,6 +1,5 @@
 """Messages as bytes: msgpack, checked against their types on the way in. Nothing received is ever executed."""
 
-from dataclasses import is_dataclass
 from typing import Any, get_args
 
 import cv2
@@ -9,6 +8,7 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from testbed.controllers.types import DepthFrame
+from testbed.core.encoding import encodable
 from testbed.core.errors import BadInputError
 from testbed.hil.messages import MAX_SIDE_PX, Depth, Look, Reply, Request, Seek
 from testbed.tracker.types import Image
@@ -22,11 +22,7 @@ _READERS = {kind.__name__: TypeAdapter(kind) for kind in get_args(Request | Repl
 
 def encode(number: int, message: Request | Reply) -> bytes:
     """A reply repeats its request's number. The version comes first in every version of the protocol."""
-    return bytes(msgpack.packb((PROTOCOL, number, type(message).__name__, message), default=_plain))
-
-
-def _plain(value: Any) -> Any:
-    return vars(value) if is_dataclass(value) else value.tolist()
+    return bytes(msgpack.packb((PROTOCOL, number, type(message).__name__, message), default=encodable))
 
 
 def open_envelope(header: bytes) -> tuple[int, str, Any]:

@@ -4,12 +4,13 @@ Times are in seconds since the target was designated. `now_s` is when the call w
 """
 
 import json
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from testbed.controllers.types import Flow, Mission, RangeReading, Setpoint, Vector, VehicleState
+from testbed.core.encoding import encodable
 from testbed.core.geometry import Quaternion
 from testbed.tracker.types import Box, Track
 
@@ -125,8 +126,4 @@ Event = Heard | Ranged | Taken | Seen | Asked | Steered | HandedOver | Ended
 
 def spelled(value: Any, indent: int | None = None) -> str:
     """As JSON, with every digit, so that a replay does the same arithmetic."""
-    return json.dumps(value, default=_plain, indent=indent, separators=None if indent else (",", ":")) + "\n"
-
-
-def _plain(value: Any) -> Any:
-    return {each.name: getattr(value, each.name) for each in fields(value)} if is_dataclass(value) else value.tolist()
+    return json.dumps(value, default=encodable, indent=indent, separators=None if indent else (",", ":")) + "\n"
