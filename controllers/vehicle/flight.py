@@ -1,12 +1,10 @@
 """One flight of `testbed fly`, from the connection to the hand-back, with its record."""
 
 import math
-import platform
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from datetime import datetime
-from importlib.metadata import version
 from pathlib import Path
 
 from testbed.controllers.registry import describe_controller
@@ -20,6 +18,7 @@ from testbed.controllers.vehicle.link import MavsdkLink
 from testbed.controllers.vehicle.preflight import inspect
 from testbed.controllers.vehicle.recorder import Recorder, Say
 from testbed.core.errors import BadInputError, CouldNotFinishError
+from testbed.core.machine import describe_machine
 from testbed.tracker.types import Box, Image, Tracker
 
 SAY_EVERY_S = 2.0
@@ -76,7 +75,7 @@ def _header(plan: FlightPlan, link: MavsdkLink, consent: Consent) -> Header:
         consent=consent,
         parameters={name: value for name in RECORDED if (value := link.parameter(name)) is not None},
         began=datetime.now().astimezone().isoformat(" ", "seconds"),
-        machine={"name": platform.platform(), "python": platform.python_version(), "testbed": version("uav-testbed")},
+        machine=describe_machine(),
     )
 
 

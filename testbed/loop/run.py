@@ -2,14 +2,12 @@
 
 import json
 import math
-import platform
 import re
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from datetime import datetime
 from functools import partial
-from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 
@@ -17,6 +15,7 @@ import cv2
 
 from testbed.controllers.registry import describe_controller, make_controller
 from testbed.core.errors import BadInputError, CouldNotFinishError
+from testbed.core.machine import describe_machine
 from testbed.loop.ranging import describe_ranging
 from testbed.loop.recorder import Recorder
 from testbed.loop.simulation import Observer, Simulation
@@ -228,11 +227,7 @@ def _describe(
         "renderer": simulation.camera.renderer.describe(),
         **facts,
         "autopilot": simulation.autopilot.describe(),
-        "machine": {
-            "name": platform.platform(),
-            "python": platform.python_version(),
-            "testbed": version("uav-testbed"),
-        },
+        "machine": describe_machine(),
     }
     return RunInfo(
         name=scenario.name,
