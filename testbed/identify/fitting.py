@@ -14,9 +14,8 @@ from testbed.identify.response import WINDOW_S, Response, fit_response, usual_in
 from testbed.identify.stretches import TICK_S, Stretches, divide
 from testbed.identify.ulog import Log
 from testbed.identify.vehicle import filter_delay_ms, parameters_of, rotors_of
-from testbed.scenario.airframe import AirframeSettings
+from testbed.scenario.airframe import INERTIA_KGM2, THRUST_TO_WEIGHT, AirframeSettings
 
-THRUST_TO_WEIGHT, INERTIA_KGM2 = (1.2, 10.0), (1e-4, 20.0)  # as the schema allows
 FITTED, OWN_GAINS, DEFAULT = "Fitted", "Default airframe, the log's parameters", "Default airframe and parameters"
 
 

@@ -39,6 +39,7 @@ RINGS = {
     "octo_plus": ((0, 180, 45, 135, 315, 225, 270, 90), (0, 1, 6, 7)),
     "octo_coaxial": ((45, 315, 225, 135, 315, 45, 135, 225), (1, 3, 5, 7)),
 }
+THRUST_TO_WEIGHT, INERTIA_KGM2 = (1.2, 10), (0.0001, 20)  # the least and the most
 LEAST_SHARE = 0.2  # of the mean thrust, that each rotor must carry in a hover
 
 
@@ -53,11 +54,11 @@ class AirframeSettings(Section):
     """Length, width and height of the box that collides. Left out, it holds the largest propellers that fit."""
     mass_kg: Number = Field(1.5, ge=0.2, le=25)
     """Take-off mass."""
-    inertia_kgm2: tuple[Annotated[Number, Field(ge=0.0001, le=20)], ...] = Field(
+    inertia_kgm2: tuple[Annotated[Number, Field(ge=INERTIA_KGM2[0], le=INERTIA_KGM2[1])], ...] = Field(
         (0.029, 0.029, 0.055), min_length=3, max_length=3
     )
     """About the forward, right and down axes."""
-    thrust_to_weight: Number = Field(2, ge=1.2, le=10)
+    thrust_to_weight: Number = Field(2, ge=THRUST_TO_WEIGHT[0], le=THRUST_TO_WEIGHT[1])
     """At full throttle."""
     motor_lag_ms: Number = Field(30, ge=1, le=200)
     """Time constant of a rotor's thrust."""
