@@ -60,12 +60,13 @@ Times = tuple[int, float]  # of a frame's exposure and of its stamp, in microsec
 
 
 class Courses(NamedTuple):
-    """Each has a row for each course."""
+    """Each array has a row for each course."""
 
     facts: Any  # COURSE
     samples: Array  # (courses, a row every SAMPLE_S, SAMPLE_SIZE)
     moments: Any  # MOMENT: (courses, control steps)
     starts: Array  # of the drone, as one lane of a `fleet` block
+    rotor_count: int
 
 
 def make_courses(scenarios: list[Scenario], interface: Interface, tracker: TrackerModel) -> Courses:
@@ -92,7 +93,9 @@ def make_courses(scenarios: list[Scenario], interface: Interface, tracker: Track
         facts["rig"][index], facts["steps"][index] = make_rig(mission, interface), len(ages_s) - 1
         grounded.append(fleet.on_the_ground(scenario, mission, yaw))
     heights_m = np.array([scenario.follow.height_m + scenario.target.altitude_m for scenario in scenarios], float)
-    return Courses(facts, samples, moments, fleet.take_off(np.array(grounded), heights_m, samples[:, 0, WIND:][:, :3]))
+    rotor_count = len(scenarios[0].airframe.places)
+    starts = fleet.take_off(np.array(grounded), rotor_count, heights_m, samples[:, 0, WIND:][:, :3])
+    return Courses(facts, samples, moments, starts, rotor_count)
 
 
 def past_steps(courses: Courses) -> int:

@@ -59,11 +59,6 @@ def _drone_type(rotor_count: int) -> Any:
     return np.dtype([(name, float, (width,)) for name, width in _widths(rotor_count).items()])
 
 
-def rotors_in(drones: Array) -> int:
-    """`drones` has a row for each."""
-    return next(count for count in range(4, 9) if sum(_widths(count).values()) == drones.shape[1])
-
-
 def as_rows(blocks: Any) -> Array:
     """The same memory, with shape (blocks, quantities, LANES)."""
     return np.asarray(blocks.view(float).reshape(len(blocks), -1, LANES))
@@ -176,17 +171,17 @@ def blow(block: Any, i: int, wind: tuple[float, float, float]) -> None:
     put(block.wind, 0, i, (strength * wind[0], strength * wind[1], strength * wind[2]))
 
 
-def take_off(grounded: Array, heights_m: Array, winds: Array) -> Array:
+def take_off(grounded: Array, rotor_count: int, heights_m: Array, winds: Array) -> Array:
     """The drones as a chase finds them. The autopilot has not quite learnt the wind by then, so the climb is flown."""
     order = np.arange(math.ceil(len(grounded) / LANES) * LANES) % len(grounded)
-    blocks = np.zeros(len(order) // LANES, block_type(rotors_in(grounded)))
+    blocks = np.zeros(len(order) // LANES, block_type(rotor_count))
     rows, hovering = as_rows(blocks), np.full((len(order), grounded.shape[1]), np.nan)
     rows[:] = grounded[order].reshape(len(blocks), LANES, -1).transpose(0, 2, 1)
     settled_at = np.full(len(order), math.inf)  # the step from which each may start its chase
     _climb(blocks, rows, np.zeros(1, PAST), heights_m[order], winds[order].astype(float), settled_at, hovering)
     if np.isnan(hovering[:, 0]).any():
         raise CouldNotFinishError("The drone cannot hold its take-off height. Check the airframe, gains and wind.")
-    hovering.view(_drone_type(rotors_in(grounded)))["setpoints"] = np.nan
+    hovering.view(_drone_type(rotor_count))["setpoints"] = np.nan
     return hovering[: len(grounded)]
 
 

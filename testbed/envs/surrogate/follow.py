@@ -113,7 +113,7 @@ class FollowVectorEnv(VectorEnv[Track, Track, Any]):
         _fits(blocks * depth * fleet.PAST.itemsize, "Use fewer environments or shorter delays.")
         self._courses, self._seed, self._clock = courses, seed, 0
         episodes = np.zeros(self.num_envs, stepping.EPISODE)
-        block = fleet.block_type(fleet.rotors_in(courses.starts))
+        block = fleet.block_type(courses.rotor_count)
         self._batch = stepping.Batch(np.zeros(blocks, block), np.zeros((blocks, depth), fleet.PAST), episodes)
         fleet.as_rows(self._batch.blocks)[:] = courses.starts[0][:, None]  # for the lanes that are left over
         self._measured = np.zeros((stepping.TRUTH_SIZE, self.num_envs + PADDING))

@@ -112,7 +112,7 @@ def sense(
     batch: Batch, courses: Courses, clock: int, which: Any, tracker: Any, rng: Any, tracks: Any, truth: Any
 ) -> None:
     """Fill the row of `tracks` and the column of `truth` of each of those episodes."""
-    (_, past, episodes), (facts, samples, moments, _), newest = batch, courses, clock % batch.past.shape[1]
+    (_, past, episodes), (facts, samples, moments), newest = batch, courses[:3], clock % batch.past.shape[1]
     for n in which:
         episode, b, i = episodes[n], n // LANES, n % LANES
         course = facts[episode.course]
