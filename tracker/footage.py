@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import av
 import cv2
 import numpy as np
+from av.container import InputContainer
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
@@ -106,15 +107,18 @@ def list_images(folder: Path) -> list[Path]:
     return sorted(p for p in folder.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES and not p.name.startswith("."))
 
 
-# Older releases of PyAV refuse a video whose tags are not UTF-8 without this option. Later ones refuse the option.
-_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if hasattr(av.container.Container, "metadata_errors") else {}
+def _container(path: Path) -> InputContainer:
+    name = str(path.resolve())  # absolute, so that FFmpeg never takes the start of a name for a protocol
+    try:
+        return av.open(name)
+    except UnicodeDecodeError:  # of a tag. Only the releases of PyAV that raise this have the option
+        return av.open(name, metadata_errors="replace")  # type: ignore[call-overload, no-any-return]
 
 
 @contextmanager
 def _open_video(path: Path) -> Iterator[VideoStream]:
     try:
-        # An absolute path, so that FFmpeg never takes the start of a name for a protocol.
-        with av.open(str(path.resolve()), **_ANY_TAGS) as container:
+        with _container(path) as container:
             stream = container.streams.best("video")  # not the thumbnail that a camera stores beside it
             # FFmpeg would draw a text file as a terminal recording.
             if not isinstance(stream, VideoStream) or container.format.name == "tty":
