@@ -29,6 +29,7 @@ class Thing:
     newest_colours: np.ndarray = field(init=False)
     velocity: complex = 0j  # over the ground, in pixels a second
     sigma_px: float | None = None  # of `box`, if a caller's hint put it there
+    gate: float = GATE  # the most that a link to it may cost
     hits: int = 1
     misses: int = 0  # in a row
     unseen_s: float = 0.0
@@ -40,7 +41,7 @@ class Thing:
     def spread_px(self) -> float:
         size_px = size_of(self.box)
         if self.sigma_px is not None:
-            return 1.5 * JITTER * size_px + self.sigma_px + WANDER_PER_S * size_px * min(self.unseen_s, 0.5)
+            return 1.5 * JITTER * size_px + self.sigma_px + WANDER_PER_S * size_px * min(self.unseen_s, 1.5)
         return size_px * (JITTER + self.unseen_s * (WANDER_PER_S + UNKNOWN_PER_S / self.hits))
 
     def cost(self, seen: Detection, colours: np.ndarray) -> float:
@@ -84,15 +85,14 @@ class Crowd:
             thing.box = moved_to(thing.box, shift(place_of(thing.box)) + thing.velocity * dt_s)
             thing.unseen_s, thing.age_s, thing.misses = thing.unseen_s + dt_s, thing.age_s + dt_s, thing.misses + 1
 
-    def link(self, image: Image, detections: list[Detection], without: Thing | None = None) -> None:
+    def link(self, image: Image, detections: list[Detection]) -> None:
         """The cheapest links are made first. What is left over is new."""
         fresh = dict(enumerate((seen, colours_in(image, seen.box)) for seen in _distinct(detections)))
         links = [
             (cost + NEWCOMER * (thing.hits < SETTLED_HITS), place, number)
             for place, thing in enumerate(self.things)
-            if thing is not without
             for number, each in fresh.items()
-            if (cost := thing.cost(*each)) < GATE
+            if (cost := thing.cost(*each)) < thing.gate
         ]
         for _, place, number in sorted(links):
             if self.things[place].misses and number in fresh:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from testbed.tracker.choosing import Chooser
-from testbed.tracker.crowd import GATE, SETTLED_HITS, Crowd, Thing
+from testbed.tracker.crowd import SETTLED_HITS, Crowd, Thing
 from testbed.tracker.expectation import within
 from testbed.tracker.likeness import colours_in
 from testbed.tracker.opencv import one_thread
@@ -14,7 +14,8 @@ PER_EVIDENCE = 0.3
 FIRST_IOU = 0.2  # the operator's box may be loose
 LOST_AFTER_S, LOST_AFTER_MISSES = 0.3, 3  # then a box is believed only once it has been seen several times
 STRANGER_AFTER = 5  # images in which a thing was seen apart from the target
-RETURN_GATE = GATE - 1.5
+# The most that a link to the target may cost. One false box misleads the caller's estimate, and a missed one does not.
+SEEN_GATE, MISSED_GATE, RETURN_GATE = 5.5, 4.0, 6.5
 CONFIDENCE = 0.93  # in a box that was linked. A detector's score is of its class, and says little of its place
 
 
@@ -60,7 +61,8 @@ class Picker:
     def _keep(self, target: Thing, image: Image, detections: list[Detection], hint: Hint | None) -> None:
         target.box, target.sigma_px = (hint.box, hint.sigma_px) if hint else (within(target.box, image), None)
         lost = target.unseen_s > LOST_AFTER_S and target.misses > LOST_AFTER_MISSES
-        self._crowd.link(image, detections, target if lost else None)
+        target.gate = -math.inf if lost else MISSED_GATE if target.misses > 1 else SEEN_GATE
+        self._crowd.link(image, detections)
         self._apart = {thing: self._apart.get(thing, 0) for thing in self._crowd.things if thing is not target}
         seen = [thing for thing in self._apart if not thing.misses]
         if not target.misses:
