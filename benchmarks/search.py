@@ -51,7 +51,13 @@ FIND = {
 }
 FOLLOW = {name: (name, NOISY) for name in ("day_chase", "person", "lookalikes", "occlusion", "fast_motion")}
 FOLLOW["lookalikes-no-ids"] = ("lookalikes", NOISY | {"tracker.options.ids": False})
-DETR = {"camera.fps": 10, "tracker.name": f"{__file__}:Detr", "tracker.latency_ms": 200, "start": "search", "duration_s": 10}
+DETR = {
+    "camera.fps": 10,
+    "tracker.name": f"{__file__}:Detr",
+    "tracker.latency_ms": 200,
+    "start": "search",
+    "duration_s": 10,
+}
 FIND_S, DECIDED_S, FOLLOW_S = 12, 0.8, 20
 JITTER, MISSED, FALSE_BOXES, SWAPS = 0.04, 0.1, 1.0, 1 / 60  # of the size; a share; in a frame; of the frames
 

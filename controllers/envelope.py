@@ -12,7 +12,7 @@ import numpy as np
 
 from testbed.controllers.obstacles.prevention import BLIND_AFTER_S, Prevention
 from testbed.controllers.types import Mission, Setpoint, Situation, Vector, VehicleState
-from testbed.core.geometry import Quaternion, into_body, wrap
+from testbed.core.geometry import Quaternion, into_body, turned, wrap
 
 CONTROLLER_SILENT_S, TRACKER_SILENT_S, TELEMETRY_STALE_S = 0.5, 1.5, 0.5
 # PX4's default gains: m/s² for each m/s of error, level and vertical, and m/s for each metre of height.
@@ -224,11 +224,6 @@ COMPILED = (
 )
 
 
-def _turned(north: float, east: float, down: float, angle: float) -> Vector:
-    cos, sin = math.cos(angle), math.sin(angle)
-    return north * cos - east * sin, north * sin + east * cos, down
-
-
 class Envelope:
     """MAVSDK repeats the last setpoint for ever, so stopping has to be commanded."""
 
@@ -254,7 +249,7 @@ class Envelope:
         vehicle, limits, stale_s = now.vehicle, self._limits, max(now.t_s - now.vehicle.t_s, 0.0) + 2 * now.dt_s
         asked, in_world = prevention.watch(vehicle.t_s, vehicle.velocity), setpoint.frame == "ned"
         if setpoint.frame != "rates":  # for which the present acceleration stands
-            north, east, down = setpoint.velocity if in_world else _turned(*setpoint.velocity, vehicle.yaw)
+            north, east, down = setpoint.velocity if in_world else turned(*setpoint.velocity, vehicle.yaw)
             if in_world and setpoint.down_m is not None:
                 down += HEIGHT_GAIN * (setpoint.down_m - float(vehicle.position[2]))
             asked = GAINS * ((north, east, down) - vehicle.velocity) + np.multiply(setpoint.acceleration, in_world)
@@ -295,7 +290,7 @@ class Envelope:
         setpoint, acted = self._confined(self._last, now.vehicle, now.dt_s, stale_s)
         turning = self._last.yaw_rate if self._last.frame == "body" else FASTEST_TURN
         position, velocity = now.vehicle.position.tolist(), now.vehicle.velocity.tolist()
-        sent = _turned(*setpoint.velocity, yaw := now.vehicle.yaw)
+        sent = turned(*setpoint.velocity, yaw := now.vehicle.yaw)
         swings = may_swing_out(self._limits, self._memory, now.dt_s, stale_s, position, velocity, sent, turning)
         if swings and setpoint.frame == "body":
             heading = wrap(yaw + heading_lead(setpoint.yaw_rate, stale_s))
@@ -317,12 +312,12 @@ class Envelope:
             north, east, down, acted = overrule_rates(
                 limits, memory, dt_s, stale_s, position, velocity, vehicle.attitude, asked.rates
             )
-            instead = Setpoint(_turned(north, east, down, -vehicle.yaw), gimbal=asked.gimbal, phase=asked.phase)
+            instead = Setpoint(turned(north, east, down, -vehicle.yaw), gimbal=asked.gimbal, phase=asked.phase)
             return instead if acted else asked, acted
         in_world = asked.frame == "ned"
         yaw, fed = (0.0, asked.acceleration) if in_world else (vehicle.yaw, (0.0, 0.0, 0.0))
         wanted, held_m = (
-            _turned(*asked.velocity, yaw),
+            turned(*asked.velocity, yaw),
             asked.down_m if in_world and asked.down_m is not None else math.nan,
         )
         north, east, fed_n, fed_e, level = confine_level(limits, memory, dt_s, stale_s, position, velocity, wanted, fed)
@@ -333,7 +328,7 @@ class Envelope:
             return asked, 0
         confined = replace(
             asked,
-            velocity=_turned(north, east, down, -yaw),
+            velocity=turned(north, east, down, -yaw),
             acceleration=(fed_n, fed_e, fed_d),
             down_m=None if math.isnan(held_m) else held_m,
         )

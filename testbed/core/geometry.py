@@ -57,6 +57,12 @@ def into_body(q: Quaternion, v: tuple[float, float, float]) -> tuple[float, floa
     return v[0] + w * a + z * b - y * c, v[1] + w * b + x * c - z * a, v[2] + w * c + y * a - x * b
 
 
+def turned(north: float, east: float, down: float, angle: float) -> tuple[float, float, float]:
+    """About the vertical, from north towards east."""
+    cos, sin = math.cos(angle), math.sin(angle)
+    return north * cos - east * sin, north * sin + east * cos, down
+
+
 def pitched_on(body: Quaternion, pitch: float) -> Quaternion:
     """Turned about the body's own right axis, as far as makes it look that high in the world."""
     forward, _, down = into_body(body, (0.0, 0.0, 1.0))

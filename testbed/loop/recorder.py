@@ -8,7 +8,7 @@ from typing import Any
 
 from testbed.controllers.types import Setpoint, Situation
 from testbed.core.errors import CouldNotFinishError
-from testbed.core.geometry import to_euler
+from testbed.core.geometry import to_euler, turned
 from testbed.flight.proximity import Gaps
 from testbed.loop.simulation import Exposure
 from testbed.loop.tick import Tick
@@ -74,7 +74,7 @@ class Recorder:
         roll, pitch, yaw = to_euler(drone.attitude)
         x, y, z = (math.nan,) * 3 if setpoint.frame == "rates" else setpoint.velocity
         if setpoint.frame == "body":
-            x, y = x * math.cos(yaw) - y * math.sin(yaw), x * math.sin(yaw) + y * math.cos(yaw)
+            x, y, z = turned(x, y, z, yaw)
         row = FlightRow(
             t_s=tick.t_s,
             **_named("{}_m", AXES, drone.position),

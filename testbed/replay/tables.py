@@ -8,7 +8,7 @@ import pandas as pd
 
 from testbed.controllers.envelope import HEIGHT_GAIN
 from testbed.controllers.vehicle.journal import Heard, Ranged, Seen, Steered, Taken
-from testbed.core.geometry import Array, to_euler
+from testbed.core.geometry import Array, to_euler, turned
 from testbed.replay.record import Record
 from testbed.tracker.labels import Boxes
 
@@ -89,6 +89,6 @@ def _command(steered: Steered, heard: Heard) -> tuple[float, ...]:
     if setpoint.frame != "ned":
         fed, held_m = (0.0, 0.0, 0.0), math.nan  # they are not sent
         heading = to_euler(heard.attitude)[2]
-        x, y = x * math.cos(heading) - y * math.sin(heading), x * math.sin(heading) + y * math.cos(heading)
+        x, y, z = turned(x, y, z, heading)
         yaw = heading + setpoint.yaw_rate * YAW_AHEAD_S
     return x, y, z, *map(math.degrees, (yaw, *(setpoint.gimbal or (math.nan, math.nan)))), *fed, held_m
