@@ -26,6 +26,7 @@ def _environment() -> Environment:
     environment.filters["signs"] = lambda text: text.replace(">=", "≥").replace("<=", "≤")
     environment.filters["breakable"] = _breakable
     environment.filters["command"] = _command
+    environment.filters["options"] = _options
     return environment
 
 
@@ -37,6 +38,12 @@ def _breakable(text: Any) -> Markup:
 def _command(text: str) -> Markup:
     """Keeps each option on one line with its value, where a browser would wrap between its dashes."""
     return Markup(" ").join(Markup("<span>{}</span>").format(part) for part in re.split(r" (?=--)", text))
+
+
+def _options(text: str) -> Markup:
+    """Likewise for the options that a sentence names."""
+    parts = enumerate(re.split(r"(--[\w-]+)", text))
+    return Markup().join(Markup('<code class="whole">{}</code>').format(part) if n % 2 else part for n, part in parts)
 
 
 def compile_templates() -> None:

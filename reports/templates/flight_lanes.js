@@ -15,7 +15,7 @@ const shareLane = (title, colour, values, none) => values && {
 };
 
 const lanes = [
-  shareLane("The replay's overlap with the flight's box", "amber", run.agreement, "not compared"),
+  shareLane("The replay's overlap with the flight's box", "blue", run.agreement, "not compared"),
   shareLane("Its overlap with the label", "green", run.overlap, "no label"),
   run.difference && pairLane("Its command's difference from the flight's", "m/s", run.difference),
   shareLane("Tracker's confidence in flight", "pink", run.confidence, "none given"),

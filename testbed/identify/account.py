@@ -13,7 +13,7 @@ from testbed.scenario.airframe import AirframeSettings, arm_of
 from testbed.scenario.writing import commented, superseding
 
 AXES = ("roll", "pitch", "yaw")
-LOGGED = "#7f8b9980"
+LOGGED = "#8b97a5b0"
 COLOURS = {DEFAULT: PALETTE[0], OWN_GAINS: PALETTE[3], FITTED: PALETTE[1]}
 
 

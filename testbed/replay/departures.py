@@ -95,8 +95,8 @@ def differences(flight: Tables, replay: Tables, until_s: float) -> Differences:
         found.departures.append(Departure("box", frames_s[first], frames_s[last], int(numbers[first]), text))
     for first, last in _joined(found.commands_depart, ticks_s):
         mps, deg = command_mps[first : last + 1], found.angle_deg[first : last + 1].max()
-        angle = "only one side points the gimbal" if deg == np.inf else f"{deg:.0f}°"
-        text = f"by up to {mps.max():.1f} m/s, {fed_mps2[first : last + 1].max():.1f} m/s², and {angle}"
+        angle = "Only one of the two points the gimbal" if deg == np.inf else f"The angles differ by up to {deg:.0f}°"
+        text = f"the two differ by up to {mps.max():.1f} m/s and {fed_mps2[first : last + 1].max():.1f} m/s². {angle}"
         text = "the replay commands no velocity" if np.isnan(mps).any() else text
         frame = int(numbers[max(np.searchsorted(frames_s, ticks_s[first], "right") - 1, 0)])
         found.departures.append(Departure("command", ticks_s[first], ticks_s[last], frame, text))

@@ -123,13 +123,14 @@ def _timeline(record: Record, flown: Tables, replayed: Replayed | None) -> dict[
     def of_frames(values: Any, decimals: int) -> list[Any]:
         return rounded(padded(values, len(frames), np.nan)[row].T, decimals)
 
+    silent = np.any([t_s < 0, *((t_s > start_s) & (t_s < end_s) for start_s, end_s in flown.unanswered)], axis=0)
     states = ticks["mode"] + " · " + ticks["phase"] + (" · " + ticks["envelope"]).where(ticks["envelope"] != "", "")
     states, boxes = states.astype("category"), {"tracked": of_frames(flown.boxes, 0)}
     data = {
         **{"fps": fps, "frames": count, "planned": count, "bare": True, "colours": BOX_COLOURS, "boxes": boxes},
         "size": [mission.camera.width, mission.camera.height],
         "video_frame": frames["frame"].to_numpy()[row].tolist() if record.video else None,
-        "confidence": of_frames(frames["confidence"], 2),
+        "confidence": rounded(np.where(silent, np.nan, frames["confidence"].to_numpy()[row]), 2),
         "range": of_ticks(_range_m(ticks)),
         "wanted_range_m": mission.distance_m,
         "height": of_ticks(-ticks["down_m"]),
