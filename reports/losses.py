@@ -91,7 +91,8 @@ def _tracking_findings(run: Run, start: int, stop: int) -> list[Finding]:
     near = run.frames.iloc[_around(start, run.info.fps)]
     first_second = run.frames.iloc[start : min(stop, start + 1 + round(run.info.fps))]
     in_picture = near[near["truth_width"] > 0]
-    found = []
+    searching = run.info.start == "search" and start == 0
+    found = [("not found", "There was no first box, and the target had not been found.")] * searching
     if (~(first_second["truth_width"] > 0)).iloc[: 1 + round(SHORTEST_S * run.info.fps)].mean() > 0.5:
         found += _at_limit(run, start / run.info.fps)
         found.append(("left the picture", "The target was outside the picture."))

@@ -266,6 +266,7 @@ def test_the_time_before_the_target_is_found_counts_as_missed(make_run):
     assert metrics["tracking"]["acquired_s"] == pytest.approx(4.05)
     assert (metrics["tracking"]["on_target"], metrics["follow"]["following"]) == pytest.approx((60 / 90, 0.6))
     assert metrics["follow"]["success"] and metrics["occlusion"]["count"] == 0
+    assert metrics["losses"][0]["cause"] == "not found"
     assert not score(make_run(**late))["follow"]["success"]
 
 
