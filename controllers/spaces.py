@@ -238,10 +238,13 @@ def command(rig: Rig, memory: Numbers, action: Sequence[float]) -> Command:
     return forward, right, action[2] * CLIMB_MPS, action[3] * YAW_RATE, pitch, yaw
 
 
-def action_for(interface: Interface, velocity: Vector, yaw_rate: float) -> list[float]:
-    """The way back from `command`, for the action `velocity`. It may lie outside the bounds."""
-    forward, right, down = velocity
-    return [forward / interface.speed_mps, right / interface.speed_mps, down / CLIMB_MPS, yaw_rate / YAW_RATE]
+def action_for(interface: Interface, asked: Vector, own: Vector, yaw_rate: float) -> list[float]:
+    """The way back from `command`, with the velocities in the heading's axes. It may lie outside the bounds."""
+    changes = interface.action == ACTIONS[VELOCITY_CHANGE]
+    level = [
+        (asked[axis] - own[axis]) / CHANGE_MPS if changes else asked[axis] / interface.speed_mps for axis in (0, 1)
+    ]
+    return [*level, asked[2] / CLIMB_MPS, yaw_rate / YAW_RATE]
 
 
 COMPILED = forget, miss, sight, _correct, observe, _heading, _pitch, command

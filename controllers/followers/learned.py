@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from testbed.controllers import spaces
+from testbed.controllers.envelope import GAINS, HEIGHT_GAIN, YAW_LAG_S
 from testbed.controllers.estimation.poses import PoseHistory
 from testbed.controllers.spaces import TRACK, Interface, make_rig
-from testbed.controllers.types import Mission, Setpoint, Sighting, Situation
+from testbed.controllers.types import Mission, Setpoint, Sighting, Situation, Vector, VehicleState
 from testbed.core.errors import BadInputError, CouldNotFinishError
-from testbed.core.geometry import Intrinsics, multiply
+from testbed.core.geometry import Intrinsics, from_euler, into_body, multiply, wrap
 from testbed.tracker.types import Box
 
 METADATA_KEY, FORMAT = "uav-testbed", 1
@@ -72,6 +73,20 @@ class Translator:
         if self._rig.action == spaces.RATES:
             return Setpoint(frame="rates", rates=(x, y, z), thrust=w, gimbal=gimbal)
         return Setpoint((x, y, z), yaw_rate=w, gimbal=gimbal)
+
+
+def in_body_axes(setpoint: Setpoint, vehicle: VehicleState) -> tuple[Vector, Vector, float]:
+    """The velocity that is asked for, the vehicle's own, and the yaw rate.
+
+    To the autopilot, an acceleration that is fed forward and a height to hold are as good as more velocity.
+    """
+    heading = from_euler(0, 0, vehicle.yaw)
+    own = into_body(heading, vehicle.velocity.tolist())
+    if setpoint.frame == "body":
+        return setpoint.velocity, own, setpoint.yaw_rate
+    asked = setpoint.velocity + setpoint.acceleration / GAINS
+    asked[2] += 0 if setpoint.down_m is None else HEIGHT_GAIN * (setpoint.down_m - vehicle.position[2])
+    return into_body(heading, asked.tolist()), own, wrap(setpoint.yaw - vehicle.yaw) / YAW_LAG_S
 
 
 def metadata_for(interface: Interface) -> dict[str, str]:

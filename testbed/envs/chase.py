@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from testbed.controllers.followers.learned import Translator
+from testbed.controllers.followers.learned import Translator, in_body_axes
 from testbed.controllers.spaces import action_for
 from testbed.controllers.types import Mission, Setpoint, Situation
 from testbed.core.errors import BadInputError
@@ -70,8 +70,9 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
         `info["ending"]` is `collision` or `lost` (terminated), or `completed` (truncated).
     Arguments
         `scenario`, a file or shipped name, or several; `observation`; `size`, the picture's width and height;
-        `settings`, like `--set`; `tracker`, a name as for `--tracker` or a ready object; `render_mode`; and those of
-        `Task`: `action`, `gimbal`, `control_hz`, `reward`, `randomise` and `lost_after_s`.
+        `settings`, like `--set`; `tracker`, a name as for `--tracker` or a ready object; `render_mode`;
+        `prevent_collisions`, whose acting shows in `info["prevented"]`; and those of `Task`: `action`, `gimbal`,
+        `control_hz`, `reward`, `randomise` and `lost_after_s`.
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 50}  # noqa: RUF012
@@ -84,10 +85,13 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
         tracker: str | Tracker | None = None,
         render_mode: str | None = None,
         size: tuple[int, int] | None = None,
+        prevent_collisions: bool | None = None,
         **task: Any,
     ) -> None:
         self._parts, self._as_dict = _parts(observation), observation == "both" or not isinstance(observation, str)
         settings = ({"depth": {}} if "depth" in self._parts else {}) | dict(settings or {})
+        if prevent_collisions is not None:
+            settings["follow.prevent_collisions"] = prevent_collisions
         if size is not None:
             if np.shape(size) != (2,):
                 raise BadInputError(f"size is (width, height) in pixels, and this is {size!r}.")
@@ -139,23 +143,25 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
         self._translator, self._image = Translator(simulation.mission, self.interface), simulation.newest.frame.image
         self._action: Array = np.zeros(self.interface.action_size)
         self._followed_s, self._over = 0.0, False
-        return self._observe(simulation), privileged(self._truth(simulation, self._action))
+        return self._observe(simulation), privileged(self._truth(simulation, self._action)) | {"prevented": False}
 
     def step(self, action: NDArray[np.float32]) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         simulation = self._running()
         if self._over:
             raise gymnasium.error.ResetNeeded("The episode is over. Call reset().")
         numbers = self._task.checked(action)
-        self._agent.setpoint = self._translator.setpoint(numbers.tolist())
+        self._agent.setpoint, prevented = self._translator.setpoint(numbers.tolist()), False
         for _ in range(self._task.ticks_a_step):
             self._translator.hear(simulation.situation)
             simulation.step()
+            prevented |= simulation.situation.prevented is not None
             if simulation.ended:
                 break
         verdict = self._task.judge(self._truth(simulation, numbers), self._followed_s, simulation.ended == "completed")
         terminated, truncated = bool(verdict.terminated), bool(verdict.truncated)
         self._action, self._followed_s, self._over = numbers, verdict.followed_s, terminated or truncated
-        return self._observe(simulation), float(verdict.reward), terminated, truncated, verdict.info
+        info = verdict.info | {"prevented": prevented}
+        return self._observe(simulation), float(verdict.reward), terminated, truncated, info
 
     @property
     def mission(self) -> Mission:
@@ -167,9 +173,10 @@ class ChaseEnv(gymnasium.Env[Any, NDArray[np.float32]]):
         return replace(self._running().situation, dt_s=1 / self.interface.control_hz, rate_hz=self.interface.control_hz)
 
     def action_for(self, setpoint: Setpoint) -> NDArray[np.float32]:
-        if setpoint.frame != "body" or self.interface.action != "velocity" or self.interface.gimbal == "agent":
-            raise BadInputError("Only a setpoint in the body frame has an action, with the default action and gimbal.")
-        return np.array(action_for(self.interface, setpoint.velocity, setpoint.yaw_rate), np.float32).clip(-1, 1)
+        if "rates" in (setpoint.frame, self.interface.action) or self.interface.gimbal == "agent":
+            raise BadInputError("Only a velocity has an action, and not with action='rates' or gimbal='agent'.")
+        asked, own, yaw_rate = in_body_axes(setpoint, self.situation.vehicle)
+        return np.array(action_for(self.interface, asked, own, yaw_rate), np.float32).clip(-1, 1)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has the same arguments and random numbers, and no episode under way."""
