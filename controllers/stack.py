@@ -10,6 +10,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from testbed.controllers.envelope import Envelope
 from testbed.controllers.estimation.beneath import Beneath
 from testbed.controllers.estimation.carried import Carried
@@ -36,6 +38,7 @@ from testbed.tracker.types import Box, Image, Track, Tracker, Wanted, as_seeker
 STEADIED_S = 1.5
 # A gimbal's prediction may be late by this share of the time between its reports, which passes for a stamp error.
 MISTIMED = 0.05
+MOST_PATH_POINTS = 50  # of a longer one, this many are kept, evenly
 RESET_M, MOST_MPS2 = 3.0, 5.0  # a step in the position that no flying explains is a reset of the autopilot's estimate
 
 
@@ -180,7 +183,9 @@ class OnboardStack:
             self._envelope.stand_on(ground_m)
         if self._looking and now.target is NOT_FOUND:
             return self._envelope.apply(self._looking.step(now), now, now.t_s - self._heard_s)
-        return self._envelope.apply(ask(self._controller, self._name, now), now, now.t_s - self._heard_s)
+        wanted = ask(self._controller, self._name, now)
+        flown = self._envelope.apply(wanted, now, now.t_s - self._heard_s)
+        return replace(flown, path=wanted.path) if wanted and wanted.path and not flown.path else flown
 
     def findings(self) -> dict[str, tuple[float, float]]:
         """The rig's errors, each with its standard deviation."""
@@ -240,7 +245,18 @@ def _plain(given: Setpoint) -> Setpoint:
         limited=bool(given.limited),
         rates=_floats(given.rates),
         thrust=float(given.thrust),
+        path=_path(given.path) if len(given.path) else (),
     )
+
+
+def _path(given: Any) -> Any:
+    """In whole centimetres, which keep a real flight's journal short."""
+    places = np.asarray(given, float)
+    if places.shape[1:] != (3,) or not np.isfinite(places).all():
+        raise ValueError
+    if len(places) > MOST_PATH_POINTS:
+        places = places[np.linspace(0, len(places) - 1, MOST_PATH_POINTS).astype(int)]
+    return tuple(map(tuple, places.round(2).tolist()))
 
 
 def _floats(values: Iterable[float]) -> Any:

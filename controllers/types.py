@@ -225,6 +225,7 @@ class Setpoint:
     rates: Vector = (0.0, 0.0, 0.0)  # rad/s about forward, right and down; `rates` only, like the next
     thrust: float = 0.0  # from 0 to 1
     envelope: str = ""  # the names of the limits that acted on it. The envelope alone sets this
+    path: tuple[Vector, ...] = ()  # for the record: the places that the controller plans to fly through, NED
 
     def is_finite(self) -> bool:
         numbers = (*self.velocity, self.yaw_rate, self.yaw, *self.acceleration, self.down_m or 0, *(self.gimbal or ()))

@@ -9,7 +9,7 @@ from typing import Any
 from testbed.reports.intervals import Estimate, counted, estimate
 from testbed.reports.measures import OF_BOXES, check_value
 from testbed.reports.suite_record import SUITE_MEASURES, Bound, Result, SuiteRecord
-from testbed.reports.verdict import left_out
+from testbed.reports.verdict import left_out, overruled
 
 HEADLINE = ("passed", "follow.following", "follow.range_rmse_m", "tracking.auc", "latency_aware.auc", "compensated.auc")
 
@@ -55,6 +55,8 @@ def summarise(record: SuiteRecord) -> Summary:
         for case, runs in (cases if bound.over == "case" else {"all cases": record.runs}).items()
     ]
     word, reason = _verdict(record, checks)
+    if helped := sum(run.overruled for run in record.runs):
+        reason += " " + overruled(f"in {helped} of {len(record.runs)} runs")
     unjudged = [name for name in absent if any(bound.measure == name for bound in record.bounds)]
     return Summary(
         record, scores, checks, word, f"{reason} {left_out('tracking.auc' not in absent, unjudged)}".rstrip()

@@ -8,6 +8,7 @@ import numpy as np
 
 from testbed.reports.boxes import Floats, Mask
 from testbed.reports.measures import check
+from testbed.reports.obstacles import prevented
 from testbed.reports.record import Run
 from testbed.reports.sight import acquired_s, padded, sight_of, spans
 
@@ -72,6 +73,7 @@ def follow_scores(run: Run, station: Station) -> dict[str, float]:
         "jerk_rms_mps3": rms(np.linalg.norm(jerk_mps3, axis=1)),
         "effort": flight["effort"].mean(skipna=False),
         "envelope_share": (flight["envelope"] != "").mean(),
+        "prevented_share": prevented(flight).mean(),
         "limited_share": flight["limited"].mean(),
     }
 

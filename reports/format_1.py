@@ -22,7 +22,7 @@ def restate(
         "centring_rmse_deg": (padded(run.flight["centring_error_deg"], run.planned_ticks, np.nan), 90.0),
     }
     follow = scores["follow"] | {name: rms(np.fmin(np.abs(values), cap)) for name, (values, cap) in errors.items()}
-    follow["envelope_share"] = follow["final_failsafe_s"] = None
+    follow["envelope_share"] = follow["prevented_share"] = follow["final_failsafe_s"] = None
     if not completed:
         follow |= dict.fromkeys(("jerk_rms_mps3", "effort", "limited_share"))
         follow["least_clearance_m"] = 0.0 if run.status == "collision" else None

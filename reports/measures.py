@@ -83,6 +83,7 @@ MEASURES: dict[str, Measure] = {
     "follow.jerk_rms_mps3": _cost("Jerk, RMS", "m/s³", 1),
     "follow.effort": Measure("Control effort", better="lower"),
     "follow.envelope_share": Measure("The envelope acted", better="lower"),
+    "follow.prevented_share": Measure("Collision prevention acted", better="lower"),
     "follow.limited_share": Measure("At a limit", better="lower"),
     "follow.first_loss_s": Measure("Time until following first stopped", high=math.inf, unit="s", decimals=1),
     "follow.longest_gap_s": _cost("Longest time not following", "s", 1),
@@ -115,7 +116,7 @@ OF_BOXES = (
     "timing.end_to_end",
     "timing.skipped",
 )
-OF_OUR_STACK = ("compensated.", "follow.envelope_share")
+OF_OUR_STACK = ("compensated.", "follow.envelope_share", "follow.prevented_share")
 
 
 def absent_from_outside(boxes: bool) -> list[str]:

@@ -13,6 +13,7 @@ from testbed.reports.forecast import forecast
 from testbed.reports.latency import delayed
 from testbed.reports.losses import find_losses
 from testbed.reports.measures import check
+from testbed.reports.obstacles import nearest_miss, overruled_s
 from testbed.reports.record import Run
 from testbed.reports.rows import ATTRIBUTES
 from testbed.reports.sight import (
@@ -51,6 +52,8 @@ def score(run: Run) -> dict[str, Any]:
             "status": run.status,
             "cause": run.cause,
             "collision": run.info.collision and asdict(run.info.collision),
+            "nearest_miss": nearest_miss(run),
+            "overruled_s": overruled_s(run),
             "protocol": "closed_loop",
             "checks": checks,
             **({"boxes_reported": run.has_boxes, "unjudged": unjudged} if run.absent else {}),

@@ -108,6 +108,7 @@ class FlightRow:
     person_gap_m: float = math.nan  # likewise for the nearest person or cyclist; PEOPLE_SENSED_M means that or more
     envelope: str = ""  # the names of the envelope's limits that acted, with spaces between
     ground_down_m: float = 0.0  # straight below the drone
+    nearest: str = ""  # what `clearance_m` is to: "a tree", "the ground"...
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from testbed.reports.boxes import latest
 from testbed.reports.charts import PALETTE, Line, line_chart
 from testbed.reports.files import plain
 from testbed.reports.measures import MEASURES
+from testbed.reports.obstacles import in_words
 from testbed.reports.pages import render
 from testbed.reports.record import VIDEO_NAME, Run
 from testbed.reports.rows import Collision
@@ -38,6 +39,8 @@ def run_page(run: Run, metrics: dict[str, Any]) -> str:
     causes: Counter[str] = Counter(loss["cause"] for loss in metrics["losses"])
     longest_first = sorted(metrics["losses"], key=lambda loss: loss["start_s"] - loss["end_s"])
     collision, flown = _collision(run), as_flown(run, metrics)
+    events, miss = in_words(run.info.events), metrics["nearest_miss"]
+    miss = miss and miss | {"title": _missed(miss), "crop": (0, 0, run.info.width, run.info.height)}
     return render(
         "run.html",
         info=run.info,
@@ -52,7 +55,8 @@ def run_page(run: Run, metrics: dict[str, Any]) -> str:
         views=VIEWS,
         palette=PALETTE,
         map=map_of(run.flight, run.info.map),
-        events=run.info.events,
+        events=events,
+        miss=miss and _illustrated(run, sight, [miss], has_video)[0],
         losses=sorted(_illustrated(run, sight, longest_first, has_video), key=lambda loss: loss["start_s"]),
         collision=collision and _illustrated(run, sight, [collision], has_video)[0],
         causes=causes.most_common(),
@@ -61,8 +65,12 @@ def run_page(run: Run, metrics: dict[str, Any]) -> str:
         stages=_stages(run),
         command=shlex.join(run.info.command),
         data=timeline_of(run, sight)
-        | plain({"losses": metrics["losses"], "events": run.info.events, "collision": collision}),
+        | plain({"losses": metrics["losses"], "events": events, "collision": collision, "miss": miss}),
     )
+
+
+def _missed(miss: dict[str, Any]) -> str:
+    return f"Nearest miss: {miss['clearance_m']:.2f} m from {miss['what'] or 'something'}"
 
 
 def _collision(run: Run) -> dict[str, Any] | None:

@@ -11,8 +11,10 @@ from testbed.reports.boxes import latest
 from testbed.reports.charts import svg_points
 from testbed.reports.following import station_of
 from testbed.reports.measures import MEASURES
+from testbed.reports.obstacles import PREVENTED
 from testbed.reports.record import Run
 from testbed.reports.sight import Sight, padded
+from testbed.reports.space_player import space_of
 from testbed.reports.video import COLOURS
 from testbed.tracker.labels import has_box
 
@@ -34,7 +36,9 @@ def timeline_of(run: Run, sight: Sight) -> dict[str, Any]:
         return pick.reduceat(padded(values, run.planned_ticks, fill), ticks)
 
     states = (run.flight["mode"] + " · " + run.flight["phase"]).astype("category")
-    limits = run.flight["envelope"].replace("", None).astype("category")
+    limits = (
+        run.flight["envelope"].str.replace(PREVENTED, "", regex=True).str.strip().replace("", None).astype("category")
+    )
     return {
         "fps": info.fps,
         "frames": count,
@@ -57,6 +61,7 @@ def timeline_of(run: Run, sight: Sight) -> dict[str, Any]:
         "states": states.cat.categories.tolist(),
         "envelope": until_next_frame(np.maximum, limits.cat.codes, -1).tolist() if limits.notna().any() else None,
         "envelopes": limits.cat.categories.tolist(),
+        **space_of(run.folder, run.flight, ticks),
         "boxes": {
             name: rounded(boxes.T, 0)
             for name, boxes in (

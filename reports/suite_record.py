@@ -34,6 +34,7 @@ MARGINS = {
     "follow.least_target_distance_m": 0.5,
     "follow.least_person_distance_m": 0.5,
     "follow.jerk_rms_mps3": 1.0,
+    "follow.prevented_share": 0.05,
     "tracking.on_target": 0.02,
     "tracking.auc": 0.02,
     "compensated.auc": 0.02,
@@ -63,6 +64,7 @@ class Result(Stored):
     ]
     passed: bool = False
     too_easy: bool = False  # it failed only because standing still would have passed
+    overruled: bool = False  # collision prevention acted, for another controller than the default
     cause: str = ""
     scores: dict[str, Score] = {}  # by dotted name; a score that the run could not give is left out
     attributes: dict[str, tuple[int, float]] = {}  # frames, and the AUC on them

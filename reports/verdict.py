@@ -8,7 +8,13 @@ def verdict(metrics: Mapping[str, Any]) -> tuple[str, str]:
     word, reason = _outcome(metrics)
     if word == "INCOMPLETE":
         return word, reason
+    if overruled_s := metrics.get("overruled_s"):
+        reason += " " + overruled(f"for {overruled_s:.2f} s")
     return word, f"{reason} {left_out(metrics.get('boxes_reported', True), metrics.get('unjudged', []))}".rstrip()
+
+
+def overruled(extent: str) -> str:
+    return f"Collision prevention overruled the controller {extent}, so this result is not the controller's alone."
 
 
 def left_out(boxes: bool, unjudged: Sequence[str]) -> str:

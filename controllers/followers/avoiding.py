@@ -75,6 +75,7 @@ class Avoiding:
             frame="ned",
             yaw=wrap(bearing + YAW_LAG_S * bearing_rate + self._askew),
             acceleration=fed,
+            path=tuple(map(tuple, path.places.tolist())),
             gimbal=(-math.atan2(offset[2], range_m), wrap(bearing + GIMBAL_LAG_S * bearing_rate)),
             phase="coast" if target.unseen_s > COAST_AFTER_S else "follow",
         )

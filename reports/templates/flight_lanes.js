@@ -26,5 +26,6 @@ const lanes = [
     title: "Flown by the stack (amber where the envelope acted)", height: 10, mark: (i) => (run.flown[i] ? (run.limited[i] ? "amber" : "green") : "well"),
     read: (i) => `${run.flown[i] ? "yes" : "no"} · ${run.states[run.state[i]]}`,
   },
+  ...spaceLanes,
   { title: run.agreement ? "Departures and events" : "Losses and events", height: 10, events: true, read: (i) => happening(i).join(" · ") },
 ].filter(Boolean);

@@ -12,6 +12,8 @@ function moveOnMap(frame) {
       $("#map-sight").setAttribute(`${"xy"[axis]}${end + 1}`, value);
     });
   });
+  drawSpace(frame);
+  frameMap($("#map-zoom").value === "close" ? place("drone", frame) : null);
 }
 
 function markLossesOnMap() {

@@ -99,8 +99,9 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 document.addEventListener("click", (event) => {
-  const { step, frame: wanted } = event.target.closest("[data-step], [data-frame]")?.dataset ?? {};
+  const { step, frame: wanted, close } = event.target.closest("[data-step], [data-frame]")?.dataset ?? {};
   if (!step && !wanted) return;
+  if (close && map) $("#map-zoom").value = "close";
   stopAt(step ? frame + Number(step) : Number(wanted));
   if (wanted) $("#player").scrollIntoView();
   if (wanted || event.detail) timeline.focus({ preventScroll: true });  // or Space would press the button again
@@ -111,6 +112,7 @@ $("#zoom").onchange = () => {
   view.count = Math.min(run.planned, Math.ceil($("#zoom").value * run.fps));
   show(frame, true);
 };
+$("#map-zoom")?.addEventListener("change", () => show(frame));
 map?.addEventListener("click", (event) => seek(frameUnder(event, frame) ?? frame));
 
 addLabels(timeline);

@@ -48,5 +48,6 @@ const lanes = [
     title: "Safety envelope", height: 10, mark: (i) => (run.envelope[i] < 0 ? "well" : "amber"),
     read: (i) => run.envelopes[run.envelope[i]] ?? "not acting",
   },
+  ...spaceLanes,
   { title: "Losses and events", height: 10, events: true, read: (i) => happening(i).join(" · ") },
 ].filter(Boolean);

@@ -12,6 +12,7 @@ function happening(frame) {
   const losses = run.losses.filter((loss) => frameAt(loss.start_s) <= frame && frame < frameAt(loss.end_s));
   return [
     ...(run.collision && near(run.collision.frame) ? [run.collision.title] : []),
+    ...(run.miss && near(run.miss.frame) ? [run.miss.title] : []),
     ...losses.map((loss) => `${loss.symptom}: ${loss.cause}`),
     ...run.events.filter((event) => near(frameAt(event.t_s))).map((event) => event.text),
   ];
@@ -75,6 +76,8 @@ function drawEvents(pen, lane, xOf, colour) {
   }
   pen.fillStyle = colour("ink");
   for (const event of run.events) pen.fillRect(xOf(frameAt(event.t_s)) - 1, lane.top, 2, lane.height);
+  pen.fillStyle = colour("amber");
+  if (run.miss) pen.fillRect(xOf(run.miss.frame) - 2, lane.top, 4, lane.height);
 }
 
 function drawAxis(pen, view, xOf, colour) {

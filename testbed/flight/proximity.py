@@ -24,6 +24,7 @@ class Gaps(NamedTuple):
     clearance_m: float = SENSED_M  # to anything, the ground included
     target_m: float = math.inf
     person_m: float = PEOPLE_SENSED_M  # to anybody on foot or on a bicycle, the target included
+    nearest: str = ""  # what the clearance is to, if that is less than SENSED_M
 
 
 class Proximity:
@@ -48,9 +49,14 @@ class Proximity:
             if (gap_m := self._level_gap_m(Pose(body.state[0, :3], (w, x, y, z)))) < body.gap_m:
                 body.gap_m, body.nearest = gap_m, "the level's scenery"
         people_m = [self._gap_m(each) for each in actors if each.model.body in PEOPLE]
-        clearance_m = max(min(body.gap_m, body.above_ground_m()), 0.0)
-        self._now = Gaps(clearance_m, self._gap_m(actors[0]), min([*people_m, PEOPLE_SENSED_M]))
-        self._least, self._target = Gaps(*map(min, self._least, self._now)), actors[0]
+        ground_m, self._target = body.above_ground_m(), actors[0]
+        clearance_m, least = max(min(body.gap_m, ground_m), 0.0), self._least
+        nearest = self._nearest(ground_m) if clearance_m < SENSED_M else ""
+        self._now = now = Gaps(clearance_m, self._gap_m(actors[0]), min([*people_m, PEOPLE_SENSED_M]), nearest)
+        nearer = min(least, now)
+        self._least = Gaps(
+            nearer.clearance_m, min(least.target_m, now.target_m), min(least.person_m, now.person_m), nearer.nearest
+        )
         self._due_s = t_s + CLOSES_BY * clearance_m / (self._fastest_mps + math.hypot(*body.values[3:6]))
         return actors[0]
 
@@ -61,17 +67,17 @@ class Proximity:
             self.look(t_s)
         if not touching and body.gap_m > 0:
             return None
-        self._least = self._least._replace(clearance_m=0.0)
-        return Collision(t_s, self._nearest(), *body.values[:3])
+        self._least = self._least._replace(clearance_m=0.0, nearest=self._nearest(body.above_ground_m()))
+        return Collision(t_s, self._least.nearest, *body.values[:3])
 
     def take_least(self) -> Gaps:
         """The least of each gap since the last call."""
         least, self._least = self._least, self._now
         return least
 
-    def _nearest(self) -> str:
+    def _nearest(self, ground_m: float) -> str:
         body = self._body
-        if body.nearest is None or body.above_ground_m() < body.gap_m:
+        if body.nearest is None or ground_m < body.gap_m:
             return "the ground"
         if isinstance(body.nearest, str):
             return body.nearest

@@ -1,7 +1,8 @@
 """Turns what the core observes into the rows and the video of a run folder."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,11 @@ from typing import Any
 from testbed.controllers.types import Setpoint, Situation
 from testbed.core.errors import CouldNotFinishError
 from testbed.core.geometry import to_euler, turned
+from testbed.core.space_log import SpaceLog
 from testbed.flight.proximity import Gaps
 from testbed.loop.simulation import Exposure
 from testbed.loop.tick import Tick
+from testbed.reports.files import cannot_write
 from testbed.reports.record import VIDEO_NAME, RunWriter
 from testbed.reports.rows import FlightRow, FrameRow, RunInfo
 from testbed.stacks.pipeline import Answer
@@ -33,6 +36,7 @@ def _named(pattern: str, parts: Sequence[str], values: Iterable[float]) -> dict[
 class Recorder:
     def __init__(self, folder: Path, info: RunInfo, video: bool) -> None:
         self._info, self._tables = info, RunWriter(folder, info)
+        self._folder, self._space, self._has_space = folder, SpaceLog(folder), False
         self._mode, self._phase = "offboard", "follow"
         self._video = None
         if video:
@@ -96,18 +100,37 @@ class Recorder:
             phase=setpoint.phase,
             envelope=setpoint.envelope,
             ground_down_m=tick.ground_down_m,
+            nearest=gaps.nearest,
         )
         self._tables.flight(row)
+        self._keep_space(tick, now, setpoint)
         if tick.mode != self._mode:
             self._info.events.append({"t_s": tick.t_s, "text": f"autopilot: {tick.mode}"})
         if setpoint.phase != self._phase and {setpoint.phase, self._phase} != {"follow", "coast"}:
             self._info.events.append({"t_s": tick.t_s, "text": f"controller: {setpoint.phase}"})
         self._mode, self._phase = tick.mode, setpoint.phase
 
+    def _keep_space(self, tick: Tick, now: Situation, setpoint: Setpoint) -> None:
+        """The stack's frame drifts, so its places are stored as they lay from the drone where that really was."""
+        if now.space or setpoint.path or self._has_space:
+            vehicle, self._has_space = now.vehicle, True
+            drift = tick.drone.position - vehicle.position - vehicle.velocity * (tick.t_s - vehicle.t_s)
+            with self._writing():
+                self._space.add(tick.t_s, setpoint.path, now.space.points if now.space else (), drift)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise cannot_write(self._folder, error) from error
+
     def close(self) -> None:
         try:
             if self._video:
                 self._video.close()
+            with self._writing():
+                self._space.close()
         except CouldNotFinishError as error:
             self._info.status, self._info.cause = "failed", str(error)
             raise

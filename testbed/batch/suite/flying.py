@@ -88,6 +88,7 @@ def _scored(job: Job, folder: Path) -> Result:
         status=metrics["status"],
         passed=metrics["passed"],
         too_easy=metrics["standing_still_passes"] and all(each["passed"] for each in metrics["checks"]),
+        overruled=metrics["overruled_s"] > 0,
         cause="" if metrics["passed"] else verdict(metrics)[1],
         scores={name: float(value) for name in MEASURES if (value := look_up(metrics, name)) is not None},
         attributes={name: (each["frames"], each["auc"]) for name, each in attributes if each["frames"]},
