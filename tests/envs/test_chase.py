@@ -10,7 +10,9 @@ from gymnasium.utils.env_checker import check_env
 from stable_baselines3.common.env_checker import check_env as check_for_sb3
 
 from testbed.controllers.spaces import TRACK
+from testbed.controllers.types import Setpoint
 from testbed.core.errors import BadInputError
+from testbed.core.geometry import wrap
 
 STILL = np.zeros(4, np.float32)
 
@@ -143,3 +145,24 @@ def test_depth_alone_and_beside_the_others(chase):
         assert depth.shape == (24, 32) and not depth[0].any() and 10 < np.median(depth[-1]) < 16
     with chase(observation="depth", tracker="truth") as env:
         assert env.observation_space.shape == (120, 160) and env.reset(seed=1)[0] in env.observation_space
+
+
+@pytest.mark.parametrize("prevent", [None, False])
+def test_collision_prevention_tells_when_it_acts_and_can_be_turned_off(chase, prevent):
+    settings = {"depth": {"width": 32, "height": 24}}
+    with chase(settings, observation="depth", tracker="truth", control_hz=10, prevent_collisions=prevent) as env:
+        assert env.reset(seed=1)[1]["prevented"] is False
+        infos = [env.step(np.array((-1, 0, 0, 0), np.float32))[-1] for _ in range(15)]  # backwards, into the unseen
+    assert any(info["prevented"] for info in infos) == (prevent is None)
+    assert (np.hypot(*infos[-1]["velocity"][:2]) > 5) == (prevent is False)
+
+
+@pytest.mark.parametrize("action", ["velocity", "velocity_change"])
+def test_the_action_for_a_velocity_in_the_worlds_axes_flies_it(chase, action):
+    with chase(tracker="truth", control_hz=10, action=action) as env:
+        env.reset(seed=1)
+        wanted = Setpoint((2.0, -1.0, 0.0), "ned", yaw=env.situation.vehicle.yaw + 0.3)
+        for _ in range(19):
+            info = env.step(env.action_for(wanted))[-1]
+        assert info["velocity"] == pytest.approx(wanted.velocity, abs=0.5)
+        assert wrap(env.situation.vehicle.yaw - wanted.yaw) == pytest.approx(0, abs=0.05)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from stable_baselines3 import PPO
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
@@ -24,6 +25,13 @@ def test_learning_from_pixels(example, tmp_path):
     example("learn_from_pixels.py", "--out", tmp_path, "--steps", 64)
     model = PPO.load(tmp_path / "model.zip")
     assert (model.num_timesteps, model.observation_space.shape) == (64, (6, 48, 64))
+
+
+def test_learning_from_depth(example, tmp_path, capsys):
+    example("learn_from_depth.py", "--out", tmp_path, "--rounds", 2, "--steps", 10, "--trials", 1, "--seconds", 1)
+    said = capsys.readouterr().out
+    assert "Round 2: 20 steps" in said and "The teacher: 1 completed" in said and said.count("The policy") == 3
+    assert torch.load(tmp_path / "policy.pt")["eye.0.weight"].shape == (8, 1, 4, 4)
 
 
 def test_tuning_the_gain_of_a_users_controller(example, capsys):

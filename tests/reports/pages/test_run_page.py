@@ -6,6 +6,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 
+from testbed.core.space_log import SpaceLog
 from testbed.reports.metrics import score
 from testbed.reports.publish import publish
 from testbed.reports.rows import Collision
@@ -279,3 +280,24 @@ def test_hills_add_contours_and_a_height_profile(make_run, page, chase_url):
     assert "9.0 m, 1.0 m, 0.0 m" in page.inner_text("#timeline")
     page.goto(chase_url)
     assert "Height above home" not in page.inner_text("#timeline")
+
+
+def test_the_plan_what_was_seen_the_stops_and_the_nearest_miss(page, make_run, expect, spoilt_text):
+    near = {"clearance_m": 0.4, "nearest": "a tree", "envelope": "obstacle", "phase": "blocked"}
+    run = make_run(flight=[(range(121, 122), near)], events=[{"t_s": 6.05, "text": "controller: blocked"}])
+    log = SpaceLog(run.folder)
+    for t_s in range(10):  # a trunk beside the drone, and the ground below it
+        log.add(t_s, [(5 * t_s, 0, -8), (5 * t_s + 9, 1, -8)], [(5 * t_s, 2, -8.5), (5 * t_s, 0, 0)])
+    log.close()
+    page.goto(published(run))
+    expect(page.locator("#miss")).to_contain_text("0.40 m from a tree")
+    page.select_option("#map-zoom", "whole")
+    page.click("#miss")
+    expect(page.locator("#map-plan")).to_have_attribute("points", "0 -30 1 -39")
+    expect(page.locator("#map-seen")).to_have_attribute("d", "M2 -30h0")
+    assert page.get_attribute("#map-ever-seen", "d").count("M") == 10
+    left, top, width, height = map(float, page.get_attribute("#map", "viewBox").split())
+    assert (left + width / 2, top + height / 2) == pytest.approx((0, -30)) and width < 65
+    for words in ("too near to an obstacle", "because it sees no safe way on", "Nearest miss: 0.40 m from a tree"):
+        expect(page.locator("#timeline")).to_contain_text(words)
+    assert "controller: blocked" not in page.inner_text("body") and spoilt_text(page) == []
