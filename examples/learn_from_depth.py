@@ -2,8 +2,8 @@
 
 python examples/learn_from_depth.py --out depth
 
-It learns by imitation (DAgger). A teacher that knows the truth says at each step what it would do, while the policy does
-more and more of the flying. Collision prevention is off in training, so that the policy cannot lean on it.
+It learns by imitation (DAgger). A teacher that knows the truth says at each step what it would do, while the policy
+does more and more of the flying. Collision prevention is off in training, so that the policy cannot lean on it.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""How a flight went among obstacles: when collision prevention acted, why the follower stopped, and the nearest miss."""
+"""A flight among obstacles: when collision prevention acted, why the follower stopped, and the nearest miss."""
 
 from typing import Any
 
