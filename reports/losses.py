@@ -1,5 +1,6 @@
 """When the tracker or the follower lost the target, and what the record suggests as the cause."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from testbed.reports.boxes import Mask, latest
 from testbed.reports.following import Station
+from testbed.reports.links import Break, Chain
 from testbed.reports.record import Run
 from testbed.reports.sight import OCCLUDED_BELOW, Sight, spans
 
@@ -18,6 +20,7 @@ LOOK_ALIKE_IOU = 0.3
 BLURRED_SHARE = 0.25  # of the target's shorter side
 DARK_BRIGHTNESS = 40.0
 KNOCK_ON_S = 1.0  # a follow loss that starts this soon after a tracking loss ends still belongs to it
+OF_FOLLOWING = ("follow.following", "follow.success", "follow.range_rmse_m", "follow.in_view", "follow.longest_gap_s")
 
 Finding = tuple[str, str]  # a cause, and the evidence for it
 
@@ -32,6 +35,7 @@ class Loss:
     frame: int  # the one that shows it best
     cause: str
     evidence: list[str]  # for the cause first, then whatever else was against it
+    first_break: Break | None
 
 
 def find_losses(run: Run, sight: Sight, station: Station) -> list[Loss]:
@@ -39,12 +43,14 @@ def find_losses(run: Run, sight: Sight, station: Station) -> list[Loss]:
     fps, control_hz = run.info.fps, run.info.control_hz
     missed = (sight.counted & ~sight.on_target)[: len(run.frames)]
     lost = missed[latest(sight.counted)[: len(run.frames)]]
+    chain = None if run.frames.empty or run.flight.empty else Chain(run, sight, station)
     tracking = []
     for start, stop in _episodes(lost, missed, fps):
         first_misses = start + np.flatnonzero(missed[start:stop])[: 1 + round(fps)]
         symptom = "box off the target" if sight.answered[first_misses].mean() > 0.5 else "no box"
         findings = _tracking_findings(run, start, stop)
-        tracking.append(_loss(run, "tracking", symptom, start / fps, stop / fps, stop < len(lost), findings))
+        broke = chain and chain.of_tracking(start / fps)
+        tracking.append(_loss(run, "tracking", symptom, start / fps, stop / fps, stop < len(lost), findings, broke))
     following = []
     astray = ~station.following[: len(run.flight)]
     for start, stop in _episodes(astray, astray, control_hz):
@@ -54,8 +60,29 @@ def find_losses(run: Run, sight: Sight, station: Station) -> list[Loss]:
             for loss in tracking
             if loss.start_s + SHORTEST_S < start_s <= loss.end_s + KNOCK_ON_S
         ] + _following_findings(run, sight, station, start)
-        following.append(_loss(run, "following", "not following", start_s, end_s, stop < len(run.flight), findings))
+        recovered, broke = stop < len(run.flight), chain and chain.of_following(start_s)
+        following.append(_loss(run, "following", "not following", start_s, end_s, recovered, findings, broke))
     return sorted(tracking + following, key=lambda loss: loss.start_s)
+
+
+def first_break(run: Run, sight: Sight, station: Station, losses: list[Loss], failed: Collection[str]) -> Break | None:
+    """Behind a run's failure, which need not have a loss. `failed` names the checks that it missed."""
+    if run.frames.empty or run.flight.empty or run.status not in ("completed", "collision"):
+        return None
+    chain = Chain(run, sight, station)
+    following, tracking = ([each for each in losses if each.kind == kind] for kind in ("following", "tracking"))
+    if run.status == "collision":
+        return next((each.first_break for each in following if not each.recovered), None) or chain.of_collision()
+    for among, names in ((following, OF_FOLLOWING), (tracking, ("tracking.", "occlusion."))):
+        if among and any(name.startswith(names) for name in failed):
+            return max(among, key=lambda each: each.end_s - each.start_s).first_break
+    for name, errors_m, trace in (
+        ("follow.range_rmse_m", station.range_error_m, chain.of_range),
+        ("follow.height_rmse_m", station.height_error_m, chain.of_height),
+    ):
+        if name in failed:
+            return trace(float(np.nan_to_num(np.abs(errors_m)).argmax()) / run.info.control_hz)
+    return None
 
 
 def _episodes(lost: Mask, missed: Mask, rate_hz: float) -> list[tuple[int, int]]:
@@ -75,11 +102,12 @@ def _loss(
     end_s: float,
     recovered: bool,
     findings: list[Finding],
+    first_break: Break | None,
 ) -> Loss:
     frame = max(0, min(round((start_s + SHORTEST_S / 2) * run.info.fps), len(run.frames) - 1))
     cause = findings[0][0] if findings else "unexplained"
     evidence = [text for _, text in findings] or ["Nothing in the record stands out at that moment."]
-    return Loss(kind, symptom, start_s, end_s, recovered, frame, cause, evidence)
+    return Loss(kind, symptom, start_s, end_s, recovered, frame, cause, evidence, first_break)
 
 
 def _around(row: int, rate_hz: float) -> slice:

@@ -11,7 +11,7 @@ from testbed.reports.files import plain
 from testbed.reports.following import Station, follow_scores, standing_still_passes, station_of
 from testbed.reports.forecast import forecast
 from testbed.reports.latency import delayed
-from testbed.reports.losses import find_losses
+from testbed.reports.losses import find_losses, first_break
 from testbed.reports.measures import check
 from testbed.reports.obstacles import nearest_miss, overruled_s
 from testbed.reports.record import Run
@@ -44,6 +44,8 @@ def score(run: Run) -> dict[str, Any]:
     unjudged = [name for name in run.absent if name in run.info.checks]
     judged = {name: bounds for name, bounds in run.info.checks.items() if name not in unjudged}
     checks = [check(scores, name, bounds) | {"safety": name in run.info.safety} for name, bounds in judged.items()]
+    losses = find_losses(run, sight, station)
+    broke = first_break(run, sight, station, losses, [result["name"] for result in checks if not result["passed"]])
     proves_nothing = run.info.format > 1 and standing_still_passes(run)
     return plain(
         {
@@ -62,7 +64,8 @@ def score(run: Run) -> dict[str, Any]:
             "flown": _flown(run),
             "attributes": _by_attribute(run, sight),
             "occlusions": occlusions if run.has_boxes else [],
-            "losses": [asdict(loss) for loss in find_losses(run, sight, station)],
+            "losses": [asdict(loss) for loss in losses],
+            "first_break": broke and asdict(broke),
             "curves": curves if run.has_boxes else None,
         }
     )

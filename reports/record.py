@@ -163,6 +163,7 @@ def load_run(folder: Path | str) -> Run:
     added = {each.name: each.default for each in fields(FlightRow) if info.format == 1 and each.default is not MISSING}
     added["ground_down_m"] = 0.0  # the ground was flat before it had a column
     added["nearest"] = ""
+    added |= {"believed_north_m": math.nan, "believed_east_m": math.nan}
     return Run(folder, info, frames, _load_table(folder / "flight.csv", FlightRow, info.control_hz, added))
 
 

@@ -109,6 +109,8 @@ class FlightRow:
     envelope: str = ""  # the names of the envelope's limits that acted, with spaces between
     ground_down_m: float = 0.0  # straight below the drone
     nearest: str = ""  # what `clearance_m` is to: "a tree", "the ground"...
+    believed_north_m: float = math.nan  # where the controller believes the drone is
+    believed_east_m: float = math.nan
 
 
 @dataclass(frozen=True)

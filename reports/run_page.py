@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from testbed.reports.boxes import latest
 from testbed.reports.charts import PALETTE, Line, line_chart
+from testbed.reports.explanation_page import explanation_view
 from testbed.reports.files import plain
 from testbed.reports.measures import MEASURES
 from testbed.reports.obstacles import in_words
@@ -48,6 +49,7 @@ def run_page(run: Run, metrics: dict[str, Any]) -> str:
         metrics=metrics,
         verdict=verdict(metrics),
         checks=check_rows(metrics),
+        explanation=explanation_view(run, metrics),
         flown=flown,
         scores=score_rows(flown, metrics),
         video=VIDEO_NAME if has_video else None,

@@ -103,6 +103,8 @@ def show_scores(folder: Path, metrics: dict[str, Any]) -> None:
             console.print(f"The time after the early end counts as missed. As flown: {flown}.\n", soft_wrap=True)
         colour = "bold green" if metrics["passed"] else "bold red"
         console.print(Text.assemble((word, colour), f"  {reason}"), soft_wrap=True)
+        if broke := metrics["first_break"]:
+            console.print(f"First broken link: {broke['link']}. {broke['evidence']}", soft_wrap=True)
     typer.echo(shown.get(), nl=False, color=console.is_terminal)
     if exit_status(metrics) == 3:
         typer.echo(f"Could not finish: {metrics['cause']}", err=True)

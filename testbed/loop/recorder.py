@@ -94,6 +94,7 @@ class Recorder:
             person_gap_m=gaps.person_m,
             effort=tick.effort,
             **_named("estimate_{}_m", AXES[:2], now.target.position[:2]),
+            **_named("believed_{}_m", AXES[:2], now.vehicle.position[:2]),
             **_named("command_{}_mps", AXES, (x, y, z)),
             limited=setpoint.limited or tick.limited,
             mode=tick.mode,

@@ -45,11 +45,13 @@ class StackSettings:
         given["clock"] = "realtime" if self.realtime else "lockstep"
         return {f"stack.{name}": value for name, value in given.items() if value}
 
+    def ignores(self, key: str) -> bool:
+        return f"{key.strip()}.".startswith((*UNUSED, "controller.compute_ms") if self.realtime else UNUSED)
+
     def refuse_unused(self, keys: Iterable[str]) -> None:
         """A setting that did nothing would pass for one that the stack bears well."""
-        unused = (*UNUSED, "controller.compute_ms") if self.realtime else UNUSED
         for key in keys:
-            if f"{key.strip()}.".startswith(unused):
+            if self.ignores(key):
                 advice = "camera.latency_ms delays its pictures" + ", and controller.compute_ms sets its own time" * (
                     not self.realtime
                 )

@@ -1,0 +1,1 @@
+"""`testbed explain`: a failed run, flown again with one thing made easy at a time."""
