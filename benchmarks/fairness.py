@@ -8,17 +8,14 @@ estimate of the height. A seed that fails is planned again, with a wider search.
 """
 
 import argparse
-import math
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
-from truth_planner import Plan, Planner
 
-from testbed.controllers.types import Mission, Setpoint, Situation
+from testbed.batch.hunt.pilot import PILOT, tell_the_truth
 from testbed.loop.run import run_scenario
-from testbed.loop.simulation import Simulation
 from testbed.reports.measures import look_up
 from testbed.reports.metrics import score
 from testbed.reports.record import load_run
@@ -26,8 +23,6 @@ from testbed.scenario.loading import load_scenario
 
 HARD = ("hill_climb", "forest_trail", "street_canyon", "hide_and_seek")
 WIDTHS = (120, 400, 1000)
-GAINS_PER_S, TILT_LAG_S, GIMBAL_LAG_S = np.array((3.0, 3.0, 2.5)), 0.15, 0.15
-DAMPING, BRAKED = np.array((0.9, 0.9, 0.2)), 1.2  # PX4 takes a fifth of the acceleration off what it is asked for
 SHOWN = (
     "follow.following",
     "follow.visible",
@@ -37,34 +32,6 @@ SHOWN = (
 )
 
 
-class Pilot:
-    reads_depth = False
-    simulation: ClassVar[Simulation | None] = None  # the truth, which the run hands over after each step
-
-    def __init__(self, mission: Mission, width: int) -> None:
-        self._width = width
-        self._plan: Plan | None = None
-        Pilot.simulation = None
-
-    def step(self, now: Situation) -> Setpoint:
-        if not (simulation := self.simulation):
-            return Setpoint()
-        true, world = simulation.tick.drone, simulation.world
-        if not self._plan:
-            self._plan = Planner(simulation.scenario, world, simulation.mission).plan(true.position, self._width)
-        position, velocity, _ = self._plan.at(now.t_s)
-        ahead = np.mean([self._plan.at(now.t_s + share * TILT_LAG_S)[2] for share in (0, 0.5, 1, 1.5, 2)], axis=0)
-        later_s = now.t_s + GIMBAL_LAG_S
-        north, east, down = world.cast.at(later_s, 1)[0].centre - true.position - true.velocity * GIMBAL_LAG_S
-        return Setpoint(
-            velocity=velocity + GAINS_PER_S * (position - true.position) + DAMPING * (velocity - true.velocity),
-            frame="ned",
-            yaw=math.atan2(east, north),
-            acceleration=BRAKED * ahead + simulation.scenario.airframe.drag_per_s * velocity * (1, 1, 0),
-            gimbal=(-math.atan2(down, math.hypot(north, east)), math.atan2(east, north)),
-        )
-
-
 def fly(name: str, seed: int, width: int, settings: list[str], folder: Path) -> dict[str, Any]:
     own = [
         "autopilot.link=direct",
@@ -72,8 +39,8 @@ def fly(name: str, seed: int, width: int, settings: list[str], folder: Path) -> 
         "follow.min_height_m=0",
         f"controller.options.width={width}",
     ]
-    scenario = load_scenario(name, seed=seed, tracker="truth", controller=f"{__name__}:Pilot", settings=own + settings)
-    run_scenario(scenario, folder, video=False, pictures=False, watch=lambda it: setattr(Pilot, "simulation", it))
+    scenario = load_scenario(name, seed=seed, tracker="truth", controller=PILOT, settings=own + settings)
+    run_scenario(scenario, folder, video=False, pictures=False, watch=tell_the_truth)
     return score(load_run(folder))
 
 

@@ -40,6 +40,7 @@ class Explanation(Stored):
     format: Literal[1] = 1
     verdict: Literal["explained", "luck", "stack", "unexplained", "incomplete"]
     summary: str
+    finished: bool
     causes: list[Trial]  # the likeliest first
     first_break: Break | None
     flights: int

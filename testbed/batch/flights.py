@@ -86,6 +86,14 @@ class Flights:
     def new_among(self, orders: Sequence[Order]) -> int:
         return len(set(map(self._key, orders)) - self.known.keys())
 
+    def landed(self, order: Order) -> Flight | None:
+        return self.known.get(self._key(order))
+
+    def forget(self) -> None:
+        """Takes this call's flights out of the folder, for when the input turns out to be bad."""
+        for flight in self.known.values():
+            shutil.rmtree(self.out / flight.result.folder, ignore_errors=True)
+
     def fly(self, orders: Sequence[Order]) -> list[Flight]:
         keys, jobs = [self._key(order) for order in orders], {}
         for key, order in zip(keys, orders, strict=True):

@@ -13,6 +13,7 @@ from testbed.cli.doctor import doctor
 from testbed.cli.evaluate import evaluate
 from testbed.cli.examples import examples
 from testbed.cli.export import export
+from testbed.cli.failures import explain, hunt
 from testbed.cli.fit import fit
 from testbed.cli.fly import fly
 from testbed.cli.identify import identify
@@ -31,7 +32,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-flying = run, report, scenarios, suite, compare, limit
+flying = run, report, scenarios, suite, compare, limit, explain, hunt
 for command in (*flying, export, track, evaluate, train, fit, fly, replay, identify, examples, doctor):
     app.command("eval" if command is evaluate else None)(command)
 app.add_typer(hil.app, name="hil")

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from testbed.cli.failures import report_hunt
 from testbed.cli.replay import report_flight
 from testbed.cli.suite import report_suite
 from testbed.core.errors import BadInputError, CouldNotFinishError
@@ -26,7 +27,7 @@ HEADLINE = (
 
 
 def report(
-    run_dir: Annotated[Path, typer.Argument(help="A folder that `testbed run`, `suite` or `fly` wrote.")],
+    run_dir: Annotated[Path, typer.Argument(help="A folder that `testbed run`, `suite`, `hunt` or `fly` wrote.")],
     mcap: Annotated[Path | None, typer.Option(help="Also write the run as an MCAP file, for Foxglove.")] = None,
 ) -> None:
     """Score and draw a stored run, suite or real flight again."""
@@ -34,6 +35,10 @@ def report(
         if mcap is not None:
             raise BadInputError(f"{run_dir} is a suite's folder, and --mcap is for a single run.")
         return report_suite(run_dir)
+    if (run_dir / "hunt.json").is_file():
+        if mcap is not None:
+            raise BadInputError(f"{run_dir} is a hunt's folder, and --mcap is for a single run.")
+        return report_hunt(run_dir)
     if any((run_dir / name).is_file() for name in ("flight.json", "fly.csv")):
         if mcap is not None:
             raise BadInputError(f"{run_dir} is a real flight's folder, and --mcap is for a simulated run.")

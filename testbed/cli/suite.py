@@ -56,7 +56,7 @@ def suite(
     max_lag_ms: MaxLag = None,
 ) -> None:
     """Fly a matrix of scenarios, seeds and settings, and check the aggregates."""
-    _prepare(ray)
+    prepare(ray)
     from testbed.batch.suite.plan import Changes, load_plan
     from testbed.batch.suite.running import Options
 
@@ -98,7 +98,7 @@ def limit(
     max_lag_ms: MaxLag = None,
 ) -> None:
     """Find the most delay, speed or darkness at which a scenario still passes."""
-    _prepare(ray)
+    prepare(ray)
     from testbed.batch.suite.limit import find_limit
     from testbed.batch.suite.plan import Changes
     from testbed.batch.suite.running import Options
@@ -169,7 +169,7 @@ def report_suite(folder: Path) -> None:
     _conclude(summary, folder)
 
 
-def _prepare(ray: str | None) -> None:
+def prepare(ray: str | None) -> None:
     if ray == "local":
         from testbed.batch.suite.own_network import enter_own_network
 

@@ -51,6 +51,7 @@ def explanation_of(
     return Explanation(
         verdict=verdict,
         summary=summary,
+        finished=whole,
         causes=causes,
         first_break=broke,
         flights=flights,

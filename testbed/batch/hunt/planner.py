@@ -69,9 +69,9 @@ def _promising(among: Indices, costs: Array, regions: Indices, count: int) -> In
 class Planner:
     def __init__(self, scenario: Scenario, world: World, mission: Mission) -> None:
         self._world, self._mission, self._duration_s = world, mission, scenario.duration_s
-        checks = scenario.all_checks()
+        checks, radius_m = scenario.all_checks(), math.hypot(*scenario.airframe.half_size_m)
         self._clear_m, self._apart_m = (
-            checks[f"follow.least_{name}_m"].min + math.hypot(*scenario.airframe.half_size_m) + MARGIN_M
+            (getattr(checks.get(f"follow.least_{name}_m"), "min", None) or 0) + radius_m + MARGIN_M
             for name in ("clearance", "person_distance")
         )
         self._depth, self._track = DepthRenderer(world.scenery), cKDTree(world.cast.route.points)

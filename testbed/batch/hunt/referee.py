@@ -1,0 +1,34 @@
+"""Whether a chase is fair: it is if some flight of the same drone, in the same world, passes its checks."""
+
+from collections.abc import Iterator
+
+from testbed.batch.explain.easings import DELAYS
+from testbed.batch.flights import Flights, Order
+from testbed.scenario.changing import changed, setting, without_checks
+from testbed.scenario.rig import rigged
+from testbed.scenario.schema import Scenario
+
+PLANNED_WAYS = 120
+OURS, PLANNED = "our follower, given true boxes", "a pilot that is given the truth"
+PERFECT = dict.fromkeys(("position_noise_m", "velocity_noise_mps", "attitude_noise_deg"), 0)
+
+
+def witness(scenario: Scenario, flights: Flights) -> str | None:
+    """Who flew it and passed. None proves nothing, but such a failure is not held against a stack."""
+    return next((who for who, order in _orders(scenario) if flights.fly([order])[0].outcome == "pass"), None)
+
+
+def _orders(scenario: Scenario) -> Iterator[tuple[str, Order]]:
+    """Each has perfect senses, and keeps the airframe, its limits, the camera's mount and every fault."""
+    scenario = without_checks(rigged(scenario), ("timing.", "compensated.", "latency_aware.", "pvt."))
+    settings = {key: 0 for key in DELAYS if setting(scenario, key)}
+    settings |= {"rig": "ideal", "telemetry": PERFECT, "start": "box", "autopilot.link": "direct"}
+    settings |= {"tracker": {"name": "truth", "latency_ms": 0}, "controller": {"latency_ms": 0}}
+    yield OURS, Order("referee", changed(scenario, settings), ours=True)
+
+    from testbed.batch.hunt.pilot import PILOT, tell_the_truth
+
+    pilot = {"name": PILOT, "latency_ms": 0, "compute_ms": 0, "options": {"width": PLANNED_WAYS}}
+    # The envelope's floor goes by an estimate of the height, which the pilot does not need.
+    settings |= {"controller": pilot, "follow.min_height_m": scenario.follow.min_height_m or 0}
+    yield PLANNED, Order("referee's pilot", changed(scenario, settings), ours=True, watch=tell_the_truth)
