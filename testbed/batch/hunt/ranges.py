@@ -64,6 +64,19 @@ class Dial:
             return int(rng.integers(int(self.low), int(self.high), endpoint=True))
         return self.rounded(rng.uniform(self.low, self.high))
 
+    def at(self, place: float) -> Any:
+        """Among the choices, or in the range."""
+        return self.choices[int(place)] if self.choices else self.rounded(place)
+
+    def short_of(self, edge: Any) -> "Dial":
+        """Without that choice, or with no more than half of the way from the plain value to it."""
+        if self.choices:
+            return replace(self, choices=tuple(each for each in self.choices if each != edge))
+        half = (edge - self.plain) / 2
+        end = self.plain + (math.trunc(half) if self.whole else half)
+        low, high = (self.low, min(self.high, end)) if half > 0 else (max(self.low, end), self.high)
+        return replace(self, low=low, high=high) if low < high else replace(self, choices=(self.plain,))
+
     def apart(self, one: Any, other: Any) -> float:
         """From 0 to 1."""
         return float(one != other) if self.choices else abs(one - other) / (self.high - self.low)
@@ -82,6 +95,9 @@ class Space:
 
     def draw(self, rng: np.random.Generator) -> Point:
         return {dial.key: dial.draw(rng) for dial in (*self.dials, self.seeds)}
+
+    def holds(self, point: Point) -> bool:
+        return all(point[d.key] in d.choices if d.choices else d.low <= point[d.key] <= d.high for d in self.dials)
 
     def scenario(self, point: Point) -> Scenario:
         """Checks on the scene say that it is as it was designed, and a hunt changes it on purpose."""

@@ -9,7 +9,7 @@ from testbed.scenario.rig import rigged
 from testbed.scenario.schema import Scenario
 
 PLANNED_WAYS = 120
-OURS, PLANNED = "our follower, given true boxes", "a pilot that is given the truth"
+OURS, PLANNED = "the testbed's follower with true boxes", "a pilot that is given the truth"
 PERFECT = dict.fromkeys(("position_noise_m", "velocity_noise_mps", "attitude_noise_deg"), 0)
 
 

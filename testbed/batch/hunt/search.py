@@ -87,38 +87,49 @@ class Hunt:
         return [flights[_key(point)] for point in points]
 
     def _follow_up(self, point: Point, failure: Flight) -> None:
-        probe, kind, first = self._probes[_key(point)], Kind.of(failure), len(self._record.probes)
+        probe, first = self._probes[_key(point)], len(self._record.probes)
         if not witness(failure.scenario, self._flights):
             probe.outcome = "unfair"
             return
         probe.outcome = "fail"
-        if self._steering.is_known(point) or len(self._record.findings) >= self._most_findings:
-            return
+        if len(self._record.findings) < self._most_findings and (new := self._apart_from_known(point, failure, probe)):
+            self._look_into(*new, probe)
+        for each in self._record.probes[first:]:  # they are milder than one that was shown to be fair
+            if each.outcome == "unjudged":
+                each.outcome, each.finding = probe.outcome, probe.finding
+
+    def _apart_from_known(self, point: Point, failure: Flight, probe: Probe) -> tuple[Point, Flight] | None:
+        """It is a known failure if it looks like one, and goes once what that one needs is taken away."""
+        kind, plain = Kind.of(failure), self._space.plain
+        for known in (each for each in self._known if each.kind == kind):
+            without = point | {key: plain[key] for key in known.needs or plain.keys() - {"seed"}}
+            flight = self._fly([without], narrowing=True)[0]
+            if kind.shown_by(flight) == (not known.needs):  # one that needs nothing is the same if it stays
+                probe.finding = known.finding
+                self._steering.avoid(
+                    Region({key: point[key] for key in known.needs if point[key] != plain[key]}, point["seed"])
+                )
+                return None
+            if known.needs:
+                point, failure = without, flight
+        return point, failure
+
+    def _look_into(self, point: Point, failure: Flight, probe: Probe) -> None:
+        kind, space = Kind.of(failure), self._space
         if self._flights.timed(failure.scenario) and not self._repeats(failure, kind):
             probe.outcome = "fickle"
             return
-        narrowed = narrow(point, failure, self._space, lambda each: self._fly(each, True), self._record.batch)
-        needs = {key: value for key, value in narrowed.items() if key != "seed" and value != self._space.plain[key]}
+        narrowed = narrow(point, failure, space, lambda each: self._fly(each, narrowing=True), self._record.batch)
+        needs = {key: value for key, value in narrowed.items() if key != "seed" and value != space.plain[key]}
         rng = stream(point["seed"], "other seeds")
-        seeds = sorted({self._space.seeds.draw(rng) for _ in range(OTHER_SEEDS)} - {point["seed"]})
-        alike = sum(map(kind.shown_by, self._fly([narrowed | {"seed": seed} for seed in seeds], True)))
-        everywhere = needs and alike == len(seeds) > 0
-        self._steering.avoid(Region(needs, None if everywhere else point["seed"]))
-        same = (
-            each
-            for each in self._known
-            if each.kind == kind and (each.needs & needs.keys() or each.needs == needs.keys())
-        )
-        if known := next(same, None):
-            probe.finding = known.finding
-        elif finding := self._keep(self._fly([narrowed])[0], failure, probe, needs, (alike, len(seeds))):
+        seeds = sorted({space.seeds.draw(rng) for _ in range(OTHER_SEEDS)} - {point["seed"]})
+        alike = sum(map(kind.shown_by, self._fly([narrowed | {"seed": seed} for seed in seeds], narrowing=True)))
+        self._steering.avoid(Region(needs, None) if needs and (alike or not seeds) else Region(needs, point["seed"]))
+        if finding := self._keep(self._fly([narrowed])[0], failure, probe, needs, (alike, len(seeds))):
             self._known.append(Known(kind, frozenset(needs), finding.name))
             probe.finding = finding.name
         else:
             probe.outcome = "fickle"
-        for each in self._record.probes[first:]:  # they are milder than one that was shown to be fair
-            if each.outcome == "unjudged":
-                each.outcome, each.finding = probe.outcome, probe.finding
 
     def _repeats(self, failure: Flight, kind: Kind) -> bool:
         times = TIMED_REPEATS if self._flights.timed(failure.scenario) else 1
@@ -175,7 +186,7 @@ class Hunt:
             f"Found in {self._record.scenario}{f', with {needs}' * bool(needs)}. {finding.cause}",
             *([f"First broken link: {broke.link}. {broke.evidence}"] if broke else []),
             *filter(None, [finding.explanation, *finding.notes]),
-            f"It is fair: {finding.witness} passes it.",
+            f"It is fair, since it was passed by {finding.witness}.",
             shlex.join(finding.command),
         ]
         write_scenario(self._flights.out / FOUND / f"{finding.name}.yaml", proof.scenario, comments)

@@ -1,21 +1,24 @@
-"""Where to fly next. Optuna fits a Gaussian process to how near each flight came to failing."""
+"""Where to fly next. Optuna fits a Gaussian process to how near each flight came to failing.
+
+Once a failure is known, it keeps away from what that one needs: at first from all of it, and in later studies from
+one part at a time, since another failure may share the rest.
+"""
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 from typing import Any
 
-from testbed.batch.hunt.ranges import Point, Space
+from testbed.batch.hunt.ranges import Dial, Point, Space
 from testbed.core.errors import CouldNotFinishError
 from testbed.core.seeds import stream
 
 FIRST_RANDOM = 5  # flights of each study
 RANDOM_EVERY = 6  # a failure that gives no warning is found only by chance, and the map needs its passes too
 SEED_AGAIN_EVERY = 3  # a seed has no order to steer by, but one that came near to failing is worth other settings
-STUDY_FLIGHTS = 60  # a process costs the cube of its points, and has by then settled on one corner
-SHADOW = 0.5  # how far from a known failure a near miss counts for less, as a share of a range
-ASKS, DRAWS = 3, 200  # for a point that is not in a known failure
+STUDY_FLIGHTS = 40  # by then a study has settled on one corner
+ASKS, DRAWS = 3, 200  # for a point that is new
 
 
 @dataclass(frozen=True)
@@ -25,88 +28,88 @@ class Region:
     edges: Mapping[str, Any]
     seed: int | None  # if other seeds do not have it
 
-    def away(self, point: Point, space: Space) -> float:
-        """0 inside, and 1 at the other end of a range."""
-        if self.seed not in (None, point["seed"]):
-            return 1.0
-        gaps = [0.0]
-        for dial in (dial for dial in space.dials if dial.key in self.edges):
+    def holds(self, point: Point, space: Space) -> bool:
+        def beyond(dial: Dial) -> bool:
             value, edge = point[dial.key], self.edges[dial.key]
-            beyond = not dial.choices and (value - edge) * (edge - dial.plain) >= 0
-            gaps.append(0.0 if beyond else dial.apart(value, edge))
-        return max(gaps)
+            return bool(value == edge if dial.choices else (value - edge) * (edge - dial.plain) >= 0)
+
+        return self.seed in (None, point["seed"]) and all(beyond(d) for d in space.dials if d.key in self.edges)
 
 
 class Steering:
     def __init__(self, space: Space, seed: int) -> None:
         self._optuna, self._space, self._rng = _optuna(), space, stream(seed, "hunt")
-        kinds = self._optuna.distributions
-        self._shapes = {
-            dial.key: kinds.CategoricalDistribution(range(len(dial.choices)))
-            if dial.choices
-            else (kinds.IntDistribution if dial.whole else kinds.FloatDistribution)(dial.low, dial.high)
-            for dial in space.dials
-        }
         self._regions: list[Region] = []
+        self._open = space  # what this study may fly in
         self._seen: list[tuple[Point, float | None]] = []  # by this study
-        self._asked = 0
+        self._flown: list[Point] = []
+        self._asked, self._news = 0, False
 
     def ask(self, count: int) -> list[Point]:
-        """Fewer, or none, if nearly all that is left lies in known failures."""
-        if len(self._seen) >= max(STUDY_FLIGHTS, min(5 * count, 5 * STUDY_FLIGHTS)):
-            self._seen = []
+        """Fewer, or none, if nearly all that is left was flown or lies in known failures."""
+        if self._news or len(self._seen) >= max(STUDY_FLIGHTS, 5 * count):
+            self._begin_study()
         study, points = self._study(), list[Point]()
         for _ in range(count):
             self._asked += 1
             steered = study and self._asked % RANDOM_EVERY and self._steered(study, points)
-            draws = (self._space.draw(self._rng) for _ in range(DRAWS))
+            draws = (space.draw(self._rng) for space in (self._open, self._space) for _ in range(DRAWS))
             if point := steered or next((each for each in draws if self._is_new(each, points)), None):
                 points.append(point)
         return points
 
     def tell(self, point: Point, strain: float | None) -> None:
-        """None is for a flight that is of no interest: one that is refused, unfair or a known failure."""
-        self._seen.append((point, strain))
+        """None is for a flight that leads nowhere: one that is refused, unfair or has failed."""
+        self._flown.append(point)
+        self._seen += [(point, strain)] * self._open.holds(point)
 
     def avoid(self, region: Region) -> None:
         self._regions.append(region)
+        self._news |= region.seed is None
 
     def is_known(self, point: Point) -> bool:
-        return self._away(point) == 0
-
-    def _away(self, point: Point) -> float:
-        return min((region.away(point, self._space) for region in self._regions), default=1.0)
+        return any(region.holds(point, self._space) for region in self._regions)
 
     def _is_new(self, point: Point, batch: list[Point]) -> bool:
-        return not self.is_known(point) and point not in batch and all(point != seen for seen, _ in self._seen)
+        return not self.is_known(point) and point not in batch and point not in self._flown
+
+    def _begin_study(self) -> None:
+        dials = {dial.key: dial for dial in self._space.dials}
+        for region in (region for region in self._regions if region.seed is None):
+            keys = list(region.edges)
+            for key in keys if self._news else [keys[self._rng.integers(len(keys))]]:
+                dials[key] = dials[key].short_of(region.edges[key])
+        self._open, self._seen, self._news = replace(self._space, dials=list(dials.values())), [], False
 
     def _worth(self) -> list[float]:
-        """Next to a known failure a flight is bound to be strained, and that leads to nothing new."""
         dull = median([strain for _, strain in self._seen if strain is not None] or [0.0])
-        strains = [(point, dull if strain is None else strain) for point, strain in self._seen]
-        return [min(each, dull + (each - dull) * min(self._away(point) / SHADOW, 1) ** 2) for point, each in strains]
+        return [dull if strain is None else strain for _, strain in self._seen]
+
+    def _shapes(self) -> dict[str, Any]:
+        kinds = self._optuna.distributions
+        return {
+            dial.key: kinds.CategoricalDistribution(range(len(dial.choices)))
+            if dial.choices
+            else (kinds.IntDistribution if dial.whole else kinds.FloatDistribution)(dial.low, dial.high)
+            for dial in self._open.dials
+        }
 
     def _study(self) -> Any:
-        """Made anew each time, since a finding changes what the earlier flights are worth."""
-        if len(self._seen) < FIRST_RANDOM or not self._shapes:
+        if len(self._seen) < FIRST_RANDOM or not (shapes := self._shapes()):
             return None
         sampler = self._optuna.samplers.GPSampler(seed=int(self._rng.integers(2**31)), n_startup_trials=1)
         study = self._optuna.create_study(direction="maximize", sampler=sampler)
         for (point, _), worth in zip(self._seen, self._worth(), strict=True):
-            values = {d.key: d.choices.index(point[d.key]) if d.choices else point[d.key] for d in self._space.dials}
-            study.add_trial(self._optuna.trial.create_trial(params=values, distributions=self._shapes, value=worth))
+            values = {d.key: d.choices.index(point[d.key]) if d.choices else point[d.key] for d in self._open.dials}
+            study.add_trial(self._optuna.trial.create_trial(params=values, distributions=shapes, value=worth))
         return study
 
     def _steered(self, study: Any, batch: list[Point]) -> Point | None:
         for _ in range(ASKS):
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # of fits that stopped short, which only make a worse guess
-                trial = study.ask(self._shapes)
-            values = trial.params
-            point = {
-                d.key: d.choices[values[d.key]] if d.choices else d.rounded(values[d.key]) for d in self._space.dials
-            }
-            point["seed"] = self._seed()
+                trial = study.ask(self._shapes())
+            point = {dial.key: dial.at(trial.params[dial.key]) for dial in self._open.dials} | {"seed": self._seed()}
             if self._is_new(point, batch):
                 return point
             study.tell(trial, median(self._worth()))
