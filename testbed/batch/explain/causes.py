@@ -151,7 +151,7 @@ class Inquiry:
         self.controls += self._fly([Order(f"nudge {n}", nudged(self._scenario, n)) for n in numbers])
 
     def _order(self, attempt: Attempt, nudge: int) -> Order:
-        label = " + ".join(each.name for each in attempt.easings) if len(attempt.easings) < 4 else "many eased"
+        label = attempt.remedy if len(attempt.easings) < 3 else f"{len(attempt.easings)} things eased"
         return Order(label + f", nudge {nudge}" * bool(nudge), nudged(eased(self._scenario, attempt.easings), nudge))
 
     def _fly(self, orders: list[Order]) -> list[Flight]:

@@ -185,8 +185,11 @@ def _delay(scenario: Scenario, own: StackSettings | None, tracker_ms: float) -> 
 def _rig(scenario: Scenario) -> Easing:
     errors, ideal, parts = scenario.telemetry, Scenario().telemetry, []
     for blames, keys in RIG.items():
-        unusual = max(abs(getattr(errors, key)) / (most or TYPICAL[key][1]) for key, most in keys.items())
-        settings = {f"telemetry.{k}": getattr(ideal, k) for k in keys if abs(getattr(errors, k)) > getattr(ideal, k)}
+        sizes = {key: abs(getattr(errors, key)) / (most or TYPICAL[key][1]) for key, most in keys.items()}
+        unusual, worst_first = max(sizes.values()), sorted(keys, key=sizes.__getitem__, reverse=True)
+        settings = {
+            f"telemetry.{k}": getattr(ideal, k) for k in worst_first if abs(getattr(errors, k)) > getattr(ideal, k)
+        }
         parts.append(_part(scenario, blames, unusual, settings))
     if errors.gimbal_report_hz and scenario.camera.mount == "gimbal":
         slowness = TYPICAL["gimbal_report_hz"][0] / errors.gimbal_report_hz

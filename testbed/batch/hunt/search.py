@@ -72,7 +72,7 @@ class Hunt:
         orders, flights = {}, {}
         for point in points:
             try:
-                orders[_key(point)] = Order("search", self._space.scenario(point))
+                orders[_key(point)] = Order("narrowing" if narrowing else "search", self._space.scenario(point))
             except BadInputError as error:  # each value is allowed, but not with the others
                 refusal = Result(case="search", seed=point["seed"], status="refused", cause=str(error))
                 flights[_key(point)] = Flight(self._space.scenario(self._space.plain), refusal, {})
