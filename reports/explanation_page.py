@@ -36,9 +36,11 @@ def explanation_view(run: Run, metrics: dict[str, Any]) -> dict[str, Any] | None
         return f"{flown.folder}/report.html" if there else None
 
     flown = [each for each in runs if len(each[1].flight) > 1]
+    sides = [_side(title, each, scores, failed) for title, each, scores in flown] if len(flown) > 1 else []
     return {
         "found": found,
-        "sides": [_side(title, each, scores, failed) for title, each, scores in flown] if len(flown) > 1 else [],
+        "sides": sides,
+        "view": max((side["map"]["view"] for side in sides if side["map"]), key=lambda view: view[2], default=None),
         "chart": _ranges([each for _, each, _ in flown]) if len(flown) > 1 else None,
         "link": link,
         "spelt": spelt,
@@ -49,9 +51,7 @@ def explanation_view(run: Run, metrics: dict[str, Any]) -> dict[str, Any] | None
 def _side(title: str, run: Run, metrics: dict[str, Any], failed: list[str]) -> dict[str, Any]:
     return {
         "title": title,
-        "passed": title != "As flown",
         "map": map_of(run.flight, run.info.map),
-        "collision": run.info.collision,
         "scores": [(MEASURES[name].title, MEASURES[name].show(look_up(metrics, name))) for name in failed],
     }
 

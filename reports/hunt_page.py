@@ -14,7 +14,7 @@ from testbed.reports.files import write_json, write_text
 from testbed.reports.hunt_record import HUNT_NAME, HuntRecord, Probe, Range
 from testbed.reports.pages import render
 
-MOST_DOTS, MOST_PLANES, MOST_UNCOUNTED = 600, 6, 20
+MOST_DOTS, MOST_PLANES, MOST_UNCOUNTED = 600, 9, 20
 FOLDER = re.compile(r"runs/\w[\w-]*/seed-\d+")
 
 
@@ -31,8 +31,11 @@ def hunt_page(record: HuntRecord) -> str:
     needed = Counter(key for finding in record.findings for key in finding.needs)
     dials = [each for each in record.ranges if each.key != "seed"]
     dials.sort(key=lambda each: (-needed[each.key], -_bearing(each, flown)))
-    wanted = [pair for each in record.findings for pair in combinations([d for d in dials if d.key in each.needs], 2)]
-    pairs = list({(x.key, y.key): (x, y) for x, y in [*wanted, *combinations(dials[:3], 2)]}.values())[:MOST_PLANES]
+    planes: list[tuple[Range, Range, str | None]] = [(x, y, None) for x, y in combinations(dials[:3], 2)]
+    for finding in reversed(record.findings):
+        own = [each for each in flown if each.finding in ("", finding.name)]
+        ranked = sorted(dials, key=lambda each: (each.key not in finding.needs, -_bearing(each, own)))
+        planes[:0] = [(ranked[0], ranked[1], finding.name)] if len(dials) > 1 and finding.needs else []
     heights = [(np.clip(each.margin or 0, -1, 1) + 1) / 2 for each in shown]
     margin = {"title": "Margin", "ticks": [(0, "≤ -1"), (0.5, "0"), (1, "1")], "places": heights}
     return render(
@@ -41,7 +44,7 @@ def hunt_page(record: HuntRecord) -> str:
         verdict=record.verdict,
         shown=shown,
         thinned=len(shown) < len(flown),
-        planes=[(_axis(x, shown, 0), _axis(y, shown, 1)) for x, y in pairs],
+        planes=[(_axis(x, shown, 0), _axis(y, shown, 1), only) for x, y, only in planes[:MOST_PLANES]],
         strips=[(_axis(dial, shown, 0), margin) for dial in dials],
         uncounted=[each for each in record.probes if each.outcome in ("unfair", "fickle", "refused")][:MOST_UNCOUNTED],
         link=lambda folder: f"{folder}/report.html" if FOLDER.fullmatch(folder) else None,

@@ -1,4 +1,4 @@
-"""From a suite's record to its report, JSON, CSV, JUnit XML, Markdown and baseline."""
+"""From a suite's record to its report, JSON, CSV, JUnit XML, Markdown, LaTeX and baseline."""
 
 import csv
 import io
@@ -10,6 +10,7 @@ from testbed.reports.aggregates import HEADLINE, Summary, summarise
 from testbed.reports.files import as_cell, write_text
 from testbed.reports.junit import Outcome, junit
 from testbed.reports.measures import MEASURES, describe_check
+from testbed.reports.paper_tables import latex_tables, markdown_tables
 from testbed.reports.suite_page import suite_page
 from testbed.reports.suite_record import (
     BASELINE_NAME,
@@ -36,6 +37,8 @@ def publish_suite(folder: Path, record: SuiteRecord) -> Summary:
     write_text(folder / "runs.csv", _table(summary))
     write_text(folder / "junit.xml", junit(record.name, _outcomes(summary)))
     write_text(folder / "summary.md", markdown(f"{record.name}: {summary.verdict}", summary.reason, blocks(summary)))
+    write_text(folder / "tables.md", markdown_tables(summary))
+    write_text(folder / "tables.tex", latex_tables(summary))
     write_text(folder / "report.html", suite_page(summary))
     return summary
 

@@ -14,7 +14,7 @@ from itertools import combinations
 from testbed.batch.explain.easings import Easing, eased, nudged
 from testbed.batch.flights import Flight, Flights, Order
 from testbed.batch.reducing import fewest
-from testbed.core.errors import BadInputError
+from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.reports.explanation import Verdict
 from testbed.scenario.schema import Scenario
 
@@ -22,6 +22,7 @@ CONTROLS, CHECKS, MORE = 4, 3, 2  # nudged flights without an easing and with on
 LEVEL = 0.05
 STEADY = 0.1  # margins within this of each other are of one flight, and an easing has to gain as much
 PAIRS, PARTS = 2, 3  # that are tried on a guess
+NO_FLIGHT = "It was not reached."
 
 
 class SpentError(Exception):
@@ -33,7 +34,7 @@ class Attempt:
     easings: Sequence[Easing]
     flights: list[Flight] = field(default_factory=list)
     verdict: Verdict = "untried"
-    note: str = "No flight was left for it."
+    note: str = NO_FLIGHT
     chance: float | None = None
 
     @property
@@ -47,16 +48,20 @@ class Inquiry:
     def __init__(self, scenario: Scenario, easings: list[Easing], flights: Flights, most: int) -> None:
         self._scenario, self._flights, self._last = scenario, flights, len(flights) + most
         self.controls: list[Flight] = []
-        self.singles = [Attempt([each], note=each.untried or Attempt.note) for each in easings]
+        self.singles = [Attempt([each], note=each.untried or NO_FLIGHT) for each in easings]
         self.others: list[Attempt] = []
         self.causes: list[Attempt] = []
         self.everything: Attempt | None = None  # all easings at once
         self._bar = 0.0  # the margin that a saved flight has
 
-    def run(self) -> None:
-        self.controls += self._fly([Order("again", self._scenario, again=1)])
-        if self.controls[0].outcome == "refused":
-            raise BadInputError(self.controls[0].result.cause)
+    def run(self, broke_off: bool) -> None:
+        """`broke_off` says that the failure is itself a crash. If it is not, a crash now tells nothing of it."""
+        again = self._fly([Order("again", self._scenario, again=1)])[0]
+        if again.outcome == "refused":
+            raise BadInputError(again.result.cause)
+        if again.result.broken and not broke_off:
+            raise CouldNotFinishError(f"Flown again, the run broke off. {again.result.cause}")
+        self.controls.append(again)
         with suppress(SpentError):
             self._add_controls(CONTROLS)
             margins = [each.margin for each in self.controls]
@@ -100,6 +105,7 @@ class Inquiry:
         before = self.controls[0].margin
         tried.sort(key=lambda each: -(each.flights[0].margin - before) - each.easings[0].unusual / 2)
         easings = [each.easings[0] for each in tried]
+        easings += [each.easings[0] for each in self.singles if each.note == NO_FLIGHT]
         for pair in list(combinations(easings[:3], 2))[:PAIRS]:
             if self._saves(pair) and self._check(self.others[-1]):
                 self.causes.append(self.others.pop())
@@ -124,15 +130,21 @@ class Inquiry:
                 orders.append((attempt, self._order(attempt, 0)))
             except BadInputError as error:
                 attempt.note = str(error)
-        for (attempt, _), flight in zip(orders, self._fly([order for _, order in orders]), strict=True):
-            attempt.flights, attempt.note = [flight], ""
-            attempt.verdict = "unchecked" if self.saved(flight) else "no help"
-            if flight.outcome == "refused":
-                attempt.verdict, attempt.note = "untried", flight.result.cause
-            elif flight.outcome == "idle":
-                attempt.verdict, attempt.note = "untried", "Standing still would have passed, so it shows nothing."
-            elif flight.outcome == "pass" and attempt.verdict == "no help":
-                attempt.note = "It passed, but by little more than a nudge gains."
+        try:
+            self._fly([order for _, order in orders])
+        finally:  # Ctrl-C keeps those of the batch that had landed
+            for attempt, order in orders:
+                if flight := self._flights.landed(order):
+                    attempt.flights, (attempt.verdict, attempt.note) = [flight], self._first_look(flight)
+
+    def _first_look(self, flight: Flight) -> tuple[Verdict, str]:
+        if flight.outcome == "refused" or (flight.result.broken and not self.controls[0].result.broken):
+            return "untried", flight.result.cause
+        if flight.outcome == "idle":
+            return "untried", "Standing still would have passed, so it shows nothing."
+        if self.saved(flight):
+            return "unchecked", ""
+        return "no help", "It passed, but by little more than a nudge gains." * (flight.outcome == "pass")
 
     def _check(self, attempt: Attempt) -> bool:
         """Fisher's exact test, with one second look."""

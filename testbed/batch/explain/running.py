@@ -59,7 +59,7 @@ def explain_run(folder: Path, naming: Naming, options: Options, most: int, watch
                 watcher.begun(most, 0)
                 found, stop = explain(scenario, metrics, flights, most, FLIGHTS_FOLDER, _notes(run, naming))
             if not found.controls:
-                raise CouldNotFinishError(f"Nothing was flown. {found.notes[-1]}") from stop
+                raise CouldNotFinishError(str(stop) or "It was stopped before a flight had landed.") from stop
             shutil.rmtree(folder / FLIGHTS_FOLDER, ignore_errors=True)
             under_way.rename(folder / FLIGHTS_FOLDER)
         finally:
@@ -78,7 +78,7 @@ def explain(
     inquiry = Inquiry(scenario, easings_of(scenario, flights.options.stack, tracker_ms, box_broke), flights, most)
     stop: BaseException | None = None
     try:
-        inquiry.run()
+        inquiry.run(broke_off=metrics["status"] == "failed")
     except (KeyboardInterrupt, CouldNotFinishError, OSError) as error:
         stop = error
     if inquiry.controls:

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from testbed.batch.explain.causes import Attempt, Inquiry
+from testbed.batch.explain.causes import NO_FLIGHT, Attempt, Inquiry
 from testbed.batch.flights import Flight
 from testbed.reports.explanation import Explanation, Flown, Trial, spelt
 from testbed.reports.links import Break
@@ -80,7 +80,9 @@ def _conclusion(inquiry: Inquiry, causes: list[Trial], whole: bool) -> tuple[Any
     if inquiry.lucky:
         return "luck", f"No one cause shows: this flight is on an edge, and {controls} pass after a mere nudge."
     if inquiry.everything and inquiry.everything.verdict == "no help":
-        untried = ", ".join(each.remedy for each in inquiry.singles if each.verdict == "untried")
+        untried = ", ".join(
+            each.remedy for each in inquiry.singles if each.verdict == "untried" and each.note != NO_FLIGHT
+        )
         return "stack", (
             "It still fails with everything made easy at once, so look to the stack, or to what the scenario asks of it"
             f"{f' (untried: {untried})' * bool(untried)}."

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from pydantic_core import to_jsonable_python
 from testbed.core.errors import BadInputError
 from testbed.scenario.changing import setting, without_checks
 from testbed.scenario.documents import Key, read_document
-from testbed.scenario.loading import COMMAND_LINE, FILE_SETTINGS
+from testbed.scenario.loading import FILE_SETTINGS
 from testbed.scenario.schema import Scenario
 from testbed.stacks.outside.settings import StackSettings
 
@@ -176,8 +177,8 @@ def make_space(load: Load, within: Path | None, given: Sequence[str], own: Stack
         try:
             return load(_texts(fixed | settings))
         except BadInputError as error:
-            key = next(iter(settings), "")
-            raise BadInputError(str(error).replace(COMMAND_LINE, where.get(key, str(within)))) from error
+            place = where.get(next(iter(settings), ""), str(within))  # the loader cannot know it
+            raise BadInputError(re.sub(r"(?m)^.*?: (?=[\w.]+ )", lambda _: f"{place}: ", str(error))) from error
 
     usual_seeds = Dial("seed", (scenario.seed,)) if "seed" in pinned else Dial("seed", (), *SEEDS)
     dials += [usual_seeds] * all(dial.key != "seed" for dial in dials)

@@ -19,10 +19,10 @@ def witness(scenario: Scenario, flights: Flights) -> str | None:
 
 
 def _orders(scenario: Scenario) -> Iterator[tuple[str, Order]]:
-    """Each has perfect senses, and keeps the airframe, its limits, the camera's mount and every fault."""
+    """Each has perfect senses, and keeps the airframe, its limits, the camera's mount, the start and every fault."""
     scenario = without_checks(rigged(scenario), ("timing.", "compensated.", "latency_aware.", "pvt."))
     settings = {key: 0 for key in DELAYS if setting(scenario, key)}
-    settings |= {"rig": "ideal", "telemetry": PERFECT, "start": "box", "autopilot.link": "direct"}
+    settings |= {"rig": "ideal", "telemetry": PERFECT, "autopilot.link": "direct"}
     settings |= {"tracker": {"name": "truth", "latency_ms": 0}, "controller": {"latency_ms": 0}}
     yield OURS, Order("referee", changed(scenario, settings), ours=True)
 

@@ -19,6 +19,10 @@ from testbed.reports.hunt_record import HuntRecord, Range, load_hunt
 
 MOST_AT_ONCE = 64  # beyond this the optimiser learns too little between batches
 SAVES_APART_S = 10.0
+TIMED = (
+    "The stack is charged wall-clock time, so its flights take turns and do not repeat exactly. "
+    "Where it allows, set tracker.latency_ms and controller.compute_ms to numbers."
+)
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,7 @@ def run_hunt(
                 write_suite(out, record.scenario, record.findings, words)
                 publish_hunt(out, record)
 
+        record.notes += [TIMED] * flights.timed(plain)
         watcher.begun(record.runs, 0)
         try:
             Hunt(space, steering, flights, record, aim.findings, save).run()

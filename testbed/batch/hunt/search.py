@@ -94,7 +94,7 @@ class Hunt:
         probe.outcome = "fail"
         if len(self._record.findings) < self._most_findings and (new := self._apart_from_known(point, failure, probe)):
             self._look_into(*new, probe)
-        for each in self._record.probes[first:]:  # they are milder than one that was shown to be fair
+        for each in self._record.probes[first:]:  # those flown to look into it share its verdict
             if each.outcome == "unjudged":
                 each.outcome, each.finding = probe.outcome, probe.finding
 

@@ -70,6 +70,8 @@ def narrow(
                 narrowed[dial.key] = middle
             else:
                 passes = middle
+        if passes == dial.plain and alike(fly([narrowed | {dial.key: passes}])[0]):  # it was needed only by chance
+            narrowed[dial.key] = passes
     return narrowed
 
 
