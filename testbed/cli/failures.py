@@ -115,7 +115,8 @@ def hunt(
     _refuse_idle(own, clock, max_lag_ms)
     options = Options(jobs, (), ray, send or (), False, timeout_for(own, timeout_s), resume, own)
     space, aim = make_space(load, within, settings or (), own), Aim(runs, findings, seed, within.name if within else "")
-    with SearchProgress(str(out), "runs of the search") as progress:
+    progress = SearchProgress(str(out), "runs of the search")
+    with progress:
         record = run_hunt(space, aim, out, options, progress, progress.hunted)
     _conclude(record, out)
 

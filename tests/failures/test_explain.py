@@ -146,9 +146,10 @@ def test_every_shipped_scenario_can_be_eased_in_every_way(name):
 def test_a_slower_target_still_gets_as_far(chase):
     scenario = rigged(chase(duration_s=20, world__kind="field", world__traffic=0))
     slower = eased(scenario, [each for each in easings_of(scenario, None, 30, True) if each.name == "speed"])
-    ends = [build_world(each).cast.journeys[round(each.duration_s / SAMPLE_S), 0] for each in (scenario, slower)]
-    assert ends[0][TRAVELLED] > 100
-    assert np.linalg.norm(ends[0][:2] - ends[1][:2]) < 1
+    was, now = (build_world(each).cast.journeys[: round(each.duration_s / SAMPLE_S), 0] for each in (scenario, slower))
+    assert was[-1, TRAVELLED] > 100
+    assert np.linalg.norm(now[:, :2] - was[-1, :2], axis=1).min() < 1
+    assert np.diff(now[:, TRAVELLED]).max() < 0.61 * np.diff(was[:, TRAVELLED]).max()
 
 
 def test_the_chance_is_fishers():

@@ -18,7 +18,7 @@ ORDINARY_DELAY_MS, ORDINARY_WIND_MPS, ORDINARY_SPEED_MPS = 250, 10, 12
 DARKNESS = {"dusk": 1.2, "night": 2.0, "unlit": 3.0}
 SCENERY = ("obstacles",)
 # For each part of the rig: its settings of `telemetry`, with the most that an ordinary rig has of those not drawn.
-RIG = {
+RIG: dict[str, dict[str, Any]] = {
     "the mount error": {
         "mount_error_deg": 2.5,
         **dict.fromkeys(("mount_roll_deg", "mount_pitch_deg", "mount_yaw_deg")),
@@ -257,10 +257,12 @@ def _slowed(scenario: Scenario) -> dict[str, Any]:
         factors = {"at_s": 1 / SLOWED, "lasts_s": 1 / SLOWED, "speed_mps": SLOWED}
         return {k: v * factors[k] if k in factors else v for k, v in timed.model_dump(exclude_none=True).items()}
 
+    # Its slow stretches would fall elsewhere, and might leave it short of that place. So it has none, unless it evades.
+    speeds_mps = target.speed_mps if target.behaviour == "evade" else target.speed_mps[1:] * 2
     limits = {name: getattr(target, name) for name in ("accel_mps2", "brake_mps2", "corner_mps2")}
     return {
         "duration_s": math.ceil(10 * scenario.duration_s / SLOWED) / 10,
-        "target.speed_mps": [round(SLOWED * each, 3) for each in target.speed_mps],
+        "target.speed_mps": [round(SLOWED * each, 3) for each in speeds_mps],
         **{f"target.{name}": max(round(SLOWED**2 * value, 3), 0.1) for name, value in limits.items()},
         "target.times_s": target.times_s and [each / SLOWED for each in target.times_s],
         "world.covers_per_min": world.covers_per_min * SLOWED * (1 + 1e-9),

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -154,7 +154,8 @@ class Planner:
         since_s = np.linspace(0, STEP_S, max(count, 1) + 1)[1:, None, None]
         points = positions + (velocities + accelerations * since_s / 2) * since_s
         flat = points.reshape(-1, 3)
-        order, spare_m = np.lexsort(np.floor(flat / 2.5).T), np.empty(len(flat))
+        order = np.lexsort(np.floor(flat / 2.5).T)
+        spare_m: Any = np.empty(len(flat))
         spare_m[order] = world.scenery.solids.ranges_m(flat[order], self._clear_m + ROOMY_M)
         spare_m = np.minimum(spare_m, 0.9 * (world.ground.down_m(flat) - flat[:, 2])) - self._clear_m
         spare_m = spare_m.reshape(points.shape[:2])

@@ -1,6 +1,7 @@
 """Whether a chase is fair: it is if some flight of the same drone, in the same world, passes its checks."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from testbed.batch.explain.easings import DELAYS
 from testbed.batch.flights import Flights, Order
@@ -21,7 +22,7 @@ def witness(scenario: Scenario, flights: Flights) -> str | None:
 def _orders(scenario: Scenario) -> Iterator[tuple[str, Order]]:
     """Each has perfect senses, and keeps the airframe, its limits, the camera's mount, the start and every fault."""
     scenario = without_checks(rigged(scenario), ("timing.", "compensated.", "latency_aware.", "pvt."))
-    settings = {key: 0 for key in DELAYS if setting(scenario, key)}
+    settings: dict[str, Any] = {key: 0 for key in DELAYS if setting(scenario, key)}
     settings |= {"rig": "ideal", "telemetry": PERFECT, "autopilot.link": "direct"}
     settings |= {"tracker": {"name": "truth", "latency_ms": 0}, "controller": {"latency_ms": 0}}
     yield OURS, Order("referee", changed(scenario, settings), ours=True)

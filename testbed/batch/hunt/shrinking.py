@@ -118,7 +118,7 @@ def _cuts(failure: Flight) -> Iterator[Scenario]:
     """The shortest first. None ends in the midst of the trouble, where a slip would pass for a loss."""
     scenario, hit, broke = failure.scenario, failure.metrics.get("collision"), failure.first_break
     at_s, after_s = (hit["t_s"], AFTER_HIT_S) if hit else (broke.t_s if broke else 0, AFTER_BREAK_S)
-    timed = [*scenario.faults, *scenario.events]
+    timed: list[Any] = [*scenario.faults, *scenario.events]
     spare_s = math.floor(max(min((each.at_s for each in timed), default=0) - LEAD_IN_S, 0))
     ends = {(math.ceil(at_s + each) - sooner_s, sooner_s) for each in after_s for sooner_s in (0, spare_s)}
     # In a short flight the first seconds weigh more in a mean, so only an outright loss is sought before the trouble.
