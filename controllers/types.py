@@ -14,6 +14,7 @@ from testbed.tracker.types import Box, Hint, Image, Track, Tracker
 
 Vector = tuple[float, float, float]
 BETWEEN_POINTS = 1.15  # a surface may stand this much nearer than the points that are kept of it
+FUTURES_S = np.array((0.2, 1.0, 2.1, 3.3, 4.6))
 LEANING = 0.3  # the sine of a usual tilt
 
 
@@ -188,7 +189,7 @@ class TargetEstimate:
     unseen_s: float  # since a box was last believed
     given_up: bool = False  # the boxes are of something that the target cannot be, so the drone should stop
     slope: tuple[float, float] = (0.0, 0.0)  # of the ground there: what its down gains with a metre north, and east
-    spots: Array | None = None  # while it is hidden, and with a depth camera: equally likely places, a row for each
+    futures: Array | None = None  # while it is hidden among mapped things: equally likely places at each of FUTURES_S
 
 
 @dataclass(frozen=True)

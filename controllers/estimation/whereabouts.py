@@ -1,128 +1,144 @@
 """Where a hidden target may be, as many guesses that each go on, stop, take a corner or turn round.
 
-A guess loses weight where the target would have been seen, and where it walks into a wall. So the weight gathers where
-the target could still be hidden, and at the exits from there.
+A guess loses weight where the target would have been seen, and if it has gone through a wall. So the weight gathers
+where the target could still be hidden, and at the exits that nobody has watched.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from testbed.controllers.estimation.motion import Belief
-from testbed.controllers.obstacles.space import Cloud, Mask, Space
-from testbed.controllers.types import Mission, View
+from testbed.controllers.obstacles.space import Mask, Space
+from testbed.controllers.types import FUTURES_S, Mission, View
 from testbed.core.geometry import Array
 
-GUESSES, STEP_S, SPOTS = 300, 0.12, 7
-STOPS, STARTS, CORNERS, TURNS_ROUND, WANDERS = 0.22, 0.3, 0.3, 0.12, 0.4  # each that often a second
+Places = NDArray[np.complex128]  # north + i east, for velocities too
+GUESSES, STEP_S, FUTURES, STEPS_KEPT = 300, 0.12, 24, 48
+STOPS, STARTS, CORNERS, TURNS_ROUND, WANDERS = 0.22, 0.3, 0.3, 0.14, 0.4  # each that often a second
 ACCELERATION_MPS2, WALKING_MPS, NIMBLE_MPS = 3.2, 1.5, 3.5  # above the last, all of those grow rarer
 # The rates at which a guess loses weight, per second: in plain view, and where the depth camera also finds nothing.
-IN_VIEW, IN_THIN_AIR, IN_A_WALL = 0.8, 3.5, 20.0
-IN_THE_OPEN = 0.2  # and anywhere but under cover, since covers are built over paths and people wait under them
-WALL_M = np.array((1.2, 2.6, 4.0))  # above the target. Something at two of these heights in a row is no roof
-SPOTS_AHEAD_S = 0.6
+IN_VIEW, IN_THIN_AIR = 0.8, 3.5
+IN_THE_OPEN = 0.15  # and anywhere but under cover, since covers are built over paths and people wait under them
+STOREYS_M = (0.6, 2.2, 2.5, 3.4, 3.7, 5.0)  # three bands above the target. A wall fills two in a row, and a roof one
+THROUGH_A_WALL, SEES_WALLS_S = 0.02, 0.8
 EXITS, HINTED_HIDDEN = 3, 0.1  # the weight of a hidden guess, in telling the tracker where to look
-LEAST_CHANCE = 0.004  # near a box that is to be believed
+LEAST_CHANCE = 0.002  # near a box that is to be believed
+
+
+class Guesses(NamedTuple):
+    ways: Places  # a row for each, with its last places, the newest first
+    velocities: Places
+    wanted: Places  # the velocity that it takes up, unless it has stopped
+    stopped: Mask
+    cornered: Mask  # a second corner seldom follows at once
+    shown: Mask  # to the camera
+    walled: Mask
 
 
 class Whereabouts:
-    """Level places and velocities are complex numbers, north + i east."""
-
     def __init__(self, mission: Mission, last: Belief, cruise: complex) -> None:
         """`cruise` is how it would go on from a stop."""
-        self._mission, self.t_s, self.since_s, self._rng = mission, last.t_s, last.t_s, np.random.default_rng(0)
-        place, velocity, acceleration = last.mean[:, :2] @ (1, 1j)
-        noise = self._rng.standard_normal((3, GUESSES, 2)) @ (1, 1j)
+        self._mission, self.t_s, self.since_s = mission, last.t_s, last.t_s
         self._down_m, self._size_m = float(last.position[2]), mission.target_size_m
-        self._places = place + noise[0] * 0.25 * self._size_m
-        self._velocities = velocity + noise[1] * 0.5 * math.sqrt(last.covariance[3, 3] + last.covariance[4, 4]) / 2
-        ways = self._velocities + acceleration * self._rng.random(GUESSES) ** 2 + 0.2 * cruise + 0.05 * noise[2]
-        speeds_mps = abs(self._velocities) + (abs(cruise) - abs(self._velocities)) * self._rng.uniform(0, 1.5, GUESSES)
-        self._wanted = ways / abs(ways) * np.maximum(speeds_mps, max(WALKING_MPS, 0.8 * abs(cruise)))
-        self._stopped = self._rng.random(GUESSES) < (0.6 if abs(velocity) < WALKING_MPS / 2 else 0.05)
-        self._weights, self._shown = np.full(GUESSES, 1 / GUESSES), np.zeros(GUESSES, bool)
-        self._cornered = np.zeros(GUESSES, bool)  # a second corner seldom follows at once
+        self._rng = rng = np.random.default_rng(0)
+        (place, velocity, acceleration), noise = last.mean[:, :2] @ (1, 1j), rng.standard_normal((3, GUESSES, 2)) @ (1, 1j)
+        velocities = velocity + noise[1] * math.sqrt(last.covariance[3, 3] + last.covariance[4, 4]) / 4
+        headings = velocities + acceleration * rng.random(GUESSES) ** 2 + 0.2 * cruise + 0.05 * noise[2]
+        speeds_mps = abs(velocities) + (abs(cruise) - abs(velocities)) * rng.uniform(0, 1.5, GUESSES)
+        self._guesses = Guesses(
+            ways=np.tile((place + noise[0] * 0.25 * self._size_m)[:, None], STEPS_KEPT),
+            velocities=velocities,
+            wanted=headings / abs(headings) * np.maximum(speeds_mps, max(WALKING_MPS, 0.8 * abs(cruise))),
+            stopped=rng.random(GUESSES) < (0.6 if abs(velocity) < WALKING_MPS / 2 else 0.05),
+            cornered=(none := np.zeros(GUESSES, bool)),
+            shown=none,
+            walled=none,
+        )
+        self._weights = np.full(GUESSES, 1 / GUESSES)
         self._summarise()
 
     def shift(self, step: Array) -> None:
-        self._places, self._down_m = self._places + complex(*step[:2]), self._down_m + float(step[2])
+        self._guesses = self._guesses._replace(ways=self._guesses.ways + complex(*step[:2]))
+        self._down_m += float(step[2])
         self._summarise()
 
     def advance(self, t_s: float, space: Space, view: View) -> None:
         """To the time of a frame that did not show the target."""
         if (dt_s := t_s - self.t_s) < STEP_S:
             return
-        self.t_s, dt_s = t_s, min(dt_s, 5 * STEP_S)
-        self._move(dt_s)
-        kept = self._weights * np.exp(-dt_s * self._objections(space, view))
-        self._weights = kept / kept.sum()
-        if self._weights @ self._weights > 2 / GUESSES:
+        self.t_s, dt_s, top_m = t_s, min(dt_s, 5 * STEP_S), self._down_m - self._mission.target_height_m / 2
+        low, middle, high = (space.blocks.between(top_m - STOREYS_M[n + 1], top_m - STOREYS_M[n]) for n in (0, 2, 4))
+        walls, before = middle & (low | high), self._guesses
+        ahead = before.ways[:, 0] + before.wanted * SEES_WALLS_S
+        self._move(dt_s, walls.take(space.blocks.cell_of(ahead)))
+        cells = space.blocks.cell_of(self._guesses.ways)
+        # A wall may be seen only after a guess has gone through it. Under trees, all of them seem to.
+        walled = before.walled | walls.take(cells).any(1)
+        shown, empty = self._looks(space, view)
+        objections = IN_VIEW * shown + IN_THIN_AIR * empty + IN_THE_OPEN * ~(low | middle).take(cells[:, 0])
+        kept = self._weights * np.exp(-dt_s * objections) * np.where(walled & ~before.walled, THROUGH_A_WALL, 1)
+        self._guesses, self._weights = self._guesses._replace(shown=shown, walled=walled), kept / kept.sum()
+        if self._weights @ self._weights > 1.6 / GUESSES:
             drawn = self._drawn(GUESSES)
-            self._places, self._velocities, self._wanted, self._stopped, self._shown = (
-                each[drawn] for each in (self._places, self._velocities, self._wanted, self._stopped, self._shown)
-            )
-            self._weights, self._cornered = np.full(GUESSES, 1 / GUESSES), self._cornered[drawn]
+            self._guesses, self._weights = Guesses(*(each[drawn] for each in self._guesses)), np.full(GUESSES, 1 / GUESSES)
         self._summarise()
 
-    def _drawn(self, count: int) -> Array:
+    def _drawn(self, count: int) -> NDArray[np.intp]:
         return np.minimum(self._weights.cumsum().searchsorted((np.arange(count) + 0.5) / count), GUESSES - 1)
 
-    def _move(self, dt_s: float) -> None:
-        halts, corners, turns, wanders = self._rng.random((4, GUESSES)) / dt_s
-        briskness = np.maximum(abs(self._velocities) / NIMBLE_MPS, 1) ** 2
-        halts, corners, turns = (
-            halts * briskness,
-            corners * briskness * np.where(self._cornered, 4, 1),
-            turns * briskness,
-        )
-        self._cornered |= corners < CORNERS
-        self._stopped ^= halts < np.where(self._stopped, STARTS, STOPS)
-        change = np.exp(self._rng.standard_normal((GUESSES, 2)) @ (0.2, 0.15j) * (wanders < WANDERS))
-        change *= np.where(corners < CORNERS, np.where(corners < CORNERS / 2, 1j, -1j), 1)
-        self._wanted = self._wanted * change * np.where(turns < TURNS_ROUND, -1, 1)
-        lacking = self._wanted * ~self._stopped - self._velocities
-        self._velocities = self._velocities + lacking * np.minimum(ACCELERATION_MPS2 * dt_s / (abs(lacking) + 1e-9), 1)
-        self._places = self._places + self._velocities * dt_s
+    def _move(self, dt_s: float, faces_a_wall: Mask) -> None:
+        ways, velocities, wanted, stopped, cornered, shown, walled = self._guesses
+        luck, rarer = self._rng.random((5, GUESSES)), np.maximum(abs(velocities) / NIMBLE_MPS, 1) ** 2
+        stopped = stopped ^ (luck[0] * rarer < np.where(stopped, STARTS, STOPS) * dt_s)
+        corners = (luck[1] * rarer * np.where(cornered | stopped, 5, 1) < CORNERS * dt_s) | (faces_a_wall & (luck[1] < 3 * dt_s))
+        turns = np.where(corners, np.where(luck[2] < 0.5, 1j, -1j), np.where(luck[3] * rarer < TURNS_ROUND * dt_s, -1, 1))
+        wanted = wanted * turns * np.exp(self._rng.standard_normal((GUESSES, 2)) @ (0.2, 0.15j) * (luck[4] < WANDERS * dt_s))
+        lacking = wanted * ~stopped - velocities
+        velocities = velocities + lacking * np.minimum(ACCELERATION_MPS2 * dt_s / (abs(lacking) + 1e-9), 1)
+        ways = np.column_stack((ways[:, 0] + velocities * dt_s, ways[:, :-1]))
+        self._guesses = Guesses(ways, velocities, wanted, stopped, cornered | corners, shown, walled)
 
-    def _centres(self, places: Array, view: View | None) -> Array:
-        centres = np.column_stack((places.real, places.imag, np.full(len(places), self._down_m)))
+    def _centres(self, places: Places, view: View | None = None) -> Array:
+        centres = np.stack((places.real, places.imag, np.full(places.shape, self._down_m)), -1)
         if view and not self._mission.target_flies:
-            ground = view.ground
-            rise_m = (centres[:, :2] - ground.place) @ ground.slope
-            centres[:, 2] = ground.down_m + rise_m - self._mission.target_height_m / 2
+            rise_m = (centres[..., :2] - view.ground.place) @ view.ground.slope
+            centres[..., 2] = view.ground.down_m + rise_m - self._mission.target_height_m / 2
         return centres
 
-    def _objections(self, space: Space, view: View) -> Array:
-        mission, centres = self._mission, self._centres(self._places, view)
+    def _looks(self, space: Space, view: View) -> tuple[Mask, Array]:
+        """Whether the camera has each guess in plain view, and how surely the depth camera finds nothing there."""
+        camera, centres = self._mission.camera, self._centres(self._guesses.ways[:, 0], view)
         self._down_m = float(self._weights @ centres[:, 2])
         judged, beyond_m = space.beyond(centres)
-        hidden: Mask = np.where(judged, beyond_m < -0.6 - self._size_m, space.hides(view.origin, centres, self._size_m))
-        self._shown = mission.camera.contains(mission.camera.project((centres - view.origin) @ view.axes)) & ~hidden
-        overhead = centres - (mission.target_height_m / 2 + WALL_M[:, None, None]) * (0, 0, 1)
-        solid = Cloud(space.near(overhead, space.grain_m), space.origin).distances(overhead) < space.grain_m
-        in_a_wall = (solid[1:] & solid[:-1]).any(0)
-        empty = np.clip(beyond_m / (0.5 * self._size_m), 0, 1) * judged
-        objections = IN_THE_OPEN * ~(solid[:2].any(0) & ~in_a_wall) + IN_A_WALL * in_a_wall
-        return np.asarray(objections + IN_VIEW * self._shown + IN_THIN_AIR * empty)
+        hidden = np.where(judged, beyond_m < -0.6 - self._size_m, space.hides(view.origin, centres))
+        shown = camera.contains(camera.project((centres - view.origin) @ view.axes)) & ~hidden
+        return shown, np.clip(beyond_m / (0.5 * self._size_m), 0, 1) * judged
 
     def _summarise(self) -> None:
-        weights, places = self._weights, self._places
-        place, velocity = weights @ places, weights @ (self._velocities * np.where(self._shown, 0.5, 1))
+        weights, guesses, places = self._weights, self._guesses, self._guesses.ways[:, 0]
+        place, velocity = weights @ places, weights @ (guesses.velocities * np.where(guesses.shown, 0.5, 1))
         self.position = np.array((place.real, place.imag, self._down_m))
         self.velocity = np.array((velocity.real, velocity.imag, 0.0))
         self.sigma_m = math.sqrt(weights @ abs(places - place) ** 2 / 2)
-        self.spots = self._centres((places + self._velocities * SPOTS_AHEAD_S)[self._drawn(SPOTS)], None)
-        tried = self._drawn(GUESSES // 5)
-        near = self._nearness(places[tried, None]) * weights * np.where(self._shown, 1, HINTED_HIDDEN)
-        modes = []
+        # For those that stand, the wait is as long as the chance of starting makes it, from one to the next.
+        drawn = self._drawn(FUTURES)
+        waits_s = guesses.stopped[drawn] * -np.log((np.arange(FUTURES) * 7 % FUTURES + 0.5) / FUTURES) / STARTS
+        going_s, lagging_s = np.maximum(FUTURES_S[:, None] - waits_s, 0), np.minimum(FUTURES_S[:, None], 0.7)
+        futures = guesses.velocities[drawn] * lagging_s + guesses.wanted[drawn] * np.maximum(going_s - 0.7, 0)
+        self.futures = self._centres(places[drawn] + futures)
+        near = self._nearness(places[self._drawn(GUESSES // 8), None]) * weights * np.where(guesses.shown, 1, HINTED_HIDDEN)
+        exits = []
         for _ in range(EXITS):
             best = near[near.sum(1).argmax()] + 1e-30
-            modes.append((best @ places / best.sum(), best @ self._velocities / best.sum()))
-            near = near * (1 - self._nearness(modes[-1][0]) ** 0.25)
-        self._exits = np.array(modes)
+            exits.append((best @ places / best.sum(), best @ guesses.velocities / best.sum()))
+            near = near * (1 - self._nearness(exits[-1][0]) ** 0.25)
+        self._exits = np.array(exits)
 
-    def _nearness(self, places: Array | complex) -> Array:
-        return np.asarray(np.exp(-0.5 * (abs(self._places - places) / (0.6 + 0.7 * self._size_m)) ** 2))
+    def _nearness(self, places: Places | complex) -> Array:
+        return np.asarray(np.exp(-0.5 * (abs(self._guesses.ways[:, 0] - places) / (0.6 + 0.7 * self._size_m)) ** 2))
 
     def exits(self, t_s: float, view: View) -> Array:
         """The places where it is most likely to show, the likeliest first."""
@@ -134,5 +150,5 @@ class Whereabouts:
     def velocity_at(self, position: Array) -> Array:
         """Of a target that has turned up there."""
         near = self._weights * self._nearness(complex(*position[:2]))
-        velocity = near @ self._velocities / (near.sum() + LEAST_CHANCE)
+        velocity = near @ self._guesses.velocities / (near.sum() + LEAST_CHANCE)
         return np.array((velocity.real, velocity.imag, 0.0))

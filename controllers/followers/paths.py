@@ -30,7 +30,7 @@ FADES_S = 1.6  # the target's future counts for less and less
 MOST_VERTICAL_MPS2, FLOOR_S = 3.0, SETTLING_S + VERTICAL_LAG_S
 HIT_COST, UNSEEN_COST, LOYALTY = 400.0, 1.5, 0.9
 TROUBLE, SEARCH_EVERY_S = 3.0, 0.25
-HIDDEN_COST, WATCHED = 25.0, (5, 10, 15)  # at each of these steps
+HIDDEN_COST, WATCHED = 25.0, [5, 10, 15]  # at each of these steps
 SEEN_FOR, UNSEEN_M = 7, 0.35  # the steps that should be in space that it has seen, and the scale of going beyond
 NOTHING = np.empty((0, 3))
 RANGE, LINE, HEIGHT, THINGS, TARGET, UNSEEN, SPEED, CLIMB, KINDS = range(9)
@@ -70,6 +70,7 @@ class Goal:
     range_m: float  # wanted
     line: Array  # places that it is good to fly over, in order
     bearing: float | None  # from the target, that is wanted in place of the line
+    post: Array | None  # a place to go to, in place of the range and the line
     fastest_mps: float
     lowest_m: float  # the down of the floor, which is approached slowly
     apart_m: float  # from the target's centre, at least
@@ -182,12 +183,8 @@ class _Problem:
 
     def unseen(self, knots: Array) -> Array:
         """What it costs to fly where nothing has been seen, or from where the target cannot be."""
-        space, places, spared_m = (
-            self._space,
-            self.flown(knots)[0],
-            0.6 * self._mission.target_size_m + self._space.grain_m,
-        )
-        hidden = sum(space.hides(self._goal.target[step], places[:, step], spared_m) for step in WATCHED)
+        space, places = self._space, self.flown(knots)[0]
+        hidden = space.hides(places[:, WATCHED], self._goal.target[WATCHED]).sum(1) * (self._goal.post is None)
         return np.asarray(UNSEEN_COST * ~space.known_free(places[:, 1::2]) @ (2 * _FADING[1::2]) + HIDDEN_COST * hidden)
 
     def _beyond_sight(self, places: Array) -> tuple[Array, Array]:
@@ -210,7 +207,10 @@ class _Problem:
         range_m, apart_m = np.hypot(away[..., 0], away[..., 1]) + 1e-9, np.sqrt(squares(away)) + 1e-9
         ways[:, RANGE, :, :2] = outwards = away[..., :2] / range_m[..., None]
         errors[:, RANGE] = range_m - goal.range_m + LEAD_S * _dot(outwards, velocities[..., :2] - self._target_mps)
-        if goal.bearing is None:
+        if goal.post is not None:
+            ways[:, RANGE], ways[:, LINE] = (1, 0, 0), (0, 1, 0)
+            errors[:, :HEIGHT] = (places - goal.post + LEAD_S * velocities)[..., :2].transpose(0, 2, 1)
+        elif goal.bearing is None:
             rows, off = self._line.nearest(places)
             ways[:, LINE, :, :2] = across = self._across[np.minimum(rows, len(self._across) - 1)]
             errors[:, LINE] = _dot(across, off[..., :2] + LEAD_S * velocities[..., :2])

@@ -12,23 +12,13 @@ TURNS = np.radians((0, -20, 20, -42, 42, -65, 65, -90, 90, -120, 120, -150, 150,
 RINGS = np.array(((1, 1), (1, 0.78), (1, 0.56), (1.25, 0.56), (1.25, 0.78), (1, 1.3)))  # shares of the range and height
 _TURN, (_RANGE, _HEIGHT) = np.tile(TURNS, len(RINGS)), RINGS.repeat(len(TURNS), axis=0).T
 _PRICE = 0.35 * (_TURN != 0) + 0.4 * abs(_TURN) + 0.12 * _TURN**2 + ((_HEIGHT - 1) / 0.45) ** 2 + 1.5 * (_RANGE - 1)
-HIDDEN_COST, ASTRAY_COST, CRAMPED_COST, SHUT_OFF_COST, UNSEEN_COST = 6.0, 3.0, 7.0, 3.0, 0.5
+HIDDEN_COST, CRAMPED_COST, SHUT_OFF_COST, UNSEEN_COST = 6.0, 7.0, 3.0, 0.5
 TRAVEL_COST, CHANGE_COST = 0.35, 0.7  # for the square of the angle to go round, and for leaving the last choice
 ON_THE_LINE_RAD, ON_THE_LINE = 0.6, 0.5  # hazards count this much on the line, since the target came through there
 MOVES_MPS, SINKS_MPS = 4.0, 1.3
-# A target in sight may go on or soon stop. The view is judged after these times, with it having gone on for those.
+# The target may go on or soon stop. The view is judged after these times, with it having gone on for those.
 AFTER_S, GOES_FOR_S = np.array(((0.7, 1.4, 2.1, 2.8, 1.8, 3.5), (0.7, 1.4, 2.1, 2.8, 0.6, 1.2)))
-HIDDEN_AFTER_S = (1.2, 3.0)
 REMEMBERED = 0.5  # of the last costs, since the map flickers
-
-
-def _chances(target: TargetEstimate) -> tuple[Array, Array, Array]:
-    """A row for each: after how long, the centre that the drone would then keep to, and where the target may be."""
-    if target.spots is None:
-        spots = target.position + GOES_FOR_S[:, None] * target.velocity
-        return AFTER_S, spots, spots
-    after_s = np.resize(HIDDEN_AFTER_S, len(target.spots))
-    return after_s, np.tile(target.spots.mean(0), (len(after_s), 1)), target.spots
 
 
 def _usual_bearings(trail: Array, pivots: Array, distance_m: float) -> Array:
@@ -53,7 +43,8 @@ class Viewpoint:
         return float(_HEIGHT[self._chosen]) * self._mission.height_m
 
     def choose(self, space: Space, position: Array, target: TargetEstimate) -> None:
-        mission, (after_s, pivots, spots) = self._mission, _chances(target)
+        mission, pivots = self._mission, target.position + GOES_FOR_S[:, None] * target.velocity
+        spots = pivots[:, None]
         usual = _usual_bearings(np.concatenate((space.trail, target.position[None])), pivots, mission.distance_m)
         north, east, down = (position - target.position).tolist()
         astray = wrap(math.atan2(east, north) - float(usual[0]))
@@ -62,36 +53,23 @@ class Viewpoint:
         further_m = _RANGE * mission.distance_m - math.hypot(north, east)
         lower_m = mission.target_height_m / 2 - _HEIGHT * mission.height_m - down
         takes_s = np.maximum(np.hypot(turns * mission.distance_m, further_m) / MOVES_MPS, abs(lower_m) / SINKS_MPS)
-        shares = np.minimum(np.append(after_s, np.inf)[:, None] / (takes_s + 1e-3), 1)
+        shares = np.minimum(np.append(AFTER_S, np.inf)[:, None] / (takes_s + 1e-3), 1)
         pivots, usual = np.concatenate((pivots, pivots[-1:])), np.append(usual, usual[-1])
         ways, ranges_m = usual[:, None] + astray + shares * turns, math.hypot(north, east) + shares * further_m
         eyes = pivots[:, None] + np.stack(
             (ranges_m * np.cos(ways), ranges_m * np.sin(ways), down + shares * lower_m), -1
         )
-        if abs(astray) < ON_THE_LINE_RAD and self._hidden(space, spots, eyes[:-1, :1])[0] < 0.2:
+        if abs(astray) < ON_THE_LINE_RAD and space.hides(eyes[:-1, :1], spots).mean() < 0.2:
             self._chosen, self._costs, self.bearing = 0, None, None
             return
         passed = eyes[[0, len(eyes) // 2, -1]]
         room_m = Cloud(space.near(passed, mission.keeps_m), space.origin, mission.stretch).distances(passed)
         hazards = CRAMPED_COST * (room_m < mission.keeps_m).mean(0) + UNSEEN_COST * ~space.known_free(passed[1])
-        hazards += SHUT_OFF_COST * space.hides(position, eyes[-1], 0.0)
-        costs = HIDDEN_COST * self._hidden(space, spots, eyes[:-1]) + ASTRAY_COST * self._astray(
-            pivots[:-1], spots, eyes[:-1]
-        )
-        costs += _PRICE + hazards * np.where(_TURN == 0, ON_THE_LINE, 1)
+        hazards += SHUT_OFF_COST * space.blocks.hide(position, eyes[-1], 0.0)
+        costs = _PRICE + HIDDEN_COST * space.hides(eyes[:-1], spots).mean(0) + hazards * np.where(_TURN == 0, ON_THE_LINE, 1)
         self._costs = costs = costs if self._costs is None else costs + REMEMBERED * (self._costs - costs)
         last = 0.0 if self.bearing is None else self.bearing - float(usual[0])
         changes = (np.cos(_TURN - last) < math.cos(0.25)) / 2 + (_HEIGHT[self._chosen] != _HEIGHT) / 2
         self._chosen = int((costs + CHANGE_COST * changes + TRAVEL_COST * turns**2).argmin())
         on_the_line = _TURN[self._chosen] == 0 and abs(astray) < ON_THE_LINE_RAD
         self.bearing = None if on_the_line else float(usual[0] + _TURN[self._chosen])
-
-    def _hidden(self, space: Space, spots: Array, eyes: Array) -> Array:
-        spared_m = 0.6 * self._mission.target_size_m + space.grain_m
-        return np.asarray(np.mean([space.hides(*each, spared_m) for each in zip(spots, eyes, strict=True)], axis=0))
-
-    def _astray(self, pivots: Array, spots: Array, eyes: Array) -> Array:
-        """The share of the spots that would be out of the picture, or much too near or too far."""
-        pointing, lying = ((each[:, None, :2] - eyes[..., :2]) @ (1, 1j) for each in (pivots, spots))
-        outside = abs(np.angle(lying / pointing)) > self._mission.camera.half_view[0]
-        return np.asarray((outside | (abs(abs(lying) / self._mission.distance_m - 1) > 0.45)).mean(0))

@@ -174,6 +174,7 @@ class Mapper:
             trail=trail,
             trail_width_m=mission.target_height_m / 2,
             flown_width_m=mission.keeps_m,
+            target_reach_m=0.6 * mission.target_size_m,
         )
 
 

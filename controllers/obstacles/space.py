@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from testbed.controllers.obstacles.blocks import Blocks
 from testbed.core.geometry import Array
 
 Singles = NDArray[np.float32]
@@ -74,6 +75,7 @@ class Space:
     trail: Array  # likewise for the target's centre, after the drone's own start
     trail_width_m: float  # a place that is this near to the trail is free, and likewise for the next
     flown_width_m: float
+    target_reach_m: float  # what is this near to its centre may be the target itself
 
     @cached_property
     def _passed(self) -> tuple[Cloud, Array]:
@@ -103,12 +105,10 @@ class Space:
         low, high = (flat.min(0) - within_m).astype(np.float32), (flat.max(0) + within_m).astype(np.float32)
         return self.points.compress(((across > low[:, None]) & (across < high[:, None])).all(0), axis=0)
 
-    def hides(self, eye: Array, places: Array, spared_m: float) -> Mask:
-        """Whether something stands between `eye` and each place, other than within `spared_m` of either."""
-        to_points = (self.near(np.vstack((eye, places)), 0.65 * self.grain_m) - eye).astype(np.float32)
-        ranges2 = squares(to_points)
-        to_points, ranges2 = to_points[ranges2 > spared_m**2], ranges2[ranges2 > spared_m**2]
-        lengths_m = np.sqrt(squares(places - eye))[:, None] + 1e-9
-        along_m = ((places - eye) / lengths_m).astype(np.float32) @ to_points.T
-        grazes = along_m > np.sqrt(np.maximum(ranges2 - (0.65 * self.grain_m) ** 2, 0))
-        return np.asarray((grazes & (along_m < (lengths_m - spared_m).astype(np.float32))).any(1))
+    @cached_property
+    def blocks(self) -> Blocks:
+        return Blocks(self.points, self.origin, self.grain_m)
+
+    def hides(self, eyes: Array, targets: Array) -> Mask:
+        """Whether something stands between each eye and a target with its centre there."""
+        return self.blocks.hide(eyes, targets, self.target_reach_m + self.grain_m)
