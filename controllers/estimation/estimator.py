@@ -126,7 +126,9 @@ class Estimator:
         else:
             self._rejected_since_s = min(self._rejected_since_s, t_s)
         if self._fixes and not self._coasting and t_s - self._fixes[-1].belief.t_s > LOST_AFTER_S:
-            self._whereabouts = self.space and Whereabouts(self._mission, last_sure(self._fixes).belief, self._cruise)
+            if self.space:
+                sure = last_sure(self._fixes).belief
+                self._whereabouts = Whereabouts(self._mission, sure, self._cruise, self.space.trail)
             self._coasting, self._manoeuvre_mps2 = True, discount_last(self._fixes)
         if self._whereabouts and self.space:
             self._whereabouts.advance(t_s, self.space, self.view(t_s))

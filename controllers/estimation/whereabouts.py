@@ -17,7 +17,9 @@ from testbed.core.geometry import Array
 
 Places = NDArray[np.complex128]  # north + i east, for velocities too
 GUESSES, STEP_S, FUTURES, STEPS_KEPT = 300, 0.12, 24, 48
-STOPS, STARTS, CORNERS, TURNS_ROUND, WANDERS = 0.22, 0.3, 0.3, 0.14, 0.4  # each that often a second
+STOPS, STARTS, CORNERS, TURNS_ROUND, WANDERS = 0.25, 0.3, 0.35, 0.2, 0.4  # each that often a second
+CORNERS_FOR_S = 2.5  # it is often a corner that hides it
+_WAITS_S = -np.log((np.arange(FUTURES) * 7 % FUTURES + 0.5) / FUTURES) / STARTS  # as that chance spreads them
 ACCELERATION_MPS2, WALKING_MPS, NIMBLE_MPS = 3.2, 1.5, 3.5  # above the last, all of those grow rarer
 # The rates at which a guess loses weight, per second: in plain view, and where the depth camera also finds nothing.
 IN_VIEW, IN_THIN_AIR = 0.8, 3.5
@@ -34,12 +36,13 @@ class Guesses(NamedTuple):
     wanted: Places  # the velocity that it takes up, unless it has stopped
     stopped: Mask
     cornered: Mask  # a second corner seldom follows at once
+    returning: Mask
     shown: Mask  # to the camera
     walled: Mask
 
 
 class Whereabouts:
-    def __init__(self, mission: Mission, last: Belief, cruise: complex) -> None:
+    def __init__(self, mission: Mission, last: Belief, cruise: complex, trail: Array) -> None:
         """`cruise` is how it would go on from a stop."""
         self._mission, self.t_s, self.since_s = mission, last.t_s, last.t_s
         self._down_m, self._size_m = float(last.position[2]), mission.target_size_m
@@ -54,15 +57,16 @@ class Whereabouts:
             wanted=headings / abs(headings) * np.maximum(speeds_mps, max(WALKING_MPS, 0.8 * abs(cruise))),
             stopped=rng.random(GUESSES) < (0.6 if abs(velocity) < WALKING_MPS / 2 else 0.05),
             cornered=(none := np.zeros(GUESSES, bool)),
+            returning=none,
             shown=none,
             walled=none,
         )
-        self._weights = np.full(GUESSES, 1 / GUESSES)
+        self._weights, self._trail = np.full(GUESSES, 1 / GUESSES), trail[-STEPS_KEPT:, :2] @ (1, 1j)
         self._summarise()
 
     def shift(self, step: Array) -> None:
         self._guesses = self._guesses._replace(ways=self._guesses.ways + complex(*step[:2]))
-        self._down_m += float(step[2])
+        self._down_m, self._trail = self._down_m + float(step[2]), self._trail + complex(*step[:2])
         self._summarise()
 
     def advance(self, t_s: float, space: Space, view: View) -> None:
@@ -90,16 +94,26 @@ class Whereabouts:
         return np.minimum(self._weights.cumsum().searchsorted((np.arange(count) + 0.5) / count), GUESSES - 1)
 
     def _move(self, dt_s: float, faces_a_wall: Mask) -> None:
-        ways, velocities, wanted, stopped, cornered, shown, walled = self._guesses
+        ways, velocities, wanted, stopped, cornered, returning, shown, walled = self._guesses
         luck, rarer = self._rng.random((5, GUESSES)), np.maximum(abs(velocities) / NIMBLE_MPS, 1) ** 2
-        stopped = stopped ^ (luck[0] * rarer < np.where(stopped, STARTS, STOPS) * dt_s)
-        corners = (luck[1] * rarer * np.where(cornered | stopped, 5, 1) < CORNERS * dt_s) | (faces_a_wall & (luck[1] < 3 * dt_s))
-        turns = np.where(corners, np.where(luck[2] < 0.5, 1j, -1j), np.where(luck[3] * rarer < TURNS_ROUND * dt_s, -1, 1))
-        wanted = wanted * turns * np.exp(self._rng.standard_normal((GUESSES, 2)) @ (0.2, 0.15j) * (luck[4] < WANDERS * dt_s))
+        stopped = stopped ^ (luck[0] * rarer * np.where(returning, 3, 1) < np.where(stopped, STARTS, STOPS) * dt_s)
+        unlikely = cornered | stopped | (self.t_s - self.since_s > CORNERS_FOR_S)
+        corners = luck[1] < np.where(faces_a_wall, 3, np.where(unlikely, CORNERS / 8, CORNERS) / rarer) * dt_s
+        wanted = wanted * np.where(corners, np.where(luck[2] < 0.5, 1j, -1j), 1)
+        wanted *= np.exp(self._rng.standard_normal((GUESSES, 2)) @ (0.2, 0.15j) * (luck[4] < WANDERS * dt_s))
+        returning = returning | (luck[3] * rarer * np.where(stopped, 3, 1) < TURNS_ROUND * dt_s)
+        wanted = np.where(returning, self._way_back(ways[:, 0]) * abs(wanted), wanted)
         lacking = wanted * ~stopped - velocities
         velocities = velocities + lacking * np.minimum(ACCELERATION_MPS2 * dt_s / (abs(lacking) + 1e-9), 1)
         ways = np.column_stack((ways[:, 0] + velocities * dt_s, ways[:, :-1]))
-        self._guesses = Guesses(ways, velocities, wanted, stopped, cornered | corners, shown, walled)
+        self._guesses = Guesses(ways, velocities, wanted, stopped, cornered | corners, returning, shown, walled)
+
+    def _way_back(self, places: Places) -> Places:
+        """One that turns round goes back the way that it came."""
+        nearest = abs(places[:, None] - self._trail).argmin(1)
+        beyond = abs(places - self._trail[-1]) * (nearest == len(self._trail) - 1) > 2 * self._size_m
+        ways = self._trail[np.maximum(nearest - 2 * ~beyond, 0)] - places + 1e-9
+        return np.asarray(ways / abs(ways))
 
     def _centres(self, places: Places, view: View | None = None) -> Array:
         centres = np.stack((places.real, places.imag, np.full(places.shape, self._down_m)), -1)
@@ -123,12 +137,14 @@ class Whereabouts:
         self.position = np.array((place.real, place.imag, self._down_m))
         self.velocity = np.array((velocity.real, velocity.imag, 0.0))
         self.sigma_m = math.sqrt(weights @ abs(places - place) ** 2 / 2)
-        # For those that stand, the wait is as long as the chance of starting makes it, from one to the next.
         drawn = self._drawn(FUTURES)
-        waits_s = guesses.stopped[drawn] * -np.log((np.arange(FUTURES) * 7 % FUTURES + 0.5) / FUTURES) / STARTS
-        going_s, lagging_s = np.maximum(FUTURES_S[:, None] - waits_s, 0), np.minimum(FUTURES_S[:, None], 0.7)
-        futures = guesses.velocities[drawn] * lagging_s + guesses.wanted[drawn] * np.maximum(going_s - 0.7, 0)
-        self.futures = self._centres(places[drawn] + futures)
+        ahead, velocities, wanted, futures = places[drawn], guesses.velocities[drawn], guesses.wanted[drawn], []
+        waits_s = guesses.stopped[drawn] * _WAITS_S
+        for then_s, dt_s in zip(FUTURES_S, np.diff(FUTURES_S, prepend=0), strict=True):
+            heading = np.where(guesses.returning[drawn], self._way_back(ahead) * abs(wanted), wanted) * (then_s > waits_s)
+            before, velocities = velocities, velocities + (heading - velocities) * min(dt_s, 1.0)
+            futures.append(ahead := ahead + (before + velocities) / 2 * dt_s)
+        self.futures = self._centres(np.array(futures))
         near = self._nearness(places[self._drawn(GUESSES // 8), None]) * weights * np.where(guesses.shown, 1, HINTED_HIDDEN)
         exits = []
         for _ in range(EXITS):

@@ -9,7 +9,7 @@ from testbed.controllers.types import Mission, TargetEstimate
 from testbed.core.geometry import Array, wrap
 
 TURNS = np.radians((0, -20, 20, -42, 42, -65, 65, -90, 90, -120, 120, -150, 150, 180))  # from the line that it took
-RINGS = np.array(((1, 1), (1, 0.78), (1, 0.56), (1.25, 0.56), (1.25, 0.78), (1, 1.3)))  # shares of the range and height
+RINGS = np.array(((1, 1), (1, 0.83), (1, 0.68), (1.3, 0.68), (1, 1.3)))  # shares of the range and height
 _TURN, (_RANGE, _HEIGHT) = np.tile(TURNS, len(RINGS)), RINGS.repeat(len(TURNS), axis=0).T
 _PRICE = 0.35 * (_TURN != 0) + 0.4 * abs(_TURN) + 0.12 * _TURN**2 + ((_HEIGHT - 1) / 0.45) ** 2 + 1.5 * (_RANGE - 1)
 HIDDEN_COST, CRAMPED_COST, SHUT_OFF_COST, UNSEEN_COST = 6.0, 7.0, 3.0, 0.5
@@ -17,7 +17,7 @@ TRAVEL_COST, CHANGE_COST = 0.35, 0.7  # for the square of the angle to go round,
 ON_THE_LINE_RAD, ON_THE_LINE = 0.6, 0.5  # hazards count this much on the line, since the target came through there
 MOVES_MPS, SINKS_MPS = 4.0, 1.3
 # The target may go on or soon stop. The view is judged after these times, with it having gone on for those.
-AFTER_S, GOES_FOR_S = np.array(((0.7, 1.4, 2.1, 2.8, 1.8, 3.5), (0.7, 1.4, 2.1, 2.8, 0.6, 1.2)))
+AFTER_S, GOES_FOR_S = np.array(((0.7, 1.5, 2.4, 1.5, 2.5, 3.5), (0.7, 1.5, 2.4, 0.5, 1.0, 1.5)))
 REMEMBERED = 0.5  # of the last costs, since the map flickers
 
 
