@@ -17,8 +17,9 @@ from testbed.core.geometry import Array
 
 Places = NDArray[np.complex128]  # north + i east, for velocities too
 GUESSES, STEP_S, FUTURES, STEPS_KEPT = 300, 0.12, 24, 48
-STOPS, STARTS, CORNERS, TURNS_ROUND, WANDERS = 0.25, 0.3, 0.35, 0.2, 0.4  # each that often a second
-CORNERS_FOR_S = 2.5  # it is often a corner that hides it
+STOPS, STARTS, CORNERS, TURNS_ROUND, WANDERS = 0.28, 0.3, 0.35, 0.2, 0.4  # each that often a second
+EVENTFUL_S, LATER = 3.0, 6.0  # what hid it is often what it turns or stops for, so later these are that much rarer
+AT_A_WALL, RETURNING = 3.0, 0.6  # corners a second before a wall, and the chance that it retraces a way that it has rejoined
 _WAITS_S = -np.log((np.arange(FUTURES) * 7 % FUTURES + 0.5) / FUTURES) / STARTS  # as that chance spreads them
 ACCELERATION_MPS2, WALKING_MPS, NIMBLE_MPS = 3.2, 1.5, 3.5  # above the last, all of those grow rarer
 # The rates at which a guess loses weight, per second: in plain view, and where the depth camera also finds nothing.
@@ -51,17 +52,21 @@ class Whereabouts:
         velocities = velocity + noise[1] * math.sqrt(last.covariance[3, 3] + last.covariance[4, 4]) / 4
         headings = velocities + acceleration * rng.random(GUESSES) ** 2 + 0.2 * cruise + 0.05 * noise[2]
         speeds_mps = abs(velocities) + (abs(cruise) - abs(velocities)) * rng.uniform(0, 1.5, GUESSES)
+        trail_places = trail[-STEPS_KEPT:, :2] @ (1, 1j)
+        passed = np.append(abs(trail_places - place) < 2.5 * self._size_m, True)
+        rejoined = not passed[passed.argmax() :].all()
+        self._trail = trail_places[: passed.argmax() + 1] if rejoined else trail_places
         self._guesses = Guesses(
             ways=np.tile((place + noise[0] * 0.25 * self._size_m)[:, None], STEPS_KEPT),
             velocities=velocities,
             wanted=headings / abs(headings) * np.maximum(speeds_mps, max(WALKING_MPS, 0.8 * abs(cruise))),
             stopped=rng.random(GUESSES) < (0.6 if abs(velocity) < WALKING_MPS / 2 else 0.05),
             cornered=(none := np.zeros(GUESSES, bool)),
-            returning=none,
+            returning=rng.random(GUESSES) < RETURNING * rejoined,
             shown=none,
             walled=none,
         )
-        self._weights, self._trail = np.full(GUESSES, 1 / GUESSES), trail[-STEPS_KEPT:, :2] @ (1, 1j)
+        self._weights = np.full(GUESSES, 1 / GUESSES)
         self._summarise()
 
     def shift(self, step: Array) -> None:
@@ -96,9 +101,9 @@ class Whereabouts:
     def _move(self, dt_s: float, faces_a_wall: Mask) -> None:
         ways, velocities, wanted, stopped, cornered, returning, shown, walled = self._guesses
         luck, rarer = self._rng.random((5, GUESSES)), np.maximum(abs(velocities) / NIMBLE_MPS, 1) ** 2
-        stopped = stopped ^ (luck[0] * rarer * np.where(returning, 3, 1) < np.where(stopped, STARTS, STOPS) * dt_s)
-        unlikely = cornered | stopped | (self.t_s - self.since_s > CORNERS_FOR_S)
-        corners = luck[1] < np.where(faces_a_wall, 3, np.where(unlikely, CORNERS / 8, CORNERS) / rarer) * dt_s
+        rarer *= 1 if self.t_s - self.since_s < EVENTFUL_S else LATER
+        stopped = stopped ^ (luck[0] < np.where(stopped, STARTS, STOPS / rarer / np.where(returning, LATER, 1)) * dt_s)
+        corners = luck[1] < np.where(faces_a_wall, AT_A_WALL, CORNERS / rarer / np.where(cornered, LATER, 1)) * dt_s
         wanted = wanted * np.where(corners, np.where(luck[2] < 0.5, 1j, -1j), 1)
         wanted *= np.exp(self._rng.standard_normal((GUESSES, 2)) @ (0.2, 0.15j) * (luck[4] < WANDERS * dt_s))
         returning = returning | (luck[3] * rarer * np.where(stopped, 3, 1) < TURNS_ROUND * dt_s)

@@ -12,7 +12,7 @@ import numpy as np
 from testbed.controllers.envelope import SETTLING_S, VERTICAL_LAG_S
 from testbed.controllers.followers.plan import TILT_LAG_S
 from testbed.controllers.obstacles.prevention import braking_mps2
-from testbed.controllers.obstacles.space import Cloud, Space, squares
+from testbed.controllers.obstacles.space import Cloud, Space, leading, squares
 from testbed.controllers.types import Mission
 from testbed.core.geometry import Array
 
@@ -22,7 +22,7 @@ KNOTS_S = np.array((0.0, 0.3, 0.7, 1.2, 1.8, 2.4))
 KNOTS = len(KNOTS_S)
 # Each error costs its square over that of its scale. Beyond one scale, the first three grow only in proportion.
 RANGE_SHARE, RANGE_M, LINE_SHARE, HEIGHT_SHARE = 0.04, 0.7, 0.9, 0.12
-LEAD_S = 0.5  # the errors of the range and the line are taken as they will be this much later, which damps them
+LEAD_S = 0.5  # the first three are taken as they will be this much later, which damps them
 LEVEL_MPS2, VERTICAL_MPS2, CHANGE_MPS2, SPEEDING_MPS = 4.0, 2.5, 2.5, 0.1
 # The room that is liked and that is needed, beyond the distance that is kept from things and as shares of that.
 ROOMY, ROOMY_SCALE_M, TIGHT, TIGHT_SCALE_M = 0.7, 0.3, 0.25, 0.07
@@ -48,7 +48,7 @@ def _responses() -> tuple[Array, Array]:
 
 _MOVES, _SPEEDS = _responses()
 _PLACE, _PACE = _MOVES[:, :KNOTS], _SPEEDS[:, :KNOTS]
-_BASIS = np.concatenate((*[_PLACE + LEAD_S * _PACE] * HEIGHT, *[_PLACE] * (SPEED - HEIGHT), _PACE, _PACE))
+_BASIS = np.concatenate((*[_PLACE + LEAD_S * _PACE] * THINGS, *[_PLACE] * (SPEED - THINGS), _PACE, _PACE))
 _FADING = np.exp(-TIMES_S / FADES_S) * 1.6
 _CHANGES = np.diff(np.eye(KNOTS), axis=0) * np.sqrt(0.3 / np.diff(KNOTS_S))[:, None] / CHANGE_MPS2
 _EFFORT = np.kron(
@@ -160,6 +160,7 @@ class _Problem:
     def __init__(self, mission: Mission, state: Array, goal: Goal, space: Space) -> None:
         self._mission, self._goal, self._space, (position, velocity, acceleration) = mission, goal, space, state
         self._origin, moves = position, np.diff(goal.target[:, :2], axis=0) / STEP_S
+        self._down_m = goal.down_m + LEAD_S * (goal.down_m[1] - goal.down_m[0]) / STEP_S
         self._target_mps = np.concatenate((moves, moves[-1:]))
         self._drift = position + TIMES_S[:, None] * velocity + _MOVES[:, KNOTS:] * acceleration
         self._drift_mps = velocity + _SPEEDS[:, KNOTS:] * acceleration
@@ -187,9 +188,10 @@ class _Problem:
         hidden = space.hides(places[:, WATCHED], self._goal.target[WATCHED]).sum(1) * (self._goal.post is None)
         return np.asarray(UNSEEN_COST * ~space.known_free(places[:, 1::2]) @ (2 * _FADING[1::2]) + HIDDEN_COST * hidden)
 
-    def _beyond_sight(self, places: Array) -> tuple[Array, Array]:
+    def _beyond_sight(self, places: Array, velocities: Array) -> tuple[Array, Array]:
         """The way and the distance by which each of the first steps has gone on from the last that is known free."""
-        ways, known = np.zeros_like(places), np.logical_and.accumulate(self._space.known_free(places[:, :SEEN_FOR]), 1)
+        fronts = leading(places[:, :SEEN_FOR], velocities[:, :SEEN_FOR], self._mission.keeps_m)
+        ways, known = np.zeros_like(places), np.logical_and.accumulate(self._space.known_free(fronts), 1)
         if known.all():
             return ways, ways[..., 0]
         lasts = np.where(known[:, :1], places[np.arange(len(places)), known.sum(1) - 1], self._origin)
@@ -218,7 +220,7 @@ class _Problem:
             ways[:, LINE, :, :2] = across = outwards[..., ::-1] * (-1, 1)
             turn = (np.arctan2(away[..., 1], away[..., 0]) - goal.bearing + math.pi) % math.tau - math.pi
             errors[:, LINE] = range_m * turn + LEAD_S * _dot(across, velocities[..., :2] - self._target_mps)
-        ways[:, HEIGHT, :, 2], errors[:, HEIGHT] = 1, places[..., 2] - goal.down_m
+        ways[:, HEIGHT, :, 2], errors[:, HEIGHT] = 1, places[..., 2] + LEAD_S * velocities[..., 2] - self._down_m
         off = self._things.nearest(places)[1]
         room_m = np.sqrt(squares(off)) + 1e-9
         ways[:, THINGS] = off * (-1, -1, -mission.stretch) / room_m[..., None]
@@ -235,7 +237,7 @@ class _Problem:
         weights = np.empty_like(errors)
         weights[:, :THINGS] = _FADING / (self._scales_m * np.maximum(self._scales_m, abs(errors[:, :THINGS])))
         weights[:, TARGET] = (errors[:, TARGET] > 0) * (_FADING / ROOMY_SCALE_M**2)
-        ways[:, UNSEEN], errors[:, UNSEEN] = self._beyond_sight(places)
+        ways[:, UNSEEN], errors[:, UNSEEN] = self._beyond_sight(places, velocities)
         weights[:, UNSEEN] = (errors[:, UNSEEN] > 0) / (UNSEEN_M * np.maximum(UNSEEN_M, errors[:, UNSEEN]))
         weights[:, SPEED:] = (errors[:, SPEED:] > 0) / SPEEDING_MPS**2
         spare_m, roomy_m, tight_m = room_m - mission.keeps_m, ROOMY * mission.keeps_m, TIGHT * mission.keeps_m

@@ -12,7 +12,7 @@ TURNS = np.radians((0, -20, 20, -42, 42, -65, 65, -90, 90, -120, 120, -150, 150,
 RINGS = np.array(((1, 1), (1, 0.83), (1, 0.68), (1.3, 0.68), (1, 1.3)))  # shares of the range and height
 _TURN, (_RANGE, _HEIGHT) = np.tile(TURNS, len(RINGS)), RINGS.repeat(len(TURNS), axis=0).T
 _PRICE = 0.35 * (_TURN != 0) + 0.4 * abs(_TURN) + 0.12 * _TURN**2 + ((_HEIGHT - 1) / 0.45) ** 2 + 1.5 * (_RANGE - 1)
-HIDDEN_COST, CRAMPED_COST, SHUT_OFF_COST, UNSEEN_COST = 6.0, 7.0, 3.0, 0.5
+HIDDEN_COST, CRAMPED_COST, SHUT_OFF_COST, UNSEEN_COST = 6.0, 7.0, 3.0, 1.0
 TRAVEL_COST, CHANGE_COST = 0.35, 0.7  # for the square of the angle to go round, and for leaving the last choice
 ON_THE_LINE_RAD, ON_THE_LINE = 0.6, 0.5  # hazards count this much on the line, since the target came through there
 MOVES_MPS, SINKS_MPS = 4.0, 1.3

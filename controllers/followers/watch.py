@@ -14,7 +14,7 @@ _AROUND = np.concatenate(
 HEIGHTS = np.array((0.68, 1.0, 1.3))  # likewise for the height
 LEVEL_MPS, SINKS_MPS, CLIMBS_MPS, SETS_OFF_S = 4.5, 1.2, 2.2, 0.4
 UNSEEN_COST, ASTRAY_COST, HEIGHT_COST, TRAVEL_COST = 5.0, 5.0, 4.0, 0.8
-CRAMPED_COST, UNKNOWN_COST, LOYALTY = 10.0, 0.4, 0.5
+CRAMPED_COST, UNKNOWN_COST, LOYALTY = 10.0, 2.0, 0.5
 NEAREST, FARTHEST, LOST_BEYOND = 0.55, 1.4, 2.0  # shares of the wanted distance
 IN_THE_CLEAR = 5.0  # a guess that nothing hides draws the gaze this much more
 

@@ -11,6 +11,7 @@ from testbed.core.geometry import Array
 Mask = NDArray[np.bool_]
 SHAPE = (50, 96, 96)  # layers from the top, north and east. A layer is half a grain thick, and the rim stays empty
 DRONES_LAYER, SAMPLES = 16, 24
+_UPRIGHT = np.ones((5, 1), np.uint8)  # closes the gaps in a wall, and leaves a roof thin
 _LAST = np.array(SHAPE, np.float32) - 1
 _SHARES = ((np.arange(SAMPLES, dtype=np.float32) + 0.5) / SAMPLES)[:, None]
 
@@ -24,7 +25,8 @@ class Blocks:
         solid = np.zeros(SHAPE, np.uint8)
         solid[layer, north, east] = solid[layer - 1, north, east] = 1
         # Each point fills the four cells about it, so that a surface has no holes.
-        self._solid = cv2.dilate(solid.reshape(-1, SHAPE[2]), np.ones((2, 2), np.uint8)).reshape(SHAPE).view(bool)
+        filled = cv2.dilate(solid.reshape(-1, SHAPE[2]), np.ones((2, 2), np.uint8)).reshape(SHAPE[0], -1)
+        self._solid = cv2.morphologyEx(filled, cv2.MORPH_CLOSE, _UPRIGHT).reshape(SHAPE).view(bool)
 
     def _cells(self, places: Array | NDArray[np.float32]) -> NDArray[np.float32]:
         return ((places[..., [2, 0, 1]] - self._corner) * self._scale).astype(np.float32)

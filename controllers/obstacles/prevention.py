@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from testbed.controllers.obstacles.space import Cloud, Mask, Space, squares
+from testbed.controllers.obstacles.space import Cloud, Mask, Space, leading, squares
 from testbed.controllers.types import Mission, TargetEstimate
 from testbed.core.geometry import Array
 
@@ -128,8 +128,9 @@ class Prevention:
             apart = paths - target.position - (times_s[..., None] * target.velocity)[:, None]
             apart_m = min(mission.keeps_m + mission.target_size_m * 0.8, math.dist(position, target.position) - SLACK_M)
             spare_m = np.minimum(spare_m, np.sqrt(squares(apart)) - apart_m)
+        fronts = leading(paths[:, :, (len(shares) // 2, -1)], then[:, None, None], mission.airframe_m[0])
         slow = np.sqrt(squares(then)) < CREEP_MPS
-        seen = space.known_free(paths[:, :, (len(shares) // 2, -1)]).all(2) | slow[:, None]
+        seen = space.known_free(fronts).all(2) | slow[:, None]
         return spare_m.min(2), seen
 
 

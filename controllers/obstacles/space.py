@@ -18,6 +18,11 @@ def squares(vectors: Array | Singles) -> Array:
     return np.asarray(np.einsum("...i,...i->...", vectors, vectors))
 
 
+def leading(places: Array, velocities: Array, by_m: float) -> Array:
+    """The front of a drone that moves so. What is next to unseen space may be next to anything."""
+    return np.asarray(places + velocities * by_m / (np.sqrt(squares(velocities))[..., None] + 0.3))
+
+
 class Cloud:
     """Points, laid out so that one product gives the distances to all of them. A metre of height counts `stretch`."""
 
