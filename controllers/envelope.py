@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from testbed.controllers.obstacles.prevention import BLIND_AFTER_S, Prevention
+from testbed.controllers.obstacles.prevention import Prevention, is_blind
 from testbed.controllers.types import Mission, Setpoint, Situation, Vector, VehicleState
 from testbed.core.geometry import Quaternion, into_body, turned, wrap
 
@@ -254,7 +254,7 @@ class Envelope:
                 down += HEIGHT_GAIN * (setpoint.down_m - float(vehicle.position[2]))
             asked = GAINS * ((north, east, down) - vehicle.velocity) + np.multiply(setpoint.acceleration, in_world)
         prevention.lowest_m, prevention.highest_m = -limits.floor_m, -limits.ceiling_m
-        blind = now.space is None or now.t_s - now.space.t_s > BLIND_AFTER_S
+        blind = is_blind(now.space, now.t_s)
         state = np.array((vehicle.position, vehicle.velocity))
         if not (found := prevention.instead(now.space, blind, now.target, state, asked, stale_s)):
             return setpoint

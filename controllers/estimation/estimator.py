@@ -236,7 +236,9 @@ class Estimator:
             position[2] += plane.height_m(position) - self._mission.target_height_m / 2
         unseen_s, given_up = max(0.0, t_s - self._believed_at_s), self._plausibility.given_up
         futures = guesses.futures if (guesses := self._guessing(t_s)) else None
-        return TargetEstimate(position, velocity, acceleration, belief.sigma_m, unseen_s, given_up, plane.slope, futures)
+        return TargetEstimate(
+            position, velocity, acceleration, belief.sigma_m, unseen_s, given_up, plane.slope, futures
+        )
 
     def view(self, t_s: float) -> View:
         pose = self._poses.at(t_s)

@@ -19,7 +19,10 @@ Places = NDArray[np.complex128]  # north + i east, for velocities too
 GUESSES, STEP_S, FUTURES, STEPS_KEPT = 300, 0.12, 24, 48
 STOPS, STARTS, CORNERS, TURNS_ROUND, WANDERS = 0.28, 0.3, 0.35, 0.2, 0.4  # each that often a second
 EVENTFUL_S, LATER = 3.0, 6.0  # what hid it is often what it turns or stops for, so later these are that much rarer
-AT_A_WALL, RETURNING = 3.0, 0.6  # corners a second before a wall, and the chance that it retraces a way that it has rejoined
+AT_A_WALL, RETURNING = (
+    3.0,
+    0.6,
+)  # corners a second before a wall, and the chance that it retraces a way that it has rejoined
 _WAITS_S = -np.log((np.arange(FUTURES) * 7 % FUTURES + 0.5) / FUTURES) / STARTS  # as that chance spreads them
 ACCELERATION_MPS2, WALKING_MPS, NIMBLE_MPS = 3.2, 1.5, 3.5  # above the last, all of those grow rarer
 # The rates at which a guess loses weight, per second: in plain view, and where the depth camera also finds nothing.
@@ -48,7 +51,10 @@ class Whereabouts:
         self._mission, self.t_s, self.since_s = mission, last.t_s, last.t_s
         self._down_m, self._size_m = float(last.position[2]), mission.target_size_m
         self._rng = rng = np.random.default_rng(0)
-        (place, velocity, acceleration), noise = last.mean[:, :2] @ (1, 1j), rng.standard_normal((3, GUESSES, 2)) @ (1, 1j)
+        (place, velocity, acceleration), noise = (
+            last.mean[:, :2] @ (1, 1j),
+            rng.standard_normal((3, GUESSES, 2)) @ (1, 1j),
+        )
         velocities = velocity + noise[1] * math.sqrt(last.covariance[3, 3] + last.covariance[4, 4]) / 4
         headings = velocities + acceleration * rng.random(GUESSES) ** 2 + 0.2 * cruise + 0.05 * noise[2]
         speeds_mps = abs(velocities) + (abs(cruise) - abs(velocities)) * rng.uniform(0, 1.5, GUESSES)
@@ -92,7 +98,10 @@ class Whereabouts:
         self._guesses, self._weights = self._guesses._replace(shown=shown, walled=walled), kept / kept.sum()
         if self._weights @ self._weights > 1.6 / GUESSES:
             drawn = self._drawn(GUESSES)
-            self._guesses, self._weights = Guesses(*(each[drawn] for each in self._guesses)), np.full(GUESSES, 1 / GUESSES)
+            self._guesses, self._weights = (
+                Guesses(*(each[drawn] for each in self._guesses)),
+                np.full(GUESSES, 1 / GUESSES),
+            )
         self._summarise()
 
     def _drawn(self, count: int) -> NDArray[np.intp]:
@@ -146,11 +155,17 @@ class Whereabouts:
         ahead, velocities, wanted, futures = places[drawn], guesses.velocities[drawn], guesses.wanted[drawn], []
         waits_s = guesses.stopped[drawn] * _WAITS_S
         for then_s, dt_s in zip(FUTURES_S, np.diff(FUTURES_S, prepend=0), strict=True):
-            heading = np.where(guesses.returning[drawn], self._way_back(ahead) * abs(wanted), wanted) * (then_s > waits_s)
+            heading = np.where(guesses.returning[drawn], self._way_back(ahead) * abs(wanted), wanted) * (
+                then_s > waits_s
+            )
             before, velocities = velocities, velocities + (heading - velocities) * min(dt_s, 1.0)
             futures.append(ahead := ahead + (before + velocities) / 2 * dt_s)
         self.futures = self._centres(np.array(futures))
-        near = self._nearness(places[self._drawn(GUESSES // 8), None]) * weights * np.where(guesses.shown, 1, HINTED_HIDDEN)
+        near = (
+            self._nearness(places[self._drawn(GUESSES // 8), None])
+            * weights
+            * np.where(guesses.shown, 1, HINTED_HIDDEN)
+        )
         exits = []
         for _ in range(EXITS):
             best = near[near.sum(1).argmax()] + 1e-30

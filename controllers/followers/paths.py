@@ -22,6 +22,7 @@ KNOTS_S = np.array((0.0, 0.3, 0.7, 1.2, 1.8, 2.4))
 KNOTS = len(KNOTS_S)
 # Each error costs its square over that of its scale. Beyond one scale, the first three grow only in proportion.
 RANGE_SHARE, RANGE_M, LINE_SHARE, HEIGHT_SHARE = 0.04, 0.7, 0.9, 0.12
+CUTS_BENDS_M = 90.0  # from far behind, it may cut a bend of this diameter
 LEAD_S = 0.5  # the first three are taken as they will be this much later, which damps them
 LEVEL_MPS2, VERTICAL_MPS2, CHANGE_MPS2, SPEEDING_MPS = 4.0, 2.5, 2.5, 0.1
 # The room that is liked and that is needed, beyond the distance that is kept from things and as shares of that.
@@ -105,12 +106,11 @@ def _between(times_s: Array, rows: Array, t_s: float) -> Array:
 class Planner:
     def __init__(self, mission: Mission) -> None:
         self._mission, self._most_mps2 = mission, 0.9 * braking_mps2(mission)
-        self._last: Path | None = None
         self._searched_s = -math.inf
 
-    def plan(self, t_s: float, state: Array, goal: Goal, space: Space) -> Path:
+    def plan(self, t_s: float, state: Array, goal: Goal, space: Space, last: Path | None) -> Path:
         """`state` has the position, the velocity and the acceleration as rows."""
-        last, problem = self._last, _Problem(self._mission, state, goal, space)
+        problem = _Problem(self._mission, state, goal, space)
         knots = np.array([last.asked(t_s + knot_s) for knot_s in KNOTS_S]) if last else np.zeros((KNOTS, 3))
         knots, _, hindrance = self._improved(problem, knots[None], 2)
         if hindrance[0] > TROUBLE and (hindrance[0] > HIT_COST / 4 or t_s >= self._searched_s + SEARCH_EVERY_S):
@@ -123,8 +123,7 @@ class Planner:
             costs[0] *= LOYALTY
             knots, hindrance = knots[[best := costs.argmin()]], hindrance[[best]]
         places, velocities = problem.flown(knots)
-        self._last = Path(t_s, knots[0], places[0], velocities[0], float(hindrance[0]))
-        return self._last
+        return Path(t_s, knots[0], places[0], velocities[0], float(hindrance[0]))
 
     def _alternatives(self, knots: Array, state: Array, goal: Goal) -> Array:
         position, velocity, _ = state
@@ -166,9 +165,10 @@ class _Problem:
         self._drift_mps = velocity + _SPEEDS[:, KNOTS:] * acceleration
         self._line, along = Cloud(goal.line, position, 0.0), np.diff(goal.line[:, :2], axis=0)
         self._across = along[:, ::-1] * (-1, 1) / (np.sqrt(squares(along))[:, None] + 1e-9)
+        line_m = max(LINE_SHARE * mission.keeps_m, mission.distance_m**2 / CUTS_BENDS_M)
         scales_m = (
             RANGE_SHARE * mission.distance_m + RANGE_M,
-            LINE_SHARE * mission.keeps_m * (1 if goal.bearing is None else 1.5),
+            line_m * (1 if goal.bearing is None else 1.5),
         )
         self._scales_m = np.array((*scales_m, HEIGHT_SHARE * mission.height_m + 0.1))[:, None]
 

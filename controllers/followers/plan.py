@@ -10,7 +10,7 @@ import numpy as np
 
 from testbed.controllers.envelope import DRAG_ALLOWANCE, GRAVITY, LEVEL_GAIN, at_most_along
 from testbed.controllers.types import Mission, Vector, VehicleState
-from testbed.core.geometry import Array, to_matrix
+from testbed.core.geometry import Array, Quaternion, multiply, to_euler, to_matrix
 
 TILT_LAG_S = 0.28  # of PX4's attitude loop at its default gains
 AUTOPILOT_DAMPING = 0.2  # PX4 takes this share of the measured acceleration off what is asked for
@@ -28,6 +28,7 @@ def at_most(vector: Array, length: float) -> Array:
 class LevelPlan:
     def __init__(self, mission: Mission, drag_per_s: float) -> None:
         self._fastest_mps, self._told_per_s, self._drag_per_s = mission.max_speed_mps, drag_per_s, drag_per_s
+        self._mission = mission
         self.velocity: Array = np.zeros(2)
         self.drag = np.zeros(2)  # tilt that is seen to go into drag and wind, as an acceleration
         self.acceleration = np.zeros(2)
@@ -47,6 +48,22 @@ class LevelPlan:
             unexplained = GRAVITY * up[:2] / max(-up[2], 0.3) - (velocity - self._flown) / dt_s
             self.drag += (unexplained - self.drag) * min(1.0, dt_s / DRAG_WATCHED_S)
         self._flown = velocity
+
+    def keep_in_view(self, wanted: Array, ahead: Array, below: float, mount_turn: Quaternion, margin: float) -> Array:
+        """A fixed camera tilts with every acceleration, so allow only the tilt that keeps the target in the picture.
+
+        The target lies `ahead`, and by the angle `below` under the horizon.
+        """
+        camera, aside = self._mission.camera, np.array((-ahead[1], ahead[0]))
+        centring = below + to_euler(multiply(self._mission.mount, mount_turn))[1]  # the forward tilt that centres it
+        spare = max(math.atan(camera.height / 2 / camera.focal_px) - margin, 0.05)
+        least, most = (
+            GRAVITY * math.tan(min(max(centring + way * spare, -1.2), 1.2)) - float(self.drag @ ahead)
+            for way in (-1, 1)
+        )
+        return np.asarray(
+            min(max(float(wanted @ ahead), min(least, -1.0)), max(most, 1.0)) * ahead + (wanted @ aside) * aside
+        )
 
     def advance(self, wanted: Array, velocity: Array, dt_s: float) -> tuple[float, float, float]:
         """By one step towards that acceleration. Returns the acceleration to feed forward."""

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from testbed.controllers.envelope import GRAVITY, HEIGHT_MARGIN_M, YAW_LAG_S, approach_mps, usual_floor_m
+from testbed.controllers.envelope import HEIGHT_MARGIN_M, YAW_LAG_S, approach_mps, usual_floor_m
 from testbed.controllers.estimation.gimbal import LAG_S as GIMBAL_LAG_S
 from testbed.controllers.followers.plan import HeightPlan, LevelPlan, at_most
 from testbed.controllers.types import Mission, Setpoint, Situation, TargetEstimate
-from testbed.core.geometry import Array, multiply, to_euler, wrap
+from testbed.core.geometry import Array, wrap
 
 MOST_BELIEVED_MPS2 = 5.0  # a harder manoeuvre is more likely a box that clings to the edge of an occluder
 FAR_GAIN = 0.3  # per second, on a range error beyond a fifth of the distance
@@ -118,8 +118,9 @@ class Predictive:
         asked = gains.speed_gain * (wanted - self._plan.velocity) + forward
         allowed = at_most(asked, self._max_accel)
         if not (mission.gimbal or lacking_m):  # room comes before the view
-            mount_pitch = to_euler(multiply(mission.mount, now.mount_turn))[1]
-            allowed = self._keep_in_view(allowed, ahead, aside, math.atan2(offset[2], range_m) + mount_pitch)
+            allowed = self._plan.keep_in_view(
+                allowed, ahead, math.atan2(offset[2], range_m), now.mount_turn, self._margin
+            )
         fed = self._plan.advance(allowed, own, now.dt_s)
         sweep = SWEEP_RAD * math.sin(max(0.0, searched_s - SWEEP_PERIOD_S / 2) * math.tau / SWEEP_PERIOD_S)
         down_m, down_mps = self._height(target, position, trust, now.dt_s)
@@ -175,16 +176,3 @@ class Predictive:
         self._wanted_m = wanted_m
         down_m, down_mps = self._heights.advance(wanted_m, down_mps, float(position[2]) + self._lift_m, dt_s)
         return down_m - self._lift_m, down_mps
-
-    def _keep_in_view(self, allowed: Array, ahead: Array, aside: Array, centring: float) -> Array:
-        """A fixed camera tilts with every acceleration, so allow only the tilt that keeps the target in the picture.
-
-        `centring` is the forward tilt that would centre it.
-        """
-        camera = self._mission.camera
-        spare = max(math.atan(camera.height / 2 / camera.focal_px) - self._margin, 0.05)
-        least, most = (
-            GRAVITY * math.tan(min(max(centring + way * spare, -1.2), 1.2)) - float(self._plan.drag @ ahead)
-            for way in (-1, 1)
-        )
-        return min(max(float(allowed @ ahead), min(least, -1.0)), max(most, 1.0)) * ahead + (allowed @ aside) * aside

@@ -66,7 +66,11 @@ class Viewpoint:
         room_m = Cloud(space.near(passed, mission.keeps_m), space.origin, mission.stretch).distances(passed)
         hazards = CRAMPED_COST * (room_m < mission.keeps_m).mean(0) + UNSEEN_COST * ~space.known_free(passed[1])
         hazards += SHUT_OFF_COST * space.blocks.hide(position, eyes[-1], 0.0)
-        costs = _PRICE + HIDDEN_COST * space.hides(eyes[:-1], spots).mean(0) + hazards * np.where(_TURN == 0, ON_THE_LINE, 1)
+        costs = (
+            _PRICE
+            + HIDDEN_COST * space.hides(eyes[:-1], spots).mean(0)
+            + hazards * np.where(_TURN == 0, ON_THE_LINE, 1)
+        )
         self._costs = costs = costs if self._costs is None else costs + REMEMBERED * (self._costs - costs)
         last = 0.0 if self.bearing is None else self.bearing - float(usual[0])
         changes = (np.cos(_TURN - last) < math.cos(0.25)) / 2 + (_HEIGHT[self._chosen] != _HEIGHT) / 2

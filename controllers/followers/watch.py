@@ -9,7 +9,10 @@ from testbed.controllers.types import FUTURES_S, Mission
 from testbed.core.geometry import Array
 
 _AROUND = np.concatenate(
-    [share * np.exp(1j * math.tau * (np.arange(count) + share) / count) for share, count in ((0, 1), (0.25, 6), (0.55, 10), (0.95, 12))]
+    [
+        share * np.exp(1j * math.tau * (np.arange(count) + share) / count)
+        for share, count in ((0, 1), (0.25, 6), (0.55, 10), (0.95, 12))
+    ]
 )  # the places that are tried, from the drone and as shares of the wanted distance
 HEIGHTS = np.array((0.68, 1.0, 1.3))  # likewise for the height
 LEVEL_MPS, SINKS_MPS, CLIMBS_MPS, SETS_OFF_S = 4.5, 1.2, 2.2, 0.4
@@ -45,7 +48,11 @@ class Watch:
         astray = np.clip(np.maximum(NEAREST - ranges, ranges - FARTHEST) * 5, 0, 1) * np.where(found, 0.5, 1)
         costs = (UNSEEN_COST * ~found * strays + ASTRAY_COST * astray).mean((0, 1))
         costs += HEIGHT_COST * ((ground_m - posts[:, 2]) / mission.height_m - 1) ** 2
-        costs += TRAVEL_COST * travels_m / mission.distance_m + CRAMPED_COST * cramped + UNKNOWN_COST * ~space.known_free(posts)
+        costs += (
+            TRAVEL_COST * travels_m / mission.distance_m
+            + CRAMPED_COST * cramped
+            + UNKNOWN_COST * ~space.known_free(posts)
+        )
         costs[0] -= LOYALTY * (self.post is not None)
         self.post, self.gaze = posts[costs.argmin()], self._gaze(space, position, futures[:2].reshape(-1, 3))
 

@@ -45,7 +45,9 @@ class Blocks:
 
     def between(self, top_m: float, bottom_m: float) -> Mask:
         """Seen from above: the cells with something between those downs."""
-        first, last = (min(max(math.floor((m - self._corner[0]) * self._scale[0]), 0), SHAPE[0] - 1) for m in (top_m, bottom_m))
+        first, last = (
+            min(max(math.floor((m - self._corner[0]) * self._scale[0]), 0), SHAPE[0] - 1) for m in (top_m, bottom_m)
+        )
         return np.asarray(self._solid[first : last + 1].any(0))
 
     def cell_of(self, places: NDArray[np.complex128]) -> NDArray[np.intp]:

@@ -23,6 +23,10 @@ _SWERVES = np.array(((0, 0), (-4, 0), (4, 0), (0, -2.5), (0, 2.5)))  # aside and
 STOPS_IN_S = 0.3  # the last of the speed is taken off this gently
 
 
+def is_blind(space: Space | None, now_s: float) -> bool:
+    return space is None or now_s - space.t_s > BLIND_AFTER_S
+
+
 def braking_mps2(mission: Mission) -> float:
     return min(BRAKING_SHARE * mission.max_accel_mps2, MOST_BRAKING_MPS2)
 
