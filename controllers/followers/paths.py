@@ -12,7 +12,7 @@ import numpy as np
 from testbed.controllers.envelope import SETTLING_S, VERTICAL_LAG_S
 from testbed.controllers.followers.plan import TILT_LAG_S
 from testbed.controllers.obstacles.prevention import braking_mps2
-from testbed.controllers.obstacles.space import Cloud, Space, leading, squares
+from testbed.controllers.obstacles.space import Cloud, Space, dot, leading, squares
 from testbed.controllers.types import Mission
 from testbed.core.geometry import Array
 
@@ -89,12 +89,12 @@ class Path:
         """The acceleration to ask for then."""
         return _between(KNOTS_S, self.knots, t_s - self.t_s)
 
+    def shifted(self, t_s: float) -> Array:
+        """The knots of the same plan, begun then."""
+        return np.array([np.interp(KNOTS_S + (t_s - self.t_s), KNOTS_S, axis) for axis in self.knots.T]).T
+
     def velocity(self, t_s: float) -> Array:
         return _between(TIMES_S, self.velocities, t_s - self.t_s)
-
-
-def _dot(a: Array, b: Array) -> Array:
-    return np.asarray(np.einsum("...i,...i->...", a, b))
 
 
 def _between(times_s: Array, rows: Array, t_s: float) -> Array:
@@ -111,15 +111,14 @@ class Planner:
     def plan(self, t_s: float, state: Array, goal: Goal, space: Space, last: Path | None) -> Path:
         """`state` has the position, the velocity and the acceleration as rows."""
         problem = _Problem(self._mission, state, goal, space)
-        knots = np.array([last.asked(t_s + knot_s) for knot_s in KNOTS_S]) if last else np.zeros((KNOTS, 3))
-        knots, _, hindrance = self._improved(problem, knots[None], 2)
+        knots = last.shifted(t_s) if last else np.zeros((KNOTS, 3))
+        knots, _, hindrance = self._improved(problem, knots[None], 1 + (not last or last.hindrance > TROUBLE))
         if hindrance[0] > TROUBLE and (hindrance[0] > HIT_COST / 4 or t_s >= self._searched_s + SEARCH_EVERY_S):
-            self._searched_s, unhindered = t_s, knots
+            self._searched_s = t_s
             problem.gather(knots[:0])
-            for _ in range(2):
-                unhindered = self._bounded(unhindered + problem.step(unhindered)[0])
+            unhindered = self._bounded(knots + problem.step(knots)[0])
             knots = np.concatenate((knots, self._alternatives(unhindered, state, goal)))
-            knots, costs, hindrance = self._improved(problem, knots, 4, judged=True)
+            knots, costs, hindrance = self._improved(problem, knots, 3, judged=True)
             costs[0] *= LOYALTY
             knots, hindrance = knots[[best := costs.argmin()]], hindrance[[best]]
         places, velocities = problem.flown(knots)
@@ -208,18 +207,18 @@ class _Problem:
         away = places - goal.target
         range_m, apart_m = np.hypot(away[..., 0], away[..., 1]) + 1e-9, np.sqrt(squares(away)) + 1e-9
         ways[:, RANGE, :, :2] = outwards = away[..., :2] / range_m[..., None]
-        errors[:, RANGE] = range_m - goal.range_m + LEAD_S * _dot(outwards, velocities[..., :2] - self._target_mps)
+        errors[:, RANGE] = range_m - goal.range_m + LEAD_S * dot(outwards, velocities[..., :2] - self._target_mps)
         if goal.post is not None:
             ways[:, RANGE], ways[:, LINE] = (1, 0, 0), (0, 1, 0)
             errors[:, :HEIGHT] = (places - goal.post + LEAD_S * velocities)[..., :2].transpose(0, 2, 1)
         elif goal.bearing is None:
             rows, off = self._line.nearest(places)
             ways[:, LINE, :, :2] = across = self._across[np.minimum(rows, len(self._across) - 1)]
-            errors[:, LINE] = _dot(across, off[..., :2] + LEAD_S * velocities[..., :2])
+            errors[:, LINE] = dot(across, off[..., :2] + LEAD_S * velocities[..., :2])
         else:
             ways[:, LINE, :, :2] = across = outwards[..., ::-1] * (-1, 1)
             turn = (np.arctan2(away[..., 1], away[..., 0]) - goal.bearing + math.pi) % math.tau - math.pi
-            errors[:, LINE] = range_m * turn + LEAD_S * _dot(across, velocities[..., :2] - self._target_mps)
+            errors[:, LINE] = range_m * turn + LEAD_S * dot(across, velocities[..., :2] - self._target_mps)
         ways[:, HEIGHT, :, 2], errors[:, HEIGHT] = 1, places[..., 2] + LEAD_S * velocities[..., 2] - self._down_m
         off = self._things.nearest(places)[1]
         room_m = np.sqrt(squares(off)) + 1e-9

@@ -3,19 +3,19 @@
 import math
 from dataclasses import replace
 
-import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from testbed.controllers.obstacles.space import FAR_M, Mask, Singles, Space, Views, squares
+from testbed.controllers.obstacles.cells import Cells
+from testbed.controllers.obstacles.space import FAR_M, Singles, Space, Views
 from testbed.controllers.obstacles.timing import DepthClock
 from testbed.controllers.types import DepthCamera, DepthFrame, Mission, TargetEstimate
 from testbed.core.geometry import Array, Pose, multiply, to_matrix
 
-CELL_RAD = math.radians(2.7)  # the nearest reading in each cell of this size stands for the cell
 MOST_POINTS, KEPT_S = 2500, 30.0
-FLATTER, AGES_S = np.array((1, 1, 2.5), np.float32), 4.0  # those that are far, far below or old make room first
+FLATTER, AGES_S = np.array((1, 1, 6), np.float32), 4.0  # those that are far, far below or old make room first
 GRAINS = 3.0  # in the distance that is kept from things
-GRID = np.array((128, 128, 64))  # of grains, which wraps round. It keeps one point in each
+GRID = np.array(((128,), (128,), (64,)), np.int32)  # of grains, which wraps round. It keeps one point in each
 # Stereo loses most of a wire in each frame, so a point is forgotten only after it has been missed this often.
 LIVES = 5
 SAME_M, SAME_NOISES = 0.15, 3.0  # a reading that is this near to a point is of the same surface
@@ -41,20 +41,10 @@ def _extended(path: Array, place: Array, step_m: float) -> Array:
 
 class Mapper:
     def __init__(self, mission: Mission, camera: DepthCamera) -> None:
-        self._mission, self._camera, lens = mission, camera, camera.lens
-        self._side = side = max(round(CELL_RAD * lens.focal_px), 1)
-        columns, rows = lens.width // side, lens.height // side
-        self._shape = rows, columns
-        pixels = np.stack([self._by_cell(each) for each in np.indices((lens.height, lens.width))[::-1]], -1)
-        self._rays, self._firsts = (
-            lens.ray(pixels + 0.5).reshape(-1, 3).astype(np.float32),
-            np.arange(rows * columns) * side**2,
-        )
-        (x, y), across = lens.centre_px, lens.focal_px / side
-        self._onto_cells = np.array(((1, 0, 0), (x / side + 1, across, 0), (y / side + 1, 0, across * lens.aspect)))
-        self._grain_m = mission.keeps_m / GRAINS
+        self._mission, self._camera, self._cells = mission, camera, Cells(camera.lens)
+        self._grain_m, (rows, columns) = mission.keeps_m / GRAINS, self._cells.shape
         self._owners = np.zeros(GRID.prod(), np.int16)
-        self._memory = np.empty((0, 5), np.float32)  # rows of a place, its lives and its age
+        self._memory = np.empty((5, 0), np.float32)  # a column for each point: its place, its lives and its age
         self._older = Views(np.zeros((VIEWS, 3, 4), np.float32), np.zeros((VIEWS, rows + 2, columns + 2), np.float32))
         self._viewed_s = np.full(VIEWS, -math.inf)
         self._viewpoint: tuple[Array, Array] | None = None
@@ -67,85 +57,81 @@ class Mapper:
         """The autopilot has moved its estimate of the position by that much at once."""
         if not (space := self.space):
             return
-        self._memory = self._memory + np.array((*step, 0, 0), np.float32)
+        self._memory = self._memory + np.array((*step, 0, 0), np.float32)[:, None]
         self._older, self._viewpoint = _shifted(self._older, step), None
         moved = {name: getattr(space, name) + step for name in ("origin", "flown", "trail")}
-        self.space = replace(space, points=self._memory[:, :3], views=_shifted(space.views, step), **moved)
+        self.space = replace(space, points=self._memory[:3].T, views=_shifted(space.views, step), **moved)
 
     def add(self, frame: DepthFrame, body: Pose, height_m: float, target: TargetEstimate | None) -> None:
         """`height_m` is above the ground. A frame that is black or frozen adds nothing, so the space grows old."""
-        last, self._last = self._last, frame
-        metres = self._by_cell(np.where(frame.metres > 0, frame.metres, np.float32(FAR_M)))
-        nearest = self._firsts + metres.argmin(1)
-        depths = np.minimum(metres.take(nearest), FAR_M)
+        last, self._last, (depths, rays) = self._last, frame, self._cells.nearest(frame.metres)
         read = depths < FAR_M
-        if read.any() and last and np.array_equal(last.metres.view(np.int32), frame.metres.view(np.int32)):
+        if (reads := read.any()) and last and np.array_equal(last.metres.view(np.int32), frame.metres.view(np.int32)):
             return
         axes, origin = to_matrix(multiply(body.attitude, self._camera.mount)), body.position
-        rays, turn = self._rays.take(nearest, 0) @ axes.T.astype(np.float32), self._onto_cells @ axes.T
-        projection = np.column_stack((turn, -turn @ origin)).astype(np.float32)
-        passed_s = frame.t_s - self.space.t_s if self.space else math.inf
-        groundless = ~read & (rays[:, 2] * (EXPECTED * self._reach_m) > height_m)
-        if not read.any() and (groundless.sum() >= FEWEST_CELLS or self._should_show(projection)):
+        rays, projection = axes.astype(np.float32) @ rays, np.empty((1, 3, 4), np.float32)
+        projection[0, :, :3] = turn = self._cells.projection @ axes.T
+        projection[0, :, 3] = -turn @ origin
+        groundless = np.count_nonzero(~read & (rays[2] > height_m / (EXPECTED * self._reach_m))) >= FEWEST_CELLS
+        if not reads and (groundless or self._should_show(projection)):
             return
-        self._learn_reach(float(np.where(read, depths, 0).max()), groundless.sum() >= FEWEST_CELLS, passed_s)
+        passed_s = frame.t_s - self.space.t_s if self.space else math.inf
+        self._learn_reach(float((depths * read).max()), groundless, passed_s)
 
-        found, free_m = rays * depths[:, None] + origin.astype(np.float32), np.minimum(depths, TRUSTED * self._reach_m)
+        found, free_m = rays * depths, np.minimum(depths, TRUSTED * self._reach_m)
         if target and target.unseen_s < TARGET_SEEN_S:
-            its = self._on_target(found, origin, target)
+            its = self._on_target(found, target.position - origin)
             free_m[its] += TARGET_VACATES_S * max(float(target.velocity @ axes[:, 0]), 0.0)
-            depths[its], read = 0, read & ~its
-        self._remember(found[read], self._view(projection, depths), origin, min(passed_s, KEPT_S))
+            depths[its], read[its] = 0, False
+        place = origin.astype(np.float32)[:, None]
+        self._remember(found.compress(read, 1) + place, self._view(projection, depths), place, min(passed_s, KEPT_S))
         views = self._views(self._view(projection, free_m), frame.t_s, origin, axes[:, 0])
         self.space = self._space(frame.t_s, origin, views, target)
 
-    def _by_cell(self, pixels: Singles) -> Singles:
-        """A row for each cell."""
-        side, (rows, columns) = self._side, self._shape
-        return pixels[: rows * side, : columns * side].reshape(rows, side, -1, side).swapaxes(1, 2).reshape(-1, side**2)
-
     def _view(self, projection: Singles, depths: Singles) -> Views:
-        rimmed = cv2.copyMakeBorder(depths.reshape(self._shape), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
-        return Views(projection[None], np.asarray(rimmed[None], np.float32))
+        rimmed = np.zeros((1, *self._older.free_m.shape[1:]), np.float32)
+        rimmed[0, 1:-1, 1:-1] = depths.reshape(self._cells.shape)
+        return Views(projection, rimmed)
 
     def _should_show(self, projection: Singles) -> bool:
         """Whether remembered things are in view. A black frame is otherwise just like open air."""
-        within = self._view(projection, np.full(self._shape, EXPECTED * self._reach_m, np.float32))
-        return int(within.show_free(self._memory[:, :3].astype(float)).sum()) >= FEWEST_CELLS
+        within = self._view(projection, np.full(self._cells.shape, EXPECTED * self._reach_m, np.float32))
+        return int(within.show_free(self._memory[:3].T.astype(float)).sum()) >= FEWEST_CELLS
 
     def _learn_reach(self, farthest_m: float, falls_short: bool, passed_s: float) -> None:
         """In the dark it reads less far than its data sheet says, which shows where the ground should be."""
         least_m = self._reach_m - REACH_FALLS_MPS * passed_s if falls_short else self._reach_m
         self._reach_m = min(max(farthest_m, least_m), self._camera.range_m)
 
-    def _on_target(self, found: Singles, origin: Array, target: TargetEstimate) -> Mask:
-        size_m, range_m = self._mission.target_size_m, math.dist(target.position, origin) + 1e-9
-        away = found - target.position.astype(np.float32)
-        along_m = away @ ((target.position - origin) / range_m).astype(np.float32)
-        near = (abs(along_m) < size_m + 0.1 * range_m) & (away[:, 2] > -0.7 * self._mission.target_height_m - 0.1)
-        return np.asarray(near & (squares(away) - along_m * along_m < (0.7 * size_m + 0.02 * range_m) ** 2))
+    def _on_target(self, found: Singles, target: Array) -> NDArray[np.intp]:
+        """Both are from the camera."""
+        size_m, range_m = self._mission.target_size_m, math.hypot(*target) + 1e-9
+        away = found - target.astype(np.float32)[:, None]
+        along_m = (target / range_m).astype(np.float32) @ away
+        near = (abs(along_m) < size_m + 0.1 * range_m) & (away[2] > -0.7 * self._mission.target_height_m - 0.1)
+        return np.flatnonzero(near & ((away * away).sum(0) - along_m * along_m < (0.7 * size_m + 0.02 * range_m) ** 2))
 
-    def _remember(self, found: Singles, view: Views, origin: Array, passed_s: float) -> None:
+    def _remember(self, found: Singles, view: Views, origin: Singles, passed_s: float) -> None:
         """A surface that is seen again replaces its older points, which were read from further away."""
-        old, camera = self._memory, self._camera
-        (depths,), (cells,) = view.read(old[:, :3])
+        camera, count = self._camera, self._memory.shape[1]
+        (depths,), (cells,) = view.read(self._memory[:3].T)
         beyond_m, slack_m = view.free_m.take(cells) - depths, SAME_M + SAME_NOISES * camera.noise_m / 100 * depths**2
         judged = (depths > 2 * camera.min_range_m) & (depths < self._reach_m) & (beyond_m > -slack_m)
-        old = old.copy()
-        old[:, 3] -= judged * np.where(beyond_m < slack_m, np.float32(LIVES), np.float32(1))
-        old[:, 4] += passed_s
-        new = np.empty((len(found), 5), np.float32)
-        new[:, :3], new[:, 3], new[:, 4] = found, LIVES, 0
-        memory = np.concatenate((old.compress((old[:, 3] > 0) & (old[:, 4] < KEPT_S), axis=0), new))
+        memory = np.empty((5, count + found.shape[1]), np.float32)
+        memory[:, :count], memory[:3, count:], memory[3:, count:] = self._memory, found, ((LIVES,), (0,))
+        memory[3, :count] -= judged + (judged & (beyond_m < slack_m)) * np.float32(LIVES)
+        memory[4, :count] += passed_s
 
-        grains = np.floor(memory[:, :3].T / self._grain_m).astype(np.int32) & (GRID[:, None] - 1).astype(np.int32)
-        slots, numbers = (grains[0] * GRID[1] + grains[1]) * GRID[2] + grains[2], np.arange(len(memory), dtype=np.int16)
-        self._owners[slots] = numbers
-        memory = memory.compress(self._owners[slots] == numbers, axis=0)
-        if len(memory) > MOST_POINTS:
-            ranks = squares((memory[:, :3] - origin.astype(np.float32)) * FLATTER) * (AGES_S + memory[:, 4])
-            memory = memory.compress(ranks < np.partition(ranks, MOST_POINTS)[MOST_POINTS], axis=0)
-        self._memory = memory
+        north, east, down = np.floor(memory[:3] * (1 / self._grain_m)).astype(np.int32) & (GRID - 1)
+        kept = np.flatnonzero((memory[3] > 0) & (memory[4] < KEPT_S))
+        slots = ((north * GRID[1] + east) * GRID[2] + down).take(kept).astype(np.intp)
+        self._owners[slots] = kept
+        kept = kept[self._owners.take(slots) == kept]
+        if len(kept) > MOST_POINTS:
+            away = memory[:3] - origin
+            ranks = (FLATTER @ (away * away) * (AGES_S + memory[4])).take(kept)
+            kept = kept[ranks < np.partition(ranks, MOST_POINTS)[MOST_POINTS]]
+        self._memory = memory.take(kept, 1)
 
     def _views(self, newest: Views, t_s: float, origin: Array, ahead: Array) -> Views:
         """The newest, with older ones from other places. It takes the place of the oldest if it is unlike the last."""
@@ -166,7 +152,7 @@ class Mapper:
         return Space(
             t_s=t_s,
             origin=origin,
-            points=np.asfortranarray(self._memory[:, :3]),
+            points=self._memory[:3].T,
             grain_m=self._grain_m,
             views=views,
             reach_m=TRUSTED * self._reach_m,

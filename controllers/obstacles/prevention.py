@@ -13,6 +13,7 @@ BRAKING_SHARE, MOST_BRAKING_MPS2, VERTICAL_BRAKING_MPS2 = 0.72, 7.0, 3.0
 CREEP_MPS = 1.2  # the most that is flown into space that has not been seen
 BLIND_AFTER_S = 0.5
 SLACK_M = 0.02
+STANDS_S, ALIKE_MPS2 = 0.07, 1.0  # what is safe even with this much more delay is not judged again until then
 # It may steer as it brakes, and end this share of the way aside, or go down or up at this share of its limits.
 BENDS, DIVES = np.array(((0, 0), (-0.1, 0), (0.1, 0), (-0.2, 0), (0.2, 0), (0, 0.9), (0, -0.7))).T
 DIVE_LAG_S = 0.3
@@ -42,15 +43,16 @@ class Prevention:
 
     def __init__(self, mission: Mission) -> None:
         self._mission, self._braking_mps2 = mission, braking_mps2(mission)
-        self._motion: tuple[float, Array] | None = None
+        self._t_s, self._velocity = math.inf, np.zeros(3)
+        self._passed: tuple[Space, float, Array] | None = None  # in what, until when, and what was asked
         self._acceleration = np.zeros(3)
         self.lowest_m, self.highest_m = math.inf, -math.inf
 
     def watch(self, t_s: float, velocity: Array) -> Array:
         """Returns the acceleration that the vehicle is seen to have."""
-        if self._motion and (dt_s := t_s - self._motion[0]) > 0:
-            self._acceleration += ((velocity - self._motion[1]) / dt_s - self._acceleration) * min(dt_s / 0.06, 1.0)
-        self._motion = t_s, velocity
+        if (dt_s := t_s - self._t_s) > 0:
+            self._acceleration += ((velocity - self._velocity) / dt_s - self._acceleration) * min(dt_s / 0.06, 1.0)
+        self._t_s, self._velocity = t_s, velocity
         return self._acceleration
 
     def instead(
@@ -61,13 +63,22 @@ class Prevention:
         `state` has the position and the velocity as rows.
         """
         velocity = state[1]
-        stopping = _within(-velocity / STOPS_IN_S, self._braking_mps2)
+        if space and not blind:
+            if (
+                (passed := self._passed)
+                and passed[0] is space
+                and passed[1] > self._t_s
+                and math.dist(passed[2], asked) < ALIKE_MPS2
+            ):
+                return None
+            for stands_s in (STANDS_S, 0.0):
+                clear, seen = self._judge(space, target, state, asked[None], stale_s + stands_s)
+                if ((clear >= 0) & seen).any():
+                    self._passed = space, self._t_s + stands_s, asked.copy()
+                    return None
+        self._passed, stopping = None, _within(-velocity / STOPS_IN_S, self._braking_mps2)
         if space is None:
             return stopping, "depth"
-        if not blind:
-            clear, seen = self._judge(space, target, state, asked[None], stale_s)
-            if ((clear >= 0) & seen).any():
-                return None
         aside = np.array((-velocity[1], velocity[0], 0)) / max(math.hypot(velocity[0], velocity[1]), 3.0)
         options = stopping + _SWERVES @ np.array((aside, (0, 0, 1)))
         if not blind:

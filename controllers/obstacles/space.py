@@ -11,11 +11,17 @@ from testbed.core.geometry import Array
 
 Singles = NDArray[np.float32]
 Mask = NDArray[np.bool_]
-FAR_M = 1e3
+FAR_M, _ONES = 1e3, np.ones(3)
+_MINUS_HALVES = np.full(3, -0.5, np.float32)
+
+
+def dot(a: Array | Singles, b: Array | Singles) -> Array:
+    """Along the last axis. A product with ones is the quickest sum of two or three numbers."""
+    return np.asarray((a * b) @ _ONES[: a.shape[-1]])
 
 
 def squares(vectors: Array | Singles) -> Array:
-    return np.asarray(np.einsum("...i,...i->...", vectors, vectors))
+    return dot(vectors, vectors)
 
 
 def leading(places: Array, velocities: Array, by_m: float) -> Array:
@@ -28,17 +34,18 @@ class Cloud:
 
     def __init__(self, points: Array | Singles, origin: Array, stretch: float = 1.0) -> None:
         self._origin, self._scale = origin, np.array((1.0, 1.0, stretch))
-        self._points = ((points if len(points) else origin[None] + FAR_M) - origin) * self._scale
-        self._columns = np.empty((4, len(self._points)), np.float32)
-        self._columns[:3], self._columns[3] = -2 * self._points.T, squares(self._points)
+        self._columns = columns = np.empty((4, max(len(points), 1)), np.float32)
+        columns[:3] = (points if len(points) else origin[None] + FAR_M).T - origin.astype(points.dtype)[:, None]
+        columns[2] *= stretch
+        columns[3] = _MINUS_HALVES @ (columns[:3] * columns[:3])
 
     def nearest(self, places: Array) -> tuple[NDArray[np.intp], Array]:
         """For each place, the row of the nearest point, and the way from that point to it."""
         scaled = ((places - self._origin) * self._scale).reshape(-1, 3)
         rows = np.ones((len(scaled), 4), np.float32)
         rows[:, :3] = scaled
-        found = (rows @ self._columns).argmin(1)
-        return found.reshape(places.shape[:-1]), (scaled - self._points[found]).reshape(places.shape)
+        found = (rows @ self._columns).argmax(1)
+        return found.reshape(places.shape[:-1]), (scaled - self._columns[:3].take(found, 1).T).reshape(places.shape)
 
     def distances(self, places: Array) -> Array:
         return np.sqrt(squares(self.nearest(places)[1]))
@@ -108,7 +115,7 @@ class Space:
         """The points in a box that holds those places with that much to spare."""
         flat, across = places.reshape(-1, 3), self.points.T
         low, high = (flat.min(0) - within_m).astype(np.float32), (flat.max(0) + within_m).astype(np.float32)
-        return self.points.compress(((across > low[:, None]) & (across < high[:, None])).all(0), axis=0)
+        return across.compress(((across > low[:, None]) & (across < high[:, None])).all(0), axis=1).T
 
     @cached_property
     def blocks(self) -> Blocks:

@@ -172,7 +172,10 @@ class Altered:
 
 @pytest.mark.parametrize(
     ("change", "told"),
-    [("gimbal=None", "Only one of the two points"), ("acceleration=[-a for a in asked.acceleration]", "differ by up to")],
+    [
+        ("gimbal=None", "Only one of the two points"),
+        ("acceleration=[-a for a in asked.acceleration]", "differ by up to"),
+    ],
 )
 def test_all_that_is_sent_counts_in_a_command(flight, command, tmp_path, change, told):
     (tmp_path / "altered.py").write_text(ALTERED.format(change))
