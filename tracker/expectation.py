@@ -12,6 +12,7 @@ SMALLEST_PX = 3.0
 HINT_DRIFT = 0.6  # target sizes a second: the least by which a coasting hint grows uncertain
 OWN_DRIFT = 2.0  # and the same for our own guess
 PICTURE_DRIFT = 0.03  # of the picture's width a second, for the camera's motion that is measured wrongly
+ROAMING = 2.0  # times the reach, about the exits of a hidden target
 SETTLES_S = 1.5  # a camera that follows the target keeps it from straying for longer
 PER_DISTANCE, UNLIKELY, MOST_COST = 2.5, 1.2, 4.0  # log-odds
 
@@ -81,7 +82,7 @@ class Expectation:
 
     def reach(self, image: Image) -> Reach:
         if self.trust is CALLERS_HINT:
-            radius_px = 2 * size_of(self.hint.box) + self.hint.sigma_px
+            radius_px = (2 * size_of(self.hint.box) + self.hint.sigma_px) * (ROAMING if self.hint.exits else 1)
             return Reach(
                 tuple(complex(*each) for each in self.hint.exits) or (place_of(self.hint.box),), radius_px, radius_px
             )

@@ -43,6 +43,7 @@ DOUBT_NOISE = 10.0  # a confidence of 0.9 doubles a box's noise
 BOXES_TELL = np.isin(range(SIZE), (STAMP, ROLL, YAW, FOCAL))  # the other errors pass for a target that is elsewhere
 BOX_WEIGHT = 0.5  # a tracker's errors last for several frames
 CRUISE_LEARNING = 0.01  # from each box
+ABOUT = 0.7 * np.array(((0, 0, 0), (0, 0, -1), (1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)))  # in sizes
 SMOOTHING = 0.5  # weight of a new box in the size that is predicted
 
 
@@ -111,7 +112,8 @@ class Estimator:
         self.calibration.pass_time(now_s)
         if (flow := sighting.flow) and self._calibrates:
             learn_from(flow, sighting.t_s, self._mission.camera.focal_px, self.calibration, self.ranging.ground)
-            self._plausibility.add_contents(flow.carried)
+            if not self._half_hidden(flow.carried):
+                self._plausibility.add_contents(flow.carried)
             self._frozen = flow.frozen
         t_s, box = self.exposed_s(sighting.t_s), None if self._frozen else sighting.box
         doubt = 0.0 if math.isnan(sighting.confidence) else min(max(1 - sighting.confidence, 0), 1)
@@ -147,6 +149,13 @@ class Estimator:
         position = guesses.position + guesses.velocity * min(t_s - guesses.t_s, 1.0)
         covariance = belief.covariance * (guesses.sigma_m / belief.sigma_m) ** 2
         return replace(belief, t_s=t_s, mean=np.array((position, guesses.velocity, (0, 0, 0))), covariance=covariance)
+
+    def _half_hidden(self, carried: float | None) -> bool:
+        """Then much of what is in a true box stays behind as the box moves."""
+        if not (self.space and self._fixes) or carried is None or carried >= 0:
+            return False
+        judged, beyond_m = self.space.beyond(self._fixes[-1].belief.position + ABOUT * self._mission.target_size_m)
+        return bool((judged & (beyond_m < -2 * self._mission.target_size_m)).any())
 
     def _well_inside(self, t_s: float) -> bool:
         """Whether a target that is not seen must be behind something, and has not left the picture."""
