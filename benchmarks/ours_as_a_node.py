@@ -1,7 +1,8 @@
 """The testbed's own stack as a ROS 2 node that answers each frame, for `own_stack.py` and the tests.
 
 It knows only what the topics say. A twist has no acceleration, height or heading, so it works those into one as
-PX4's default gains would. The option `ahead_ms` is its own time, by which it looks ahead.
+PX4's default gains would. As in the built-in, its tracker stands for one on a thread of its own: the controller, which
+costs nothing, gets each answer with the next frame.
 """
 
 import json
@@ -26,7 +27,8 @@ from testbed.core.geometry import from_euler, to_euler, to_matrix, wrap
 from testbed.tracker.registry import make_tracker
 from testbed.tracker.types import Box
 
-VELOCITY_P, HEIGHT_P, YAW_P = 1.8, 1.0, 2.8
+VELOCITY_P, VELOCITY_I = np.array((1.8, 1.8, 4.0)), np.array((0.4, 0.4, 2.0))
+HEIGHT_P, YAW_P = 1.0, 2.8
 EPOCH_NS = 1000 * 10**9
 
 
@@ -46,7 +48,7 @@ def from_ros(q):
 class Ours(Node):
     def __init__(self):
         super().__init__("ours")
-        self.onboard, self.first_box = None, None
+        self.onboard, self.first_box, self.summed = None, None, np.zeros(3)
         self.waiting = {topic: [] for topic in ("odom", "gimbal/attitude", "camera/image_raw", "testbed/sent", "clock")}
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         self.create_subscription(String, "mission", self.on_mission, latched)
@@ -59,7 +61,6 @@ class Ours(Node):
     def on_mission(self, message):
         told = json.loads(message.data)
         mission, self.first_box = TypeAdapter(Mission).validate_python(told), Box(*told["first_box"])
-        self.ahead_s = told["options"].get("ahead_ms", 30) / 1000
         parts = make_tracker("ossl", {}), make_controller("predictive", mission)
         self.onboard = OnboardStack(mission, 1 / told["fps"], *parts, "predictive")
         self.hear(None, None)
@@ -80,7 +81,7 @@ class Ours(Node):
             waiting[name] = [each for each in waiting[name] if ns(each.header.stamp) <= sent.get(name, 0)]
         self.take_states(waiting["odom"], waiting["gimbal/attitude"])
         waiting["testbed/sent"].pop(0)
-        self.answer(waiting["camera/image_raw"].pop(0), (sent["clock"] - EPOCH_NS) / 1e9 + self.ahead_s)
+        self.answer(waiting["camera/image_raw"].pop(0), (sent["clock"] - EPOCH_NS) / 1e9)
         for name in ("odom", "gimbal/attitude", "clock"):
             del waiting[name][:-1]
 
@@ -97,12 +98,13 @@ class Ours(Node):
         onboard, stamp_s = self.onboard, seconds(image.header.stamp)
         if self.first_box:
             onboard.designate(self.first_box)
-            self.first_box = None
-        pixels = np.frombuffer(image.data, np.uint8).reshape(image.height, image.width, 3)
-        track, flow = onboard.track(pixels, onboard.cue(stamp_s))
-        onboard.add_sighting(Sighting.of(track, stamp_s, flow), now_s)
+            self.sighting, self.first_box = Sighting(0.0, self.first_box, 1.0), None
+        onboard.add_sighting(self.sighting, now_s)
         setpoint = onboard.steer(now := onboard.situation(now_s))
         onboard.add_command(setpoint, now_s)
+        pixels = np.frombuffer(image.data, np.uint8).reshape(image.height, image.width, 3)
+        track, flow = onboard.track(pixels, onboard.cue(stamp_s))
+        self.sighting = Sighting.of(track, stamp_s, flow)
 
         header = Header(stamp=image.header.stamp, frame_id="odom")
         seen, pointing, command = (kind(header=header) for kind in (PolygonStamped, QuaternionStamped, TwistStamped))
@@ -113,14 +115,15 @@ class Ours(Node):
             q, (pitch, yaw) = pointing.quaternion, setpoint.gimbal
             q.w, q.x, q.y, q.z = from_euler(0, -pitch, math.pi / 2 - yaw)
             self.gimbal.publish(pointing)
-        self.fill(command, setpoint, now.vehicle)
+        self.fill(command, setpoint, now.vehicle, now.dt_s)
         self.velocity.publish(command)
 
-    def fill(self, command, setpoint, vehicle):
-        linear, (x, y, z) = (
-            command.twist.linear,
-            np.add(setpoint.velocity, np.divide(setpoint.acceleration, VELOCITY_P)),
-        )
+    def fill(self, command, setpoint, vehicle, dt_s):
+        extra_mps = (
+            setpoint.acceleration - self.summed
+        ) / VELOCITY_P  # the autopilot's integrator adds up what it gets
+        self.summed += VELOCITY_I * extra_mps * dt_s
+        linear, (x, y, z) = command.twist.linear, setpoint.velocity + extra_mps
         if setpoint.frame == "body":
             command.header = Header(stamp=command.header.stamp, frame_id="base_link")
             linear.x, linear.y, linear.z, command.twist.angular.z = x, -y, -z, -float(setpoint.yaw_rate)

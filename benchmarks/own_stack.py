@@ -51,16 +51,16 @@ def as_a_class(options):
 
 
 def as_a_node(options):
-    """The node is charged the 30 ms that the built-in's tracker is."""
+    """The node steps once a frame, so give both `--set camera.fps=25 --set controller.rate_hz=25` for equal rates."""
     own = launching("ros2", os.environ["TESTBED_ROS_PYTHON"], HERE.with_name("ours_as_a_node.py"))
     rows = []
     for name, seed in product(options.scenarios, options.seeds):
-        node = flown(name, seed, options, own, "controller.compute_ms=30")
+        node = flown(name, seed, options, own, "controller.compute_ms=0")
         pair = [score(run)["follow"] for run in (flown(name, seed, options), node)]
         rows.append([each[key] for key in ("following", "range_rmse_m") for each in pair])
         print(f"{name}, seed {seed}:", "following {:.3f} and {:.3f}, range error {:.3f} and {:.3f} m".format(*rows[-1]))
         if seed == options.seeds[0]:
-            again = flown(name, seed, options, own, "controller.compute_ms=30")
+            again = flown(name, seed, options, own, "controller.compute_ms=0")
             print("  repeats exactly:", node.flight.equals(again.flight) and node.frames.equals(again.frames))
     following, node_following, range_m, node_range_m = np.mean(rows, axis=0)
     print(

@@ -41,6 +41,7 @@ class GimbalManager:
 
     def _point(self, angles: tuple[float, ...], rates: tuple[float, ...], flags: int) -> None:
         """An angle that is not given stays, and turns at its rate."""
+        self.step()
         self._from_north = bool(flags & FROM_NORTH) and not flags & mav.GIMBAL_MANAGER_FLAGS_YAW_IN_VEHICLE_FRAME
         now = self._gimbal.wanted[0], self._gimbal.wanted[1] - self._reference()
         pitch, yaw = (new if math.isfinite(new) else old for new, old in zip(angles, now, strict=True))

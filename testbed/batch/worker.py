@@ -14,6 +14,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
+from itertools import count
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -22,6 +23,7 @@ from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.stacks.outside.launch_parent import descendants, send_signal
 
 POLL_S = 0.1
+CHILDREN_EVERY = 10  # polls
 LEAVING_S = 10.0  # for a user's `atexit` and open files
 Answer = TypeVar("Answer")
 
@@ -104,6 +106,7 @@ class Worker:
             self._context.set_forkserver_preload([preload])
         self._shared = self._context.RawValue(_Shared)
         self._process: Any = None
+        self._children: list[int] = []
         self._busy, self.closed, self._lock = False, threading.Event(), threading.Lock()
 
     @property
@@ -125,12 +128,14 @@ class Worker:
             shared.folder, shared.share = b"", 0
             Watchdog(shared, limits).enter("")
             process, connection = self._process or self._start(), self._connection
-        changes, polls = 0, 0
+        changes, polls, all_polls = 0, 0, count(1)
         with suppress(EOFError, ConnectionError):
             connection.send((work, limits))
             while not connection.poll(POLL_S) and process.is_alive() and polls * POLL_S <= shared.allowed_s:
                 changes, polls = shared.changes, polls + 1 if shared.changes == changes else 0
                 progress(shared.share)
+                if next(all_polls) % CHILDREN_EVERY == 0:
+                    self._note_children(process)
             if connection.poll():
                 answer, self._busy = connection.recv(), False
         if self._busy:
@@ -148,8 +153,18 @@ class Worker:
         self._process = process
         return process
 
+    def _note_children(self, process: Any) -> None:
+        """What a user's code has started, which cannot be found once its parent has crashed.
+
+        What the testbed starts has a session of its own, and ends by itself.
+        """
+        found = descendants(process.pid)
+        if process.is_alive():
+            self._children = [pid for pid, session in found.items() if session == os.getsid(0)]
+
     def _post_mortem(self, process: Any, hung: bool) -> Exception:
         if hung:
+            self._note_children(process)
             self.send_signal(signal.SIGUSR1)
         if self.closed.wait(1):  # a signal that stops the command may reach its workers first
             return LostError("it was stopped")
@@ -170,16 +185,15 @@ class Worker:
         """Of the present process. A call in flight is lost."""
         with self._lock:
             if process := self._process:
-                # What a user's code has started. The testbed's own have sessions of their own, and end by themselves.
-                left = [pid for pid, session in descendants(process.pid).items() if session == os.getsid(0)]
+                self._note_children(process)
                 with suppress(OSError):
                     if not self._busy:
                         self._connection.send(None)
                         process.join(LEAVING_S)
                 process.kill()
                 process.join()
-                send_signal(left, signal.SIGKILL)
-            self._process = None
+                send_signal(self._children, signal.SIGKILL)
+            self._process, self._children = None, []
 
     def close(self) -> None:
         """For good, and from any thread."""
