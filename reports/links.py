@@ -144,7 +144,9 @@ class Chain:
         if self._misplaced_s <= tick / self._hz:
             words = "After the fault of the GPS, the record cannot tell the estimate's error from the drone's own."
             return Break("unclear", self._misplaced_s, words)
-        return self._break("estimate", since, f"The box was on the target, but the estimate was {off_m:.1f} m wrong.")
+        seen = self._in_picture[since : tick + 1].mean() > 0.5
+        given = "The box was on the target, but" if seen else "The target was out of the picture, and"
+        return self._break("estimate", since, f"{given} the estimate was {off_m:.1f} m wrong.")
 
     def _command(self, since: int, halfway: int, tick: int, words: str) -> Break:
         if found := self._box_before(since, halfway):

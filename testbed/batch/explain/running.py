@@ -118,19 +118,26 @@ def _scenario_of(run: Run, naming: Naming, options: Options) -> Scenario:
         )
     if options.stack and not theirs:
         raise BadInputError(f"{run.folder} flew the testbed's own stack, so leave out --stack.")
+    if theirs and options.stack:
+        _require_the_same(run, "stack", theirs.get("name", ""), options.stack.name)
     if not path.is_file():
         raise BadInputError(f"{run.folder} has no scenario.yaml, so it cannot be flown again.")
     data, same, moved = read_document(path)[0], [], {}
     for part, given in (("tracker", naming.tracker), ("controller", naming.controller)):
         section = data.get(part) if isinstance(data, dict) else None
         if given and isinstance(section, dict) and isinstance(stored := section.get("name"), str):
-            if stored.rpartition(":")[2] != given.rpartition(":")[2] and not stored.endswith(".onnx"):
-                raise BadInputError(f"{run.folder} flew the {part} '{stored}', and '{given}' would be another flight.")
-            check_source(part, given)
+            _require_the_same(run, part, stored, given)
             same.append(f"{part}.name={json.dumps(stored)}")  # so that its options and its time are kept
             moved[f"{part}.name"] = given
     scenario = load_scenario(path, settings=[*same, *naming.settings], allow_executable=naming.allow_executable)
     return changed(scenario, moved)
+
+
+def _require_the_same(run: Run, part: str, stored: str, given: str) -> None:
+    """Its file may be named from another folder."""
+    if Path(stored.rpartition(":")[2]).name != Path(given.rpartition(":")[2]).name:
+        raise BadInputError(f"{run.folder} flew the {part} '{stored}', and '{given}' would be another flight.")
+    check_source(part, given)
 
 
 def _notes(run: Run, naming: Naming) -> list[str]:

@@ -79,7 +79,9 @@ def _conclusion(inquiry: Inquiry, causes: list[Trial], whole: bool) -> tuple[Any
         return "luck", f"The failure did not repeat: it passed when flown again, and so did {controls} nudged flights."
     if inquiry.lucky:
         return "luck", f"No one cause shows: this flight is on an edge, and {controls} pass after a mere nudge."
-    if inquiry.everything and inquiry.everything.verdict == "no help":
+    if (everything := inquiry.everything) and everything.verdict == "no help":
+        if everything.flights[0].outcome == "pass":
+            return "luck", "No one cause shows: it failed narrowly, and passes only narrowly with everything made easy."
         untried = ", ".join(
             each.remedy for each in inquiry.singles if each.verdict == "untried" and each.note != NO_FLIGHT
         )

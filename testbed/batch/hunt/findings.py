@@ -12,7 +12,7 @@ from pathlib import Path
 
 from testbed.reports.files import make_folder, write_text
 from testbed.reports.hunt_record import FOUND, SUITE_NAME, Finding
-from testbed.scenario.changing import fewest_settings, setting
+from testbed.scenario.changing import changed, fewest_settings, setting
 from testbed.scenario.loading import FILE_SETTINGS, load_scenario
 from testbed.scenario.schema import Scenario
 from testbed.scenario.writing import commented
@@ -46,18 +46,22 @@ def write_scenario(path: Path, scenario: Scenario, comments: Sequence[str]) -> l
     make_folder(path.parent)
     data, left = fewest_settings(scenario), []
     data.pop("name", None)
-    for *above, name in (key for key in FILE_SETTINGS if key[0] != "autopilot"):
-        value = setting(scenario, ".".join((*above, name)))
-        if isinstance(value, str) and Path(value).is_absolute():
-            files = model_files(Path(value)) if name == "model" else [Path(value)]
-            if sum(each.stat().st_size for each in files) > MOST_CARRIED_BYTES:
-                left.append(value)
-            else:
-                reduce(dict.__getitem__, above, data)[name] = _carried(Path(value), files, path.parent)
+    for key, value in _named_files(scenario).items():
+        *above, name = key.split(".")
+        files = model_files(Path(value)) if name == "model" else [Path(value)]
+        if sum(each.stat().st_size for each in files) > MOST_CARRIED_BYTES:
+            left.append(value)
+        else:
+            reduce(dict.__getitem__, above, data)[name] = _carried(Path(value), files, path.parent)
     if scenario.controller.name.endswith(".onnx"):  # the loader takes this one path from the working folder
         data["controller"]["name"] = str(Path(scenario.controller.name).expanduser().resolve())
     write_text(path, commented(data, comments))
     return left
+
+
+def _named_files(scenario: Scenario) -> dict[str, str]:
+    values = {key: setting(scenario, key) for key in map(".".join, FILE_SETTINGS) if key != "autopilot.executable"}
+    return {key: value for key, value in values.items() if isinstance(value, str) and Path(value).is_absolute()}
 
 
 def _carried(main: Path, files: Sequence[Path], folder: Path) -> str:
@@ -72,11 +76,14 @@ def _carried(main: Path, files: Sequence[Path], folder: Path) -> str:
 
 
 def read_back(path: Path, scenario: Scenario) -> Scenario:
-    """The file was written a moment ago from `scenario`, whose code the user has named."""
+    """The file was written a moment ago from `scenario`, whose code the user has named.
+
+    It comes back naming the files that were copied and not their copies, since a cluster has only those.
+    """
     named = {
         f"{part}.name": name for part in ("tracker", "controller") if ":" in (name := getattr(scenario, part).name)
     }
-    return load_scenario(path, settings=named, allow_executable=True)
+    return changed(load_scenario(path, settings=named, allow_executable=True), _named_files(scenario))
 
 
 def write_suite(out: Path, name: str, findings: Sequence[Finding], words: Sequence[str]) -> None:
