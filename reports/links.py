@@ -134,7 +134,10 @@ class Chain:
             return None
         first = since + int(away.argmax())
         words = f"The autopilot was in {modes[away][0]} mode, in which it takes no commands."
-        return self._box_before(first, first) or self._break("response", first, words)
+        info = self._run.info
+        silent = "stack" in info.parts and not any(str(each["text"]).startswith("fault:") for each in info.events)
+        words += " It does that when a stack stops sending setpoints." * silent
+        return self._box_before(first, first) or self._break("command" if silent else "response", first, words)
 
     def _estimate(self, tick: int) -> Break:
         off_m = self._off_m[tick]

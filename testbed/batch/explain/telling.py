@@ -27,7 +27,7 @@ def explanation_of(
         were: dict[str, Any] = {}
         for each in attempt.easings:
             if each.fault is None:
-                were |= {key: setting(scenario, key) for key in each.settings}
+                were |= {key: _as_flown(scenario, key) for key in each.settings}
             else:
                 were["faults"] = [*were.get("faults", ()), scenario.faults[each.fault].model_dump(exclude_unset=True)]
         everything = attempt is inquiry.everything and len(attempt.easings) > 2
@@ -59,6 +59,11 @@ def explanation_of(
         others=list(map(trial, rest)),
         notes=notes,
     )
+
+
+def _as_flown(scenario: Scenario, key: str) -> Any:
+    value = setting(scenario, key)
+    return "measured" if (key, value) == ("controller.compute_ms", None) else value
 
 
 def _conclusion(inquiry: Inquiry, causes: list[Trial], whole: bool) -> tuple[Any, str]:
