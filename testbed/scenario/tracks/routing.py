@@ -20,7 +20,7 @@ SPARE_S, SPARE_M = 10.0, 100.0  # of track beyond what the chase covers
 SPRINT_FACTOR = 2.0
 NOT_READ = {".fit", ".tcx", ".kml", ".kmz", ".geojson", ".json", ".nmea", ".xlsx", ".xls", ".ods"}
 UNTIMED_MPS = 5.0  # only to judge the noise of fixes that have no times
-LATE_M = 6.0
+LATE_M, FLYING_START_MPS = 6.0, 5.0
 
 
 class Route(NamedTuple):
@@ -138,6 +138,8 @@ def _note_smoothing(fixes: Fixes, moved_m: Array, noise_m: float) -> None:
 
 
 def _note_pace(fixes: Fixes, kind: str, done_m: Array, wanted_m: Array, tick_s: float) -> None:
+    if (start_mps := done_m[1] / tick_s) > FLYING_START_MPS:
+        fixes.notes.append(f"It starts at {start_mps:.0f} m/s, so the hovering drone first has to catch up.")
     late_m = wanted_m - done_m
     if late_m.max() > LATE_M:
         fixes.notes.append(
