@@ -8,6 +8,7 @@ cache. Its time is CPU time, with that of importing the libraries for sites, and
 """
 
 import argparse
+import json
 import math
 import os
 import resource
@@ -46,8 +47,8 @@ def repeated(source, path, times):
     return (low + counts * (high - low) / 2).round(6).tolist()
 
 
-def hills(path, middle):
-    """6 km square at 2 m, with 40 m of relief."""
+def hills(path, middle, steep):
+    """6 km square at 2 m. Slopes reach 6%, or 30% with knolls 150 m across."""
     import pyproj
     import rasterio
 
@@ -56,7 +57,8 @@ def hills(path, middle):
     with rasterio.open(
         path, "w", "GTiff", 3000, 3000, 1, crs, rasterio.Affine(2, 0, -3000, 0, -2, 3000), "float32"
     ) as file:
-        file.write(30 + 12 * np.sin(axis / 310)[:, None] + 8 * np.sin(axis / 170), 1)
+        heights_m = 30 + 12 * np.sin(axis / 310)[:, None] + 8 * np.sin(axis / 170)
+        file.write(3 * heights_m + 3 * np.outer(*[np.sin(axis / 24)] * 2) if steep else heights_m, 1)
 
 
 def build(settings):
@@ -101,22 +103,25 @@ def main():
     asked = parser.parse_args()
     with TemporaryDirectory() as scratch:
         folder = asked.folder or Path(scratch)
-        site, large, elevation, origin = (folder / name for name in ("1.osm.pbf", "10.osm.pbf", "hills.tif", "origin"))
+        site, large, origin = (folder / name for name in ("1.osm.pbf", "10.osm.pbf", "origin"))
         if not origin.exists():
             repeated(asked.map, large, 10)
-            hills(elevation, middle := repeated(asked.map, site, 1))
-            origin.write_text(f"world.site.origin_deg={middle}")
-        swept = [origin.read_text(), f"target.route={SWEEP}", "target.speed_mps=15", "duration_s=640"]
-        hilly = f"world.site.elevation={elevation}"
-        for path, *more in ((site,), (site, hilly), (large,)) if asked.only != "frames" else ():
+            origin.write_text(json.dumps(repeated(asked.map, site, 1)))
+        middle, grounds = json.loads(origin.read_text()), {"flat": []}
+        for name in ("gentle", "steep"):
+            hills(folder / f"{name}.tif", middle, name == "steep")
+            grounds[name] = [f"world.site.elevation={folder / name}.tif"]
+        swept = [f"world.site.origin_deg={middle}", f"target.route={SWEEP}", "target.speed_mps=15", "duration_s=640"]
+        for path, ground in [*product([site], grounds), (large, "flat")] if asked.only != "frames" else ():
             builds(
-                f"{path.stat().st_size / 1e6:.1f} MB{' with hills' * len(more)}",
-                [f"world.site.map={path}", *swept, *more],
+                f"{path.stat().st_size / 1e6:.1f} MB, {ground}", [f"world.site.map={path}", *swept, *grounds[ground]]
             )
         mapped = f"world.site.map={asked.map.resolve()}", "world.size_m=900"
-        for name, *more in (("day_chase",), ("night_chase",), ("day_chase", hilly)) if asked.only != "builds" else ():
-            title = f"{name} on the map{' with hills' * len(more)}, over the seeded town"
-            compare(title, (HERE, name), (HERE, name, *mapped, *more), range(1, asked.seeds + 1))
+        for name, ground in (
+            [("night_chase", "flat"), *product(["day_chase"], grounds)] if asked.only != "builds" else ()
+        ):
+            title = f"{name} on the map, {ground}, over the seeded town"
+            compare(title, (HERE, name), (HERE, name, *mapped, *grounds[ground]), range(1, asked.seeds + 1))
     return None
 
 

@@ -35,7 +35,8 @@ def _refuse_cliffs(line: Array) -> None:
         north_m, east_m, _ = line[steps_m.argmax()]
         raise BadInputError(
             f"target.route has heights {steps_m.max():.1f} m apart near north {north_m:.0f} m, east {east_m:.0f} m. "
-            "The ground has one height at each place, and no cliffs. Smooth the heights there, or leave them all out."
+            "The ground has one height at each place, and no cliffs. Smooth the heights there, or leave them all out: "
+            "for a track, by setting target.track.heights to false."
         )
 
 

@@ -254,3 +254,29 @@ def test_a_suite_finds_its_files_beside_it_and_sends_them_to_a_cluster(town):
     assert len(build_world(there).outlines()["buildings"]) == 3
     town.ring(110, 0, 130, 20, building="yes"), town.osm()
     assert load_plan(Path(suite)).record.cases != before.record.cases
+
+
+def test_laps_with_drifting_heights_get_one_ground(files):
+    t_s, rng = np.arange(150.0), np.random.default_rng(2)
+    spots = np.c_[40 * np.sin(t_s / 8), 25 * np.sin(t_s / 4), 100 + t_s / 12] + rng.normal(0, (1, 1, 3), (150, 3))
+    world = build_world(files.scenario(target__route=files.track(spots, t_s), duration_s=140, world__kind="park"))
+    assert np.ptp(world.cast.journeys[:, 0, DOWN]) < 5
+
+
+def test_the_floor_and_the_fence_allow_for_a_long_descent(files):
+    from testbed.loop.briefing import brief
+    from testbed.loop.site_facts import describe_site, fall_m
+
+    t_s = np.arange(0, 161.0, 4)
+    track = files.track(np.c_[20 * t_s, 0 * t_s, 500 - t_s / 2], t_s)
+    scenario = files.scenario(target__route=track, duration_s=160, world__kind="field")
+    world = build_world(scenario)
+    mission = brief(scenario, tuple(world.home), fall_m(scenario, world))
+    assert mission.min_height_m == pytest.approx(2 - 80, abs=1) and mission.max_radius_m > 3200
+    assert "reaches 20 m/s, and the drone's limit is 12" in describe_site(scenario, world, mission)["site"]["notes"]
+
+
+def test_the_shared_city_keeps_its_buildings(files, shared_data):
+    path = shared_data / "site" / "helsinki.osm.pbf"
+    world = build_world(files.scenario(world__site={"map": str(path), "origin_deg": [60.1704, 24.9522]}, duration_s=2))
+    assert top_m(world, 4, 0) > 30 and len(world.scenery.outlines) > 100  # the cathedral's dome

@@ -22,7 +22,7 @@ def mended(fixes: Fixes) -> Fixes:
     """Afterwards either every fix has a time, rising from 0, or none has."""
     if len(fixes) > MOST_FIXES:
         raise BadInputError(f"{fixes.source} has {len(fixes):,} fixes, and the limit is {MOST_FIXES:,}.")
-    placed = np.isfinite(fixes.spots).all(1)
+    placed = np.asarray(np.isfinite(fixes.spots).all(1))
     if fixes.in_degrees:
         placed &= (np.abs(fixes.spots) <= (90, 360)).all(1) & (fixes.spots.any(1) | _near_zero(fixes.spots[placed]))
     fixes = _kept(fixes, placed, "with no position")

@@ -35,7 +35,7 @@ def read_route(path: Path, scenario: Scenario, asked: TrackSettings | None) -> R
     """`scenario` has all else. Plain waypoints in metres stay as they are written."""
     if path.suffix.lower() in NOT_READ:
         raise BadInputError(f"{path}: a route's file is GPX or CSV. Export it as one of those.")
-    fixes = read_gpx(path, asked and asked.number) if path.suffix.lower() == ".gpx" else read_table(path)
+    fixes = read_gpx(path, asked.number if asked else None) if path.suffix.lower() == ".gpx" else read_table(path)
     plain = not (fixes.in_degrees or asked or fixes.timed or np.isfinite(fixes.speed_mps).any())
     if plain or (not fixes.in_degrees and looks_like_degrees(fixes.spots.tolist())):  # the schema refuses the latter
         points = fixes.spots if np.isnan(fixes.up_m).all() else np.c_[fixes.spots, fixes.up_m]
@@ -53,9 +53,8 @@ def _smoothed(fixes: Fixes, scenario: Scenario, asked: TrackSettings) -> Route:
     if not asked.times:
         fixes = fixes.without("speed_mps") if asked.from_s or asked.to_s else fixes.without("speed_mps").without("t_s")
     by_speeds = not fixes.timed and bool((fixes.speed_mps > 0).any())
-    fastest_mps = (
-        np.nanmax(fixes.speed_mps) if by_speeds else target.speed_mps[1] * (SPRINT_FACTOR if scenario.events else 1)
-    )
+    own_mps = target.speed_mps[1] * (SPRINT_FACTOR if scenario.events else 1)
+    fastest_mps = float(np.nanmax(fixes.speed_mps)) if by_speeds else own_mps
     given = Place(*site.origin_deg) if site and site.origin_deg else None
     fixes, origin = stretch_of(mended(fixes), asked, for_s, fastest_mps * for_s + SPARE_M, given)
     _check_size(fixes, given)
@@ -97,10 +96,8 @@ def _check_size(fixes: Fixes, given: Place | None) -> None:
             f"{fixes.source} starts {np.hypot(*fixes.spots[0]) / 1000:,.0f} km from world.site.origin_deg, which is "
             f"{given}, and the limit is {SITE_REACH_M // 1000} km. Leave out origin_deg."
         )
-    length_m, reach_m = (
-        np.hypot(*np.diff(fixes.spots[:: 1 + len(fixes) // 1000], axis=0).T).sum(),
-        np.abs(fixes.spots).max(),
-    )
+    length_m = fixes[:: 1 + len(fixes) // 1000].along_m[-1]  # thinned, or its noise would count
+    reach_m = np.abs(fixes.spots).max()
     if length_m > LONGEST_TRACK_M or reach_m > SITE_REACH_M:
         raise BadInputError(
             f"This stretch of {fixes.source} is {length_m / 1000:,.1f} km long, and goes {reach_m / 1000:,.1f} km from "

@@ -1,6 +1,7 @@
 """The part of a track that is flown."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,7 @@ def stretch_of(
             *beside.to_degrees(_at(beside.to_metres(fixes.spots[:2]), picks[:1])[0]).round(7).tolist()
         )
         fixes = replace(fixes, spots=origin.to_metres(fixes.spots), in_degrees=False)
-    cut = {name: _at(getattr(fixes, name), picks) for name in ("spots", "up_m", "t_s", "speed_mps")}
+    cut: dict[str, Any] = {name: _at(getattr(fixes, name), picks) for name in ("spots", "up_m", "t_s", "speed_mps")}
     return replace(fixes, **cut | {"t_s": cut["t_s"] - cut["t_s"][0]}), origin
 
 

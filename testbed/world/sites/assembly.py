@@ -26,6 +26,7 @@ from testbed.world.landscapes import LANDSCAPES
 from testbed.world.roads import STYLES, Roads, make_roads
 from testbed.world.routes import PATH_STEP_M, TRAVELLED, Path, distances, rightward
 from testbed.world.scenery import VIEW_M
+from testbed.world.sites.extents import SPREAD
 from testbed.world.sites.plot import Plot
 from testbed.world.sites.store import stamp, stored
 from testbed.world.sites.trackside import lay_road, road_under
@@ -62,17 +63,13 @@ def _assembled(scenario: Scenario, settings: SiteSettings) -> World:
     with needing("site", "A map or an elevation model"):
         place, path = _origin(settings), _target_path(scenario) if target.route else None
         track = None if path is None else np.r_[path.points[::4], path.points[-1:]]
-        box = (
-            world.size_m / 2 * np.array(((-1, -1), (1, 1))) if track is None else np.array((track.min(0), track.max(0)))
-        )
+        box = world.size_m / 2 * SPREAD.repeat(2, 1) if track is None else np.array((track.min(0), track.max(0)))
         mapped, elevation = _mapped(scenario, settings, place, box, track), _elevation(settings, place, box)
-    roads: Roads | None = mapped and mapped.network()
-    if not roads:
-        roads = (
-            road_under(path, STYLES[world.kind])
-            if path
-            else make_roads(world.kind, world.size_m, stream(scenario.seed, "roads"))
-        )
+    roads: Roads | None = mapped.network() if mapped else None
+    if path and not roads:  # on a map, only for the traffic
+        trail = "forest" if target.kind in ("person", "cyclist") else "field"
+        roads = road_under(path, STYLES[trail if mapped else world.kind])
+    roads = roads or make_roads(world.kind, world.size_m, stream(scenario.seed, "roads"))
     chase = Chase.on(scenario, roads)
     notes = elevation.notes_on(chase.route) if elevation else []
     notes += ["The elevation model's heights take the place of the route's."] * bool(
@@ -126,9 +123,7 @@ def _elevation(settings: SiteSettings, place: Place | None, box: Array) -> "Elev
         return None
     from testbed.world.sites.elevation import Elevation
 
-    return Elevation(
-        FilePath(settings.elevation), settings.elevation_unit, place, box + VIEW_M * np.array(((-1,), (1,)))
-    )
+    return Elevation(FilePath(settings.elevation), settings.elevation_unit, place, box + VIEW_M * SPREAD)
 
 
 def _target_path(scenario: Scenario) -> Path:

@@ -10,12 +10,12 @@ import shapely.ops
 from testbed.core.geometry import Array
 from testbed.world.grading import Heights
 from testbed.world.ground import Ground
-from testbed.world.mesh import join, quads
+from testbed.world.mesh import Mesh, join, quads
 from testbed.world.props import BRIDGE, CONCRETE
 from testbed.world.routes import distances
 from testbed.world.scenery import SceneryBuilder
 from testbed.world.sites.features import Features, Road
-from testbed.world.sites.shapes import Shapes, as_array, strips
+from testbed.world.sites.shapes import Mask, Shapes, as_array, strips
 from testbed.world.sites.tags import says
 from testbed.world.textures import Texture
 
@@ -26,7 +26,7 @@ RAMP_M, STEP_M, EDGE_M, RAILWAY_M = 45.0, 4.0, 0.6, 4.5
 class Deck(NamedTuple):
     line: Array
     lift_m: Array  # of each point, above the ground
-    spans: Array  # whether each step is clear of the ground, or else a ramp
+    spans: Mask  # whether each step is clear of the ground, or else a ramp
     half_width_m: float
     surface: Texture
 
@@ -39,7 +39,7 @@ class Deck(NamedTuple):
         return as_array(shapely.convex_hull(shapely.multipoints(self.steps(-self.half_width_m, self.half_width_m))))
 
     @property
-    def low(self) -> Array:
+    def low(self) -> Mask:
         """The steps that nothing can pass under."""
         return np.asarray(~self.spans | (np.minimum(self.lift_m[1:], self.lift_m[:-1]) < TOP_M - 0.3))
 
@@ -65,8 +65,9 @@ def plan_bridges(features: Features, track: Array | None) -> list[Deck]:
         span = shapely.get_coordinates(shapely.segmentize(line, STEP_M))
         none = np.empty((0, 2))
         before, after = (_ramp(way, end, at_node, raised) if id(way) in raised else none for end in (0, -1))
-        lifts_m = [
-            TOP_M * (1 - distances(ramp) / distances(ramp)[-1])[1:] if len(ramp) else [] for ramp in (before, after)
+        lifts_m: list[Array] = [
+            TOP_M * (1 - distances(ramp) / distances(ramp)[-1])[1:] if len(ramp) else np.empty(0)
+            for ramp in (before, after)
         ]
         lift_m = np.r_[lifts_m[0][::-1], np.full(len(span), TOP_M * (id(way) in raised)), lifts_m[1]]
         spans = np.repeat((False, True, False), (len(lifts_m[0]), len(span) - 1, len(lifts_m[1])))
@@ -149,7 +150,7 @@ def _top_m(deck: Deck, ground: Ground) -> Array:
     return top_m
 
 
-def _blocks(corners: Array, low_m: Array, high_m: Array, surface: Texture) -> np.ndarray:
+def _blocks(corners: Array, low_m: Array, high_m: Array, surface: Texture) -> Mesh:
     """Six faces for each outline, face after face."""
     low, high = np.dstack((corners, low_m)), np.dstack((corners, high_m))
     middles = (low + high).mean(1) / 2

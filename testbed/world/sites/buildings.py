@@ -10,7 +10,7 @@ from scipy import spatial
 
 from testbed.core.geometry import Array
 from testbed.world.props import ROOFS
-from testbed.world.sites.shapes import Shapes, as_array, polygons_in
+from testbed.world.sites.shapes import Mask, Shapes, as_array, polygons_in
 from testbed.world.sites.tags import Tags, length_m, says
 from testbed.world.textures import Texture
 
@@ -38,11 +38,11 @@ class Buildings:
     foot_m: Array
     eaves_m: Array
     top_m: Array
-    pointed: Array
+    pointed: Mask
     facade: Array
     colour: Array
     roof_colour: Array
-    guessed: Array  # its height comes from the seed
+    guessed: Mask  # its height comes from the seed
 
     def __getitem__(self, rows: Any) -> "Buildings":
         return Buildings(*(getattr(self, each.name)[rows] for each in fields(self)))
@@ -128,7 +128,7 @@ def _guessed_m(shapes: Shapes, kinds: Array, given_m: Array, rng: np.random.Gene
     return np.where(np.isin(kinds, OPEN), CANOPY_M, STOREY_M * storeys.clip(1) + PLINTH_M * (storeys > 2))
 
 
-def _less_their_parts(shapes: Shapes, is_part: Array, foot_m: Array, top_m: Array) -> Shapes:
+def _less_their_parts(shapes: Shapes, is_part: Mask, foot_m: Array, top_m: Array) -> Shapes:
     """A building stays whole under a part that stands on it."""
     shapes, parts, areas_m2 = shapes.copy(), np.flatnonzero(is_part), shapely.area(shapes)
     for part, whole in shapely.STRtree(shapes).query(shapely.point_on_surface(shapes[parts]), "within").T.tolist():

@@ -17,7 +17,7 @@ from testbed.core.earth import Place
 from testbed.core.errors import BadInputError
 from testbed.core.geometry import Array
 from testbed.world.grading import HORIZON_M
-from testbed.world.sites.extents import Extent, beside, check_file, corners_of
+from testbed.world.sites.extents import SPREAD, Extent, beside, check_file, corners_of
 from testbed.world.sites.tags import FOOT_M
 
 MOST_BYTES = 1_000_000_000
@@ -53,7 +53,7 @@ class Elevation:
             self._to_raster, self._to_pixels = _transformer(raster), ~raster.transform
             self._middle_deg = sum(raster.bounds[::2]) / 2 if raster.crs.is_geographic else None
             self._near = self._patch(raster, box, NEAR_CELLS)
-            self._far = self._patch(raster, box + HORIZON_M * np.array(((-1,), (1,))), FAR_CELLS) or self._near
+            self._far = self._patch(raster, box + HORIZON_M * SPREAD, FAR_CELLS) or self._near
 
     def __call__(self, spots: Array) -> Array:
         assert self._near and self._far

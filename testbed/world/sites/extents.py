@@ -9,6 +9,8 @@ from testbed.core.earth import Place
 from testbed.core.errors import BadInputError
 from testbed.core.geometry import Array
 
+SPREAD = np.array(((-1,), (1,)))  # times a distance, it widens a box
+
 
 def beside(longitudes: Array | float, middle: float) -> Array:
     """The same longitudes, within half a turn of `middle`, so that the antimeridian is no edge."""
@@ -38,6 +40,11 @@ class Extent(NamedTuple):
     def meets(self, south: float, west: float, north: float, east: float) -> bool:
         apart = abs(((west + east - self.west - self.east) / 2 + 180) % 360 - 180)
         return south <= self.north and north >= self.south and 2 * apart <= east - west + self.east - self.west
+
+    def nearest(self, other: "Extent") -> Array:
+        """The lowest and the highest corner of the part of this one that is in the other, or nearest to it."""
+        corners = np.c_[other[::2], beside(np.array(other[1::2]), (self.west + self.east) / 2)]
+        return np.asarray(corners.clip(self[:2], self[2:]))
 
     def holds(self, degrees: Array) -> Array:
         latitudes, longitudes = degrees[..., 0], beside(degrees[..., 1], (self.west + self.east) / 2)

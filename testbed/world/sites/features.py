@@ -11,7 +11,7 @@ import shapely
 from testbed.core.geometry import Array
 from testbed.world.sites import tags as osm
 from testbed.world.sites.osm import Extract, Way
-from testbed.world.sites.shapes import Shapes, as_array, polygons_in
+from testbed.world.sites.shapes import Mask, Shapes, as_array, polygons_in
 from testbed.world.textures import Texture
 
 RAILS = ("rail", "tram", "light_rail", "narrow_gauge", "subway")
@@ -61,7 +61,7 @@ class Features:
         return np.array([road.width_m / 2 for road in self.roads])
 
     @cached_property
-    def driven(self) -> Array:
+    def driven(self) -> Mask:
         return np.array([road.driven for road in self.roads], bool)
 
     @cached_property
@@ -77,8 +77,10 @@ class Features:
         return found
 
 
-def sorted_out(extract: Extract, covered: shapely.Polygon) -> Features:
-    roads, rails, rows, coasts, lands, points = [], [], [], [], defaultdict(list), defaultdict(list)
+def sorted_out(extract: Extract, covered: shapely.Polygon, read: shapely.Polygon) -> Features:
+    """`read` is the box that the extract was read for."""
+    roads, rails, rows, coasts = [], [], list[Array](), list[Array]()
+    lands, points = defaultdict(list), defaultdict(list)
     for tags, nodes, line in extract.ways:
         moved = np.r_[True, np.abs(np.diff(line, axis=0)).max(1) > 0.02]
         if osm.is_buried(tags) or moved.sum() < 2:
@@ -102,7 +104,7 @@ def sorted_out(extract: Extract, covered: shapely.Polygon) -> Features:
             buildings.append((tags, shape))
         elif land := osm.land_of(tags):
             lands[land].append((tags, shape))
-    lands["water"] += [({}, shape) for shape in _seas(coasts, covered.buffer(SEA_BEYOND_M, join_style="mitre"))]
+    lands["water"] += [({}, shape) for shape in _seas(coasts, covered.buffer(SEA_BEYOND_M, join_style="mitre") & read)]
     for tags, spot in extract.points:
         points["tree" if tags.get("natural") == "tree" else tags.get("highway", "")].append((tags, spot))
     return Features(roads, rails, dict(lands), buildings, dict(points), rows, covered)
@@ -110,7 +112,7 @@ def sorted_out(extract: Extract, covered: shapely.Polygon) -> Features:
 
 def _seas(coasts: list[Array], frame: shapely.Polygon) -> list[shapely.Polygon]:
     """A coastline has the sea on its right. One that ends inside the frame is carried straight to its nearest side."""
-    if not coasts:
+    if not coasts or not frame.area:
         return []
     lines = list(shapely.get_parts(shapely.line_merge(shapely.MultiLineString(coasts), directed=True)))
     ends = [end for line in lines for end in shapely.get_parts(line.boundary) if frame.contains(end)]

@@ -12,11 +12,11 @@ from testbed.world.furnishing import bushes, trees
 from testbed.world.scenery import VIEW_M, Part, Prop
 from testbed.world.sites.features import Features
 from testbed.world.sites.plot import Plot
-from testbed.world.sites.shapes import Shapes, as_array, inside, stations
+from testbed.world.sites.shapes import Mask, Shapes, as_array, inside, stations
 from testbed.world.sites.tags import length_m
 from testbed.world.sites.woods import CLUMP_M, WOODED_ABOVE, plant_clumps
 
-SINGLE_M = 70.0  # from the route. Beyond, a tree has fewer leaves, and a wood is made of clumps
+SINGLE_M = 70.0  # from the route. Beyond, a tree has fewer leaves
 TREE_M, WOOD_SPACING_M = 8.0, 6.5
 PLANTED_M = 18.0  # the seed plants no tree this near to one that is mapped
 
@@ -46,7 +46,7 @@ def plant_map(site: Plot, features: Features, buildings: Shapes, built_up: bool)
             free[index.query(points, "dwithin", room_m + 1.5)[0]] = False
         return spots[free]
 
-    def wooded(spots: Array) -> Array:
+    def wooded(spots: Array) -> Mask:
         """Also by the seed: beyond the map, and in open country of which it says nothing."""
         blank = ~inside(spots, np.r_[taken, features.land("park", "grass", "scrub")]) & (not built_up)
         beyond = ~shapely.contains_xy(features.covered.buffer(30), spots)
@@ -54,10 +54,11 @@ def plant_map(site: Plot, features: Features, buildings: Shapes, built_up: bool)
         return np.asarray(inside(spots, features.land("wood")) | ((blank | beyond) & seeded))
 
     mapped = _plant_mapped(site, features)
-    spots = site.scattered(WOOD_SPACING_M, SINGLE_M + CLUMP_M)
+    single_m = 0.6 * site.detailed_m
+    spots = site.scattered(WOOD_SPACING_M, single_m)
     site.plant(trees(), with_room(spots[wooded(spots)], 2.0, solid), (1.1, 1.9))
     spots = site.scattered(CLUMP_M, VIEW_M)
-    plant_clumps(site, with_room(spots[(site.to_route_m(spots) > SINGLE_M + CLUMP_M) & wooded(spots)], 8, solid))
+    plant_clumps(site, with_room(spots[(site.to_route_m(spots) > single_m) & wooded(spots)], 8, solid))
     spots = site.scattered(11, 260)
     in_park = inside(spots, features.land("park"))
     spots = spots[rng.random(len(spots)) < np.where(in_park, 0.45, 0 if built_up else 0.07)]

@@ -9,7 +9,7 @@ from testbed.core.geometry import Array
 from testbed.world.furnishing import park_cars, stand_lamps
 from testbed.world.site import Site
 from testbed.world.sites.features import Features
-from testbed.world.sites.shapes import Shapes, across, as_array, inside, stations
+from testbed.world.sites.shapes import Mask, Shapes, across, as_array, inside, stations
 from testbed.world.sites.tags import says
 
 SEEN_M, PARKED_M = 260.0, 130.0  # from the route
@@ -17,7 +17,7 @@ LAMPS_EVERY_M, KERB_M, HOUSES_M = 28.0, 0.6, 30.0
 PARKED_ON = ("residential", "unclassified", "tertiary", "living_street")
 
 
-def _near(spots: Array, shapes: Shapes, within_m: float) -> Array:
+def _near(spots: Array, shapes: Shapes, within_m: float) -> Mask:
     found = np.zeros(len(spots), bool)
     found[shapely.STRtree(shapes).query(shapely.points(spots), "dwithin", within_m)[0]] = True
     return found

@@ -17,14 +17,14 @@ from testbed.world.hills import ROAD_GRADE
 from testbed.world.scenery import VIEW_M
 from testbed.world.sites import bridges, surfaces
 from testbed.world.sites.buildings import plan_buildings
-from testbed.world.sites.extents import Extent, corners_of
+from testbed.world.sites.extents import SPREAD, Extent, corners_of
 from testbed.world.sites.features import sorted_out
 from testbed.world.sites.greenery import plant_map
 from testbed.world.sites.kerbside import light_streets, park_along
 from testbed.world.sites.network import Network
 from testbed.world.sites.osm import read_map
 from testbed.world.sites.plot import Plot
-from testbed.world.sites.shapes import as_array, polygons_in
+from testbed.world.sites.shapes import Shapes, as_array, polygons_in
 from testbed.world.sites.store import stamp, stored
 from testbed.world.sites.streets import street_network, user_of
 from testbed.world.sites.walls import raise_buildings
@@ -33,9 +33,8 @@ from testbed.world.textures import Texture
 
 PASSAGE_M = 4.5  # the headroom where the target goes through a building
 BUILT_UP = 0.2  # of the ground near the route is under buildings, where the rest is paved
-GRADED_M = 40.0  # roads this near to the route may get a bed
+GRADED_M = 25.0  # roads this near to the route may get a bed
 BASES = {"forest": Texture.LITTER, "field": Texture.EARTH}
-SPREAD = np.array(((-1,), (1,)))
 
 
 class MappedSite:
@@ -48,10 +47,9 @@ class MappedSite:
         self._courtyards: list[shapely.LinearRing] = []
         wanted = place.to_degrees(corners_of(box) if track is None else track)
         self._share = float(extract.extent.holds(wanted).mean())
-        edges = place.to_metres(corners_of(np.reshape(extract.extent, (2, 2))))
-        self.features = sorted_out(
-            extract, shapely.convex_hull(shapely.multipoints(edges)).buffer(1, join_style="mitre")
-        )
+        edges = place.to_metres(corners_of(extract.extent.nearest(Extent.around(place.to_degrees(corners_of(seen))))))
+        covered = shapely.convex_hull(shapely.multipoints(edges)).buffer(1, join_style="mitre")
+        self.features = sorted_out(extract, covered, shapely.box(*seen.ravel()))
         reach = shapely.box(*box.ravel()) if track is None else shapely.linestrings(track)
         if not self.features.covered.dwithin(reach, 30):
             what = "the square of world.size_m around the origin" if track is None else "the target's route"
@@ -125,10 +123,10 @@ class MappedSite:
         self._courtyards = [ring for each in outlines for ring in each.interiors] * site.settings.obstacles
         return notes
 
-    def _raised(self) -> np.ndarray:
+    def _raised(self) -> Shapes:
         return as_array(
             [
-                shapely.linestrings(deck.line).buffer(deck.half_width_m, 1, "flat")
+                shapely.linestrings(deck.line).buffer(deck.half_width_m, 1, cap_style="flat")
                 for deck in self._decks
                 if deck.lift_m.any()
             ]

@@ -1,5 +1,7 @@
 """A plot that follows a route, so that its cost does not grow with the square around a long one."""
 
+from functools import cached_property
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +20,10 @@ class Plot(Site):
         coarse = self.rng.normal(0, 1, (2, *(np.array(self._taken.shape) // 30 + 1))).astype(np.float32)
         self._fields = [cv2.resize(each, self._taken.shape[::-1], interpolation=cv2.INTER_CUBIC) for each in coarse]
 
-    @property
+    @cached_property
     def detailed_m(self) -> float:
-        return min(DETAILED_M, DETAILED_M2 / 2 / len(self.route))
+        length_m = 16 * len(np.unique(self.route // 20, axis=0))  # roughly, and counting laps once
+        return min(DETAILED_M, DETAILED_M2 / 2 / length_m)
 
     def lines_near_route(self, within_m: float) -> NDArray[np.int_]:
         return super().lines_near_route(np.inf)

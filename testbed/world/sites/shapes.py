@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from testbed.core.geometry import Array
 
 Shapes = NDArray[np.object_]
+Mask = NDArray[np.bool_]
 Owners = NDArray[np.int_]
 LEAST_M2 = 0.2
 
@@ -74,7 +75,7 @@ def across(lines: Shapes, along_m: Array) -> tuple[Array, Array]:
     return (before + after) / 2, ways[:, ::-1] * (-1, 1) / np.hypot(*ways.T).clip(1e-9)[:, None]
 
 
-def inside(spots: Array, polygons: Shapes) -> NDArray[np.bool_]:
+def inside(spots: Array, polygons: Shapes) -> Mask:
     found = np.zeros(len(spots), bool)
     found[shapely.STRtree(shapely.points(spots)).query(polygons, "intersects")[1]] = True
     return found

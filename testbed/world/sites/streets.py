@@ -37,7 +37,7 @@ def street_network(roads: list[Road], scenario: Scenario, box: Array, blocks: Sh
     shapes, walls = as_array([shapely.linestrings(line) for _, _, line in pieces]), shapely.STRtree(blocks)
     blocked = set(walls.query(shapes, "dwithin", ROOM_M[user])[0].tolist())
     numbers: dict[object, int] = {}
-    junctions, lines, lanes_m, costs, barred = [], dict[Step, Array](), {}, {}, set()
+    junctions, lines, lanes_m, costs, barred = list[Array](), dict[Step, Array](), {}, {}, set[Step]()
     for place, (road, ends, _) in enumerate(pieces):
         if place in blocked:
             continue
@@ -59,7 +59,7 @@ def street_network(roads: list[Road], scenario: Scenario, box: Array, blocks: Sh
             lines[edge] = line[first : last + 1][:: 1 if edge == step else -1].copy()
             for each in (step, step[::-1]):
                 lanes_m[each], costs[each] = _lane_m(road, user, bool(way)), road.users[user]
-            barred |= {step[::-way]} if way else set()
+            barred |= {step[::-1] if way > 0 else step} if way else set()
     if not lines:
         return None
     lines = both_ways(lines)

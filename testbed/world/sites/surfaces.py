@@ -14,7 +14,7 @@ from testbed.world.mesh import COLOUR
 from testbed.world.scenery import VIEW_M, Layer
 from testbed.world.site import Site, rectangle
 from testbed.world.sites.features import Features
-from testbed.world.sites.shapes import Shapes, across, as_array, polygons_in, stations, strips, triangles
+from testbed.world.sites.shapes import Mask, Shapes, across, as_array, polygons_in, stations, strips, triangles
 from testbed.world.sites.tags import SURFACES, one_way, says
 from testbed.world.terrain import flat
 from testbed.world.textures import Texture
@@ -130,7 +130,7 @@ def _joints(lines: Shapes, halves_m: Array) -> Array:
     return np.asarray(spots[counts > 1, None, None] + radii_m * _OCTAGON).reshape(-1, 4, 2)
 
 
-def _zebras(features: Features, paved: Array) -> Array:
+def _zebras(features: Features, paved: Mask) -> Array:
     marked = [
         spot for tags, spot in features.points.get("crossing", []) if tags.get("crossing") not in ("unmarked", "no")
     ]
