@@ -112,7 +112,7 @@ def _container(path: Path) -> InputContainer:
     try:
         return av.open(name)
     except UnicodeDecodeError:  # of a tag. Only the releases of PyAV that raise this have the option
-        return av.open(name, metadata_errors="replace")  # type: ignore[call-overload, no-any-return]
+        return av.open(name, metadata_errors="replace")  # type: ignore[call-overload]
 
 
 @contextmanager
