@@ -12,6 +12,7 @@ import numpy as np
 
 from testbed.controllers.types import Setpoint, Sighting, Situation, TargetEstimate
 from testbed.controllers.vehicle.control_loop import FlightPlan
+from testbed.controllers.vehicle.depth_feed import DepthCapture
 from testbed.controllers.vehicle.feed import Capture
 from testbed.controllers.vehicle.flight import fly_vehicle
 from testbed.controllers.vehicle.journal import Part
@@ -27,12 +28,12 @@ TICK_S = 0.02
 
 
 class Rig:
-    """To the simulator it is a stack. To `fly` it is the link, the camera, the clock and the tracker's thread.
+    """To the simulator it is a stack. To `fly` it is the link, the cameras, the clock and the tracker's thread.
 
     The simulator stands still during the checks, and a picture is answered at the next control period.
     """
 
-    failure, reads_depth, live = "", False, False
+    failure, live, part = "", False, Part("simulated")
     armed = in_air = True
 
     def __init__(self, simulation: Simulation) -> None:
@@ -42,6 +43,7 @@ class Rig:
         self._t_s, self._playing, self._setpoint, self._task = 0.0, False, None, None
         self._pictures = deque(maxlen=1)
         self.monitor.range_finder = simulation.mission.range_finder
+        self.reads_depth, self._epoch_s = bool(simulation.mission.depth), None
         simulation.start(self, self)
         self._first = Capture(simulation.newest.frame.image, 0.0, 0)
 
@@ -54,6 +56,10 @@ class Rig:
 
     def add_range(self, reading):
         self.monitor.range = reading
+
+    def add_depth(self, frame):
+        millimetres = np.nan_to_num(frame.metres * 1000).round().astype(np.uint16)
+        self._depth = DepthCapture(millimetres, frame.t_s + (self._epoch_s or 0))
 
     def add_picture(self, picture):
         if picture.number:
@@ -106,9 +112,16 @@ class Rig:
     def ending_if_frozen(self):
         return nullcontext()
 
-    # The camera.
+    # The cameras. The first depth frame stands for all of those during the checks.
+    count = property(lambda self: round(self._t_s * self.simulation.scenario.depth.fps))
+
+    def newest(self):
+        return self._depth if self._playing else self._depth._replace(exposed_s=self._t_s)
+
     def play(self):
         self._playing, self._epoch_s = True, self._t_s
+        if self.reads_depth:
+            self._depth = self._depth._replace(exposed_s=self._t_s + 1e-3)
 
     def after(self, last=None):
         if self.simulation.ended:
@@ -154,6 +167,7 @@ def fly_simulated(scenario: Scenario, folder: Path, say=lambda _: None) -> Rig:
         rig, mission = Rig(simulation), replace(simulation.mission, home=(0.0, 0.0), range_finder=None)
         latency_s, part = scenario.camera.latency_ms / 1000, Part(name, {}, tracker.describe())
         plan = FlightPlan(mission, steering.name, steering.options, latency_s, Demands(pilot=False), part)
+        plan = replace(plan, depth=rig) if mission.depth else plan
         fly_vehicle(plan, rig, tracker, lambda _: rig.box, rig, "take-over", folder, say, rig)
     (folder / "labels.txt").write_text("".join(format_box(rig.truths.get(each)) + "\n" for each in rig.taken))
     return rig

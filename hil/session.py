@@ -101,7 +101,9 @@ class Session:
                 self._onboard = Onboard(stack)
                 return Briefed(self._onboard.mavsdk_version, describe_controller(controller), stack.reads_depth)
             case Depth() if onboard:
-                frame = unpack_depth(request, payload)
+                frame, camera = unpack_depth(request, payload), onboard.stack.mission.depth
+                if not camera or frame.metres.shape != (camera.lens.height, camera.lens.width):
+                    raise BadInputError("The depth frame is not one of the mission's depth camera.")
                 onboard.hear(request.news)
                 onboard.stack.add_depth(frame)
                 return Alive()

@@ -13,7 +13,7 @@ from testbed.core.errors import BadInputError
 from testbed.hil.messages import MAX_SIDE_PX, Depth, Look, Reply, Request, Seek
 from testbed.tracker.types import Image
 
-PROTOCOL = 4
+PROTOCOL = 5
 MAX_HEADER_BYTES = 1 << 20
 MAX_PICTURE_BYTES = MAX_SIDE_PX * MAX_SIDE_PX * 3
 

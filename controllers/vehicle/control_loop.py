@@ -13,8 +13,10 @@ from testbed.controllers.stack import OnboardStack
 from testbed.controllers.types import Controller, Cue, Mission, RangeReading, Setpoint, Sighting, Situation
 from testbed.controllers.vehicle.authority import Authority
 from testbed.controllers.vehicle.clock import Clock
-from testbed.controllers.vehicle.feed import Capture, Feed
-from testbed.controllers.vehicle.journal import Asked, HandedOver, Heard, Part, Ranged, Seen, Steered, Taken
+from testbed.controllers.vehicle.depth import depth_frame
+from testbed.controllers.vehicle.depth_feed import DepthCapture, DepthFeed
+from testbed.controllers.vehicle.feed import SILENCE_S, Capture, Feed
+from testbed.controllers.vehicle.journal import Asked, HandedOver, Heard, Mapped, Part, Ranged, Seen, Steered, Taken
 from testbed.controllers.vehicle.link import MavsdkLink
 from testbed.controllers.vehicle.preflight import Demands
 from testbed.controllers.vehicle.recorder import Recorder, Say
@@ -41,6 +43,7 @@ class FlightPlan:
     tracker: Part = field(default_factory=lambda: Part("ossl"))  # for the record
     video: bool = True
     range_finder: bool = True  # whether to use one, if the vehicle has it
+    depth: DepthFeed | None = None  # the mission's depth camera
 
     def __post_init__(self) -> None:
         """A controller that does not suit is refused here, before anything is armed."""
@@ -57,6 +60,7 @@ class ControlLoop:
     """Times are in seconds since `run`. The tracker works beside the loop, on the newest picture.
 
     Each call of the stack is noted under the lock that it is made under, so the journal has them in their real order.
+    Depth frames are mapped by the loop itself, so the map never changes while the controller is being asked.
     """
 
     def __init__(
@@ -69,6 +73,7 @@ class ControlLoop:
         self._tracking: Future[None] | None = None
         self._stopping, self._began_s = False, clock.now()
         self._ranged: RangeReading | None = None
+        self._mapped: DepthCapture | None = None
 
     def now_s(self) -> float:
         return self._clock.now() - self._began_s
@@ -155,7 +160,7 @@ class ControlLoop:
         wait([self._tracking] if self._tracking else [], LINK_LOST_S)
 
     def _listen(self) -> None:
-        """Take in the newest telemetry."""
+        """Take in the newest telemetry, and then the depth that it places."""
         state, heard_s = self._link.state(), self._link.heard_at - self._began_s
         monitor = self._link.monitor
         report, oldest_at = min(monitor.heard_at.items(), key=lambda each: each[1])
@@ -174,6 +179,18 @@ class ControlLoop:
                 self._ranged, reading = reading, replace(reading, t_s=reading.t_s + offset_s)
                 self._stack.add_range(reading)
                 self._recorder.note(Ranged(self.now_s(), reading))
+        if self._plan.depth:
+            self._map(self._plan.depth.newest())
+
+    def _map(self, capture: DepthCapture) -> None:
+        stamp_s = capture.exposed_s - self._began_s
+        if self.now_s() - stamp_s > SILENCE_S:
+            raise CouldNotFinishError(f"No new frame from the depth camera for {SILENCE_S:g} s.")
+        if capture is not self._mapped:
+            self._mapped, frame = capture, depth_frame(stamp_s, capture.millimetres)
+            with self._estimating:
+                self._stack.add_depth(frame)
+                self._recorder.note(Mapped(self.now_s(), stamp_s), capture.millimetres)
 
     def _track_next(self) -> bool:
         if self._stopping or not (capture := self._feed.after(self._last)):

@@ -33,10 +33,11 @@ class Progress:
     def show(self, now: Situation, steered: Steered) -> None:
         if now.t_s - self._said_s >= SAY_EVERY_S:
             self._said_s, position = now.t_s, now.vehicle.position.tolist()
+            acting = f", envelope: {names}" if (names := steered.setpoint.envelope) else ""
             self._say(
                 f"{now.t_s:6.1f} s  {steered.mode}, {'flying' if steered.flown else 'not flying'}: "
                 f"{steered.setpoint.phase}, range {math.dist(position[:2], steered.target[:2]):.1f} m, "
-                f"height {-position[2]:.1f} m"
+                f"height {-position[2]:.1f} m{acting}"
             )
 
 
@@ -48,7 +49,7 @@ def newest_picture(feed: Feed) -> Capture:
 
 def _preflight(plan: FlightPlan, feed: Feed, link: MavsdkLink, consent: Consent, say: Say, clock: Clock) -> None:
     """Watching is never refused, so it shows on the bench what would be."""
-    found = inspect(link, feed, clock, plan.demands, plan.mission.gimbal, consent == "take-off")
+    found = inspect(link, feed, plan.depth, clock, plan.demands, plan.mission.gimbal, consent == "take-off")
     problems = "".join(f"\n- {problem}" for problem in found.problems)
     if found.summary:
         say(found.summary)
@@ -75,6 +76,7 @@ def _header(plan: FlightPlan, link: MavsdkLink, consent: Consent) -> Header:
         consent=consent,
         parameters={name: value for name in RECORDED if (value := link.parameter(name)) is not None},
         began=datetime.now().astimezone().isoformat(" ", "seconds"),
+        depth=plan.depth.part if plan.depth else None,
         machine=describe_machine(),
     )
 

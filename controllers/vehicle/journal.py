@@ -16,12 +16,13 @@ from testbed.tracker.types import Box, Track
 
 FLIGHT_FORMAT = 1
 HEADER_NAME, JOURNAL_NAME, CAMERA_NAME, TABLE_NAME = "flight.json", "journal.jsonl", "camera.mp4", "fly.csv"
+DEPTH_NAME = "depth.npy.gz"
 Options = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Part:
-    """A tracker or a controller."""
+    """A tracker, a controller or a depth camera."""
 
     name: str  # as it was asked for
     options: Options = field(default_factory=dict)
@@ -39,6 +40,7 @@ class Header:
     parameters: dict[str, float]  # some of the vehicle's
     began: str
     machine: dict[str, str]
+    depth: Part | None = None
     format: int = FLIGHT_FORMAT
 
 
@@ -66,6 +68,14 @@ class Heard:
 class Ranged:
     now_s: float
     reading: RangeReading
+
+
+@dataclass(frozen=True)
+class Mapped:
+    """The stack gets a depth frame, which is the next in the depth file."""
+
+    now_s: float
+    stamp_s: float
 
 
 @dataclass(frozen=True)
@@ -121,7 +131,7 @@ class Ended:
     findings: str
 
 
-Event = Heard | Ranged | Taken | Seen | Asked | Steered | HandedOver | Ended
+Event = Heard | Ranged | Mapped | Taken | Seen | Asked | Steered | HandedOver | Ended
 
 
 def spelled(value: Any, indent: int | None = None) -> str:

@@ -3,13 +3,17 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from testbed.controllers.vehicle.clock import SLICE_S, Clock
+from testbed.controllers.vehicle.depth import Millimetres
+from testbed.controllers.vehicle.depth_feed import DepthFeed
 from testbed.controllers.vehicle.feed import Feed
 from testbed.controllers.vehicle.link import MavsdkLink
 
 Read = Callable[[str], float | None]  # a parameter, or None if the vehicle has no such one
 SETTLE_S, MEASURE_S = 0.5, 2.0
-LEAST_HZ = {"attitude": 20.0, "position": 20.0, "gimbal": 5.0, "camera": 10.0}
+LEAST_HZ = {"attitude": 20.0, "position": 20.0, "gimbal": 5.0, "camera": 10.0, "depth": 8.0}
 LEAST_SHARE = 0.8  # of the camera's rate, where one was chosen
 LONGEST_LOSS_S = 2.0
 OVERRIDE_AUTO, OVERRIDE_OFFBOARD = 1, 2  # bits of COM_RC_OVERRIDE
@@ -25,6 +29,7 @@ FASTER = {
     "position": FASTER_LINK,
     "gimbal": "Raise it in the gimbal's own settings, and set MAV_n_FORWARD to 1 for its port and this computer's.",
     "camera": "Choose a --size and --fps that the camera has, and shorten its exposure if the light is dim.",
+    "depth": "Run the depth camera at 15 Hz or more. A frame that repeats the last one is not counted.",
 }
 
 
@@ -40,26 +45,44 @@ class Findings:
     problems: list[str]  # each with its fix
 
 
-def inspect(link: MavsdkLink, feed: Feed, clock: Clock, demands: Demands, gimbal: bool, takes_off: bool) -> Findings:
+def inspect(
+    link: MavsdkLink, feed: Feed, depth: DepthFeed | None, clock: Clock, demands: Demands, gimbal: bool, takes_off: bool
+) -> Findings:
     """The rates must have been asked for."""
     if (action := link.parameter("COM_OBL_RC_ACT")) is None:
         return Findings("", ["The vehicle does not tell COM_OBL_RC_ACT. It must run PX4, on a two-way link."])
     problems = list(failsafe_problems(int(action), link.parameter))
-    rates_hz = _measure(link, feed, clock, gimbal)
+    rates_hz = _measure(link, feed, depth, clock, gimbal)
     if demands.pilot:
         problems += pilot_problems(link.parameter, link.monitor.has_pilot, takes_off)
     problems += rate_problems(rates_hz, demands.camera_hz)
     rates = ", ".join(f"{report} {rate_hz:.0f} Hz" for report, rate_hz in rates_hz.items())
     failsafe = (SAFE_FAILSAFES | UNSAFE_FAILSAFES).get(int(action), "do what is not known")
-    return Findings(f"Measured {rates}. If the setpoints stop, the vehicle will {failsafe}.", problems)
+    summary = f"Measured {rates}. If the setpoints stop, the vehicle will {failsafe}."
+    if depth:
+        summary += f" {_readings(frame := depth.newest().millimetres)}"
+        if not (frame.any() or link.in_air):  # in the air it may have nothing to see
+            problems.append(
+                "The depth camera reads nothing on the ground. Uncover it, or put something within its range."
+            )
+    return Findings(summary, problems)
 
 
-def _measure(link: MavsdkLink, feed: Feed, clock: Clock, gimbal: bool) -> dict[str, float]:
+def _readings(frame: Millimetres) -> str:
+    """So that the operator can hold them against what is there."""
+    if not len(metres := frame[frame > 0] / 1000):
+        return "The depth camera reads nothing within its range."
+    extent = f"from {metres.min():.2f} m to {metres.max():.2f} m, with a median of {np.median(metres):.2f} m"
+    return f"The depth camera reads {len(metres) / frame.size:.0%} of its frame, {extent}."
+
+
+def _measure(link: MavsdkLink, feed: Feed, depth: DepthFeed | None, clock: Clock, gimbal: bool) -> dict[str, float]:
     def counts_after(seconds: float) -> tuple[float, dict[str, int]]:
         for _ in range(round(seconds / SLICE_S)):
             clock.sleep(SLICE_S)
         counts = {report: link.monitor.counts[report] for report in ("attitude", "position", *["gimbal"] * gimbal)}
-        return clock.now(), counts | ({"camera": feed.count} if feed.live else {})
+        counts |= {"camera": feed.count} if feed.live else {}
+        return clock.now(), counts | ({"depth": depth.count} if depth else {})
 
     (began_s, before), (ended_s, after) = counts_after(SETTLE_S), counts_after(MEASURE_S)
     return {report: (after[report] - before[report]) / (ended_s - began_s) for report in after}

@@ -12,16 +12,21 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from testbed.controllers.types import Situation
+from testbed.controllers.vehicle.depth import Millimetres
 from testbed.controllers.vehicle.journal import (
     CAMERA_NAME,
+    DEPTH_NAME,
     HEADER_NAME,
     JOURNAL_NAME,
     TABLE_NAME,
     Event,
     Header,
+    Mapped,
     Steered,
     spelled,
 )
+from testbed.core.array_log import ArrayLog
+from testbed.core.space_log import SpaceLog
 from testbed.core.video import VideoFile
 from testbed.tracker.types import Box, Image
 
@@ -76,7 +81,7 @@ class _Writer:
 def _sync(paths: list[Path]) -> None:
     """With their folder, which holds their names."""
     for path in (*paths, paths[0].parent):
-        with suppress(FileNotFoundError), ExitStack() as opened:  # a video has no file before its first picture
+        with suppress(FileNotFoundError), ExitStack() as opened:  # some have no file before their first frame
             opened.callback(os.close, handle := os.open(path, os.O_RDONLY))
             os.fsync(handle)
 
@@ -94,15 +99,17 @@ class Recorder:
             self._lines, table = (files.enter_context(each.open("x", 1, "utf-8", newline="")) for each in paths)
             self._rows = csv.DictWriter(table, COLUMNS)
             self._rows.writeheader()
+            self._depths = files.enter_context(closing(ArrayLog(folder / DEPTH_NAME)))
+            self._space = files.enter_context(closing(SpaceLog(folder)))
             if video:
                 lens, path, opened = header.mission.camera, folder / CAMERA_NAME, ExitStack()
                 film = opened.enter_context(closing(VideoFile(path, NOMINAL_FPS, lens.width, lens.height, CRF)))
                 self._video = _Writer(lambda picture: film.write(*picture), opened, [path], say)
-            self._journal = _Writer(self._write, files.pop_all(), paths, say)
+            self._journal = _Writer(self._write, files.pop_all(), [*paths, folder / DEPTH_NAME], say)
 
-    def note(self, event: Event, now: Situation | None = None) -> None:
-        """`now` goes with `Steered`, for the table."""
-        self._journal.put((event, now))
+    def note(self, event: Event, beside: Situation | Millimetres | None = None) -> None:
+        """`Steered` comes with its situation, and `Mapped` with its frame."""
+        self._journal.put((event, beside))
 
     def film(self, image: Image, t_s: float) -> float | None:
         """Returns its time in the video, which is `t_s` as nearly as can be, or None if it is left out."""
@@ -115,11 +122,14 @@ class Recorder:
         self._video.put((image, self._filmed_s))
         return self._filmed_s
 
-    def _write(self, item: tuple[Event, Situation | None]) -> None:
-        event, now = item
+    def _write(self, item: tuple[Event, Any]) -> None:
+        event, beside = item
+        if isinstance(event, Mapped):  # first, so that the journal of a killed flight names no frame that is missing
+            self._depths.write(event.stamp_s, beside)
         self._lines.write(spelled((type(event).__name__, event)))
-        if now and isinstance(event, Steered):
-            self._rows.writerow(_row(now, event))
+        if beside is not None and isinstance(event, Steered):
+            self._rows.writerow(_row(beside, event))
+            self._space.add(event.now_s, event.setpoint.path, beside.space.points if beside.space else ())
 
     def close(self) -> None:
         self._journal.close()

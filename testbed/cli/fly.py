@@ -1,7 +1,7 @@
 """`testbed fly`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -9,9 +9,20 @@ from testbed.cli.options import number
 from testbed.cli.track import TRACKER_HELP, Kind, Picture, parse_options
 from testbed.core.errors import BadInputError
 
+if TYPE_CHECKING:
+    from testbed.controllers.types import Mission
+
 
 def _flag(name: str, text: str) -> Any:
     return typer.Option(name, help=text)
+
+
+def _check_reach(mission: "Mission") -> None:
+    if mission.depth and mission.depth.range_m < 2 * mission.keeps_m:
+        raise BadInputError(
+            f"The depth camera's range of {mission.depth.range_m:g} m is too short for this airframe and clearance, "
+            f"which need {2 * mission.keeps_m:.1f} m."
+        )
 
 
 def fly(
@@ -55,6 +66,21 @@ def fly(
     option: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A setting of the tracker.")] = None,
     controller: Annotated[str, typer.Option(help=TRACKER_HELP)] = "predictive",
     controller_option: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A setting of it.")] = None,
+    depth: Annotated[str | None, typer.Option(metavar="FILE.py:CLASS", help="Reads a depth camera.")] = None,
+    depth_option: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="An argument of it.")] = None,
+    depth_pitch_deg: Annotated[float | None, number(-45, 30, "Its pitch on the body. Default: 0.")] = None,
+    depth_latency_ms: Annotated[
+        float | None, number(0, 300, "From its exposure until it is read. Default: 60.")
+    ] = None,
+    airframe_width_m: Annotated[float | None, number(0.1, 5, "With --depth: across the propellers' tips.")] = None,
+    airframe_height_m: Annotated[float | None, number(0.02, 3, "With --depth: with its legs and mast.")] = None,
+    clearance_m: Annotated[
+        float | None, number(0.1, 10, "To keep from what depth shows. Default: 1 m, or less below 6 m of height.")
+    ] = None,
+    gimbal_yaw_deg: Annotated[float | None, number(0, 180, "Its reach either side of the nose. Default: 90.")] = None,
+    no_collision_prevention: Annotated[
+        bool, _flag("--no-collision-prevention", "With --depth: leave obstacles to the controller alone.")
+    ] = False,
     no_video: Annotated[bool, _flag("--no-video", "Record no pictures, for a computer with no time to.")] = False,
     no_range_finder: Annotated[bool, _flag("--no-range-finder", "Ignore the vehicle's downward one.")] = False,
     out: Annotated[Path | None, typer.Option(help="A new or empty folder. Default: runs/fly-TIME.")] = None,
@@ -63,17 +89,19 @@ def fly(
     import math
     import signal
     from collections.abc import Callable
-    from contextlib import closing, suppress
+    from contextlib import ExitStack, closing, suppress
+    from dataclasses import replace
     from datetime import datetime
     from functools import partial
 
-    from testbed.controllers.envelope import usual_floor_m
+    from testbed.controllers.envelope import usual_clearance_m, usual_floor_m
     from testbed.controllers.looking import expecting
     from testbed.controllers.types import Mission
     from testbed.controllers.vehicle.authority import Consent
     from testbed.controllers.vehicle.cameras import CameraMode, parse_size
     from testbed.controllers.vehicle.clock import Clock
     from testbed.controllers.vehicle.control_loop import FlightPlan
+    from testbed.controllers.vehicle.depth_feed import DepthFeed
     from testbed.controllers.vehicle.feed import Feed
     from testbed.controllers.vehicle.flight import fly_vehicle, newest_picture
     from testbed.controllers.vehicle.journal import Part
@@ -110,6 +138,14 @@ def fly(
         raise BadInputError(f"{folder} is not an empty folder, and a flight never overwrites anything.")
     if box and (picture or kind):
         raise BadInputError("Give either --box, or else --picture, --kind or both.")
+    airframe = airframe_width_m, airframe_height_m
+    of_depth = depth_option, depth_pitch_deg, depth_latency_ms, *airframe, clearance_m, no_collision_prevention or None
+    if not depth and any(each is not None and each != [] for each in of_depth):
+        raise BadInputError("The options for depth, the airframe, the clearance and collision prevention need --depth.")
+    if depth and None in airframe:
+        raise BadInputError("--depth needs --airframe-width-m and --airframe-height-m, to know where the vehicle fits.")
+    if gimbal_yaw_deg is not None and not (gimbal and gimbal_axes == 3):
+        raise BadInputError("--gimbal-yaw-deg needs a --gimbal with three axes.")
     sought = read_wanted(kind, picture) if picture or kind else None
     given_box = parse_box(box, "--box") if box else None
     made = make_tracker(tracker, tracker_options := parse_options(option or []), searching=bool(sought))
@@ -118,7 +154,10 @@ def fly(
         with suppress(OSError):  # a terminal that has gone must not keep the vehicle from being handed back
             typer.echo(text, err=True)
 
-    with closing(Feed(source, CameraMode((lens.width, lens.height) if lens else wanted, fps))) as feed:
+    with (
+        closing(Feed(source, CameraMode((lens.width, lens.height) if lens else wanted, fps))) as feed,
+        ExitStack() as parts,
+    ):
         image = newest_picture(feed).image
         mission = Mission(
             distance_m=distance_m,
@@ -137,11 +176,27 @@ def fly(
             max_climb_mps=max_climb_mps,
             max_descent_mps=max_descent_mps,
             max_accel_mps2=max_accel_mps2,
+            gimbal_reach_rad=math.radians(90 if gimbal_yaw_deg is None else gimbal_yaw_deg),
         )
+        depths = None
+        if depth and airframe_width_m and airframe_height_m:
+            late_s = (60 if depth_latency_ms is None else depth_latency_ms) / 1000
+            reader = Part(depth, parse_options(depth_option or []))
+            depths = parts.enter_context(closing(DepthFeed(reader, math.radians(depth_pitch_deg or 0), late_s)))
+            mission = replace(
+                mission,
+                depth=depths.camera,
+                airframe_m=(airframe_width_m / 2, airframe_height_m / 2),
+                clearance_m=clearance_m or usual_clearance_m(height_m),
+                prevents_collisions=not no_collision_prevention,
+            )
+            _check_reach(mission)
         # What can be wrong with the input should show before anything is armed.
         options, demands = parse_options(controller_option or []), Demands(not no_pilot, fps)
         part, latency_s = Part(tracker, tracker_options, made.describe()), camera_latency_ms / 1000
-        plan = FlightPlan(mission, controller, options, latency_s, demands, part, not no_video, not no_range_finder)
+        plan = FlightPlan(
+            mission, controller, options, latency_s, demands, part, not no_video, not no_range_finder, depths
+        )
         if given_box:
             made.init(image, given_box)
         designate: Callable[[Image], Box | None] = partial(mark, path=folder / "first.png", given=given_box)

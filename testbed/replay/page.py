@@ -13,9 +13,11 @@ from testbed.replay.record import Record
 from testbed.replay.tables import COMMAND, Tables
 from testbed.reports.boxes import compare, latest
 from testbed.reports.measures import Measure, describe_check, look_up
+from testbed.reports.obstacles import in_words, prevented
 from testbed.reports.pages import render
 from testbed.reports.run_player import BOX_COLOURS, map_of, rounded
 from testbed.reports.sight import padded, spans
+from testbed.reports.space_player import space_of
 from testbed.tracker.labels import Boxes, has_box
 
 SHORTEST_LOSS_S, MOST_LISTED = 0.3, 200
@@ -49,6 +51,7 @@ def figures(record: Record, tables: Tables) -> dict[str, str]:
         "Time with a box": f"{_share_with_a_box(tables):.1%}",
         "Range error as estimated, RMS": "n/a" if range_error_m is None else f"{range_error_m:.2f} m",
         "The envelope acted": f"{(ticks['envelope'] != '').mean():.1%}",
+        **({"Collision prevention acted": f"{prevented(flown).mean():.1%}"} if mission.depth and len(flown) else {}),
         "Tracker's time, median and worst": f"{took_ms.median():.0f}, {took_ms.max():.0f} ms",
         "Longest control period": f"{1000 * ticks['t_s'].diff().max():.0f} ms",
     }
@@ -65,6 +68,7 @@ def _share_with_a_box(tables: Tables) -> float:
 def flight_page(record: Record, flown: Tables, replayed: Replayed | None = None) -> str:
     header, data = record.header, _timeline(record, flown, replayed) if len(flown.ticks) else None
     parts = {"tracker": asdict(header.tracker), "controller": asdict(header.controller)}
+    parts |= {"depth camera": asdict(header.depth)} if header.depth else {}
     titles = [("tracked", "tracker in flight")]
     values: dict[str, Any] = {"verdict": outcome(record), "tiles": figures(record, flown), "checks": [], "scores": []}
     if replayed:
@@ -143,7 +147,8 @@ def _timeline(record: Record, flown: Tables, replayed: Replayed | None) -> dict[
         "states": states.cat.categories.tolist(),
         "drone": [of_ticks(ticks["east_m"]), of_ticks(-ticks["north_m"])],
         "target": [of_ticks(ticks["target_east_m"]), of_ticks(-ticks["target_north_m"])],
-        "events": _events(ticks),
+        "events": in_words(_events(ticks)),
+        **space_of(record.folder, ticks, tick),
     }
     losses = _without_a_box(flown)
     if replayed:

@@ -8,7 +8,19 @@ from typing import Protocol
 from testbed.controllers.registry import describe_controller, make_controller
 from testbed.controllers.stack import OnboardStack
 from testbed.controllers.types import Controller, Flow, Sighting, Situation
-from testbed.controllers.vehicle.journal import Asked, Event, HandedOver, Heard, Part, Ranged, Seen, Steered, Taken
+from testbed.controllers.vehicle.depth import Millimetres, depth_frame
+from testbed.controllers.vehicle.journal import (
+    Asked,
+    Event,
+    HandedOver,
+    Heard,
+    Mapped,
+    Part,
+    Ranged,
+    Seen,
+    Steered,
+    Taken,
+)
 from testbed.core.errors import BadInputError
 from testbed.replay.record import Record
 from testbed.tracker.labels import Boxes, has_box
@@ -32,8 +44,11 @@ class Player(Protocol):
     parts: dict[str, Part]
     needs_pictures: bool
 
-    def play(self, event: Event, image: Image | None) -> Event | None:
-        """`image` comes with `Taken`. Answers `Seen` and `Steered` with its own, or None, and repeats the others."""
+    def play(self, event: Event, image: Image | None, depth: Millimetres | None) -> Event | None:
+        """Answers `Seen` and `Steered` with its own, or None, and repeats the others.
+
+        `image` comes with `Taken`, and `depth` with `Mapped`.
+        """
 
 
 def make_player(record: Record, choice: Choice, labels: Boxes | None) -> Player:
@@ -41,17 +56,19 @@ def make_player(record: Record, choice: Choice, labels: Boxes | None) -> Player:
 
 
 def play(record: Record, player: Player) -> Record:
-    """The record that this stack would have left. With pictures, it ends where the video does."""
+    """The record that this stack would have left. It ends where the depth does, or a video that it needs."""
     if player.needs_pictures and not record.video:
         raise BadInputError(f"{record.folder} has no video, so only its recorded boxes can be replayed.")
     pictures: Iterator[Image] = record.pictures() if player.needs_pictures else iter(())
-    events = []
+    events, depths = [], record.depths()
     for event in record.events:
-        image = None
+        image = depth = None
         filmed = player.needs_pictures and isinstance(event, Taken) and event.video_s is not None
         if filmed and (image := next(pictures, None)) is None:
             break
-        if answer := player.play(event, image):
+        if isinstance(event, Mapped) and (depth := next(depths, None)) is None:
+            break
+        if answer := player.play(event, image, depth):
             events.append(answer)
     return replace(record, events=events)
 
@@ -86,13 +103,15 @@ class OnboardPlayer:
     def _new_controller(self) -> Controller:
         return make_controller(self._controller.name, self._mission, self._controller.options)
 
-    def play(self, event: Event, image: Image | None) -> Event | None:
+    def play(self, event: Event, image: Image | None, depth: Millimetres | None) -> Event | None:
         stack = self.stack
         match event:
             case Heard():
                 stack.add_state(event.state)
             case Ranged():
                 stack.add_range(event.reading)
+            case Mapped() if depth is not None:
+                stack.add_depth(depth_frame(event.stamp_s, depth))
             case Taken():
                 self._take(event, image)
             case Seen():

@@ -12,7 +12,9 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from testbed.controllers.vehicle import journal
-from testbed.controllers.vehicle.journal import Ended, Event, Header, Taken
+from testbed.controllers.vehicle.depth import Millimetres
+from testbed.controllers.vehicle.journal import Ended, Event, Header, Mapped, Taken
+from testbed.core.array_log import read_arrays
 from testbed.core.errors import BadInputError
 from testbed.tracker.labels import read_text
 from testbed.tracker.types import Image
@@ -67,6 +69,15 @@ class Record:
                 if not (timely and 0 <= frame.width - lens.width <= 1 and 0 <= frame.height - lens.height <= 1):
                     raise BadInputError(f"{self.video} has been changed, or is not this flight's video.")
                 yield np.ascontiguousarray(frame.to_ndarray(format="rgb24")[: lens.height, : lens.width], np.uint8)
+
+    def depths(self) -> Iterator[Millimetres]:
+        """One for each `Mapped`, as far as they reached the disk."""
+        camera, path = self.header.mission.depth, self.folder / journal.DEPTH_NAME
+        shape = camera and (camera.lens.height, camera.lens.width)
+        for mapped, (stamp_s, frame) in zip(self.each(Mapped), read_arrays(path), strict=False):
+            if (stamp_s, frame.shape, frame.dtype) != (mapped.stamp_s, shape, np.uint16):
+                raise BadInputError(f"{path} has been changed, or is not this flight's depth.")
+            yield frame
 
 
 def load_record(folder: Path) -> Record:

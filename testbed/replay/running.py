@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from testbed.controllers.vehicle.journal import CAMERA_NAME, Steered, Taken
+from testbed.controllers.vehicle.journal import CAMERA_NAME, DEPTH_NAME, Mapped, Steered, Taken
 from testbed.core.errors import BadInputError
 from testbed.core.plugins import nearest
 from testbed.replay import departures, labelled
@@ -43,13 +43,17 @@ def replay(request: Request) -> dict[str, Any]:
     by_video = request.choice.tracker.name != RECORDED
     played = play(record.as_far_as(len(record.filmed if labels is None else labels)) if by_video else record, player)
     took_s, (end_s, until_s) = time.perf_counter() - began_s, (_end_s(each) for each in (record, played))
-    ends_early = by_video and len(played.each(Taken)) < len(record.each(Taken))
+    unplayed = _first_unplayed(record, played)
+    ends_early, (cut, name) = (
+        unplayed is not None,
+        ("depth", DEPTH_NAME) if unplayed is Mapped else ("video", CAMERA_NAME),
+    )
     if ends_early and not played.each(Steered):
-        raise BadInputError(f"{record.video} is cut or damaged before the flight's first command.")
+        raise BadInputError(f"{record.folder / name} is missing, cut or damaged before the flight's first command.")
     flown, replayed = tables_of(record), tables_of(played)
     found = departures.differences(flown, replayed, until_s if ends_early else end_s)
     extent = [f"The record is cut short at {end_s:.1f} s."] * (not record.ended)
-    extent += [f"The replay ends with the video, at {until_s:.1f} s of the flight's {end_s:.1f}."] * ends_early
+    extent += [f"The replay ends with the {cut}, at {until_s:.1f} s of the flight's {end_s:.1f}."] * ends_early
     extent += [] if labels is None else [labelled.coverage(labels, replayed, end_s)]
     scores: dict[str, Any] = {"replay": found.scores()}
     scores |= {} if labels is None else labelled.label_scores(labels, replayed)
@@ -84,6 +88,12 @@ def replay(request: Request) -> dict[str, Any]:
         page = flight_page(record, flown, Replayed(replayed, found, labels, metrics, CHECKABLE))
         write_text(request.out / "report.html", page)
     return dict(metrics)
+
+
+def _first_unplayed(record: Record, played: Record) -> type | None:
+    """The kind of the frame for want of which the replay ended early."""
+    frames, done = ([type(each) for each in it.events if isinstance(each, Taken | Mapped)] for it in (record, played))
+    return next(iter(frames[len(done) :]), None)
 
 
 def _end_s(record: Record) -> float:

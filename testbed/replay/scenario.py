@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from testbed.controllers.types import Mission
-from testbed.controllers.vehicle.journal import Heard, Part, Ranged, Steered
+from testbed.controllers.vehicle.journal import Heard, Mapped, Part, Ranged, Steered
 from testbed.core.geometry import Array, to_euler
 from testbed.flight.rotors import GRAVITY
 from testbed.identify.forces import binned, compass, fit_air
@@ -82,7 +82,10 @@ def scenario_of(
         "airframe": drag,
         "autopilot": {"parameters": {k: v for k, v in header.parameters.items() if not check_parameter(k, v)}},
         "range_finder": _range_finder(record),
+        "depth": _depth(record),
     }
+    if mission.depth:
+        settings["follow"] |= {"clearance_m": mission.clearance_m, "prevent_collisions": mission.prevents_collisions}
     settings = {name: value for name, value in settings.items() if value}
     settings |= {"events": [], "faults": _faults(record, tables, start_s, end_s)}
     settings["target"] = _target(mission, times_s, places, places[~far, 2])
@@ -105,6 +108,7 @@ def scenario_of(
         else "The vehicle was not in the air for long enough to tell the wind.",
         *["The flight does not tell the drag, so the wind is the one that would push the default airframe as hard."]
         * bool(wind and not drag and "drag_per_s" not in extended.airframe.model_fields_set),
+        *["The world does not hold the obstacles that the depth camera saw."] * bool(mission.depth),
         *["The airframe is not your vehicle's. Give --extends the file that `testbed identify` wrote."]
         * (not extended.airframe.model_fields_set),
         *(
@@ -195,6 +199,24 @@ def _range_finder(record: Record) -> Settings:
         return {}
     rate_hz = round(min(max((len(readings_s) - 1) / (readings_s[-1] - readings_s[0]), 1), 250))
     return {"rate_hz": rate_hz, "range_m": min(max(finder.range_m, 1), 200), "noise_m": round(finder.noise_m, 3)}
+
+
+def _depth(record: Record) -> Settings:
+    if not (camera := record.header.mission.depth) or len(mapped := record.each(Mapped)) < 2:
+        return {}
+    period_s = float(np.median(np.diff([each.stamp_s for each in mapped])))
+    late_s = float(np.median([each.now_s - each.stamp_s for each in mapped]))
+    return {
+        "width": camera.lens.width,
+        "height": camera.lens.height,
+        "fps": round(min(max(1 / period_s, 1), 90), 1),
+        "fov_deg": round(math.degrees(2 * camera.lens.half_view[0]), 1),
+        "pitch_deg": round(math.degrees(to_euler(camera.mount)[1]), 2),
+        "range_m": camera.range_m,
+        "min_range_m": camera.min_range_m,
+        "noise_m": camera.noise_m,
+        "latency_ms": round(min(max(1000 * late_s, 0), 1000)),
+    }
 
 
 def _faults(record: Record, tables: Tables, start_s: float, end_s: float) -> list[Settings]:

@@ -1,7 +1,8 @@
 """Our tracker, or the whole onboard stack, on a board's agent: in lockstep or in real time.
 
 With the whole stack there, the one in this process hears the same news in the same order. It only feeds the record,
-and each tick checks that it agrees with the board's.
+and each tick checks that it agrees with the board's. With depth that holds only until the target is first lost: the
+guesses at where it went are weighed against the map, where another processor's rounding can tip them.
 """
 
 import math
@@ -12,9 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from testbed.controllers.stack import OnboardStack
-from testbed.controllers.types import Cue, DepthFrame, RangeReading, Setpoint
+from testbed.controllers.types import Cue, DepthFrame, RangeReading, Setpoint, TargetEstimate, Vector
 from testbed.core.errors import BadInputError, CouldNotFinishError
-from testbed.core.geometry import Array
 from testbed.core.stopwatch import Stopwatch
 from testbed.hil.channel import Ticket
 from testbed.hil.client import INIT_S, RemoteTracker
@@ -33,7 +33,7 @@ from testbed.stacks.relay import Relay
 from testbed.stacks.scheduled import Told
 from testbed.tracker.types import Image, Wanted
 
-AGREES_M = 0.01
+AGREES_M, LOST_S = 0.01, 0.25
 
 
 def claim_board(scenario: Scenario, board: BoardSettings) -> RemoteTracker:
@@ -60,6 +60,7 @@ class BoardComputer:
         self.failure, self.reads_depth = "", onboard.reads_depth
         self._depths: deque[Ticket[Alive]] = deque()
         self._news: News = []
+        self._must_agree, self._apart_m = True, 0.0
         self._relay: Relay | None = None
         if board.placement == "onboard":
             settings, mission = scenario.controller, onboard.mission
@@ -122,22 +123,30 @@ class BoardComputer:
         if not self._relay:
             return ThisProcess(self._onboard).steer(now_s)
         ticket = self._remote.channel.send(Steer(now_s, self._take_news()), Steered)
-        estimate = self._onboard.situation(now_s).target.position
+        estimate = self._onboard.situation(now_s).target
         return lambda _: self._steered(ticket, estimate)
 
-    def _steered(self, ticket: Ticket[Steered], estimate: Array) -> tuple[Setpoint, int] | None:
+    def _steered(self, ticket: Ticket[Steered], estimate: TargetEstimate) -> tuple[Setpoint, int] | None:
         with self._outliving_the_agent("controller"):
             if self._relay and self._answered(ticket):
                 steered = self._remote.channel.wait(ticket)
-                neither_has_one = math.isnan(steered.estimate[0]) and math.isnan(estimate[0])
-                if not (neither_has_one or (apart_m := math.dist(steered.estimate, estimate)) <= AGREES_M):
-                    raise CouldNotFinishError(
-                        f"The board's estimate is {apart_m:.2f} m from ours. Install the same release on both."
-                    )
+                self._compare(steered.estimate, estimate)
                 self._times_ms["controller"].append(steered.compute_us / 1000)
                 self._log.add(self._now_s, steered.reading)
                 return self._relay.setpoint(steered), steered.compute_us
         return None
+
+    def _compare(self, theirs: Vector, ours: TargetEstimate) -> None:
+        if math.isnan(theirs[0]) and math.isnan(ours.position[0]):
+            return
+        if self._onboard.mission.depth and ours.unseen_s > LOST_S:
+            self._must_agree = False
+        apart_m = math.dist(theirs, ours.position)
+        if self._must_agree and not apart_m <= AGREES_M:
+            raise CouldNotFinishError(
+                f"The board's estimate is {apart_m:.2f} m from ours. Install the same release on both."
+            )
+        self._apart_m = max(self._apart_m, apart_m)
 
     def _answered(self, ticket: Ticket[Any]) -> bool:
         """In lockstep the answer is waited for."""
@@ -164,6 +173,8 @@ class BoardComputer:
         titles = {part: f"{part} on the board" for part in self._times_ms}
         titles["shipping"] = "shipping and pacing, charged" if self._realtime else "shipping, not charged"
         link |= {titles[part]: summarise(times_ms) for part, times_ms in self._times_ms.items() if times_ms}
+        if self._apart_m > AGREES_M:
+            link["recorded estimate"] = f"up to {self._apart_m:.2f} m from the board's"
         if self._realtime:
             link |= self._pace.describe()
         if self._times_ms["tracker"] and latency == "measured":

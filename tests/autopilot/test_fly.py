@@ -19,12 +19,14 @@ from typer.testing import CliRunner
 from testbed.cli import app
 from testbed.controllers.types import RangeFinder
 from testbed.controllers.vehicle.feed import Feed
-from testbed.controllers.vehicle.journal import Ranged, Steered
+from testbed.controllers.vehicle.journal import Part, Ranged, Steered
 from testbed.core.errors import BadInputError
 from testbed.replay.playing import Choice, make_player, play
 from testbed.replay.record import load_record
 
 BOARD = Path(__file__).resolve().parents[2] / ".venv/board/bin/python"
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+AIRFRAME = "--airframe-width-m", "0.7", "--airframe-height-m", "0.2"
 ORDERS = (mav.MAV_CMD_DO_SET_MODE, mav.MAV_CMD_COMPONENT_ARM_DISARM, mav.MAV_CMD_NAV_TAKEOFF)
 GIMBAL_CONTROL = mav.MAV_CMD_DO_GIMBAL_MANAGER_CONFIGURE
 
@@ -94,6 +96,33 @@ def test_a_flight_that_is_killed_replays_to_the_same_commands(vehicle, still_vid
     assert next(record.pictures()).shape == (120, 160, 3)
 
 
+def test_with_depth_it_stops_short_of_a_wall_and_hands_back_when_the_class_fails(
+    vehicle, still_video, north, tmp_path, eventually
+):
+    """The example plays a wall that stays 1.2 m ahead. Then one of its files becomes a colour picture."""
+    it, out, frames = vehicle(flying=4), tmp_path / "out", tmp_path / "frames"
+    frames.mkdir()
+    for number in range(2):
+        cv2.imwrite(str(frames / f"{number}.png"), np.full((480, 848), 1200 + number, np.uint16))
+    depth = "--depth", f"{EXAMPLES / 'my_depth_camera.py'}:Recorded", "--depth-option", f"folder={frames}"
+    more = "--take-over", "--box", "68,30,24,24", "--controller", north, "--depth-option", "fps=60", *depth, *AIRFRAME
+    with subprocess.Popen(command(still_video, it, out, *more), stderr=subprocess.PIPE, text=True) as process:
+        try:
+            eventually(lambda: len(it.setpoints) > 10 or process.poll() is not None)
+            eventually(lambda: process.poll() is not None or (out / "fly.csv").read_text().count("obstacle") > 50)
+            cv2.imwrite(str(tmp_path / "colour.png"), np.zeros((480, 848, 3), np.uint8))
+            (tmp_path / "colour.png").replace(frames / "0.png")
+            said = process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
+    assert process.returncode == 3 and "not a picture of them" in said and "median of 1.20 m" in said, said
+    assert it.commander.mode == "hold" and it.drone.history[-1].position[0] < 0.4
+    record = load_record(out)
+    assert (record.header.mission.airframe_m, next(record.depths()).shape) == ((0.35, 0.1), (80, 141))
+    player = make_player(record, Choice(controller=Part(north)), None)
+    assert play(record, player).each(Steered) == record.each(Steered)
+
+
 def test_a_tracker_that_freezes_python_ends_the_setpoints(vehicle, still_video, tmp_path, eventually):
     (tmp_path / "frozen.py").write_text(
         "import ctypes, pathlib\n"
@@ -129,6 +158,10 @@ def test_a_tracker_that_freezes_python_ends_the_setpoints(vehicle, still_video, 
         ("--gimbal --size 640x480", "are 160x120, and the calibration is for 640x480"),
         ("--gimbal --calibration camera.yaml", "either --calibration"),
         ("--gimbal --distance-m nan", "from 2 to 150"),
+        ("--gimbal --clearance-m 2", "need --depth"),
+        ("--gimbal --depth mine.py:Mine", "needs --airframe-width-m"),
+        (f"--gimbal --tracker kcf --depth mine.py {' '.join(AIRFRAME)}", "names a class"),
+        ("--pitch-deg 0 --gimbal-yaw-deg 45", "three axes"),
     ],
 )
 def test_bad_input_is_refused_before_connecting(still_video, tmp_path, more, problem):

@@ -12,15 +12,22 @@ import pytest
 
 from testbed.autopilot.commander import OTHER_PARAMETERS
 from testbed.autopilot.embedded import EmbeddedAutopilot
-from testbed.controllers.types import Mission, RangeFinder, RangeReading, Setpoint, VehicleState
+from testbed.controllers.types import DepthCamera, Mission, RangeFinder, RangeReading, Setpoint, VehicleState
 from testbed.controllers.vehicle.control_loop import FlightPlan
+from testbed.controllers.vehicle.depth_feed import DepthCapture
 from testbed.controllers.vehicle.feed import Capture
 from testbed.controllers.vehicle.flight import fly_vehicle
+from testbed.controllers.vehicle.journal import Part, Steered
 from testbed.controllers.vehicle.monitor import Monitor
 from testbed.controllers.vehicle.preflight import Demands
-from testbed.core.errors import CouldNotFinishError
+from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.core.geometry import Intrinsics, Pose, from_euler, to_matrix
 from testbed.flight.drone import Drone
+from testbed.replay.playing import Choice, make_player, play
+from testbed.replay.record import load_record
+from testbed.replay.running import Request, replay
+from testbed.replay.scenario import scenario_of
+from testbed.scenario.loading import load_scenario
 from testbed.scenario.schema import Scenario
 from testbed.tracker.types import Box, Track
 
@@ -63,9 +70,9 @@ class SimulatedVehicle:
     def correct_home(self, up_m):
         self._drift_m += up_m
 
-    def fly(self, consent, seconds, demands=USUAL, controller="predictive", **limits):
+    def fly(self, consent, seconds, demands=USUAL, controller="predictive", depth=None, **limits):
         self._video_s, self._began_us = seconds, self.drone.t_us + CHECKS_US
-        plan = FlightPlan(replace(self.mission, **limits), controller, {}, 0.0, demands, video=False)
+        plan = FlightPlan(replace(self.mission, **limits), controller, {}, 0.0, demands, video=False, depth=depth)
         fly_vehicle(plan, self, self, lambda box: box, self, consent, self.log.parent, self.said.append, self)
         return " ".join(self.said)
 
@@ -401,3 +408,71 @@ def test_it_takes_over_at_its_height_though_px4_ends_the_take_off_short_and_home
     assert "The video has ended" in it.fly("take-off", 9)
     assert pd.read_csv(it.log).down_m.iloc[0] == pytest.approx(-4 + drift_m, abs=0.25)
     assert it.parameters == parameters
+
+
+class WallDepth:
+    """A depth camera that sees the ground, and a wall across the way north."""
+
+    NORTH_M, part = 7.0, Part("wall")
+    camera = DepthCamera(Intrinsics.from_fov(48, 36, 87), from_euler(0, 0, 0), 12.0, 0.4, 0.05)
+    RAYS = camera.lens.ray(np.stack(np.meshgrid(np.arange(48), np.arange(36)), -1) + 0.5)
+
+    def __init__(self, it, rate_hz=15, until_s=math.inf, covered=False):
+        self._it, self._rate_hz, self._until_s, self._covered = it, rate_hz, until_s, covered
+        self._rng, self._last = np.random.default_rng(0), (None, None)
+
+    count = property(lambda self: math.floor(min(self._it.now(), self._until_s) * self._rate_hz))
+
+    def newest(self):
+        if self._last[0] != self.count:
+            true = self._it.drone.history[-1]
+            rays = np.maximum(self.RAYS @ to_matrix(true.attitude).T, 1e-6)
+            metres = np.minimum((self.NORTH_M - true.position[0]) / rays[..., 0], -true.position[2] / rays[..., 2])
+            metres = np.where((metres < 12) & (not self._covered), metres + self._rng.uniform(0, 0.01, metres.shape), 0)
+            self._last = self.count, DepthCapture((metres * 1000).astype(np.uint16), self._it.now())
+        return self._last[1]
+
+
+@pytest.mark.parametrize("prevents", [True, False])
+def test_collision_prevention_keeps_a_users_controller_from_a_wall(simulated, north, prevents):
+    it = simulated(flying=4)
+    it.mission = replace(it.mission, depth=WallDepth.camera, prevents_collisions=prevents)
+    said = it.fly("take-over", 4.2, controller=north, depth=WallDepth(it))
+    assert "depth 15 Hz" in said and "with a median of 7.0" in said
+    assert (4 < it.drone.history[-1].position[0] < WallDepth.NORTH_M - 1) == prevents
+    assert (it.drone.history[-1].position[0] > WallDepth.NORTH_M) != prevents
+    assert ("envelope: obstacle" in said) == prevents
+
+
+def test_a_flight_whose_depth_ceases_stops_hands_back_and_replays(simulated, tmp_path):
+    it = simulated(flying=4, gimbal=True)
+    it.mission = replace(it.mission, depth=WallDepth.camera)
+    with pytest.raises(CouldNotFinishError, match="No new frame from the depth camera"):
+        it.fly("take-over", 20, depth=WallDepth(it, until_s=1))
+    table, record = pd.read_csv(it.log).fillna(""), load_record(it.log.parent)
+    assert it.mode == "hold" and math.hypot(*it.drone.history[-1].velocity) < 0.3
+    assert table.envelope[table.t_s > 1.7].str.contains("depth").all() and it.drone.history[-1].position[0] < 5.5
+    assert any(each.setpoint.path for each in record.each(Steered))
+    assert play(record, make_player(record, Choice(), None)).each(Steered) == record.each(Steered)
+    (path := tmp_path / "again.yaml").write_text(scenario_of(record, Choice(), None, path, {})[0])
+    depth = load_scenario(path).depth
+    assert (depth.width, depth.fov_deg, depth.range_m, depth.fps) == pytest.approx((48, 87, 12, 15), rel=0.15)
+
+    stored = record.folder / "depth.npy.gz"
+    stored.write_bytes(stored.read_bytes()[: stored.stat().st_size // 2])
+    assert "The replay ends with the depth, at 0." in replay(Request(record, tmp_path / "cut"))["reason"]
+    assert 'id="map-seen"' in (tmp_path / "cut/report.html").read_text()
+    stored.unlink()
+    with pytest.raises(BadInputError, match=r"depth\.npy\.gz is missing"):
+        replay(Request(record, tmp_path / "none"))
+
+
+@pytest.mark.parametrize(
+    ("fault", "problem"), [({"rate_hz": 5}, "The depth comes at 5.0 Hz"), ({"covered": True}, "reads nothing on the")]
+)
+def test_it_does_not_arm_with_a_depth_camera_that_is_slow_or_covered(simulated, fault, problem):
+    it = simulated()
+    it.mission = replace(it.mission, depth=WallDepth.camera)
+    with pytest.raises(CouldNotFinishError, match=problem):
+        it.fly("take-off", 1, depth=WallDepth(it, **fault))
+    assert not it.armed and not it.orders

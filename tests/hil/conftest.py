@@ -81,6 +81,15 @@ def agent(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def forest():
+    """The depth camera goes black, and then the camera for long enough to start the guesses at the target's place."""
+    faults = [{"kind": "depth_black", "at_s": 0.5, "lasts_s": 0.7}, {"kind": "camera_black", "at_s": 0.6, "lasts_s": 2}]
+    settings = {"duration_s": 2, "camera.width": 160, "camera.height": 120, "camera.fps": 10, "faults": faults}
+    settings |= {"depth.width": 64, "depth.height": 48, "world.size_m": 250, "controller.rate_hz": 25}
+    return load_scenario("forest_trail", settings=settings)
+
+
+@pytest.fixture(scope="session")
 def small():
     """A chase that is quick to fly, with changes by dotted key."""
     return lambda changes=None: load_scenario("day_chase", settings=SMALL | (changes or {}))

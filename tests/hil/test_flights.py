@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 from testbed.cli import app
 from testbed.core.errors import BadInputError
+from testbed.core.space_log import PLANS_NAME, SEEN_NAME
 from testbed.hil.client import RemoteTracker
 from testbed.hil.profile import read_profile
 from testbed.loop.run import run_scenario
@@ -73,6 +74,16 @@ def test_depth_and_ranges_reach_the_board(agent, small, tmp_path):
     )
     assert aboard.status == "completed", aboard.cause
     assert aboard.flight.equals(here.flight)
+
+
+def test_a_flight_among_obstacles_is_the_local_one(agent, forest, tmp_path):
+    here = fly(forest, tmp_path / "here")
+    assert here.flight.envelope.str.contains("depth").any() and here.frames.box_left[8:].isna().all()
+    for placement in ("tracker", "onboard"):
+        there = fly(forest, tmp_path / placement, BoardSettings(agent, placement=placement))
+        assert there.frames.equals(here.frames) and there.flight.equals(here.flight)
+        for name in (PLANS_NAME, SEEN_NAME):
+            assert (there.folder / name).read_bytes() == (here.folder / name).read_bytes()
 
 
 def test_the_command_charges_the_boards_time_and_reports_its_state(agent, small, tmp_path):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from testbed.core.space_log import PLANS_NAME
 from testbed.loop.run import run_scenario
 from testbed.reports.record import load_run
 from testbed.stacks.board_settings import BoardSettings
@@ -30,6 +31,13 @@ def test_it_flies_the_onboard_placement(start_agent, small, tmp_path):
     assert run.status == "completed"
     assert run.info.parts["board"]["python"].startswith("3.10.")
     assert run.frames.box_left.notna().mean() > 0.8
+
+
+def test_it_maps_plans_and_prevents_collisions(start_agent, forest, tmp_path):
+    board = BoardSettings(start_agent(python=[PYTHON]).address, placement="onboard")
+    run = load_run(run_scenario(forest, tmp_path, video=False, board=board))
+    assert run.status == "completed", run.cause
+    assert run.flight.envelope.str.contains("depth").any() and (tmp_path / PLANS_NAME).exists()
 
 
 def test_the_board_check():
