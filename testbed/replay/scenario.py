@@ -82,7 +82,7 @@ def scenario_of(
         "airframe": drag,
         "autopilot": {"parameters": {k: v for k, v in header.parameters.items() if not check_parameter(k, v)}},
         "range_finder": _range_finder(record),
-        "depth": _depth(record),
+        "depth": depth_of(record),
     }
     if mission.depth:
         settings["follow"] |= {"clearance_m": mission.clearance_m, "prevent_collisions": mission.prevents_collisions}
@@ -201,7 +201,7 @@ def _range_finder(record: Record) -> Settings:
     return {"rate_hz": rate_hz, "range_m": min(max(finder.range_m, 1), 200), "noise_m": round(finder.noise_m, 3)}
 
 
-def _depth(record: Record) -> Settings:
+def depth_of(record: Record) -> Settings:
     if not (camera := record.header.mission.depth) or len(mapped := record.each(Mapped)) < 2:
         return {}
     period_s = float(np.median(np.diff([each.stamp_s for each in mapped])))

@@ -105,7 +105,7 @@ def test_with_depth_it_stops_short_of_a_wall_and_hands_back_when_the_class_fails
     for number in range(2):
         cv2.imwrite(str(frames / f"{number}.png"), np.full((480, 848), 1200 + number, np.uint16))
     depth = "--depth", f"{EXAMPLES / 'my_depth_camera.py'}:Recorded", "--depth-option", f"folder={frames}"
-    more = "--take-over", "--box", "68,30,24,24", "--controller", north, "--depth-option", "fps=60", *depth, *AIRFRAME
+    more = "--take-over", "--box", "68,30,24,24", "--controller", north, *depth, *AIRFRAME
     with subprocess.Popen(command(still_video, it, out, *more), stderr=subprocess.PIPE, text=True) as process:
         try:
             eventually(lambda: len(it.setpoints) > 10 or process.poll() is not None)

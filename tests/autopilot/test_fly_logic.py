@@ -26,8 +26,8 @@ from testbed.flight.drone import Drone
 from testbed.replay.playing import Choice, make_player, play
 from testbed.replay.record import load_record
 from testbed.replay.running import Request, replay
-from testbed.replay.scenario import scenario_of
-from testbed.scenario.loading import load_scenario
+from testbed.replay.scenario import depth_of
+from testbed.scenario.ranging import DepthSettings
 from testbed.scenario.schema import Scenario
 from testbed.tracker.types import Box, Track
 
@@ -454,8 +454,7 @@ def test_a_flight_whose_depth_ceases_stops_hands_back_and_replays(simulated, tmp
     assert table.envelope[table.t_s > 1.7].str.contains("depth").all() and it.drone.history[-1].position[0] < 5.5
     assert any(each.setpoint.path for each in record.each(Steered))
     assert play(record, make_player(record, Choice(), None)).each(Steered) == record.each(Steered)
-    (path := tmp_path / "again.yaml").write_text(scenario_of(record, Choice(), None, path, {})[0])
-    depth = load_scenario(path).depth
+    depth = DepthSettings(**depth_of(record))
     assert (depth.width, depth.fov_deg, depth.range_m, depth.fps) == pytest.approx((48, 87, 12, 15), rel=0.15)
 
     stored = record.folder / "depth.npy.gz"
