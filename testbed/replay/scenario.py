@@ -108,7 +108,6 @@ def scenario_of(
         else "The vehicle was not in the air for long enough to tell the wind.",
         *["The flight does not tell the drag, so the wind is the one that would push the default airframe as hard."]
         * bool(wind and not drag and "drag_per_s" not in extended.airframe.model_fields_set),
-        *["The world does not hold the obstacles that the depth camera saw."] * bool(mission.depth),
         *["The airframe is not your vehicle's. Give --extends the file that `testbed identify` wrote."]
         * (not extended.airframe.model_fields_set),
         *(

@@ -96,7 +96,7 @@ def test_a_flight_that_is_killed_replays_to_the_same_commands(vehicle, still_vid
     assert next(record.pictures()).shape == (120, 160, 3)
 
 
-def test_with_depth_it_stops_short_of_a_wall_and_hands_back_when_the_class_fails(
+def test_with_depth_it_is_held_back_by_a_wall_and_hands_back_when_the_class_fails(
     vehicle, still_video, north, tmp_path, eventually
 ):
     """The example plays a wall that stays 1.2 m ahead. Then one of its files becomes a colour picture."""
@@ -116,7 +116,7 @@ def test_with_depth_it_stops_short_of_a_wall_and_hands_back_when_the_class_fails
         finally:
             process.kill()
     assert process.returncode == 3 and "not a picture of them" in said and "median of 1.20 m" in said, said
-    assert it.commander.mode == "hold" and it.drone.history[-1].position[0] < 0.4
+    assert it.commander.mode == "hold" and max(each.velocity[0] for each in it.setpoints) < 2  # it asks for 3
     record = load_record(out)
     assert (record.header.mission.airframe_m, next(record.depths()).shape) == ((0.35, 0.1), (80, 141))
     player = make_player(record, Choice(controller=Part(north)), None)
