@@ -19,7 +19,7 @@ from typer.testing import CliRunner
 from testbed.cli import app
 from testbed.controllers.types import RangeFinder
 from testbed.controllers.vehicle.feed import Feed
-from testbed.controllers.vehicle.journal import Part, Ranged, Steered
+from testbed.controllers.vehicle.journal import Heard, Part, Ranged, Steered
 from testbed.core.errors import BadInputError
 from testbed.replay.playing import Choice, make_player, play
 from testbed.replay.record import load_record
@@ -116,8 +116,8 @@ def test_with_depth_it_is_held_back_by_a_wall_and_hands_back_when_the_class_fail
         finally:
             process.kill()
     assert process.returncode == 3 and "not a picture of them" in said and "median of 1.20 m" in said, said
-    assert it.commander.mode == "hold" and max(each.velocity[0] for each in it.setpoints) < 2  # it asks for 3
     record = load_record(out)
+    assert it.commander.mode == "hold" and max(each.velocity[0] for each in record.each(Heard)) < 1.5  # it asks for 3
     assert (record.header.mission.airframe_m, next(record.depths()).shape) == ((0.35, 0.1), (80, 141))
     player = make_player(record, Choice(controller=Part(north)), None)
     assert play(record, player).each(Steered) == record.each(Steered)
