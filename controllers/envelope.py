@@ -17,7 +17,9 @@ from testbed.core.geometry import Quaternion, into_body, turned, wrap
 CONTROLLER_SILENT_S, TRACKER_SILENT_S, TELEMETRY_STALE_S = 0.5, 1.5, 0.5
 # PX4's default gains: m/s² for each m/s of error, level and vertical, and m/s for each metre of height.
 LEVEL_GAIN, VERTICAL_GAIN, HEIGHT_GAIN = 1.8, 4.0, 1.0
-GAINS = np.array((LEVEL_GAIN, LEVEL_GAIN, VERTICAL_GAIN))
+AUTOPILOT_DAMPING = 0.2  # PX4 takes this share of the measured level acceleration off what is asked for
+DAMPED = np.array((1 + AUTOPILOT_DAMPING, 1 + AUTOPILOT_DAMPING, 1.0))
+GAINS = np.array((LEVEL_GAIN, LEVEL_GAIN, VERTICAL_GAIN)) / DAMPED
 LEVEL_LAG_S, VERTICAL_LAG_S, TILT_LAG_S = 0.8, 0.35, 0.15  # the vehicle carries on for about this long
 BRAKING_MPS2, SETTLING_S, RETURNING_MPS = 2.0, 1.4, 2.0  # how a boundary is approached, and regained
 FENCE_MARGIN_M, HEIGHT_MARGIN_M = 1.0, 0.3  # for the vehicle's overshoot
@@ -252,7 +254,7 @@ class Envelope:
             north, east, down = setpoint.velocity if in_world else turned(*setpoint.velocity, vehicle.yaw)
             if in_world and setpoint.down_m is not None:
                 down += HEIGHT_GAIN * (setpoint.down_m - float(vehicle.position[2]))
-            asked = GAINS * ((north, east, down) - vehicle.velocity) + np.multiply(setpoint.acceleration, in_world)
+            asked = GAINS * ((north, east, down) - vehicle.velocity) + setpoint.acceleration * (in_world / DAMPED)
         prevention.lowest_m, prevention.highest_m = -limits.floor_m, -limits.ceiling_m
         blind = is_blind(now.space, now.t_s)
         state = np.array((vehicle.position, vehicle.velocity))

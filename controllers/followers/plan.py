@@ -8,12 +8,11 @@ import math
 
 import numpy as np
 
-from testbed.controllers.envelope import DRAG_ALLOWANCE, GRAVITY, LEVEL_GAIN, at_most_along
+from testbed.controllers.envelope import AUTOPILOT_DAMPING, DRAG_ALLOWANCE, GRAVITY, LEVEL_GAIN, at_most_along
 from testbed.controllers.types import Mission, Vector, VehicleState
 from testbed.core.geometry import Array, Quaternion, multiply, to_euler, to_matrix
 
 TILT_LAG_S = 0.28  # of PX4's attitude loop at its default gains
-AUTOPILOT_DAMPING = 0.2  # PX4 takes this share of the measured acceleration off what is asked for
 MOST_SLIP_MPS, MOST_SLIP_M = 2.5, 2.0  # between the planned and the real velocity, and height
 MOST_DRAG = DRAG_ALLOWANCE - 0.002  # the envelope would take off any more that was fed forward at top speed
 DRAG_LEARNT_IN_S, DRAG_LEARNT_OVER_MPS = 3.0, 5.0

@@ -9,7 +9,7 @@ from testbed.controllers.types import Mission, TargetEstimate
 from testbed.core.geometry import Array, wrap
 
 TURNS = np.radians((0, -20, 20, -42, 42, -65, 65, -90, 90, -120, 120, -150, 150, 180))  # from the line that it took
-RINGS = np.array(((1, 1), (1, 0.83), (1, 0.68), (1.3, 0.68), (1, 1.3)))  # shares of the range and height
+RINGS = np.array(((1, 1), (1, 0.86), (1, 0.72), (1.3, 0.72), (1, 1.3)))  # shares of the range and height
 _TURN, (_RANGE, _HEIGHT) = np.tile(TURNS, len(RINGS)), RINGS.repeat(len(TURNS), axis=0).T
 _PRICE = 0.35 * (_TURN != 0) + 0.4 * abs(_TURN) + 0.12 * _TURN**2 + ((_HEIGHT - 1) / 0.45) ** 2 + 1.5 * (_RANGE - 1)
 HIDDEN_COST, CRAMPED_COST, SHUT_OFF_COST, UNSEEN_COST = 6.0, 7.0, 3.0, 1.0

@@ -14,7 +14,7 @@ _AROUND = np.concatenate(
         for share, count in ((0, 1), (0.25, 6), (0.55, 10), (0.95, 12))
     ]
 )  # the places that are tried, from the drone and as shares of the wanted distance
-HEIGHTS = np.array((0.68, 1.0, 1.3))  # likewise for the height
+HEIGHTS = np.array((0.72, 1.0, 1.3))  # likewise for the height
 LEVEL_MPS, SINKS_MPS, CLIMBS_MPS, SETS_OFF_S = 4.5, 1.2, 2.2, 0.4
 UNSEEN_COST, ASTRAY_COST, HEIGHT_COST, TRAVEL_COST = 5.0, 5.0, 4.0, 0.8
 CRAMPED_COST, UNKNOWN_COST, LOYALTY = 10.0, 2.0, 0.5

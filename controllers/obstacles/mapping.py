@@ -10,7 +10,7 @@ from testbed.controllers.obstacles.cells import Cells
 from testbed.controllers.obstacles.space import FAR_M, Singles, Space, Views
 from testbed.controllers.obstacles.timing import DepthClock
 from testbed.controllers.types import DepthCamera, DepthFrame, Mission, TargetEstimate
-from testbed.core.geometry import Array, Pose, multiply, to_matrix
+from testbed.core.geometry import Array, Pose, multiply, to_euler, to_matrix
 
 MOST_POINTS, KEPT_S = 2500, 30.0
 FLATTER, AGES_S = np.array((1, 1, 6), np.float32), 4.0  # those that are far, far below or old make room first
@@ -25,7 +25,7 @@ EXPECTED, FEWEST_CELLS = (
     0.85,
     10,
 )  # so many cells that should read something, within that share of the reach, and do not
-REACH_FALLS_MPS = 20.0
+REACH_FALLS_MPS, DISTRUSTED_S = 20.0, 3.0  # the second is how long empty frames are not believed after a black one
 PATH_POINTS = 160
 TARGET_SEEN_S, TARGET_VACATES_S = 0.4, 0.5
 
@@ -49,7 +49,9 @@ class Mapper:
         self._viewed_s = np.full(VIEWS, -math.inf)
         self._viewpoint: tuple[Array, Array] | None = None
         self._last: DepthFrame | None = None
-        self._reach_m = camera.range_m
+        self._reach_m, self._black_s = camera.range_m, -math.inf
+        lowest = min(camera.lens.half_view[1] - to_euler(camera.mount)[1], math.pi / 2)
+        self._level_sink = EXPECTED**2 * math.sin(lowest) / math.cos(camera.lens.half_view[1])  # for a metre of depth
         self.space: Space | None = None
         self.clock = DepthClock(camera)
 
@@ -73,7 +75,10 @@ class Mapper:
         projection[0, :, :3] = turn = self._cells.projection @ axes.T
         projection[0, :, 3] = -turn @ origin
         groundless = np.count_nonzero(~read & (rays[2] > height_m / (EXPECTED * self._reach_m))) >= FEWEST_CELLS
-        if not reads and (groundless or self._should_show(projection)):
+        # Braking lifts the camera off the ground that would show it to be black, so level flight is asked about too.
+        if not reads and (groundless or height_m < self._level_sink * self._reach_m or self._should_show(projection)):
+            self._black_s = frame.t_s
+        if not reads and frame.t_s < self._black_s + DISTRUSTED_S:
             return
         passed_s = frame.t_s - self.space.t_s if self.space else math.inf
         self._learn_reach(float((depths * read).max()), groundless, passed_s)

@@ -9,6 +9,7 @@ from testbed.controllers.types import Mission, TargetEstimate
 from testbed.core.geometry import Array
 
 TILT_LAG_S, HELD_S = 0.2, 0.15  # the vehicle goes on as it was, then does as it is asked, and only then brakes
+SWERVING_SHARE = 0.82  # of the limit of acceleration, like the next
 BRAKING_SHARE, MOST_BRAKING_MPS2, VERTICAL_BRAKING_MPS2 = 0.72, 7.0, 3.0
 CREEP_MPS = 1.2  # the most that is flown into space that has not been seen
 BLIND_AFTER_S = 0.5
@@ -83,7 +84,7 @@ class Prevention:
         options = stopping + _SWERVES @ np.array((aside, (0, 0, 1)))
         if not blind:
             options = np.concatenate((options, asked + _TOWARDS_BRAKING * (stopping - asked), asked + _NUDGES))
-        options = _within(options, self._mission.max_accel_mps2)
+        options = _within(options, SWERVING_SHARE * self._mission.max_accel_mps2)
         options = options[self._within_limits(state, options, asked) | (np.arange(len(options)) == 0)]
         why = "depth" if blind else "unseen" if (clear >= 0).any() else "obstacle"
         clear, seen = self._judge(space, target, state, options, stale_s)
