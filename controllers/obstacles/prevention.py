@@ -11,6 +11,7 @@ from testbed.core.geometry import Array
 TILT_LAG_S, HELD_S = 0.2, 0.15  # the vehicle goes on as it was, then does as it is asked, and only then brakes
 SWERVING_SHARE = 0.82  # of the limit of acceleration, like the next
 BRAKING_SHARE, MOST_BRAKING_MPS2, VERTICAL_BRAKING_MPS2 = 0.72, 7.0, 3.0
+RESERVE = 1.13  # it can brake this much harder than it counts on
 CREEP_MPS = 1.2  # the most that is flown into space that has not been seen
 BLIND_AFTER_S = 0.5
 SLACK_M = 0.02
@@ -77,7 +78,7 @@ class Prevention:
                 if ((clear >= 0) & seen).any():
                     self._passed = space, self._t_s + stands_s, asked.copy()
                     return None
-        self._passed, stopping = None, _within(-velocity / STOPS_IN_S, self._braking_mps2)
+        self._passed, stopping = None, _within(-velocity / STOPS_IN_S, RESERVE * self._braking_mps2)
         if space is None:
             return stopping, "depth"
         aside = np.array((-velocity[1], velocity[0], 0)) / max(math.hypot(velocity[0], velocity[1]), 3.0)
@@ -137,7 +138,7 @@ class Prevention:
         flat = np.concatenate((position[None], paths.reshape(-1, 3)))
         cloud = Cloud(space.near(flat, mission.keeps_m), position, mission.stretch)
         room_m = cloud.distances(flat)
-        wanted_m = min(mission.keeps_m, room_m[0] - SLACK_M)  # from too near already, it may move away
+        wanted_m = np.minimum(room_m[0] + SLACK_M * (3 * shares - 1), mission.keeps_m)  # from too near, it must move away
         spare_m = room_m[1:].reshape(paths.shape[:3]) - wanted_m
         if target.unseen_s < BLIND_AFTER_S:  # it is not among the points, since it moves on
             times_s = delay_s + HELD_S + braked_s

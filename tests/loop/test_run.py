@@ -65,8 +65,7 @@ def test_a_seed_gives_the_same_tables_with_sleeps_and_without_mavsdk(tmp_path, q
     assert metrics["timing"]["end_to_end_ms_median"] == pytest.approx(100, abs=3)  # the rig's delay jitters
 
 
-AMONG_OBSTACLES = ("forest_trail", "street_canyon")  # which the shipped follower does not avoid
-EMBEDDED = [name for name in shipped() if not name.startswith(("airsim", "hil", "full", *AMONG_OBSTACLES))]
+EMBEDDED = [name for name in shipped() if not name.startswith(("airsim", "hil", "full"))]
 
 
 @pytest.mark.parametrize("name", EMBEDDED)
