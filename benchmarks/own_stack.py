@@ -2,9 +2,9 @@
 
     python benchmarks/own_stack.py class|node [--seeds 1000 1001] [--scenarios day_chase] [--set KEY=VALUE]
     python benchmarks/own_stack.py fly [--set autopilot.backend=px4]
-    python benchmarks/own_stack.py transport|stream
+    python benchmarks/own_stack.py transport|stream|endings
 
-`node` and `transport` need $TESTBED_ROS_PYTHON, a Python with rclpy that can import the testbed.
+`node`, `transport` and `endings` need $TESTBED_ROS_PYTHON, a Python with rclpy that can import the testbed.
 """
 
 import argparse
@@ -12,6 +12,7 @@ import json
 import os
 import shlex
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -155,8 +156,30 @@ def become_reader(options):
             link.set_mode("OFFBOARD")
 
 
+def endings(options):
+    """The whole command's time, with its own start, for a stack that goes wrong as soon as it can."""
+    hanging = options.out / "hanging.py"
+    hanging.write_text(
+        "class Hangs:\n    def __init__(self, _): pass\n    def step(self, _): __import__('time').sleep(99)"
+    )
+    program = shlex.join([sys.executable, str(HERE.parents[1] / "tests/stacks/pymavlink_program.py"), "freeze"])
+    cases = {
+        "a class that hangs": [f"--stack={hanging}:Hangs"],
+        "nodes that never connect": ["--stack=ros2", "--launch=sleep 99"],
+        "a program that dies": ["--stack=mavlink", "--launch=exit 1"],
+        "a program that hangs": ["--stack=mavlink", f"--launch={program}", "--max-lag-ms=9000"],
+    }
+    for title, words in cases.items():
+        command = [sys.executable, "-m", "testbed", "run", "day_chase", *words, f"--out={options.out / title}"]
+        began = time.monotonic()
+        ended = subprocess.run([*command, *(f"--set={each}" for each in options.set)], capture_output=True, text=True)
+        said = next(line for line in ended.stderr.splitlines() if line.startswith("Could not"))
+        print(f"{title}: exit status {ended.returncode} after {time.monotonic() - began:.1f} s. {said}", flush=True)
+
+
 if __name__ == "__main__":
     parts = {"class": as_a_class, "node": as_a_node, "fly": fly, "transport": transport, "stream": stream}
+    parts["endings"] = endings
     parts |= {"as-fly": become_fly, "as-reliable-node": become_node, "as-best-effort-node": become_node}
     parts |= {"as-opencv-reader": become_reader, "as-pyav-reader": become_reader}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -232,7 +232,10 @@ class Ros2Stack(ProgramStack):
                     answered_at = min(answered_at, at)
                 elif key == VELOCITY and ros.stamp_of(fields) not in self._frames:
                     strays = f", and it sent a {VELOCITY} with the stamp of no image"
-            if answered_at < math.inf and self._answering <= {key for key, _, _ in heard}:
+            new = {
+                key for key, _, fields in heard if (stamp := ros.stamp_of(fields)) == ns or stamp not in self._frames
+            }
+            if answered_at < math.inf and self._answering <= new:
                 break
             self._check_alive()
             if answered_at == math.inf and (time.monotonic() > deadline or (strays and self._velocity)):
