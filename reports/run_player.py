@@ -48,6 +48,7 @@ def timeline_of(run: Run, sight: Sight) -> dict[str, Any]:
         "range_band_m": info.distance_m / 2,
         "height_band_m": abs(info.height_m) / 2,
         "clearance_sensed_m": MEASURES["follow.least_clearance_m"].high,
+        "has_boxes": run.has_boxes,
         "overlap": rounded(np.where(sight.counted, sight.errors.iou, np.nan)[:count], 2),
         "confidence": rounded(run.frames["confidence"].to_numpy()[stands], 2),
         "visible": rounded(np.where(has_box(sight.truth), sight.visible_share, np.nan)[:count], 2),

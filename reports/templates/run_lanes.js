@@ -23,7 +23,7 @@ function profileLane({ ground, target, drone }) {
 const lanes = [
   {
     title: "Overlap with the truth", height: 34, colour: "amber", values: run.overlap, low: 0, high: 1,
-    read: (i) => run.overlap[i]?.toFixed(2) ?? "not scored: hidden",
+    read: (i) => run.overlap[i]?.toFixed(2) ?? (run.has_boxes ? "not scored: hidden" : "no boxes reported"),
   },
   {
     title: "Tracker's confidence", height: 22, colour: "pink", values: run.confidence, low: 0, high: largest(run.confidence, 1),
