@@ -266,4 +266,8 @@ class Estimator:
         scale, centres = camera.focal_px / seen[0, 0], camera.project(seen * self.calibration.zoom).tolist()
         width, height = (fix.extent_m * scale).tolist()
         sigma_px = float(belief.sigma_m * scale) + CENTRE_NOISE * math.sqrt(width * height)
-        return Hint(Box.around(*centres[0], width, height), sigma_px, tuple(map(tuple, centres)) if guesses else ())
+        return Hint(
+            Box.around(centres[0][0], centres[0][1], width, height),
+            sigma_px,
+            tuple(map(tuple, centres)) if guesses else (),
+        )

@@ -99,7 +99,7 @@ class Whereabouts:
         if self._weights @ self._weights > 1.6 / GUESSES:
             drawn = self._drawn(GUESSES)
             self._guesses, self._weights = (
-                Guesses(*(each[drawn] for each in self._guesses)),
+                Guesses._make(each[drawn] for each in self._guesses),
                 np.full(GUESSES, 1 / GUESSES),
             )
         self._summarise()

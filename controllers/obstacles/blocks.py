@@ -20,7 +20,7 @@ class Blocks:
     def __init__(self, points: NDArray[np.float32], origin: Array, grain_m: float) -> None:
         self._scale = np.array((2, 1, 1)) / grain_m
         self._corner = origin[[2, 0, 1]] - np.array((DRONES_LAYER, SHAPE[1] / 2, SHAPE[2] / 2)) / self._scale
-        cells = self._cells(points) - np.float32((0, 0.5, 0.5))
+        cells = self._cells(points) - np.array((0, 0.5, 0.5), np.float32)
         layer, north, east = cells[((cells >= 2) & (cells < _LAST - 2)).all(1)].astype(int).T
         solid = np.zeros(SHAPE, np.uint8)
         solid[layer, north, east] = solid[layer - 1, north, east] = 1

@@ -74,7 +74,7 @@ class Mapper:
         rays, projection = axes.astype(np.float32) @ rays, np.empty((1, 3, 4), np.float32)
         projection[0, :, :3] = turn = self._cells.projection @ axes.T
         projection[0, :, 3] = -turn @ origin
-        groundless = np.count_nonzero(~read & (rays[2] > height_m / (EXPECTED * self._reach_m))) >= FEWEST_CELLS
+        groundless = int(np.count_nonzero(~read & (rays[2] > height_m / (EXPECTED * self._reach_m)))) >= FEWEST_CELLS
         # Braking lifts the camera off the ground that would show it to be black, so level flight is asked about too.
         if not reads and (groundless or height_m < self._level_sink * self._reach_m or self._should_show(projection)):
             self._black_s = frame.t_s

@@ -23,6 +23,7 @@ _WAYS = np.array([(math.cos(way), math.sin(way), 0) for way in np.arange(8) * ma
 _NUDGES = np.concatenate((*(_WAYS * size for size in (1.5, 3.5)), ((0, 0, -2.5), (0, 0, 2.5))))
 _TOWARDS_BRAKING = np.array((0.15, 0.3, 0.5, 0.75))[:, None]
 _SWERVES = np.array(((0, 0), (-4, 0), (4, 0), (0, -2.5), (0, 2.5)))  # aside and down, while braking
+SWERVE_M_PER_MPS2 = 0.04
 STOPS_IN_S = 0.3  # the last of the speed is taken off this gently
 
 
@@ -45,9 +46,10 @@ class Prevention:
 
     def __init__(self, mission: Mission) -> None:
         self._mission, self._braking_mps2 = mission, braking_mps2(mission)
-        self._t_s, self._velocity = math.inf, np.zeros(3)
+        self._t_s = math.inf
+        self._velocity: Array = np.zeros(3)
         self._passed: tuple[Space, float, Array] | None = None  # in what, until when, and what was asked
-        self._acceleration = np.zeros(3)
+        self._acceleration: Array = np.zeros(3)
         self.lowest_m, self.highest_m = math.inf, -math.inf
 
     def watch(self, t_s: float, velocity: Array) -> Array:
@@ -86,13 +88,16 @@ class Prevention:
         if not blind:
             options = np.concatenate((options, asked + _TOWARDS_BRAKING * (stopping - asked), asked + _NUDGES))
         options = _within(options, SWERVING_SHARE * self._mission.max_accel_mps2)
-        options = options[self._within_limits(state, options, asked) | (np.arange(len(options)) == 0)]
+        kept = np.union1d(0, np.flatnonzero(self._within_limits(state, options, asked)))
+        options = options[kept]
         why = "depth" if blind else "unseen" if (clear >= 0).any() else "obstacle"
         clear, seen = self._judge(space, target, state, options, stale_s)
         safe = ((clear >= 0) & (seen | blind)).any(1)
         if safe.any():
             return options[np.where(safe, squares(options - (stopping if blind else asked)), np.inf).argmin()], why
-        return options[(np.minimum(clear.max(1), 0) - 0.004 * np.sqrt(squares(options - stopping))).argmax()], why
+        # Nothing is safe, so it brakes, and swerves only if that clearly leaves more room.
+        changes = np.sqrt(squares(options - stopping)) + 1e3 * (kept >= len(_SWERVES))
+        return options[(np.minimum(clear.max(1), 0) - SWERVE_M_PER_MPS2 * changes).argmax()], why
 
     def _within_limits(self, state: Array, options: Array, asked: Array) -> Mask:
         """A way out takes the vehicle no faster, higher, lower or further out than it may go, or was asked to."""
@@ -138,7 +143,9 @@ class Prevention:
         flat = np.concatenate((position[None], paths.reshape(-1, 3)))
         cloud = Cloud(space.near(flat, mission.keeps_m), position, mission.stretch)
         room_m = cloud.distances(flat)
-        wanted_m = np.minimum(room_m[0] + SLACK_M * (3 * shares - 1), mission.keeps_m)  # from too near, it must move away
+        wanted_m = np.minimum(
+            room_m[0] + SLACK_M * (3 * shares - 1), mission.keeps_m
+        )  # from too near, it must move away
         spare_m = room_m[1:].reshape(paths.shape[:3]) - wanted_m
         if target.unseen_s < BLIND_AFTER_S:  # it is not among the points, since it moves on
             times_s = delay_s + HELD_S + braked_s

@@ -1,0 +1,196 @@
+import math
+import runpy
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from testbed.controllers.envelope import Envelope
+from testbed.controllers.estimation.motion import start
+from testbed.controllers.estimation.whereabouts import Whereabouts
+from testbed.controllers.followers.viewpoint import Viewpoint
+from testbed.controllers.obstacles.cells import Cells
+from testbed.controllers.obstacles.mapping import MOST_POINTS, Mapper
+from testbed.controllers.obstacles.space import FAR_M, Cloud
+from testbed.controllers.obstacles.timing import DepthClock
+from testbed.controllers.types import (
+    DepthCamera,
+    DepthFrame,
+    Mission,
+    Plane,
+    Setpoint,
+    Sighting,
+    Situation,
+    TargetEstimate,
+    VehicleState,
+    View,
+)
+from testbed.core.geometry import Intrinsics, Pose, from_euler, to_matrix
+
+LEVEL = from_euler(0, 0, 0)
+CAMERA = DepthCamera(Intrinsics.from_fov(160, 120, 87), LEVEL, 20.0, 0.4, 0.2)
+MISSION = Mission(10, 6, Intrinsics.from_fov(640, 480, 70), LEVEL, True, 1.75, 0.95, depth=CAMERA, min_height_m=2)
+RAYS = CAMERA.lens.ray(np.stack(np.meshgrid(np.arange(160), np.arange(120)), -1) + 0.5)
+GROUND, WALL = ((-1e3, -1e3, 0), (1e3, 1e3, 1)), ((12, -50, -30), (13, 50, 0))
+UNSEEN = TargetEstimate(np.array((50.0, 0, -1)), np.zeros(3), np.zeros(3), 1.0, 5.0)
+
+
+def seen(pose, *boxes, t_s=0.0, reach_m=20.0):
+    """Of the ground and those boxes, each given by its low and its high corner."""
+    rays, metres = RAYS @ to_matrix(pose.attitude).T + 1e-12, np.full(RAYS.shape[:2], np.inf)
+    for box in (GROUND, *boxes):
+        hits = (np.array(box)[:, None, None] - pose.position) / rays
+        enters, leaves = hits.min(0).max(-1), hits.max(0).min(-1)
+        metres = np.where((enters < leaves) & (enters > 0), np.minimum(metres, enters), metres)
+    metres += np.random.default_rng(round(t_s * 1000)).normal(0, 0.001, metres.shape)
+    return DepthFrame(t_s, np.where(metres < reach_m, metres, np.nan).astype(np.float32))
+
+
+def at(north=0.0, east=0.0, height=6.0, pitch=0.0, yaw=0.0):
+    return Pose(np.array((north, east, -height)), from_euler(0, pitch, yaw))
+
+
+def mapped(poses, *boxes, mapper=None, target=None, reach_m=20.0):
+    mapper = mapper or Mapper(MISSION, CAMERA)
+    for pose in poses:
+        t_s = mapper.space.t_s + 1 / 15 if mapper.space else 0.0
+        mapper.add(seen(pose, *boxes, t_s=t_s, reach_m=reach_m), pose, -pose.position[2], target)
+    return mapper
+
+
+def room_m(space, place):
+    return Cloud(space.points, space.origin).distances(np.array([place], float))[0]
+
+
+@settings(max_examples=25)
+@given(st.sampled_from(((160, 120), (848, 480), (37, 21), (8, 8))), st.integers(0, 1000))
+def test_each_cell_holds_its_nearest_reading_and_that_pixels_ray(size, seed):
+    rng, lens = np.random.default_rng(seed), Intrinsics.from_fov(*size, 87)
+    metres = rng.choice((np.nan, -np.nan, 0, -1, np.inf), size[::-1]).astype(np.float32)
+    row, column, cells = rng.integers(size[1] // 2), rng.integers(size[0] // 2), Cells(lens)
+    metres[row, column] = 3.7
+    depths, rays = cells.nearest(metres)
+    (cell,) = np.flatnonzero(depths < FAR_M)
+    assert depths[cell] == pytest.approx(3.7, abs=1e-3)
+    assert lens.project(rays[:, cell].astype(float)) == pytest.approx((column + 0.5, row + 0.5), abs=1e-3)
+
+
+def test_space_is_free_only_where_a_ray_or_the_drone_has_been():
+    space = mapped([at(north) for north in (-3, -2, -1, 0)], WALL).space
+    before, behind_the_wall, beside, where_it_was = (8, 0, -6), (14, 0, -6), (0, 6, -6), (-2.5, 0, -6)
+    assert space.known_free(np.array((before, behind_the_wall, beside, where_it_was), float)).tolist() == [1, 0, 0, 1]
+    assert room_m(space, before) == pytest.approx(4, abs=0.1)
+
+
+def test_what_is_out_of_view_is_remembered_and_what_has_gone_is_forgotten():
+    post = (6, -0.2, -9), (6.4, 0.2, 0)
+    mapper = mapped([at(yaw=math.pi)] * 20, mapper=mapped([at()], post))
+    assert room_m(mapper.space, (6, 0, -6)) < 0.4
+    assert room_m(mapped([at()] * 2, mapper=mapper).space, (6, 0, -6)) < 0.4  # as a wire is missed in most frames
+    assert room_m(mapped([at()] * 5, mapper=mapper).space, (6, 0, -6)) > 5
+
+
+def test_the_target_is_no_obstacle_and_its_trail_is_free():
+    mapper, body = Mapper(MISSION, CAMERA), ((9.8, -0.25, -1.75), (10.2, 0.25, 0))
+    mapped([at(height=2)], body, mapper=mapper, target=replace(UNSEEN, position=np.array((10, 0, -0.9)), unseen_s=0))
+    assert room_m(mapper.space, (10, 0, -1.6)) > 1
+    assert room_m(mapped([at(height=2)], body).space, (10, 0, -1.6)) < 0.5
+    assert mapper.space.known_free(np.array([(9.9, 0, -0.9)]))[0]
+
+
+@pytest.mark.parametrize("pitch", (0, 0.6), ids=("level", "braking"))
+def test_a_black_or_frozen_frame_adds_nothing(pitch):
+    mapper, pose = mapped([at()]), at(1, pitch=pitch)
+    mapper.add(DepthFrame(0.1, seen(at()).metres), pose, 6, None)
+    mapper.add(DepthFrame(0.2, np.full((120, 160), np.nan, np.float32)), pose, 6, None)
+    assert mapper.space.t_s == 0
+
+
+def test_an_empty_frame_is_open_air_when_nothing_should_show():
+    assert mapped([at(height=40)] * 2).space.known_free(np.array([(15.0, 0, -40)]))[0]
+
+
+def test_in_the_dark_it_trusts_the_camera_only_as_far_as_it_reads():
+    assert mapped([at(height=3)] * 12, reach_m=10).space.reach_m < 10 < 17 < mapped([at(height=3)] * 12).space.reach_m
+
+
+def test_a_jump_of_the_position_moves_the_map():
+    mapper, step = mapped([at()], WALL), np.array((5.0, -3, 1))
+    mapper.shift(step)
+    assert room_m(mapper.space, np.add(step, (8, 0, -6))) == pytest.approx(4, abs=0.1)
+    assert mapper.space.known_free(step + np.array(((11, 0, -6), (13, 0, -6)))).tolist() == [True, False]
+
+
+def test_the_map_does_not_grow():
+    walls = ((-1e3, 4, -30), (1e3, 5, 0)), ((-1e3, -5, -30), (1e3, -4, 0))
+    space = mapped([at(north) for north in range(0, 300, 6)], *walls).space
+    assert MOST_POINTS / 2 < len(space.points) <= MOST_POINTS
+    assert len(space.flown) < 200
+    assert room_m(space, (300, 0, -6)) == pytest.approx(4, abs=0.2)
+
+
+@pytest.mark.parametrize("late_s", (-0.04, 0.0, 0.025))
+def test_the_stamps_error_is_found_from_the_frames(late_s):
+    def body_at(t_s):
+        return at(t_s, height=3, pitch=0.25 * math.sin(5 * t_s), yaw=0.4 * math.sin(3 * t_s))
+
+    clock = DepthClock(CAMERA)
+    for t_s in np.arange(0, 4, 0.2):
+        clock.add(replace(seen(body_at(t_s), WALL), t_s=t_s + late_s), body_at)
+    assert clock.late_s == pytest.approx(late_s, abs=0.004)
+
+
+def applied(space, velocity, wanted, mission=MISSION, t_s=0.1):
+    vehicle = VehicleState(t_s - 0.02, np.array((0, 0, -6.0)), np.array(velocity, float), LEVEL)
+    now = Situation(t_s, 0.02, vehicle, Sighting(t_s, None), UNSEEN, space=space)
+    return Envelope(mission).apply(Setpoint(wanted, "ned"), now, 0.0)
+
+
+def test_prevention_leaves_a_safe_setpoint_alone_and_names_why_it_acts():
+    space = mapped([at()], WALL).space
+    assert applied(space, (5, 0, 0), (5, 0, 0)) == Setpoint((5, 0, 0), "ned")
+    assert applied(space, (0, -0.8, 0), (0, -0.8, 0)).envelope == ""  # it may creep where it has not looked
+    for velocity, t_s, why in (((11, 0, 0), 0.1, "obstacle"), ((0, -5, 0), 0.1, "unseen"), ((2, 0, 0), 1.0, "depth")):
+        setpoint = applied(space, velocity, velocity, t_s=t_s)
+        assert (setpoint.envelope, setpoint.limited) == (why, True)
+        assert math.hypot(*setpoint.velocity) < math.hypot(*velocity) - 0.5
+    assert applied(space, (11, 0, 0), (11, 0, 0), replace(MISSION, prevents_collisions=False)).envelope == ""
+
+
+@pytest.mark.parametrize(
+    ("controller", "fault"), [("Charge", None), ("Charge", "depth_black"), ("predictive", "depth_frozen")]
+)
+def test_it_stops_before_a_wall_that_appears_at_the_edge_of_its_range(controller, fault):
+    fly_at_a_wall = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/stopping.py"))["fly_at_a_wall"]
+    stop = fly_at_a_wall(controller, fault, seed=2)
+    assert stop.speed_mps > 10
+    assert stop.gap_m > 0.75
+    assert set(stop.flight["phase"]) >= ({"blind", "blocked"} if controller == "predictive" else {"follow"})
+
+
+ROOF = (6, -3, -3.25), (16, 3, -3)
+
+
+def test_it_moves_to_see_under_a_roof_and_stays_behind_in_the_open():
+    target = TargetEstimate(np.array((11.0, 0, -0.9)), np.array((1.0, 0, 0)), np.zeros(3), 0.2, 0.0)
+    poses = [at(north, yaw=yaw) for north in range(-8, 2) for yaw in (-0.6, 0, 0.6)]
+    for boxes in ((), (ROOF,)):
+        viewpoint, space = Viewpoint(MISSION), mapped(poses, *boxes, target=target).space
+        viewpoint.choose(space, np.array((1.0, 0, -6)), target)
+        assert (viewpoint.bearing is None and viewpoint.height_m == 6) == (not boxes)
+
+
+def test_guesses_gather_under_the_cover_that_the_target_has_not_come_out_of():
+    space = mapped([at(north) for north in range(-8, 2)], ROOF).space
+    view = View(np.array((1.0, 0, -6)), to_matrix(from_euler(0, -0.4, 0)), Plane(np.zeros(2), 0.0, (0.0, 0.0)))
+    last = start(0.0, np.array((11, 0, -0.9)), 1, np.array((3.0, 0, 0)))
+    guesses = Whereabouts(MISSION, last, 3 + 0j, np.array([(north, 0, -0.9) for north in range(-10, 11)], float))
+    for t_s in np.arange(0.15, 6, 0.15):
+        guesses.advance(t_s, space, view)
+    assert 8 < guesses.position[0] < 21  # and not 29, where coasting would have it
+    assert guesses.explains(np.array((14.0, 0, -0.9)))
+    assert not guesses.explains(np.array((-5.0, 20, -0.9)))
+    assert np.ptp(guesses.futures[-1, :, 0]) > 15  # some go on, and some come back
