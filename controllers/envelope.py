@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from testbed.controllers.obstacles.prevention import Prevention, is_blind
+from testbed.controllers.obstacles.prevention import STOPS_IN_S, Prevention, is_blind
 from testbed.controllers.types import Mission, Setpoint, Situation, Vector, VehicleState
 from testbed.core.geometry import Quaternion, into_body, turned, wrap
 
@@ -258,13 +258,15 @@ class Envelope:
         prevention.lowest_m, prevention.highest_m = -limits.floor_m, -limits.ceiling_m
         blind = is_blind(now.space, now.t_s)
         state = np.array((vehicle.position, vehicle.velocity))
-        if not (found := prevention.instead(now.space, blind, now.target, state, asked, stale_s)):
+        found = prevention.instead(now.space, blind, now.target, state, asked, stale_s)
+        prevention.note(found[0] if found else asked, now.dt_s)
+        if not found:
             return setpoint
-        self._memory[MODELLED], (north, east, down) = 0.0, (vehicle.velocity + found[0] / GAINS).tolist()
-        self.prevented = tuple(found[0].tolist())
+        self._memory[MODELLED], self.prevented = 0.0, tuple(found[0].tolist())
         return Setpoint(
-            (north, east, down),
+            tuple((vehicle.velocity + found[0] * STOPS_IN_S).tolist()),
             "ned",
+            acceleration=tuple((found[0] * DAMPED * (1 - GAINS * STOPS_IN_S)).tolist()),
             yaw=setpoint.yaw if in_world else wrap(vehicle.yaw + heading_lead(setpoint.yaw_rate, stale_s)),
             gimbal=setpoint.gimbal,
             phase=setpoint.phase,

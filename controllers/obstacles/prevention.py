@@ -10,6 +10,7 @@ from testbed.core.geometry import Array
 
 TILT_LAG_S, HELD_S = 0.2, 0.15  # the vehicle goes on as it was, then does as it is asked, and only then brakes
 SWERVING_SHARE = 0.82  # of the limit of acceleration, like the next
+SWING_S_PER_MPS2, COMMAND_LAG_S = 0.012, 0.12
 BRAKING_SHARE, MOST_BRAKING_MPS2, VERTICAL_BRAKING_MPS2 = 0.72, 7.0, 3.0
 RESERVE = 1.13  # it can brake this much harder than it counts on
 CREEP_MPS = 1.2  # the most that is flown into space that has not been seen
@@ -50,6 +51,7 @@ class Prevention:
         self._velocity: Array = np.zeros(3)
         self._passed: tuple[Space, float, Array] | None = None  # in what, until when, and what was asked
         self._acceleration: Array = np.zeros(3)
+        self._commanded: Array = np.zeros(3)
         self.lowest_m, self.highest_m = math.inf, -math.inf
 
     def watch(self, t_s: float, velocity: Array) -> Array:
@@ -58,6 +60,10 @@ class Prevention:
             self._acceleration += ((velocity - self._velocity) / dt_s - self._acceleration) * min(dt_s / 0.06, 1.0)
         self._t_s, self._velocity = t_s, velocity
         return self._acceleration
+
+    def note(self, flown: Array, dt_s: float) -> None:
+        """The acceleration that has gone to the autopilot."""
+        self._commanded = self._commanded + (flown - self._commanded) * min(dt_s / COMMAND_LAG_S, 1.0)
 
     def instead(
         self, space: Space | None, blind: bool, target: TargetEstimate, state: Array, asked: Array, stale_s: float
@@ -121,8 +127,11 @@ class Prevention:
     ) -> tuple[Array, Mask]:
         """For each option and each way of braking after it: the room to spare, and whether that way was seen."""
         mission, (position, velocity) = self._mission, state
-        delay_s = stale_s + TILT_LAG_S
-        carried = velocity + self._acceleration * delay_s
+        # The tilt that is on its way counts as there, if it is the worse. The further it leans, the later it is back.
+        way = velocity + self._commanded * TILT_LAG_S
+        leaning = max(self._acceleration, self._commanded, key=lambda each: float(each @ way))
+        delay_s = stale_s + TILT_LAG_S + SWING_S_PER_MPS2 * max(float(leaning @ way), 0.0) / (math.hypot(*way) + 1e-9)
+        carried = velocity + leaning * delay_s
         reached = position + (velocity + carried) * (delay_s / 2)
         then = carried + options * HELD_S
         level_mps = np.hypot(then[:, 0], then[:, 1])
