@@ -21,7 +21,8 @@ def test_our_stack_as_a_class_flies_as_the_built_in(fly):
         fly(None, settings=sensors),
         fly(f"{EXAMPLES / 'ours_as_a_class.py'}:Ours", None, sensors | FREE),
     )
-    flown = [name for name in built_in.flight if name.endswith(("_m", "_mps", "_deg")) and "estimate" not in name]
+    flown = [name for name in built_in.flight if name.endswith(("_m", "_mps", "_deg"))]
+    flown = [name for name in flown if not name.startswith(("estimate", "believed"))]  # a class tells none of these
     assert wrapped.flight[flown].equals(built_in.flight[flown])
     assert wrapped.frames["box_left"][:50].equals(built_in.frames["box_left"][:50])
     assert built_in.flight["north_mps"].abs().max() + built_in.flight["east_mps"].abs().max() > 1

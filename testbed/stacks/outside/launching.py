@@ -1,6 +1,7 @@
 """Start a program, keep its output, and say why it ended."""
 
 import os
+import re
 import select
 import shutil
 import signal
@@ -48,7 +49,8 @@ class Launched:
     def last_words(self) -> str:
         with self._log.open("rb") as file:
             file.seek(max(self._log.stat().st_size - TAIL_BYTES, 0))
-            lines = [line.strip()[:200] for line in file.read().decode(errors="replace").splitlines() if line.strip()]
+            text = re.sub(r"\x1b\[[\d;]*m", "", file.read().decode(errors="replace"))  # colours
+        lines = [line.strip()[:200] for line in text.splitlines() if line.strip()]
         return f"{self._log.name} ends: {' | '.join(lines[-LAST_LINES:])}" if lines else "It printed nothing."
 
     def close(self) -> None:
