@@ -26,6 +26,7 @@ from testbed.scenario.loading import load_scenario
 from testbed.world.build import build_world
 
 SETTINGS = ["world.size_m=900", "depth={}", "range_finder={}", "target.speed_mps=[5, 10]"]
+RAISED = {"min_height", "building:min_level"}
 NEAR_M = 300  # of the target's path
 
 
@@ -53,7 +54,7 @@ def overlay(run, scenario, path):
     standing = [
         each
         for each, (_, tags) in zip(walls, source, strict=True)
-        if tags["building"] != "roof" and "min_height" not in tags
+        if tags["building"] != "roof" and not tags.keys() & RAISED
     ]
     east, south = np.concatenate(standing).T
     solid_m = build_world(scenario).scenery.solids.ranges_m(np.c_[-south, east, np.full(len(east), -2.0)], 3)
