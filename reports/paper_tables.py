@@ -40,9 +40,10 @@ def latex_tables(summary: Summary) -> str:
             for first, *rest in (table.headings, *table.rows)
         )
         caption = _escaped(f"{table.title} in {summary.record.name}. {_method(summary)}")
-        lines += [r"\begin{table}[htbp]", r"\centering\small", f"\\caption{{{caption}}}"]
+        lines += [r"\begin{table}[htbp]", r"\footnotesize", f"\\caption{{{caption}}}"]
+        lines += [r"\makebox[\linewidth]{%"]  # centred even if it is wider than the text
         lines += [f"\\begin{{tabular}}{{l{'r' * (len(table.headings) - 1)}}}", r"  \hline", heading, r"  \hline"]
-        lines += [*rows, r"  \hline", r"\end{tabular}", r"\end{table}", ""]
+        lines += [*rows, r"  \hline", r"\end{tabular}}", r"\end{table}", ""]
     return "\n".join(lines)
 
 
