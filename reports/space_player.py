@@ -31,7 +31,7 @@ def space_of(folder: Path, flight: pd.DataFrame, rows: NDArray[np.intp]) -> dict
 
 def _lane(names: pd.Series, sentences: dict[str, str], rows: NDArray[np.intp]) -> dict[str, Any] | None:
     """What lasted one tick shows too."""
-    codes = pd.Index(sentences).get_indexer(names)
+    codes = pd.Index(sentences).get_indexer(pd.Index(names))
     if (codes < 0).all():
         return None
     return {"codes": np.maximum.reduceat(codes, rows).tolist(), "sentences": list(sentences.values())}
@@ -53,7 +53,8 @@ def _plans(path: Path) -> dict[str, Any] | None:
 
 def _seen(path: Path, flight: pd.DataFrame) -> dict[str, Any] | None:
     """The cells that held something at the drone's level, each with the first and last of a run of maps."""
-    times_s, maps, t_s, down_m = [], [], flight["t_s"].to_numpy(), flight["down_m"].to_numpy()
+    maps: list[NDArray[np.int64]] = []
+    times_s, t_s, down_m = [], flight["t_s"].to_numpy(), flight["down_m"].to_numpy()
     for then_s, places in read_places(path):
         level = places[np.abs(places[:, 2] - np.interp(then_s, t_s, down_m)) < LEVEL_M]
         maps.append(np.column_stack((_on_map(level, CELL_M), np.full(len(level), len(maps)))))

@@ -25,7 +25,7 @@ class _Places:
         if t_s < self._due_s or not (len(places) or self._had_any):
             return
         self._due_s, self._had_any = t_s + self._every_s - 1e-6, bool(len(places))
-        rounded = np.round((np.reshape(places, (-1, 3)) + shift) / self._step_m) * self._step_m
+        rounded = np.round((np.reshape(places, (-1, 3)) + np.asarray(shift, float)) / self._step_m) * self._step_m
         self.log.write(t_s, np.asfortranarray(rounded, np.float32))
 
 

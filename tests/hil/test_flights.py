@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import gymnasium
@@ -10,6 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 from testbed.cli import app
+from testbed.controllers.stack import OnboardStack
 from testbed.core.errors import BadInputError
 from testbed.core.space_log import PLANS_NAME, SEEN_NAME
 from testbed.hil.client import RemoteTracker
@@ -84,6 +86,27 @@ def test_a_flight_among_obstacles_is_the_local_one(agent, forest, tmp_path):
         assert there.frames.equals(here.frames) and there.flight.equals(here.flight)
         for name in (PLANS_NAME, SEEN_NAME):
             assert (there.folder / name).read_bytes() == (here.folder / name).read_bytes()
+
+
+@pytest.mark.parametrize(("lost", "status"), [(True, "completed"), (False, "failed")])
+def test_with_depth_the_two_estimates_may_part_once_the_target_is_lost(
+    agent, small, tmp_path, monkeypatch, lost, status
+):
+    """Ours is moved by 5 cm, as another processor's rounding might."""
+    situation = OnboardStack.situation
+
+    def moved(stack, now_s):
+        now = situation(stack, now_s)
+        target = replace(now.target, position=np.add(now.target.position, (0.05, 0, 0)), unseen_s=float(lost))
+        return replace(now, target=target) if now_s > 0.1 else now
+
+    monkeypatch.setattr(OnboardStack, "situation", moved)
+    monkeypatch.setattr("testbed.loop.run.HOLD_WALL_S", 0)
+    scenario = small({"tracker.name": "truth", "duration_s": 0.2, "depth": {}})
+    board = BoardSettings(agent, placement="onboard")
+    run = load_run(run_scenario(scenario, tmp_path, video=False, pictures=False, board=board))
+    assert run.status == status
+    assert "0.05 m from" in (run.cause or run.info.parts["agent"]["recorded estimate"])
 
 
 def test_the_command_charges_the_boards_time_and_reports_its_state(agent, small, tmp_path):

@@ -12,6 +12,7 @@ from testbed.tracker.types import Box, Hint
 
 numbers = st.floats(allow_nan=False)
 boxes = st.builds(Box, numbers, numbers, numbers, numbers)
+exits = st.lists(st.tuples(numbers, numbers), max_size=3).map(tuple)
 heard = st.builds(Heard, st.builds(Sighting, numbers, st.none() | boxes, numbers), numbers)
 news = st.lists(heard | st.builds(Telemetry, st.binary(), numbers, st.integers(0, 2**40)), max_size=4)
 
@@ -21,7 +22,7 @@ def decode(header):
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)
-@given(st.none() | boxes, st.none() | st.builds(Hint, boxes, numbers), news)
+@given(st.none() | boxes, st.none() | st.builds(Hint, boxes, numbers, exits), news)
 def test_a_message_survives_exactly(first, hint, news):
     look = Look(640, 480, "rgb", first, hint, 0.1, news)
     assert decode(encode(7, look)) == look
