@@ -102,7 +102,7 @@ def test_with_depth_the_two_estimates_may_part_once_the_target_is_lost(
 
     monkeypatch.setattr(OnboardStack, "situation", moved)
     monkeypatch.setattr("testbed.loop.run.HOLD_WALL_S", 0)
-    scenario = small({"tracker.name": "truth", "duration_s": 0.2, "depth": {}})
+    scenario = small({"tracker.name": "truth", "duration_s": 0.5, "depth": {}})
     board = BoardSettings(agent, placement="onboard")
     run = load_run(run_scenario(scenario, tmp_path, video=False, pictures=False, board=board))
     assert run.status == status
