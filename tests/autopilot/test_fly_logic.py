@@ -437,7 +437,7 @@ class WallDepth:
 def test_collision_prevention_keeps_a_users_controller_from_a_wall(simulated, north, prevents):
     it = simulated(flying=4)
     it.mission = replace(it.mission, depth=WallDepth.camera, prevents_collisions=prevents)
-    said = it.fly("take-over", 4.2, controller=north, depth=WallDepth(it))
+    said = it.fly("take-over", 12 if prevents else 4, controller=north, depth=WallDepth(it))  # time to creep
     assert "depth 15 Hz" in said and "with a median of 7.0" in said
     assert (4 < it.drone.history[-1].position[0] < WallDepth.NORTH_M - 1) == prevents
     assert (it.drone.history[-1].position[0] > WallDepth.NORTH_M) != prevents
