@@ -1,7 +1,7 @@
 """How near a run came to failing, on one scale for all checks: the share of what each allows that was left."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from testbed.reports.following import LONGEST_GAP_S
@@ -16,9 +16,10 @@ def failed_checks(metrics: Mapping[str, Any]) -> list[str]:
     return [check["name"] for check in _judged(metrics) if not check["passed"]]
 
 
-def least_margin(metrics: Mapping[str, Any]) -> float:
-    """1 for a perfect flight, 0 at a bound, and below 0 past it. A collision is -1 at best."""
-    return 1 - max([2.0 * (metrics["status"] == "collision"), *_used(metrics)])
+def least_margin(metrics: Mapping[str, Any], among: Collection[str] = ()) -> float:
+    """1 for a perfect flight, 0 at a bound, and below 0 past it. A collision is -1 at best. `among` picks checks."""
+    picked = [each for each in metrics.get("checks", ()) if each["name"] in among or not among]
+    return 1 - max([2.0 * (metrics["status"] == "collision"), *_used({**metrics, "checks": picked})])
 
 
 def strain(metrics: Mapping[str, Any]) -> float:

@@ -51,7 +51,15 @@ class Flight:
 
     @property
     def margin(self) -> float:
-        return -1.0 if self.result.broken else least_margin(self.metrics)
+        return self.margin_of(())
+
+    def margin_of(self, checks: Collection[str]) -> float:
+        return -1.0 if self.result.broken else least_margin(self.metrics, checks)
+
+    @property
+    def held(self) -> bool:
+        """Every check held, whether or not standing still would have done."""
+        return self.outcome in ("pass", "idle")
 
     @property
     def strain(self) -> float:

@@ -28,13 +28,19 @@ class Formula:
         if isinstance(margin := self.margin(job.scenario), str):
             return job.result(margin, "It went wrong.")
         folder.mkdir()
-        (folder / "metrics.json").write_text(json.dumps(self.metrics(margin)))
+        (folder / "metrics.json").write_text(json.dumps(margin if isinstance(margin, dict) else self.metrics(margin)))
         return job.result("completed", "")
 
     @staticmethod
-    def metrics(margin):
-        checks = [check_value(4 * (1 - margin), "follow.range_rmse_m", {"max": 4})]
-        return {"status": "completed", "checks": checks, "collision": None, "standing_still_passes": False}
+    def metrics(margin, of_height=1, idle=False):
+        margins = {"follow.range_rmse_m": margin, "follow.height_rmse_m": of_height}
+        checks = [check_value(4 * (1 - each), name, {"max": 4}) for name, each in margins.items()]
+        return {"status": "completed", "checks": checks, "collision": None, "standing_still_passes": idle}
+
+
+@pytest.fixture
+def scored():
+    return Formula.metrics
 
 
 @pytest.fixture

@@ -86,6 +86,34 @@ def test_a_steady_failure_on_the_edge_is_not_put_down_to_a_trifle(explained, cha
     assert [each.name for each in explained(chase(), margin).causes] == ["wind"]
 
 
+def test_a_cure_counts_though_another_check_is_always_near_its_bound(explained, chase, scored):
+    found = explained(chase(), lambda s: scored(-0.02 if s.world.wind.speed_mps else 0.6, of_height=0.03))
+    assert [each.name for each in found.causes] == ["wind"]
+
+
+def test_a_failure_beside_a_target_that_hardly_moves_is_explained(explained, chase, scored):
+    found = explained(chase(), lambda s: scored(0.5, -0.5 if s.world.wind.speed_mps else 0.5, idle=True))
+    assert [each.name for each in found.causes] == ["wind"]
+
+
+def test_a_small_error_comes_before_what_every_flight_has(explained, chase):
+    def all_three(s):
+        return s.telemetry.mount_error_deg and s.target.speed_mps[1] == 12 and s.target.behaviour == "evade"
+
+    found = explained(chase(telemetry__mount_error_deg=3, target__behaviour="evade"), fails_if(all_three))
+    assert [each.name for each in found.causes] == ["rig", "manoeuvres", "speed"]
+
+
+def test_an_ideal_rig_is_not_drawn_again(chase):
+    scenario = rigged(chase())
+    (rig,) = (each for each in easings_of(scenario, None, 30, None) if each.name == "rig")
+    assert rigged(eased(scenario, [rig])).telemetry.gimbal_report_hz >= scenario.controller.rate_hz
+
+
+def test_a_failure_that_never_comes_again_is_not_called_luck(explained, chase):
+    assert explained(chase(), lambda _: 0.5).verdict == "unexplained"
+
+
 def test_an_easing_that_moves_the_obstacles_comes_after_them(explained, chase):
     found = explained(chase(world__covers_per_min=3), fails_if(lambda s: s.world.obstacles and s.world.covers_per_min))
     assert [each.name for each in found.causes] == ["obstacles", "covers"]
@@ -138,14 +166,14 @@ def test_it_keeps_to_its_flights_however_much_there_is_to_ease(explained, chase)
 @pytest.mark.parametrize("name", shipped())
 def test_every_shipped_scenario_can_be_eased_in_every_way(name):
     scenario = rigged(load_scenario(name))
-    easings = [each for each in easings_of(scenario, None, 30, True) if not each.untried]
+    easings = [each for each in easings_of(scenario, None, 30, "box") if not each.untried]
     assert all(eased(scenario, [each]) != scenario for each in easings)
     assert nudged(eased(scenario, easings), 1).tracker.name == "truth"
 
 
 def test_a_slower_target_still_gets_as_far(chase):
     scenario = rigged(chase(duration_s=20, world__kind="field", world__traffic=0))
-    slower = eased(scenario, [each for each in easings_of(scenario, None, 30, True) if each.name == "speed"])
+    slower = eased(scenario, [each for each in easings_of(scenario, None, 30, "box") if each.name == "speed"])
     was, now = (build_world(each).cast.journeys[: round(each.duration_s / SAMPLE_S), 0] for each in (scenario, slower))
     assert was[-1, TRAVELLED] > 100
     assert np.linalg.norm(now[:, :2] - was[-1, :2], axis=1).min() < 1

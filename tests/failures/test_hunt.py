@@ -81,6 +81,16 @@ def test_a_chase_that_no_referee_passes_is_not_counted(hunted):
     assert (len(record.probes), record.verdict[0]) == (12, "NOTHING FOUND")
 
 
+def test_a_failure_is_fair_if_the_referee_had_only_to_stand_still(hunted, scored):
+    record, _ = hunted(lambda _: -0.5, 1, referee=lambda _: scored(0.5, idle=True))
+    assert (len(record.findings), record.count("unfair")) == (1, 0)
+
+
+def test_another_seed_of_a_finding_is_refereed_too(hunted):
+    record, _ = hunted(lambda _: -0.5, 1, referee=lambda s: 0.5 if s.seed == 1 else -0.5)
+    assert [each.outcome for each in record.probes] == ["fail", "unfair", "unfair"]
+
+
 def test_a_failure_that_does_not_come_again_is_no_finding(hunted):
     margins = iter([0.5, -0.5])
     record, found = hunted(lambda _: next(margins, 0.5), 3)

@@ -52,7 +52,7 @@ class Inquiry:
         self.others: list[Attempt] = []
         self.causes: list[Attempt] = []
         self.everything: Attempt | None = None  # all easings at once
-        self._bar = 0.0  # the margin that a saved flight has
+        self._bar = 0.0  # the margin that a saved flight has, in the checks that failed
 
     def run(self, broke_off: bool) -> None:
         """`broke_off` says that the failure is itself a crash. If it is not, a crash now tells nothing of it."""
@@ -64,7 +64,7 @@ class Inquiry:
         self.controls.append(again)
         with suppress(SpentError):
             self._add_controls(CONTROLS)
-            margins = [each.margin for each in self.controls]
+            margins = list(map(self._margin, self.controls))
             if max(margins) - min(margins) < STEADY and self.controls[0].outcome == "fail":
                 self._bar = max(max(margins) + STEADY, 0)
             if not self.lucky:
@@ -78,7 +78,21 @@ class Inquiry:
         return 2 * sum(map(self.saved, self.controls[1:])) > len(self.controls) - 1 > 0
 
     def saved(self, flight: Flight) -> bool:
-        return flight.outcome == "pass" and flight.margin >= self._bar
+        return self._shows(flight) and flight.held and self._margin(flight) >= self._bar
+
+    def _shows(self, flight: Flight) -> bool:
+        """Not if standing still has come to pass. It may well be that it passed all along, or could not be tried."""
+        first = self.controls[0]
+        return flight.outcome != "idle" or first.result.status != "completed" or first.metrics["standing_still_passes"]
+
+    def _margin(self, flight: Flight) -> float:
+        """A check that was always near its bound is no reason to doubt that the one that failed is cured."""
+        return max(flight.margin_of(self.controls[0].failed), -1)
+
+    def _likelihood(self, attempt: Attempt) -> float:
+        """Of two conditions that are as unusual, the one that did more of the harm."""
+        gain = self._margin(attempt.flights[0]) - min(self._margin(self.controls[0]), 0)
+        return attempt.easings[0].unusual * math.sqrt(max(gain, 0))
 
     def _try_each(self) -> None:
         able = [each for each in self.singles if not each.easings[0].untried]
@@ -87,7 +101,7 @@ class Inquiry:
         for attempt in helped:
             if moved := [other for other in helped if other.easings[0].name in attempt.easings[0].disturbs]:
                 attempt.note = f"It also moves {moved[0].easings[0].blames}, which may be what saved the flight."
-        for attempt in sorted(helped, key=lambda each: bool(each.note)):
+        for attempt in sorted(helped, key=lambda each: (bool(each.note), -self._likelihood(each))):
             if self._check(attempt):
                 self.causes.append(attempt)
                 if len(self.causes) == 1:
@@ -140,11 +154,11 @@ class Inquiry:
     def _first_look(self, flight: Flight) -> tuple[Verdict, str]:
         if flight.outcome == "refused" or (flight.result.broken and not self.controls[0].result.broken):
             return "untried", flight.result.cause
-        if flight.outcome == "idle":
+        if not self._shows(flight):
             return "untried", "Standing still would have passed, so it shows nothing."
         if self.saved(flight):
             return "unchecked", ""
-        return "no help", "It passed, but by little more than a nudge gains." * (flight.outcome == "pass")
+        return "no help", "It passed, but by little more than a nudge gains." * flight.held
 
     def _check(self, attempt: Attempt) -> bool:
         """Fisher's exact test, with one second look."""

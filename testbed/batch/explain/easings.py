@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from testbed.core.seeds import stream
+from testbed.reports.links import Link
 from testbed.scenario.changing import changed, setting
 from testbed.scenario.parameters import DEFAULTS
 from testbed.scenario.rig import TYPICAL
@@ -15,6 +16,15 @@ from testbed.world.build import in_own_level
 
 SLOWED = 0.6
 ORDINARY_DELAY_MS, ORDINARY_WIND_MPS, ORDINARY_SPEED_MPS = 250, 10, 12
+SLOWER_KINDS_MPS = {"person": 4, "cyclist": 7}
+SLOW_RATE_HZ = 10  # of a controller
+AT_THE_LINK = 1.5  # a condition is this much likelier to be the cause if it acts where the chain broke
+ACTS_ON: dict[Link | None, tuple[str, ...]] = {
+    "box": ("light", "weather", "lookalikes", "traffic", "covers", "camera", "start"),
+    "estimate": ("rig", "delay", "camera", "hills"),
+    "command": ("speed", "manoeuvres", "vehicle", "delay", "obstacles", "hills"),
+    "response": ("wind", "vehicle", "speed"),
+}
 DARKNESS = {"dusk": 1.2, "night": 2.0, "unlit": 3.0}
 SCENERY = ("obstacles",)
 # For each part of the rig: its settings of `telemetry`, with the most that an ordinary rig has of those not drawn.
@@ -49,7 +59,7 @@ class Easing:
     blames: str  # "the wind"
     remedy: str  # "no wind"
     settings: dict[str, Any]  # as they are made
-    unusual: float  # how far what it takes away is from an ordinary flight, whose worst is about 1
+    unusual: float  # what it takes away is about 0.5 in the default scenario, and 1 on a bad but ordinary day
     parts: Sequence["Easing"] = ()  # narrower ones, the most unusual first
     disturbs: Sequence[str] = ()  # the easings whose part of the world it draws anew, without meaning to
     untried: str = ""  # why it cannot be flown
@@ -57,10 +67,10 @@ class Easing:
     besides: dict[str, Any] = field(default_factory=dict)  # what has to change with it, and is not blamed
 
 
-def easings_of(scenario: Scenario, own: StackSettings | None, tracker_ms: float, box_broke: bool) -> list[Easing]:
-    """Those that would change something, the most unusual first. The rig's draw has to be written in."""
+def easings_of(scenario: Scenario, own: StackSettings | None, tracker_ms: float, link: Link | None) -> list[Easing]:
+    """Those that would change something, the likeliest first. The rig's draw has to be written in."""
     found = [
-        _true_boxes(scenario, own, tracker_ms, box_broke),
+        _true_boxes(scenario, own, tracker_ms, link == "box"),
         _delay(scenario, own, tracker_ms),
         _rig(scenario),
         _camera(scenario),
@@ -68,6 +78,7 @@ def easings_of(scenario: Scenario, own: StackSettings | None, tracker_ms: float,
         _slower(scenario),
         *of_the_scene(scenario),
     ]
+    found = [replace(e, unusual=e.unusual * AT_THE_LINK) if e.name in ACTS_ON.get(link, ()) else e for e in found]
     return sorted((each for each in found if each.settings or each.untried), key=lambda each: -each.unusual)
 
 
@@ -128,14 +139,20 @@ def of_the_scene(scenario: Scenario) -> Iterator[Easing]:
         flat["target.route"] = [point[:2] for point in target.route]
     yield easing("hills", "the hills", "flat ground", 1.6, flat, disturbs=SCENERY)
     steady = {"target.behaviour": "cruise", "events": []}
-    yield easing("manoeuvres", "the target's manoeuvres", "a steady target", 1.3, steady, disturbs=("covers", *SCENERY))
+    blamed, sudden = "the target's manoeuvres", 1.3 if scenario.events else 0.9
+    yield easing("manoeuvres", blamed, "a steady target", sudden, steady, disturbs=("covers", *SCENERY))
     yield easing("start", "the search for the target", "a first box", 1.7, {"start": "box"})
     kinds = [fault.kind for fault in scenario.faults]
     for n, fault in enumerate(scenario.faults):
         what = f"the {fault.kind} fault at {fault.at_s:g} s"
         name = f"fault {fault.kind}" + f" {kinds[: n + 1].count(fault.kind)}" * (kinds.count(fault.kind) > 1)
-        unusual = 1 + min(fault.lasts_s, 3) * (1 if fault.error_m is None else min(fault.error_m / 5, 1))
+        unusual = 1.5 + min(fault.lasts_s, 3) * (1 if fault.error_m is None else min(fault.error_m / 5, 1))
         yield Easing(name, what, _without(what), {"faults": None}, unusual, fault=n)
+
+
+def _past_usual(share: float) -> float:
+    """From a share of the most that the default scenario has. To keep within that is not unusual at all."""
+    return share if share > 1 else share / 2
 
 
 def _without(blames: str) -> str:
@@ -165,7 +182,7 @@ def _true_boxes(scenario: Scenario, own: StackSettings | None, tracker_ms: float
         besides["tracker.latency_ms"] = min(tracker_ms, 5000)
     untried = "Your stack finds its own boxes." * bool(own)
     return Easing(
-        "tracker", "the tracker", "true boxes", settings, 1.1 if box_broke else 0.6, untried=untried, besides=besides
+        "tracker", "the tracker", "true boxes", settings, 1.1 if box_broke else 0.5, untried=untried, besides=besides
     )
 
 
@@ -178,6 +195,9 @@ def _delay(scenario: Scenario, own: StackSettings | None, tracker_ms: float) -> 
         if value and not (own and own.ignores(key)):
             known_ms = value if isinstance(value, int | float) else tracker_ms * key.startswith("tracker")
             parts.append(Easing("", blames, _without(blames), {key: 0}, known_ms / ORDINARY_DELAY_MS))
+    if (rate_hz := scenario.controller.rate_hz) < SLOW_RATE_HZ:  # what it knows waits for its next step
+        oftener, waits_ms = {"controller.rate_hz": Scenario().controller.rate_hz}, 1000 / rate_hz
+        parts.append(_part(scenario, "the slow controller", waits_ms / ORDINARY_DELAY_MS, oftener, "more steps"))
     in_line = (each.unusual for each in parts if not next(iter(each.settings)).startswith(("depth", "range")))
     return _of_parts("delay", "the delay", "no delay", parts, max([sum(in_line), *(each.unusual for each in parts)]))
 
@@ -190,10 +210,10 @@ def _rig(scenario: Scenario) -> Easing:
         settings = {
             f"telemetry.{k}": getattr(ideal, k) for k in worst_first if abs(getattr(errors, k)) > getattr(ideal, k)
         }
-        parts.append(_part(scenario, blames, unusual, settings))
+        parts.append(_part(scenario, blames, _past_usual(unusual), settings))
     if errors.gimbal_report_hz and scenario.camera.mount == "gimbal":
-        slowness = TYPICAL["gimbal_report_hz"][0] / errors.gimbal_report_hz
-        every_tick = {"telemetry.gimbal_report_hz": None}
+        slowness = _past_usual(TYPICAL["gimbal_report_hz"][0] / errors.gimbal_report_hz)
+        every_tick = {"telemetry.gimbal_report_hz": 250}  # left out, a typical rig would draw it again
         parts.append(_part(scenario, "the gimbal's slow reports", slowness, every_tick, "prompt reports of the gimbal"))
     return _of_parts("rig", "the rig's errors", "an ideal rig", parts)
 
@@ -227,7 +247,7 @@ def _vehicle(scenario: Scenario) -> Easing:
     tighter |= {f"follow.{n}": most / limit for n, most in own.items() if (limit := getattr(scenario.follow, n))}
     lifted = {key: None for key, times in tighter.items() if times > 1}
     parts = [
-        _part(scenario, "the weak airframe", max(weaker.values()) / 1.5, stronger, "a stronger airframe"),
+        _part(scenario, "the weak airframe", _past_usual(max(weaker.values()) / 1.25), stronger, "a stronger airframe"),
         _part(scenario, "the drone's limits", max(tighter.values(), default=0) / 1.2, lifted, "the usual limits"),
     ]
     return _of_parts("vehicle", "the vehicle", "a stronger drone", parts)
@@ -242,10 +262,8 @@ def _slower(scenario: Scenario) -> Easing:
     if target.times_s and target.route:
         legs_m = map(math.dist, target.route, target.route[1:])
         fastest_mps = max(m / (b - a) for m, a, b in zip(legs_m, target.times_s, target.times_s[1:], strict=False))
-    settings, unusual = (
-        {key: slowed[key] for key in blamed},
-        max(fastest_mps / ORDINARY_SPEED_MPS, target.accel_mps2 / 5),
-    )
+    usual_mps, settings = SLOWER_KINDS_MPS.get(target.kind, ORDINARY_SPEED_MPS), {key: slowed[key] for key in blamed}
+    unusual = _past_usual(max(fastest_mps / usual_mps, target.accel_mps2 / 5))
     return Easing("speed", "the target's speed", "a slower target", settings, unusual, disturbs=("traffic", *SCENERY))
 
 

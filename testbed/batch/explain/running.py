@@ -15,7 +15,7 @@ from testbed.batch.flights import Flights, open_flights
 from testbed.batch.suite.plan import check_source
 from testbed.batch.suite.running import Options, Watcher
 from testbed.core.errors import BadInputError, CouldNotFinishError
-from testbed.reports.explanation import EXPLANATION_NAME, FLIGHTS_FOLDER, Explanation
+from testbed.reports.explanation import EXPLANATION_NAME, FLIGHTS_FOLDER, Explanation, read_explanation
 from testbed.reports.files import sole_use, write_json
 from testbed.reports.links import Break
 from testbed.reports.margins import failed_checks
@@ -60,6 +60,8 @@ def explain_run(folder: Path, naming: Naming, options: Options, most: int, watch
                 found, stop = explain(scenario, metrics, flights, most, FLIGHTS_FOLDER, _notes(run, naming))
             if not found.controls:
                 raise CouldNotFinishError(str(stop) or "It was stopped before a flight had landed.") from stop
+            if stop and (earlier := read_explanation(folder)) and earlier.finished:
+                raise CouldNotFinishError(f"{found.notes[-1]} The run's earlier explanation is kept.") from stop
             shutil.rmtree(folder / FLIGHTS_FOLDER, ignore_errors=True)
             under_way.rename(folder / FLIGHTS_FOLDER)
         finally:
@@ -74,8 +76,8 @@ def explain(
     """Also returns what stopped it early, if anything did. `place` leads from the run's folder to `flights.out`."""
     scenario, before = rigged(without_checks(scenario, "scene.")), len(flights)
     broke = Break(**metrics["first_break"]) if metrics.get("first_break") else None
-    tracker_ms, box_broke = look_up(metrics, "timing.tracker_ms_median") or 0, bool(broke and broke.link == "box")
-    inquiry = Inquiry(scenario, easings_of(scenario, flights.options.stack, tracker_ms, box_broke), flights, most)
+    tracker_ms, link = look_up(metrics, "timing.tracker_ms_median") or 0, broke.link if broke else None
+    inquiry = Inquiry(scenario, easings_of(scenario, flights.options.stack, tracker_ms, link), flights, most)
     stop: BaseException | None = None
     try:
         inquiry.run(broke_off=metrics["status"] == "failed")

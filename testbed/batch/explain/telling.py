@@ -18,7 +18,7 @@ def explanation_of(
     """`folder` holds the flights, as seen from the run's."""
 
     def flown(flight: Flight) -> Flown:
-        passed, place = flight.outcome == "pass", f"{folder}/{flight.result.folder}"
+        passed, place = flight.held, f"{folder}/{flight.result.folder}"
         return Flown(
             folder=place, passed=passed, margin=round(flight.margin, 3), cause=flight.result.cause * (not passed)
         )
@@ -68,7 +68,7 @@ def _as_flown(scenario: Scenario, key: str) -> Any:
 
 def _conclusion(inquiry: Inquiry, causes: list[Trial], whole: bool) -> tuple[Any, str]:
     def tally(flights: list[Flight]) -> str:
-        return f"{sum(each.outcome == 'pass' for each in flights)} of {len(flights)}"
+        return f"{sum(each.held for each in flights)} of {len(flights)}"
 
     controls = tally(inquiry.controls[1:])
     if causes:
@@ -80,12 +80,13 @@ def _conclusion(inquiry: Inquiry, causes: list[Trial], whole: bool) -> tuple[Any
         )
     if not whole:
         return "incomplete", "It was stopped before any cause was found."
-    if inquiry.lucky and inquiry.controls[0].outcome == "pass":
-        return "luck", f"The failure did not repeat: it passed when flown again, and so did {controls} nudged flights."
+    if inquiry.lucky and inquiry.controls[0].held:
+        words = f"The failure did not repeat: it passed when flown again, and so did {controls} nudged flights."
+        return "unexplained", words
     if inquiry.lucky:
         return "luck", f"No one cause shows: this flight is on an edge, and {controls} pass after a mere nudge."
     if (everything := inquiry.everything) and everything.verdict == "no help":
-        if everything.flights[0].outcome == "pass":
+        if everything.flights[0].held:
             return "luck", "No one cause shows: it failed narrowly, and passes only narrowly with everything made easy."
         untried = ", ".join(
             each.remedy for each in inquiry.singles if each.verdict == "untried" and each.note != NO_FLIGHT

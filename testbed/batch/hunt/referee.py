@@ -1,7 +1,7 @@
 """Whether a chase is fair: it is if some flight of the same drone, in the same world, passes its checks."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from testbed.batch.explain.easings import DELAYS
 from testbed.batch.flights import Flights, Order
@@ -14,9 +14,21 @@ OURS, PLANNED = "the testbed's follower with true boxes", "a pilot that is given
 PERFECT = dict.fromkeys(("position_noise_m", "velocity_noise_mps", "attitude_noise_deg"), 0)
 
 
-def witness(scenario: Scenario, flights: Flights) -> str | None:
-    """Who flew it and passed. None proves nothing, but such a failure is not held against a stack."""
-    return next((who for who, order in _orders(scenario) if flights.fly([order])[0].outcome == "pass"), None)
+class Witness(NamedTuple):
+    who: str
+    idle: bool  # standing still would have kept its place too
+
+
+def witnesses(scenarios: Sequence[Scenario], flights: Flights) -> list[Witness | None]:
+    """Who flew each and passed. None proves nothing, but such a failure is not held against a stack."""
+    found: list[Witness | None] = [None] * len(scenarios)
+    for turn in zip(*map(_orders, scenarios), strict=True):
+        left = [n for n, each in enumerate(found) if not each]
+        for n, flight in zip(left, flights.fly([turn[n][1] for n in left]), strict=True):
+            found[n] = Witness(turn[n][0], flight.outcome == "idle") if flight.held else None
+        if all(found):
+            break
+    return found
 
 
 def _orders(scenario: Scenario) -> Iterator[tuple[str, Order]]:

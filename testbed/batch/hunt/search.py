@@ -9,7 +9,7 @@ from testbed.batch.explain.running import USUAL_FLIGHTS, explain, store
 from testbed.batch.flights import Flight, Flights, Order
 from testbed.batch.hunt.findings import arguments, name_for, read_back, write_scenario
 from testbed.batch.hunt.ranges import Point, Space
-from testbed.batch.hunt.referee import witness
+from testbed.batch.hunt.referee import witnesses
 from testbed.batch.hunt.shrinking import Kind, narrow, shrink
 from testbed.batch.hunt.steering import Region, Steering
 from testbed.core.errors import BadInputError, CouldNotFinishError
@@ -21,6 +21,8 @@ from testbed.scenario.changing import changed
 
 OTHER_SEEDS = 2
 TIMED_REPEATS = 3  # for a stack that is charged wall-clock time
+TIMED = "Its stack is charged wall-clock time, so it may pass on a quicker machine."
+IDLE = "Standing still would keep its place here, so once it is mended, give the target further to go."
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Hunt:
             raise kind(f"The scenario does not fly as it is. {first.result.cause}")
         while points:
             flown = list(zip(points, self._fly(points), strict=True))
+            witnesses([flight.scenario for _, flight in flown if flight.outcome == "fail"], self._flights)  # at once
             for point, flight in sorted(flown, key=lambda each: each[1].margin):
                 if flight.outcome == "fail":
                     self._follow_up(point, flight)
@@ -88,15 +91,17 @@ class Hunt:
 
     def _follow_up(self, point: Point, failure: Flight) -> None:
         probe, first = self._probes[_key(point)], len(self._record.probes)
-        if not witness(failure.scenario, self._flights):
+        if not witnesses([failure.scenario], self._flights)[0]:
             probe.outcome = "unfair"
             return
         probe.outcome = "fail"
         if len(self._record.findings) < self._most_findings and (new := self._apart_from_known(point, failure, probe)):
             self._look_into(*new, probe)
-        for each in self._record.probes[first:]:  # those flown to look into it share its verdict
-            if each.outcome == "unjudged":
-                each.outcome, each.finding = probe.outcome, probe.finding
+        near = [each for each in self._record.probes[first:] if each.outcome == "unjudged"]  # flown to look into it
+        flown = self._fly([each.point for each in near])
+        for each, flight, fair in zip(near, flown, witnesses([f.scenario for f in flown], self._flights), strict=True):
+            each.outcome = probe.outcome if fair else "unfair"
+            each.finding = probe.finding * bool(fair and Kind.of(failure).shown_by(flight))
 
     def _apart_from_known(self, point: Point, failure: Flight, probe: Probe) -> tuple[Point, Flight] | None:
         """It is a known failure if it looks like one, and goes once what that one needs is taken away."""
@@ -145,7 +150,8 @@ class Hunt:
         path = flights.out / FOUND / f"{name}.yaml"
         unproved = path.with_name(f".{name}.unproved")
         for flight in (shrink(narrowed, list(needs), flights), narrowed, failure):
-            if not (who := witness(flight.scenario, flights)):
+            (witness,) = witnesses([flight.scenario], flights)
+            if not witness or (witness.idle and flight is not failure):  # once mended, such a file would not pass
                 continue
             scenario = changed(flight.scenario, {"description": f"The drone {kind.symptom}."})
             try:
@@ -166,14 +172,12 @@ class Hunt:
                 other_seeds=other_seeds,
                 found_at=next(n for n, each in enumerate(self._record.probes, 1) if each is probe),
                 duration_s=scenario.duration_s,
-                witness=who,
+                witness=witness.who,
                 folder=proof.result.folder,
                 command=["testbed", "run", f"{FOUND}/{name}.yaml", *arguments(scenario, flights.options.stack)],
                 notes=[f"{each} was too large to copy, so the file names it by that path." for each in too_large],
             )
-            finding.notes += [
-                "Its stack is charged wall-clock time, so it may pass on a quicker machine."
-            ] * flights.timed(scenario)
+            finding.notes += [TIMED] * flights.timed(scenario) + [IDLE] * witness.idle
             self._record.findings.append(finding)
             self._write(finding, proof)
             self._explain(finding, proof)

@@ -9,6 +9,7 @@ from typing import Any
 from testbed.batch.explain.easings import Easing, eased, of_the_scene
 from testbed.batch.flights import Flight, Flights, Order
 from testbed.batch.hunt.ranges import Point, Space
+from testbed.batch.hunt.referee import witnesses
 from testbed.batch.reducing import fewest
 from testbed.core.errors import BadInputError
 from testbed.scenario.changing import changed
@@ -109,7 +110,7 @@ def _shortest(failure: Flight, flights: Flights) -> Flight:
     alike, cuts = _like(failure), list(_cuts(failure))
     for first in range(0, len(cuts), flights.width):
         for flight in flights.fly([Order("shorter", each) for each in cuts[first : first + flights.width]]):
-            if alike(flight):
+            if alike(flight) and (witness := witnesses([flight.scenario], flights)[0]) and not witness.idle:
                 return flight
     return failure
 
