@@ -1,4 +1,17 @@
-"""Everything that a host and an agent can say to each other. docs/hil.md describes the conversation."""
+"""Everything that a host and an agent can say to each other.
+
+The host asks, and the agent replies. Any request may get a Refusal, and either end gives the other up after 8 s
+without a heartbeat.
+
+    Hello -> Welcome    claims the agent, and may take 15 minutes to build an engine
+    Seek  -> Alive      in place of a first box
+    Look  -> Seen       one frame
+    Brief -> Briefed    for the onboard placement, as are the next three
+    Pump  -> Pumped     until MAVSDK is in offboard mode
+    Depth -> Alive
+    Steer -> Steered    one control tick
+    Bye   -> Alive      releases the agent
+"""
 
 from dataclasses import dataclass, field
 from typing import Annotated, Literal

@@ -1,4 +1,4 @@
-"""Did one score change between paired runs? docs/suites.md gives the rules, and how often they err."""
+"""Did one score change between paired runs? docs/suites.md gives the rules."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

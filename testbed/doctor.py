@@ -73,7 +73,7 @@ CHECKS: tuple[tuple[str, bool, Callable[[], str], str], ...] = (
     ("OpenCV", True, _opencv, "uninstall every opencv wheel, then pip install opencv-contrib-python-headless"),
     ("OSSL", True, lambda: _tracker("ossl"), "pip install --force-reinstall onnxruntime"),
     ("video", True, _video, "pip install --force-reinstall av"),
-    ("NanoTrack", False, lambda: _tracker("nanotrack"), "see docs/other-trackers.md"),
-    ("torch, for training", False, _torch, 'pip install ".[train]" in the checkout'),
+    ("NanoTrack", False, lambda: _tracker("nanotrack"), "see docs/trackers.md"),
+    ("torch, for training", False, _torch, "pip install 'uav-testbed[train]'"),
     ("PX4", False, _px4, ""),
 )

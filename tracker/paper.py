@@ -1,4 +1,10 @@
-"""The paper's algorithm: the best cell of one window is the target, and nothing is searched for."""
+"""The paper's algorithm: the best cell of one window is the target, and nothing is searched for.
+
+It serves the paper's variants and any `occlusion` but `search`. They run on our network, and read the text as follows.
+The loss is equation 5, as equation 3 is linear. The update subtracts the gradient, which equation 11 adds. The filter
+is fitted on the first frame, is 1 x 1 with a bias, and weighs target and background equally. The temporal
+regularisation of section 4.3.2 is not defined there, and is left out.
+"""
 
 from testbed.tracker.branches import Branches
 from testbed.tracker.expectation import Expectation, within

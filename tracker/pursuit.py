@@ -1,4 +1,15 @@
-"""OSSL's default algorithm: follow the target, search when it is lost, and undo a wrong choice."""
+"""OSSL's default algorithm: follow the target, search when it is lost, and undo a wrong choice.
+
+1. Expect. Take the caller's hint, or else carry on the target's course and measure the camera's motion.
+2. Look. One pass of the network scores each cell of a window against the first template and a recent one.
+3. Learn. The filter learns the target against the other things that the network finds, which are followed too.
+4. Search. After a loss, wide windows sweep where the target could be. Until a candidate has gathered enough support,
+   the target is reported hidden and nothing is learnt.
+5. Wait. A candidate that is far from the hint waits longer, because a look-alike ahead leaves a tunnel first.
+6. Undo. What was known before a break in the track is kept, and spare passes look for a rival that it prefers.
+
+Without hints, passes beyond the first come from an allowance, so a long search costs little more than following does.
+"""
 
 import math
 from dataclasses import dataclass, replace

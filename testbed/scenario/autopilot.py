@@ -52,7 +52,7 @@ FaultKind = Literal[
 
 class Fault(Section):
     kind: Annotated[FaultKind, AnyCase]
-    """What goes wrong. [Sensors and faults](sensors.md#faults) describes each."""
+    """What goes wrong. [Scenarios](scenarios.md#faults) describes each."""
     at_s: Number = Field(ge=0)
     """When, on the chase's clock."""
     lasts_s: Number = Field(3600, gt=0)

@@ -10,7 +10,12 @@ from typing import Any
 
 from testbed.scenario.schema import Scenario
 
-BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤"}
+INTRODUCTION = """# Scenario reference
+
+Each setting of a [scenario](scenarios.md) is shown with its default, if it has one, and its allowed values in brackets.
+`python -m testbed.scenario.reference docs` makes this page from the schema.
+"""
+BOUNDS = {"minimum": "from", "exclusiveMinimum": "over", "maximum": "up to"}
 OPTIONAL_SECTIONS = ("depth", "range_finder", "world.site", "target.track")
 KEYWORDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
 
@@ -36,41 +41,44 @@ def json_schema() -> dict[str, Any]:
 
 
 def _allowed(field: dict[str, Any]) -> str:
+    """Nothing for text, a list or a mapping, whose form the default or the description shows."""
     if kinds := field.get("anyOf") or field.get("oneOf"):
-        return "; or ".join(text for each in kinds if (text := _allowed(each)))
+        return " or ".join(text for each in kinds if (text := _allowed(each)))
     if choices := field.get("enum") or ([field["const"]] if "const" in field else []):
         return ", ".join(f"`{choice}`" for choice in choices)
-    bounds = ", ".join(f"{sign} {field[key]:g}" for key, sign in BOUNDS.items() if key in field)
-    return bounds or {"array": "a list", "object": "a mapping", "string": "text"}.get(field.get("type", ""), "")
+    if "minimum" in field and "maximum" in field:
+        return f"{field['minimum']:g} to {field['maximum']:g}"
+    return ", ".join(f"{words} {field[key]:g}" for key, words in BOUNDS.items() if key in field)
 
 
-def _section(name: str, schema: dict[str, Any], definitions: dict[str, Any]) -> list[str]:
-    lines = [
-        f"## {f'`{name}`' if name else 'Top level'}",
-        "",
-        *([schema["description"], ""] if name in OPTIONAL_SECTIONS else []),
-        "| Setting | Default | Allowed | |",
-        "| --- | --- | --- | --- |",
-    ]
+def _setting(key: str, field: dict[str, Any]) -> str:
+    default = json.dumps(field.get("default")).replace('"', "").replace("max: null, ", "")
+    named = f"`{key}`" if default in ("null", "", "{}", "[]") else f"`{key}: {default}`"
+    allowed = _allowed(field)
+    return " ".join(["-", named, *[f"({allowed})"] * bool(allowed)]) + ". " + " ".join(field["description"].split())
+
+
+def _section(name: str, schema: dict[str, Any], definitions: dict[str, Any], shown: dict[str, str]) -> list[str]:
+    """`shown` has the section in which each definition has been listed so far."""
+    heading = [f"## {f'`{name}`' if name else 'Top level'}", ""]
+    if (first := shown.setdefault(schema["title"], name)) != name:
+        return [*heading, f"These have the same settings as `{first}`.", ""]
+    lines = heading + ([schema["description"], ""] if name in OPTIONAL_SECTIONS else [])
     inner: list[str] = []
     for key, field in schema["properties"].items():
-        field = field["anyOf"][0] if f"{name}.{key}".lstrip(".") in OPTIONAL_SECTIONS else field
-        link = field.get("$ref") or (field.get("items") or {}).get("$ref")
-        if link:
-            inner += _section(f"{name}.{key}".lstrip("."), definitions[link.rpartition("/")[2]], definitions)
+        path = f"{name}.{key}".lstrip(".")
+        field = field["anyOf"][0] if path in OPTIONAL_SECTIONS else field
+        if link := field.get("$ref") or (field.get("items") or {}).get("$ref"):
+            inner += _section(path, definitions[link.rpartition("/")[2]], definitions, shown)
         else:
-            default = json.dumps(field.get("default")).replace('"', "").replace("max: null, ", "")
-            shown = "" if default in ("null", "", "{}") else f"`{default}`"
-            meaning = " ".join(field.get("description", "").split())
-            lines.append(f"| `{key}` | {shown} | {_allowed(field)} | {meaning} |")
+            lines.append(_setting(key, field))
     return [*lines, "", *inner]
 
 
 def pages() -> dict[str, str]:
     schema = json_schema()
-    header = ["# Scenario reference", "", "Made from the schema by `python -m testbed.scenario.reference docs`.", ""]
     return {
-        "scenario-reference.md": "\n".join(header + _section("", schema, schema["$defs"])),
+        "scenario-reference.md": "\n".join([INTRODUCTION, *_section("", schema, schema["$defs"], {})]),
         "scenario.schema.json": json.dumps(schema, indent=1) + "\n",
     }
 

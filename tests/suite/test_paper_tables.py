@@ -1,5 +1,4 @@
 import re
-from importlib.metadata import version
 from pathlib import Path
 
 from testbed.reports.aggregates import summarise
@@ -27,4 +26,7 @@ def test_no_case_is_left_out_and_no_name_is_markup(made_up):
 
 
 def test_the_citation_is_of_this_version():
-    assert read_document(Path(__file__).parents[2] / "CITATION.cff")[0]["version"] == version("uav-testbed")
+    root = Path(__file__).parents[2]
+    version = read_document(root / "CITATION.cff")[0]["version"]
+    assert f'\nversion = "{version}"' in (root / "pyproject.toml").read_text()
+    assert f"\n## {version}\n" in (root / "CHANGELOG.md").read_text(encoding="utf-8")

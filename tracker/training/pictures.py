@@ -123,6 +123,6 @@ def load_cutouts(folder: Path) -> tuple[Image, NDArray[np.float32]]:
 def _read_all(folder: Path) -> list[Image]:
     paths = sorted(path for path in folder.glob("*") if path.suffix.lower() in (".webp", ".jpg", ".jpeg", ".png"))
     if not paths:
-        raise BadInputError(f"No pictures in {folder}. docs/tracker.md says how to gather them.")
+        raise BadInputError(f"No pictures in {folder}. docs/model-card.md says how to gather them.")
     with ThreadPoolExecutor() as pool:
         return list(pool.map(_read_bgra, paths))
