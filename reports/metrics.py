@@ -41,7 +41,9 @@ def score(run: Run) -> dict[str, Any]:
     if run.info.format == 1:
         scores, occlusions = format_1.restate(run, sight, station, scores)
     scores = plain(_without_absent(run, scores | {"scene": _scene(run, sight), "timing": _timing(run)}))
-    unjudged = [name for name in run.absent if name in run.info.checks]
+    # Only a box tells a search that found the target from one that follows a look-alike next to it.
+    required = ["tracking.acquired_s"] * (run.info.start == "search")
+    unjudged = [name for name in run.absent if name in run.info.checks and name not in required]
     judged = {name: bounds for name, bounds in run.info.checks.items() if name not in unjudged}
     checks = [check(scores, name, bounds) | {"safety": name in run.info.safety} for name, bounds in judged.items()]
     losses = find_losses(run, sight, station)
@@ -99,8 +101,9 @@ def _scores(run: Run, sight: Sight, station: Station) -> tuple[dict[str, Any], d
     }
     occlusions = [each for each in reacquisitions(run, sight) if decided(run, sight, each)]
     identity = {"switches": switches(run, sight), "final_loss_s": final_loss_s(run, sight)}
+    identity["acquired_s"] = run.info.head_start_s + acquired_s(run, sight)
     scores = {
-        "tracking": curves["tracking"].scores() | identity | {"acquired_s": acquired_s(run, sight)},
+        "tracking": curves["tracking"].scores() | identity,
         "latency_aware": late.scores(),
         "compensated": _compensation(curves, "compensated"),
         "pvt": _compensation(curves, "pvt"),

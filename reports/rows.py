@@ -152,6 +152,7 @@ class RunInfo:
     map: dict[str, list[list[list[float]]]] = field(default_factory=dict)
     safety: list[str] = field(default_factory=list)  # which of the checks are those that every run has
     start: Literal["box", "search"] = "box"
+    head_start_s: float = 0.0  # for which a search in real time had pictures before it started the chase
     status: Status = "running"
     cause: str = ""  # why it did not complete
     collision: Collision | None = None

@@ -161,7 +161,7 @@ def switches(run: Run, sight: Sight) -> int:
 
 
 def acquired_s(run: Run, sight: Sight) -> float:
-    """When the first box that then stayed on the target was available; infinite for never."""
+    """When in the chase the first box that then stayed on the target was available; infinite for never."""
     if run.info.start == "box":
         return 0.0
     frames = [frame for frame, on_another in _settled(run, sight) if not on_another]

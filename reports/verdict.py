@@ -35,7 +35,9 @@ def _outcome(metrics: Mapping[str, Any]) -> tuple[str, str]:
         return "INCOMPLETE", f"{how} {_sentence(metrics['cause'])}".strip()
     if failed:
         idle = " Standing still would have kept its place, too." * metrics["standing_still_passes"]
-        return "FAIL", f"{len(failed)} of {len(checks)} checks failed: {', '.join(failed)}.{idle}"
+        unshown = "tracking.acquired_s" in failed and not metrics.get("boxes_reported", True)
+        why = " A search passes only if its boxes show what it found." * unshown
+        return "FAIL", f"{len(failed)} of {len(checks)} checks failed: {', '.join(failed)}.{idle}{why}"
     if metrics["standing_still_passes"]:
         return "FAIL", (
             "Standing still would have passed too, so this flight shows nothing. "

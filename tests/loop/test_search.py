@@ -36,6 +36,8 @@ def test_the_target_is_found_from_its_picture_and_followed(tmp_path, tracker):
     assert scores["passed"] and 0.2 < scores["tracking"]["acquired_s"] < 1.2
     assert run.frames.box_left[:3].isna().all()
     assert cv2.imread(str(tmp_path / "target.png")).shape[1] > 2 * run.frames.truth_width[0]
+    run.info.head_start_s = 15
+    assert [each["name"] for each in score(run)["checks"] if not each["passed"]] == ["tracking.acquired_s"]
 
 
 def test_the_drone_hovers_and_turns_until_it_sees_the_target(tmp_path):
