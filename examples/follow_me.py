@@ -1,6 +1,6 @@
 """The follow-me software that the three examples of a whole stack share. It needs only NumPy and OpenCV's trackers.
 
-It stands for yours, and is as simple as will follow a car on flat ground from a gimbal.
+It stands for yours, and is as simple as will follow a car on flat ground from a first box.
 """
 
 import math
@@ -13,6 +13,8 @@ SMOOTHING_S = 0.4
 
 class FollowMe:
     def __init__(self, distance_m, height_m, focal_px, first_box, gain=0.6):
+        if not first_box:
+            raise ValueError("This example needs a first box. ours_as_a_class.py can start with a search.")
         self.distance_m, self.height_m, self.focal_px, self.gain = distance_m, height_m, focal_px, gain
         self.first_box, self.tracker = first_box, None
         self.t_s, self.target, self.velocity = None, None, np.zeros(2)

@@ -23,9 +23,10 @@ sdk = Mavsdk(Configuration.create_with_component_type(ComponentType.COMPANION_CO
 sdk.add_any_connection(os.environ["TESTBED_MAVLINK"])
 vehicle = sdk.first_autopilot(10)
 telemetry, offboard, gimbal = Telemetry(vehicle), Offboard(vehicle), Gimbal(vehicle)
-while not (telemetry.health_all_ok() and gimbal.gimbal_list().gimbals):
+while not telemetry.health_all_ok() or (mission["gimbal"] and not gimbal.gimbal_list().gimbals):
     time.sleep(0.1)
-gimbal.take_control(1, ControlMode.PRIMARY)
+if mission["gimbal"]:
+    gimbal.take_control(1, ControlMode.PRIMARY)
 
 camera = cv2.VideoCapture(os.environ["TESTBED_VIDEO"])
 follow_me.find(camera.read()[1])
@@ -39,8 +40,10 @@ while True:
     if time.monotonic() - asked_s < 0.005:  # it was waiting, so there may be a newer one
         continue
     box = follow_me.find(camera.retrieve()[1])
-    at, pointing = telemetry.position_velocity_ned().position, gimbal.get_attitude(1).euler_angle_north
-    angles = math.radians(pointing.pitch_deg), math.radians(pointing.yaw_deg)
+    at = telemetry.position_velocity_ned().position
+    pointing = gimbal.get_attitude(1).euler_angle_north if mission["gimbal"] else telemetry.attitude_euler()
+    angles = math.radians(pointing.pitch_deg + mission["mount_deg"][1]), math.radians(pointing.yaw_deg)
     velocity, pitch, yaw = follow_me.steer(time.monotonic(), box, (at.north_m, at.east_m, at.down_m), *angles)
     offboard.set_velocity_ned(VelocityNedYaw(*velocity, math.degrees(yaw)))
-    gimbal.set_angles(1, 0, math.degrees(pitch), math.degrees(yaw), GimbalMode.YAW_LOCK, SendMode.STREAM)
+    if mission["gimbal"]:
+        gimbal.set_angles(1, 0, math.degrees(pitch), math.degrees(yaw), GimbalMode.YAW_LOCK, SendMode.STREAM)
