@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from testbed.cli.hil import Clock
+from testbed.cli.options import number
 from testbed.core.errors import BadInputError
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ Remote = Annotated[
 Port = Annotated[
     int | None, typer.Option(min=1024, max=65535, help="Of MAVLink and the video, as in 14540. Default: a free one.")
 ]
-Timeout = Annotated[float | None, typer.Option(min=0.1, max=86_400, help=TIMEOUT_HELP)]
+Timeout = Annotated[float | None, number(0.1, 86_400, TIMEOUT_HELP)]
 
 
 def stack_settings(

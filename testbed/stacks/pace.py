@@ -15,6 +15,7 @@ class Pace:
         self._max_lag_ms, self._stopwatch, self._advice = max_lag_ms, stopwatch, advice
         self._zero_at: float | None = None
         self.lag_s = self._worst_lag_s = 0.0
+        self.slipped_s = 0.0  # the lag that it has given up on
 
     def simulated_s(self, wall_s: float) -> float:
         """Of a reading of `time.monotonic`."""
@@ -28,9 +29,11 @@ class Pace:
 
     def keep(self, now_s: float, in_chase: bool = True) -> None:
         """Waits for that simulated time. A chase that is too far behind it is void."""
-        if self._zero_at is None or (not in_chase and self.lag_s > GIVES_UP_S):
+        if self._zero_at is None:
             self._zero_at = time.monotonic() - now_s
         self.lag_s = self.simulated_s(time.monotonic()) - now_s
+        if not in_chase and self.lag_s > GIVES_UP_S:
+            self._zero_at, self.slipped_s, self.lag_s = self._zero_at + self.lag_s, self.slipped_s + self.lag_s, 0.0
         if in_chase:
             self._worst_lag_s = max(self._worst_lag_s, self.lag_s)
         if self._worst_lag_s * 1000 > self._max_lag_ms:

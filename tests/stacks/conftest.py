@@ -1,8 +1,10 @@
 import os
+import runpy
 import shlex
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -15,7 +17,7 @@ from testbed.stacks.outside.settings import StackSettings
 ROOT = Path(__file__).resolve().parents[2]
 SMALL = {"duration_s": 2, "camera.width": 160, "camera.height": 120, "camera.fps": 10}
 SMALL |= {"world.kind": "field", "world.size_m": 250, "world.traffic": 0}
-PATIENT = {"max_lag_ms": 60_000, "timeout_s": 60}  # a busy machine must not void a test's run
+UNHURRIED = Path(__file__).with_name("unhurried.py")
 
 
 @pytest.fixture
@@ -31,10 +33,15 @@ def fly(tmp_path):
         launch = shlex.join(map(str, launch)) if isinstance(launch, list) else launch
         scenario = load_scenario("day_chase", seed=seed, settings=SMALL | dict(settings))
         folder = tmp_path / f"run-{len(list(tmp_path.glob('run-*')))}"
-        own = stack and StackSettings(stack, launch, **PATIENT | own)
+        own = stack and StackSettings(stack, launch, **{"timeout_s": 100} | own)
         return load_run(run_scenario(scenario, folder, video=False, own=own))
 
     return flown
+
+
+@pytest.fixture
+def unhurry(monkeypatch):
+    return partial(runpy.run_path(str(UNHURRIED))["unhurry"], monkeypatch.setattr)
 
 
 @pytest.fixture
@@ -55,8 +62,8 @@ def testbed_alone(tmp_path, ros_python):
     environment = os.environ | {"TESTBED_ROS_PYTHON": ros_python, "PYTHONPATH": path}
     started = []
 
-    def start(*arguments):
-        command = [*alone, sys.executable, "-m", "testbed", *map(str, arguments)]
+    def start(*arguments, unhurried=False):
+        command = [*alone, sys.executable, *([UNHURRIED] if unhurried else ["-m", "testbed"]), *map(str, arguments)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         started.append(subprocess.Popen(command, cwd=tmp_path, env=environment, text=True, **pipes))
         return started[-1]

@@ -25,7 +25,7 @@ print(json.dumps({"start": [start.x, start.y, start.z], "mission": mission}))
 for count, frame in enumerate(av.open(os.environ["TESTBED_VIDEO"]).decode(video=0)):
     while link.recv_match():
         pass
-    link.mav.debug_float_array_send(count, b"box", 0, [*mission["first_box"], *[0] * 54])
+    link.mav.debug_float_array_send(count, b"box", 0, [*(mission["first_box"] or [0] * 4), *[0] * 54])
     link.mav.set_position_target_local_ned_send(
         0, *vehicle, 1, 0b100111000111, 0, 0, 0, 0, 3, -1, 0, 0, 0, math.pi / 2, 0
     )

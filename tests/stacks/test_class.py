@@ -48,6 +48,7 @@ def test_it_is_flown_as_it_is_and_charged_its_time(fly, tmp_path):
     true = first.target_north_m - first.north_m, first.target_east_m - first.east_m
     assert np.angle(complex(north, east) / complex(*true)) == pytest.approx(0, abs=0.1) and down > 0
     assert run.frames["brightness"].min() > 20
+    assert run.info.parts["stack"]["compute"].startswith("50 ms, set by the scenario, in place of what was measured")
 
 
 def test_without_boxes_their_scores_are_absent_and_the_verdict_says_so(fly):
@@ -66,13 +67,16 @@ def test_one_box_is_enough_to_be_held_to_all(fly):
     assert metrics["unjudged"] == [] and metrics["tracking"]["on_target"] < 0.6
 
 
-def test_a_search_gives_the_kind_and_a_picture(fly, tmp_path):
-    fly(
+def test_a_search_gives_the_kind_and_a_picture_and_needs_boxes_to_pass(fly, tmp_path):
+    run = fly(
         BLIND,
         settings=FREE | {"controller.options.notes": str(tmp_path / "notes"), "start": "search", "duration_s": 0.5},
     )
     notes = json.loads((tmp_path / "notes").read_text())
     assert (notes["seen"], notes["kind"], notes["picture"][2]) == (None, "car", 3)
+    metrics = score(run)
+    assert [each["passed"] for each in metrics["checks"] if each["name"] == "tracking.acquired_s"] == [False]
+    assert "A search passes only if its boxes show" in verdict(metrics)[1]
 
 
 def test_silence_ends_in_the_autopilots_failsafe(fly):
@@ -100,6 +104,7 @@ def test_one_that_misbehaves_cannot_pass(fly, line, said):
         (["run", "day_chase", "--stack=mavlink", "--clock=lockstep"], "cannot be flown with"),
         (["run", "day_chase", "--stack=mavlink", "--set=controller.compute_ms=5"], "does nothing"),
         (["run", "day_chase", "--stack=ros2", "--remap=cmd_vel"], "OURS:=YOURS"),
+        (["run", "day_chase", "--stack=ros2", "--timeout-s=nan"], "should be from"),
         (["run", "launching.yaml"], "stack"),
         (["suite", "launching_suite.yaml", "--out=out"], "launch"),
         (["suite", "smoke", "--stack=mavlink", "--out=out"], "needs --launch"),

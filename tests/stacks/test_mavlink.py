@@ -24,9 +24,10 @@ EXAMPLE = [sys.executable, Path(__file__).parents[2] / "examples/my_mavsdk_progr
 
 
 @pytest.mark.parametrize("backend", ["embedded", "px4"])
-def test_east_and_up_have_the_right_signs_out_and_in(fly, backend):
+def test_east_and_up_have_the_right_signs_out_and_in(fly, unhurry, backend):
     if backend == "px4" and not os.environ.get("PX4_BIN"):
         pytest.skip("$PX4_BIN is not set")
+    unhurry()
     settings = {"duration_s": 3, "autopilot.backend": backend, "camera.gimbal_pitch_deg": [-90, 30]}
     run = fly("mavlink", [*PYMAVLINK, *["orbit"] * (backend == "embedded")], settings)
     assert run.status == "completed", run.cause
@@ -44,8 +45,9 @@ def test_east_and_up_have_the_right_signs_out_and_in(fly, backend):
     assert backend == "px4" or "MAV_CMD_DO_ORBIT" in run.info.parts["autopilot"]["refused"]
 
 
-def test_the_example_follows(fly):
-    run = fly("mavlink", EXAMPLE, {"duration_s": 4})
+def test_the_example_follows(fly, unhurry):
+    unhurry(paced=True)
+    run = fly("mavlink", EXAMPLE, {"duration_s": 3})
     assert run.status == "completed", run.cause
     first, last = run.flight.iloc[0], run.flight.iloc[-1]
     went = np.array([last[name] - first[name] for name in ("north_m", "east_m", "target_north_m", "target_east_m")])
@@ -64,10 +66,14 @@ def test_a_program_that_never_takes_over_is_named(fly, command, said):
     assert run.status == "failed" and said in run.cause
 
 
-def test_a_program_that_freezes_has_hung_however_short_the_chase(fly, monkeypatch):
+def test_a_program_that_freezes_has_hung_however_short_the_chase(fly, unhurry, monkeypatch):
+    unhurry()
     monkeypatch.setattr("testbed.stacks.outside.program.QUIET_AT_THE_END_S", 0.2)
-    run = fly("mavlink", [*PYMAVLINK, "freeze"], {"duration_s": 1})
+    run = fly("mavlink", [*PYMAVLINK, "freeze"], {"duration_s": 1, "start": "search"})
     assert run.status == "failed" and "hung" in run.cause
+    told = json.loads((run.folder / "mission.json").read_text())
+    assert told["first_box"] is None and Path(told["target_picture"]).is_file()
+    assert 0 < run.info.head_start_s <= float(run.info.parts["stack"]["took over after"].split()[0])
 
 
 def test_a_port_that_is_in_use_is_refused(fly):
@@ -77,11 +83,12 @@ def test_a_port_that_is_in_use_is_refused(fly):
 
 
 def test_a_chase_that_falls_behind_is_void_and_a_hover_is_not(monkeypatch):
-    clock = iter([0.0, 0.0, 0.5, 0.5])
+    clock = iter([0.0, 0.0, 2.1, 2.5])
     monkeypatch.setattr(time, "monotonic", lambda: next(clock))
     pace = Pace(100, Stopwatch(), "")
     pace.keep(0.0, in_chase=False)
     pace.keep(0.1, in_chase=False)
+    assert pace.slipped_s == pytest.approx(2)
     with pytest.raises(CouldNotFinishError, match=r"void: at 0\.10 s the simulator was 400 ms behind"):
         pace.keep(0.1)
 

@@ -30,9 +30,9 @@ def test_east_and_up_have_the_right_signs_out_and_in(testbed_alone, ros_python, 
     common += ["--set=camera.gimbal_pitch_deg=[-90, 30]", "--set=camera.gimbal_yaw_deg=180"]
     clocks = {
         "lockstep": [f"--launch={ros_python} {NODE}", "--set=controller.compute_ms=20"],
-        "realtime": [f"--launch={ros_python} {NODE} timer", "--clock=realtime", "--max-lag-ms=60000"],
+        "realtime": [f"--launch={ros_python} {NODE} timer", "--clock=realtime"],
     }
-    started = {name: testbed_alone(*common, *words, f"--out={name}") for name, words in clocks.items()}
+    started = {name: testbed_alone(*common, *words, f"--out={name}", unhurried=True) for name, words in clocks.items()}
     for name, process in started.items():
         assert process.wait() == 1, process.stdout.read()
         run = load_run(tmp_path / name)

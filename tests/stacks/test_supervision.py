@@ -62,3 +62,13 @@ def test_a_script_may_leave_its_nodes_running(tmp_path, soon, monkeypatch):
         assert script.ending() is None
         os.kill(int((tmp_path / "node").read_text()), signal.SIGKILL)
         assert script.ending(60) == "exited with 0"
+
+
+def test_a_cancelled_job_cannot_break_off_the_ending(tmp_path, soon, monkeypatch):
+    """The program answers the first signal with one to its parent, as a CI server sends to every process."""
+    monkeypatch.chdir(tmp_path)
+    command = f"trap 'kill $PPID; exit' TERM; {STUBBORN}; while :; do sleep 0.05; done"
+    with closing(Launched(in_a_shell(command), {}, tmp_path / "log")) as script:
+        soon(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text())
+        script._channel.close()
+    assert not alive(tmp_path / "pid")

@@ -50,7 +50,7 @@ class OutsideStack(ABC):
         )
         self.failure, self._started, self._now_us = "", False, 0
         self._boxes, self._settle_by_us = ReportedBoxes(), 0.0
-        self._charges_ms: list[float] = []
+        self._took_ms: list[float] = []
         self._events: list[tuple[float, str]] = []
 
     @abstractmethod
@@ -110,8 +110,8 @@ class OutsideStack(ABC):
     def _charged_us(self, took_s: float) -> int:
         """In lockstep, for one answer."""
         set_ms = self._scenario.controller.compute_ms
-        self._charges_ms.append(set_ms if isinstance(set_ms, int | float) else took_s * 1000)
-        return round(self._charges_ms[-1] * 1000)
+        self._took_ms.append(took_s * 1000)
+        return round((set_ms if isinstance(set_ms, int | float) else self._took_ms[-1]) * 1000)
 
     @staticmethod
     def _is_due(due_us: int, now_us: int) -> bool:
@@ -135,10 +135,10 @@ class OutsideStack(ABC):
 
     def describe(self) -> dict[str, str]:
         facts = {name.removeprefix("stack."): value for name, value in self._settings.conditions().items()}
-        if isinstance(set_ms := self._scenario.controller.compute_ms, int | float) and not self._settings.realtime:
-            facts["compute"] = f"{set_ms:g} ms, set by the scenario"
-        elif self._charges_ms:
-            facts["compute"] = f"measured: {summarise(self._charges_ms)}"
+        if self._took_ms:
+            facts["compute"] = f"measured: {summarise(self._took_ms)}"
+            if isinstance(set_ms := self._scenario.controller.compute_ms, int | float):
+                facts["compute"] = f"{set_ms:g} ms, set by the scenario, in place of what was {facts['compute']}"
         return facts | self._boxes.describe() | {"envelope": "none"}
 
     def account(self, info: RunInfo, folder: Path) -> None:

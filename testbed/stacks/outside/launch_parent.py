@@ -20,6 +20,7 @@ from contextlib import suppress
 from pathlib import Path
 
 SET_CHILD_SUBREAPER = 36
+ENDINGS = signal.SIGINT, signal.SIGTERM
 LEAVING_S, LEAVING_IN_HASTE_S = 2.0, 0.3
 
 
@@ -71,10 +72,12 @@ def _supervise(channel: socket.socket, command: list[str]) -> None:
         with suppress(ConnectionError):
             asked = channel.recv(1)
     finally:
+        for ending in ENDINGS:  # a job that is cancelled signals all its processes, and this must go on
+            signal.signal(ending, signal.SIG_IGN)
         _end_all(*((signal.SIGINT, LEAVING_S) if asked else (signal.SIGTERM, LEAVING_IN_HASTE_S)))
 
 
 if __name__ == "__main__":
-    for ending in (signal.SIGINT, signal.SIGTERM):  # a signal that this process ignored, the program would too
+    for ending in ENDINGS:  # a signal that this process ignored, the program would too
         signal.signal(ending, lambda *_: sys.exit(1))
     _supervise(socket.socket(fileno=int(sys.argv[1])), sys.argv[2:])

@@ -35,7 +35,7 @@ class MavlinkStack(ProgramStack):
         self, settings: StackSettings, scenario: Scenario, mission: Mission, stopwatch: Stopwatch, vehicle: ProgramPort
     ) -> None:
         super().__init__(settings, scenario, mission, stopwatch)
-        self._vehicle, self._heard_at = vehicle, -math.inf
+        self._vehicle = vehicle
         self._pictures: list[Picture] = []
         self._arrivals_us: dict[int, int] = {}  # of the pictures, by number
         self._received: deque[tuple[float, bytes]] = deque()  # each with the wall clock at its arrival
@@ -97,8 +97,8 @@ class MavlinkStack(ProgramStack):
         self._receive()
         with self._stopwatch("link"):
             while self._received and self._pace.simulated_s(self._received[0][0]) <= now_us / 1e6:
-                self._heard_at, data = self._received.popleft()
-                self._vehicle.take(data)
+                self._heard_us = now_us
+                self._vehicle.take(self._received.popleft()[1])
             return self._vehicle.step()
 
     def _receive(self) -> None:
@@ -117,15 +117,17 @@ class MavlinkStack(ProgramStack):
             self._boxes.add(number, track, self._arrivals_us[number], self._now_us)
 
     def _missing(self) -> str:
-        if self._heard_at == -math.inf:
+        if self._heard_us == math.inf:
             return f"it sent nothing from udpin://{self._address}. If it has a port of its own, give that with --port"
         return (
             "" if self._vehicle.mode == "offboard" else f"it did not take offboard mode. {self._vehicle.complaints()}"
         )
 
-    def _quiet(self) -> tuple[float, str]:
+    def _watching(self) -> bool:
+        return bool(self._video.readers)
+
+    def _quiet(self, silent_s: float) -> tuple[float, str]:
         """MAVSDK goes on repeating the last setpoint of a program that has hung."""
-        silent_s = time.monotonic() - self._heard_at
         stuck_s = min(self._video.stalled_s, self._vehicle.unchanged_s)
         return max((silent_s, "it sent no MAVLink"), (stuck_s, "it read no video, and sent no new setpoint"))
 

@@ -11,6 +11,7 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from testbed.core.geometry import to_euler
 from testbed.core.stopwatch import Stopwatch
 from testbed.reports.files import plain, write_text
 from testbed.reports.record import PORTRAIT_NAME
+from testbed.reports.rows import RunInfo
 from testbed.scenario.schema import Scenario
 from testbed.stacks.outside.base import OutsideStack
 from testbed.stacks.outside.launching import Launched, in_a_shell
@@ -54,13 +56,18 @@ class ProgramStack(OutsideStack):
         self._launched: Launched | None = None
         self._launched_at, self._hovered_s = math.inf, 0.0
         self._ready_at: float | None = None
+        self._heard_us = self._watched_since_s = math.inf  # both on the simulated clock
 
     @abstractmethod
     def _missing(self) -> str:
         """What it has still to do before a chase can start. Empty once it has done all."""
 
     @abstractmethod
-    def _quiet(self) -> tuple[float, str]:
+    def _watching(self) -> bool:
+        """Whether it takes the pictures."""
+
+    @abstractmethod
+    def _quiet(self, silent_s: float) -> tuple[float, str]:
         """In real time: for how many seconds it has given no sign of life, and which sign that is."""
 
     @abstractmethod
@@ -113,7 +120,8 @@ class ProgramStack(OutsideStack):
             raise self._lost(f"did not connect {limit}: {missing}")
 
     def _check_quiet(self, limit_s: float) -> None:
-        quiet_s, sign = self._quiet()
+        """On the simulated clock, since a simulator that is behind has not yet heard all that was said."""
+        quiet_s, sign = self._quiet((self._now_us - self._heard_us) / 1e6)
         if quiet_s > limit_s:
             raise self._lost(f"hung: for {quiet_s:.0f} s {sign}")
 
@@ -128,6 +136,8 @@ class ProgramStack(OutsideStack):
         setpoint = self._exchange(now_us)
         if self._hovering:
             self._check_starting()
+            if self._watching():
+                self._watched_since_s = min(self._watched_since_s, now_us / 1e6)
         else:
             self._check_alive()
             if self._settings.realtime:
@@ -147,7 +157,7 @@ class ProgramStack(OutsideStack):
         return self._pace.lag_s < CAUGHT_UP_S or time.monotonic() > self._ready_at + CATCHES_UP_WITHIN_S
 
     def begin_chase(self, hovered_us: int) -> None:
-        self._hovering, self._hovered_s, self._now_us = False, hovered_us / 1e6, 0
+        self._hovering, self._hovered_s, self._now_us, self._heard_us = False, hovered_us / 1e6, 0, 0
         self._pace.restart_from(self._hovered_s)
 
     def finish(self, until_us: int) -> None:
@@ -163,6 +173,12 @@ class ProgramStack(OutsideStack):
         if self._settings.realtime and not self._hovering:
             facts |= {"took over after": f"{self._hovered_s:.1f} s"} | self._pace.describe()
         return facts
+
+    def account(self, info: RunInfo, folder: Path) -> None:
+        """A search could otherwise take as long as it liked, by keeping the chase waiting."""
+        super().account(info, folder)
+        if info.start == "search":
+            info.head_start_s = round(max(self._hovered_s - self._watched_since_s, 0.0), 6)
 
     def close(self) -> None:
         self._parts.close()

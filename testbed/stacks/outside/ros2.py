@@ -49,7 +49,7 @@ class Ros2Stack(ProgramStack):
         self._frames: dict[int, tuple[int, int]] = {}  # by stamp: the number, and when the nodes got it
         self._marked_for: object = None  # the graph as it was when the first box went out
         self._heard: deque[tuple[str, float, Fields]] = deque()
-        self._heard_at, self._free_us, self._commanded_us = -math.inf, 0, -math.inf
+        self._free_us, self._commanded_us = 0, -math.inf
         self._velocity: Setpoint | None = None
         self._gimbal = -math.atan2(mission.height_m, mission.distance_m), 0.0, True  # it follows the nose until told
         self._answering: set[str] = set()  # the topics that have answered the last frame
@@ -61,7 +61,7 @@ class Ros2Stack(ProgramStack):
         return self._link
 
     def _ns(self, t_s: float) -> int:
-        return self._epoch_ns + round(t_s * 1e6) * 1000
+        return self._epoch_ns + round((t_s + self._pace.slipped_s) * 1e6) * 1000
 
     def _start(self) -> None:
         settings, mission, ours = self._settings, self._mission, discovery(self._domain, self._remote)
@@ -103,8 +103,11 @@ class Ros2Stack(ProgramStack):
             return f"no node {', and none '.join(lacks)}" + f". It has {others}, so see --remap" * bool(others)
         return f"it sent no {names[VELOCITY]}" if self._hovering and not self._velocity else ""
 
-    def _quiet(self) -> tuple[float, str]:
-        return time.monotonic() - self._heard_at, "it published nothing. Without a target it should send a stop"
+    def _watching(self) -> bool:
+        return bool(self._ros.graph and self._ros.graph["subscribers"][IMAGE])
+
+    def _quiet(self, silent_s: float) -> tuple[float, str]:
+        return silent_s, "it published nothing. Without a target it should send a stop"
 
     def add_state(self, state: VehicleState) -> None:
         super().add_state(state)
@@ -190,7 +193,7 @@ class Ros2Stack(ProgramStack):
         self._heard += self._ros.receive()
         commanded = False
         while self._heard and self._pace.simulated_s(self._heard[0][1]) <= now_us / 1e6:
-            key, self._heard_at, fields = self._heard.popleft()
+            (key, _, fields), self._heard_us = self._heard.popleft(), now_us
             self._take(key, fields, now_us)
             commanded |= key != BOX
         if self._hovering:
@@ -217,12 +220,17 @@ class Ros2Stack(ProgramStack):
                 self._take(key, fields, self._free_us)
 
     def _await_answer(self, picture: Picture, now_us: int, started_us: int) -> tuple[int, list[Any], float]:
-        """A node that was not there yet has missed the first frame, so that is sent again when the graph changes."""
+        """The first frame is sent again when the graph changes or half of the time-out has passed.
+
+        A node that was not there yet has missed it, and so has a best-effort one that had not yet found us.
+        """
         heard: list[Any] = []
         link, graph, answered_at, strays = self._ros, None, math.inf, ""
-        deadline = time.monotonic() + self._settings.timeout_s
+        sent_at = time.monotonic()
+        deadline, halfway = (sent_at + share * self._settings.timeout_s for share in (1, 0.5))
         while time.monotonic() < answered_at + STRAGGLES_S:
-            if graph is None or (graph != link.graph and not self._velocity and answered_at == math.inf):
+            missed = graph != link.graph or sent_at < halfway < time.monotonic()
+            if graph is None or (missed and not self._velocity and answered_at == math.inf):
                 graph, sent_at = link.graph, time.monotonic()
                 ns = self._publish_picture(picture, now_us, started_us)
             for each in link.receive(POLL_S):
@@ -243,7 +251,7 @@ class Ros2Stack(ProgramStack):
                 raise self._lost(
                     f"did not answer frame {picture.number} {waited}".strip() + f"{strays}. {ONE_FOR_EACH}"
                 )
-        return ns, heard, max(at for _, at, _ in heard) - sent_at
+        return ns, heard, max(sent_at, *(at for _, at, _ in heard)) - sent_at
 
     def describe(self) -> dict[str, str]:
         found = {"middleware": self._link.graph["middleware"]} if self._link and self._link.graph else {}
