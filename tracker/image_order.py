@@ -14,6 +14,7 @@ _MONTH = rf"({'|'.join(MONTHS)})[a-z]*"
 _DAY_THEN_MONTH = re.compile(rf"(?<!\d)(\d\d?)[-_. ]?{_MONTH}[-_., ]*(\d{{4}})")
 _MONTH_THEN_DAY = re.compile(rf"{_MONTH}[-_. ]?(\d\d?)[-_., ]+(\d{{4}})")
 _YEAR_LAST = re.compile(r"(?<!\d)(\d\d?)([-_.])(\d\d?)\2((?:19|20)\d\d)(?!\d)")
+_EIGHT_DIGITS = re.compile(r"(?<!\d)(\d\d)()(\d\d)((?:19|20)\d\d)(?=(?:\d{6})?(?!\d))")  # 19 and 20 are no month
 _TWELVE_HOURS = re.compile(r"(?<!\d)(\d\d?)([-_.:]\d\d[-_.:]\d\d(?:[.,]\d+)?)[\s_-]?([ap])m(?![a-z])")
 _DECIMAL = re.compile(r"(?<!\d)(?<!\d[.,])\d+[.,](\d+)(?![.,]?\d)")
 _MINUS = re.compile(r"(?<![^\W_])-\d")
@@ -45,14 +46,15 @@ def _with_plain_times(name: str) -> str:
 
 def _date_readings(names: list[str]) -> list[list[str]]:
     """The names with the year first, once for each order of day and month that fits them all."""
-    found = [match for name in names if (match := _YEAR_LAST.search(name))]
+    pattern = _YEAR_LAST if _YEAR_LAST.search(names[0]) else _EIGHT_DIGITS
+    found = [match for name in names if (match := pattern.search(name))]
     readings = []
     for month, day in ((1, 3), (3, 1)) if len(found) == len(names) else ():
         try:
             dates = [date(int(match[4]), int(match[month]), int(match[day])) for match in found]
         except ValueError:
             continue
-        readings.append([_YEAR_LAST.sub(f"{each}", name, count=1) for each, name in zip(dates, names, strict=True)])
+        readings.append([pattern.sub(f"{each}_", name, count=1) for each, name in zip(dates, names, strict=True)])
     return readings or [names]
 
 

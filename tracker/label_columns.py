@@ -33,6 +33,7 @@ _FORMS: list[tuple[Form, list[tuple[str, ...]]]] = [
     ("size", [_LEFT, _TOP, _WIDTH, _HEIGHT]),
 ]
 _PREFIX = re.compile(r"^(?:boundingbox|bbox|box|bb|rect|gt)(?=.)")
+_OF_A_DETECTOR = ("confidence", "conf"), ("class", "classid", "classname", "cls")
 _NUMBERING = (
     "",
     "id",
@@ -94,11 +95,22 @@ def check_headings(headings: list[str], box: list[int], source: str) -> None:
             f"{source}: the boxes are per cent of the picture, by a '%' or Label Studio's original_width in the "
             "heading. Convert them to pixels, and keep only x,y,w,h and the frame."
         )
+    if _squeezed(chosen[0]) == "x" and (sign := _sign_of_centres(others)):
+        raise BadInputError(
+            f"{source}: beside {sign}, as in a detector's output, x and y are often the box's centre. "
+            "Head them cx,cy if they are, or else left,top."
+        )
     last_words = [re.sub(r"^[^\W_]+[\W_]+(?=\w)", "", each) for each in others]
     if _squeezed(chosen[0]).startswith("gt") and (second := named_columns(others) or named_columns(last_words)):
         raise BadInputError(
             f"{source} holds two boxes a row, from '{chosen[0]}' and from '{others[second.box[0]]}'. Keep one."
         )
+
+
+def _sign_of_centres(others: list[str]) -> str:
+    """Roboflow and Ultralytics call the centre x and y, and give it with a confidence and a class."""
+    scores, classes = ([each for each in others if _squeezed(each) in names] for names in _OF_A_DETECTOR)
+    return f"'{scores[0]}' and '{classes[0]}'" if scores and classes else ""
 
 
 def _first_of(spellings: tuple[str, ...], names: list[str], headings: list[str]) -> int | None:
@@ -151,6 +163,8 @@ def _skew(rows: Rows) -> Rows:
 def _is_mot(rows: Rows) -> bool:
     frames, targets, sizes = rows[:, 0], rows[:, 1], rows[:, 4:6]
     if not ((rows[:, :2] % 1 == 0).all() and frames.min() in (0, 1) and (sizes > 1).all(axis=1).mean() >= 0.5):
+        return False
+    if rows.shape[1] == 6 and len(set(targets)) == 1 and targets[0] > 1:  # as well the x of frame, x, y, w, h, count
         return False
     scored = rows.shape[1] == 6 or not (np.abs(rows[:, 6]) > 1).any()
     return bool(scored and len(set(targets)) <= max(1, len(rows) / 2) and (np.ptp(frames) > 0 or len(rows) == 1))

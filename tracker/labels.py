@@ -27,6 +27,7 @@ from testbed.tracker.types import Box
 Boxes = NDArray[np.float64]  # frames x (left, top, width, height); a row of NaN where there is no box
 
 MAX_FRAMES = 10_000_000
+STILL_SHARE = 0.1  # of a box's side: a spread of its place that a labeller's hand could make
 _FIRST_ROW = re.compile(r"(?m)^(?!#).*(?<![\w.])\d.*")
 _FLAGS = {"true": 1, "yes": 1, "false": 0, "no": 0}
 _NUMBERED_HEADING = re.compile(r"\A0([,;\t])1\1[2]\1[3]\n")  # pandas', for columns without names
@@ -43,10 +44,11 @@ def read_numbers(path: Path, skip_heading: bool = False) -> NDArray[np.float64]:
     return parse_numbers(("# " if skip_heading else "") + read_text(path), str(path))
 
 
-def read_boxes(path: Path, frames: Callable[[], int] | None = None) -> Boxes:
+def read_boxes(path: Path, frames: Callable[[], int] | None = None, start_is_checked: bool = False) -> Boxes:
     """A row for each frame, in pixels as written. A file whose meaning is in doubt is refused.
 
-    `frames` is asked how many there are only if the file ends in empty rows.
+    `frames` is asked how many there are only if the file ends in empty rows. With `start_is_checked`, the caller
+    will tell corners from sizes by `check_start`, so a box that stands still is in no doubt.
     """
     text, source = _NUMBERED_HEADING.sub("\n", read_text(path)), str(path)
     text, empty_rows = _without_empty_end(text)
@@ -77,10 +79,8 @@ def read_boxes(path: Path, frames: Callable[[], int] | None = None) -> Boxes:
             f"{source}: the comment '{remark[0][:80]}' gives the columns another meaning. "
             "Head them left,top,w,h or x1,y1,x2,y2 or cx,cy,w,h."
         )
-    if not table and _move_like_corners(boxes):
-        raise BadInputError(
-            f"{source}: the sizes grow and shrink with the position, so they look like corners. {NAME_THE_COLUMNS}"
-        )
+    if not table and (sign := _sign_of_corners(boxes, start_is_checked)):
+        raise BadInputError(f"{source}: {sign}. {NAME_THE_COLUMNS}")
     return boxes
 
 
@@ -214,11 +214,18 @@ def _are_fractions(boxes: Boxes) -> bool:
     return bool(2 * np.count_nonzero(small) > np.count_nonzero(present))
 
 
-def _move_like_corners(boxes: Boxes) -> bool:
-    """A far corner lies beyond the near one in every row, and moves with it."""
+def _sign_of_corners(boxes: Boxes, may_stand_still: bool) -> str:
+    """A far corner lies beyond the near one in every row, and moves with it. Without movement, nothing tells."""
     left, top, width, height = boxes.T
     present = (width > 0) & (height > 0)
     if np.count_nonzero(present) < 2 or (present & ((width <= left) | (height <= top))).any():
-        return False
+        return ""
     near, far = boxes[present, :2], boxes[present, 2:]
-    return bool((far - near).var(axis=0).sum() < min(near.var(axis=0).sum(), far.var(axis=0).sum()) / 2)
+    moved, grown = near.var(axis=0).sum(), (far - near).var(axis=0).sum()
+    if grown < min(moved, far.var(axis=0).sum()) / 2:
+        return "the sizes grow and shrink with the position, so they look like corners"
+    # Near the origin, both readings give much the same box.
+    alike = (far - near).prod(axis=1).mean() > 0.8 * far.prod(axis=1).mean()
+    if not (may_stand_still or alike) and np.sqrt(moved) < STILL_SHARE * (far - near).mean():
+        return "the target hardly moves, so the last two columns could be its size or its far corner"
+    return ""

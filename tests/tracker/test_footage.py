@@ -179,6 +179,9 @@ def test_a_stack_of_pages_is_not_taken_for_one_image(tmp_path):
         "clip-1|clip-2",
         "2023-12-31 23.59.59|2024-01-01 00.00.00",
         "31-12-2023_23-59-59|01-01-2024_00-00-00",
+        "img_31122023_235959|img_01012024_000000",
+        "30112023235959|01122023000000",
+        "01011999|01012000|01012001",
         "12.31.2023 9|01.01.2024 1",
         "31Jan2024_2|01Feb2024_1",
         "Shot at 11.59.59 AM|Shot at 12.00.00 PM|Shot at 1.00.00 PM",
@@ -211,6 +214,7 @@ def test_times_in_names_sort_by_value(tmp_path_factory, times_ms, form):
         "cam0_1.png|cam0_2.png|cam1_1.png|cam1_2.png",
         "1.png|1 (1).png|2.png",
         "01-02-2024.png|02-01-2024.png",
+        "01022024.png|02012024.png",
     ],
 )
 def test_images_that_are_not_one_series_are_refused(tmp_path, names):

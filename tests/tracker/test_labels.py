@@ -47,7 +47,7 @@ def test_spellings(read, text):
         "1,1,20,30,24,18,1,1\n3,1,24,30,24,18,1,1",
         "3,-1,24,30,24,18,0.7,-1,-1,-1\n1,-1,20,30,24,18,0.9,-1,-1,-1",
         "1,1,20,30,24,18,1,3,1.0\n2,1,22,30,24,18,0,3,1.0\n3,1,24,30,24,18,1,3,0.5",
-        "0 7 20 30 24 18\n2 7 24 30 24 18",
+        "0 1 20 30 24 18\n2 1 24 30 24 18",
         "# x1,y1,x2,y2\n20,30,44,48\nnan,nan,nan,nan\n24,30,48,48",
         "# x1,y1,x2,y2\n2.0e+01 3.0e+01 4.4e+01 4.8e+01\nnan nan nan nan\n24 30 48 48",
         "% columns: x0 y0 x1 y1\n20,30,44,48\nNaN,NaN,NaN,NaN\n24,30,48,48",
@@ -82,6 +82,11 @@ def test_the_count_of_frames_settles_what_empty_rows_at_the_end_are(tmp_path, fr
     np.testing.assert_array_equal(boxes, [[1, 2, 3, 4]] + [[np.nan] * 4] * (frames - 1))
 
 
+def test_a_result_that_stands_still_is_left_to_the_check_of_its_start(tmp_path):
+    (tmp_path / "a.txt").write_text("20,30,44,48\n" * 3)
+    assert read_boxes(tmp_path / "a.txt", start_is_checked=True).tolist() == [[20, 30, 44, 48]] * 3
+
+
 def test_a_polygon_that_moves_a_pixel_a_frame_is_not_taken_for_mot(read):
     text = "".join(f"{x},1,{x + 24},1,{x + 24},19,{x},19\n" for x in (0, 1))
     assert read(text).tolist() == [[0, 1, 24, 18], [1, 1, 24, 18]]
@@ -114,6 +119,9 @@ def test_the_first_rows_show_files_in_different_forms(tmp_path, other, form):
         ("0.125,0.25,0.15,0.15\n0.1375,0.25,0.15,0.15", "fractions of the picture"),
         ("cls,x_center,y_center,w,h\n0,0.5,0.5,0.1,0.1", "fractions of the picture"),
         ("20,30,44,48\n22,30,46,48\n24,31,48,49", "look like corners"),
+        ("200,300,244,348\n201,300,243,349\n200,301,245,348", "its size or its far corner"),
+        ("1,200,30,24,18,2\n2,200,31,24,18,3", "6 numbers"),
+        ("x,y,width,height,confidence,class\n32,39,24,18,0.9,car", "often the box's centre"),
         ("# the corners of each box\n20,30,44,48", "the comment '# the corners'"),
         ("# x and y are the box's centre\nx,y,w,h\n32,39,24,18", "another meaning"),
         ("# middle x, middle y, width, height\n32,39,24,18", "another meaning"),

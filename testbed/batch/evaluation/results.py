@@ -40,7 +40,7 @@ def read_results(folder: Path, labels: dict[str, Boxes]) -> dict[str, tuple[Boxe
         if name not in files:
             missing = len(labels) - len(files)
             raise BadInputError(f"Sequence {name} has no result in {folder} ({missing} of {len(labels)} are missing).")
-        boxes, beside = read_boxes(files[name], truth.__len__), files[name].with_suffix(SEEN)
+        boxes, beside = read_boxes(files[name], truth.__len__, start_is_checked=True), files[name].with_suffix(SEEN)
         seen = read_numbers(beside)[:, 0] > 0 if beside.is_file() else has_box(boxes)
         for rows, path in ((boxes, files[name]), (seen, beside)):
             if len(rows) != len(truth):
