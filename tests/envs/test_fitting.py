@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -49,6 +50,11 @@ def test_runs_that_say_too_little_or_are_of_two_trackers_are_refused(stored, tmp
     ):
         with pytest.raises(BadInputError, match=said):
             fit(runs, tmp_path / "model.json")
+
+
+def test_a_stored_model_of_format_1_opens():
+    model = load_tracker_model(Path(__file__).with_name("format_1") / "tracker_model.json")
+    assert (model.frames, model.drift_s, model.dropouts.per_s) == (14392, 3.98969, 0.02854)
 
 
 def test_other_json_does_not_pass_for_a_perfect_tracker(tmp_path):

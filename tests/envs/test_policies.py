@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -51,6 +52,11 @@ def test_the_shipped_policy_follows(tmp_path):
     scores = score(fly("ppo", tmp_path, {"duration_s": 12, "autopilot.link": "direct", "camera.latency_ms": 160}))
     assert scores["follow"]["following"] == 1
     assert scores["follow"]["range_rmse_m"] < 2
+
+
+def test_a_stored_policy_of_format_1_follows(tmp_path):
+    run = fly(Path(__file__).with_name("format_1") / "policy.onnx", tmp_path, {"duration_s": 6})
+    assert score(run)["passed"]
 
 
 def test_a_rate_that_does_not_fit_is_refused(write_policy, tmp_path):
