@@ -26,6 +26,8 @@ def installed(group: str) -> set[str]:
 def load_class(spec: str, group: str, built_in: Iterable[str]) -> Any:
     """Import what `spec` names. `built_in` only improves the message for a misspelt name."""
     if ":" not in spec:
+        if spec.endswith(".py"):
+            raise BadInputError(f"Name the class in that file too, as in {spec}:Mine.")
         if spec not in installed(group):
             raise BadInputError(f"Unknown name '{spec}'. {nearest(spec, {*built_in, *installed(group)})}")
         return entry_points(group=group)[spec].load()

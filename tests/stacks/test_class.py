@@ -62,7 +62,7 @@ def test_without_boxes_their_scores_are_absent_and_the_verdict_says_so(fly):
 
 
 def test_one_box_is_enough_to_be_held_to_all(fly):
-    once = "inputs.frame and inputs.t_s < 0.6 and inputs.frame.report(self.mission.first_box)"
+    once = "inputs.frame and inputs.t_s < 0.6 and inputs.frame.report(self.mission.first_box, None)"
     metrics = score(fly(BLIND, settings=FREE | {"controller.options.then": once}))
     assert metrics["unjudged"] == [] and metrics["tracking"]["on_target"] < 0.6
 
@@ -94,6 +94,7 @@ def test_silence_ends_in_the_autopilots_failsafe(fly):
 def test_one_that_misbehaves_cannot_pass(fly, line, said):
     run = fly(BLIND, settings=FREE | {"controller.options.then": line, "duration_s": 0.7})
     assert run.status == "failed" and said in run.cause and len(run.frames) == 7
+    assert "Setpoint" in line or 'classes.py", line' in (run.folder / "stack.log").read_text()
 
 
 @pytest.mark.parametrize(
@@ -105,6 +106,7 @@ def test_one_that_misbehaves_cannot_pass(fly, line, said):
         (["run", "day_chase", "--stack=mavlink", "--set=controller.compute_ms=5"], "does nothing"),
         (["run", "day_chase", "--stack=ros2", "--remap=cmd_vel"], "OURS:=YOURS"),
         (["run", "day_chase", "--stack=ros2", "--timeout-s=nan"], "should be from"),
+        (["run", "day_chase", "--stack=mine.py"], "as in mine.py:Mine"),
         (["run", "launching.yaml"], "stack"),
         (["suite", "launching_suite.yaml", "--out=out"], "launch"),
         (["suite", "smoke", "--stack=mavlink", "--out=out"], "needs --launch"),

@@ -30,6 +30,7 @@ from testbed.stacks.pipeline import Answer
 from testbed.stacks.seam import Picture
 from testbed.tracker.types import Box, Wanted
 
+LOG_NAME = "stack.log"
 UNKNOWN = TargetEstimate(np.full(3, np.nan), np.full(3, np.nan), np.full(3, np.nan), math.nan, math.nan)
 
 

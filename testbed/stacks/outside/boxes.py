@@ -43,9 +43,10 @@ class ReportedBoxes:
         return {"boxes": "reported" if self.count else "none"} | (late if self.late else {})
 
 
-def as_track(box: Any, confidence: Any = math.nan) -> Track:
+def as_track(box: Any, confidence: Any = None) -> Track:
+    sure = math.nan if confidence is None else float(confidence)
     try:
-        read, sure = None if box is None else Box(*map(float, box)), float(confidence)
+        read = None if box is None else Box(*map(float, box))
         if read is None or (all(abs(each) < MOST_PX for each in read) and min(read[2:]) > 0):
             return Track(read, sure, read is not None)
     except (TypeError, ValueError):

@@ -1,6 +1,5 @@
 """What a user's stack is told."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -25,9 +24,9 @@ class StackMission(Mission):
 class Frame:
     t_s: float  # its time stamp
     image: Image
-    on_report: Callable[[Any, float], None] = field(default=lambda *_: None, repr=False)
+    on_report: Callable[[Any, float | None], None] = field(default=lambda *_: None, repr=False)
 
-    def report(self, box: Sequence[float] | None, confidence: float = math.nan) -> None:
+    def report(self, box: Sequence[float] | None, confidence: float | None = None) -> None:
         """For the scores: where the target is in this frame, or None if it is not seen. A later step may do this."""
         self.on_report(box, confidence)
 

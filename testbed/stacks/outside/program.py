@@ -23,13 +23,13 @@ from testbed.reports.files import plain, write_text
 from testbed.reports.record import PORTRAIT_NAME
 from testbed.reports.rows import RunInfo
 from testbed.scenario.schema import Scenario
-from testbed.stacks.outside.base import OutsideStack
+from testbed.stacks.outside.base import LOG_NAME, OutsideStack
 from testbed.stacks.outside.launching import Launched, in_a_shell
 from testbed.stacks.outside.settings import StackSettings
 from testbed.stacks.pace import Pace
 from testbed.tracker.pictures import write_picture
 
-LOG_NAME, MISSION_NAME = "stack.log", "mission.json"
+MISSION_NAME = "mission.json"
 QUIET_AT_THE_END_S = 3.0  # a chase may end before the time-out does, and a hang must not pass for a flight
 CAUGHT_UP_S, CATCHES_UP_WITHIN_S = 0.02, 1.0
 SLOWER = "Use --no-video, a smaller picture or a machine with less to do."

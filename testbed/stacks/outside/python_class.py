@@ -2,8 +2,9 @@
 
 import copy
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any
 
@@ -13,8 +14,9 @@ from testbed.controllers.types import DepthFrame, Mission, RangeReading, Setpoin
 from testbed.core.errors import CouldNotFinishError
 from testbed.core.plugins import load_class
 from testbed.core.stopwatch import Stopwatch
+from testbed.reports.files import write_text
 from testbed.scenario.schema import Scenario
-from testbed.stacks.outside.base import OutsideStack
+from testbed.stacks.outside.base import LOG_NAME, OutsideStack
 from testbed.stacks.outside.boxes import WAITS_US, as_track
 from testbed.stacks.outside.inputs import Arrival, Frame, Inputs
 from testbed.stacks.outside.settings import PROGRAMS, StackSettings
@@ -52,8 +54,17 @@ class ClassStack(OutsideStack):
         self._reports: list[tuple[int, Track, int]] = []  # each with its frame's number and time of arrival
         self._due: tuple[Setpoint | None, int] | None = None
 
+    @contextmanager
+    def _keeping_traceback(self) -> Iterator[None]:
+        try:
+            yield
+        except CouldNotFinishError as error:
+            if error.__cause__:
+                write_text(self.folder / LOG_NAME, "".join(traceback.format_exception(error.__cause__)))
+            raise
+
     def _start(self) -> None:
-        with self._starting():
+        with self._starting(), self._keeping_traceback():
             self._stack = build(self._kind, self._who, self._mission, self._scenario.controller.options)
             self._facts = describe_controller(self._stack)
 
@@ -64,7 +75,7 @@ class ClassStack(OutsideStack):
         self._first = self._first if picture.number else arrival
         self._arrive(arrival)
 
-    def _report(self, number: int, arrived_us: int, box: Any, confidence: float) -> None:
+    def _report(self, number: int, arrived_us: int, box: Any, confidence: float | None) -> None:
         self._reports.append((number, as_track(box, confidence), arrived_us))
 
     def add_depth(self, frame: DepthFrame) -> None:
@@ -89,7 +100,7 @@ class ClassStack(OutsideStack):
             return None
         inputs = Inputs(now_us / 1e6, copy.deepcopy(self._state), self._take_arrivals())
         try:
-            with self._stopwatch("stack"):
+            with self._stopwatch("stack"), self._keeping_traceback():
                 began = time.perf_counter()
                 setpoint = checked_step(partial(self._stack.step, inputs), self._who)
                 self._due = setpoint, now_us + self._charged_us(time.perf_counter() - began)
