@@ -72,6 +72,27 @@ def test_what_its_kind_cannot_do_is_slowed_and_said(files):
     assert "A person cannot keep its times" in " ".join(scenario.target.route_notes)
 
 
+def test_a_receiver_that_jumps_ahead_is_not_made_up_for_by_a_sprint(files):
+    spots = np.c_[8 * T_S + 120 * (T_S > 10), 0 * T_S]
+    scenario = files.scenario(target__route=files.track(spots, T_S), target__kind="cyclist", duration_s=40)
+    assert 9 < np.hypot(*np.diff(flown(scenario), axis=0).T).max() < 11
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_the_corners_of_a_sparse_track_are_not_taken_for_noise(files, timed):
+    corners = np.c_[15 * T_S, 25 * (T_S % 2)]
+    path = files.track(corners, 15 * T_S if timed else None)
+    route = files.scenario(target__route=path, target__kind="person", duration_s=600).target.route
+    assert cKDTree(route).query(corners)[0].max() < 3
+
+
+def test_heights_that_drift_or_read_0_give_ground_that_can_be_climbed(files):
+    up_m = np.where(T_S < 8, 0, 500 + 80 * (T_S > 24))
+    route = np.array(files.scenario(target__route=files.track(np.c_[BEND, up_m], T_S), duration_s=40).target.route)
+    steps = np.diff(route, axis=0)
+    assert route[:, 2].min() > 490 and (np.abs(steps[:, 2]) < 0.31 * np.hypot(*steps.T[:2]) + 0.01).all()
+
+
 def test_a_corner_is_taken_as_a_car_can(files):
     corner = np.c_[(15 * T_S).clip(max=150), (15 * T_S - 150).clip(0)]
     spots = flown(files.scenario(target__route=files.track(corner, T_S)), np.arange(0, 20.1, 0.25))
@@ -110,6 +131,12 @@ def test_a_long_wait_at_the_start_is_skipped(files):
     assert not flown(files.scenario(target__route=path, duration_s=120, target__track={"from_s": 0})).round().any()
 
 
+@pytest.mark.parametrize("later_s", [1, 4000])
+def test_where_the_receiver_was_last_switched_on_is_skipped(files, later_s):
+    stale = np.full((8, 2), 2500.0)
+    assert miss_m(files, files.track(np.r_[stale, BEND], np.r_[T_S[:8], 7 + later_s + T_S]))[0] < 0.3
+
+
 @pytest.mark.parametrize(
     ("heading", "row"),
     [
@@ -119,6 +146,9 @@ def test_a_long_wait_at_the_start_is_skipped(files):
         ("time(millisecond),latitude,longitude,altitude(feet)", "{s}000,{lat},{lon},{feet}"),
         ("Date;Time;Latitude;Longitude;Altitude", "01.05.2024;10:00:{s:02};{lat};{lon};{up}"),
         ("Timestamp,Lat,Lng,Alt", "5/1/2024 12:59:{s:02} PM,{south}° S,{west}° W,{up}"),
+        ("TIME,LATITUDE,N/S,LONGITUDE,E/W,HEIGHT,SPEED", "10:00:{s:02}.000,{south},S,{west},W,{up} m,21.6 km/h"),
+        ("DATE,TIME,LATITUDE N/S,LONGITUDE E/W,HEIGHT", "240501,{hhmmss},{south}S,0{west}W,{up}\0\0"),
+        ("TimeUS,LatitudeDegrees,LongitudeDegrees,AltitudeFeet", "{s}000000,{lat},{lon},{feet}"),
         ("date time\tlat\tlong\tele", "{days:.9f}\t{lat}\t{lon}\t{up}"),
         ("lat,lon,up_m,Speed (km/h)", "{lat},{lon},{up},21.6"),
         ("t_s,north_m,east_m,down_m", "{s},{north},{east},-{up}"),
@@ -128,6 +158,7 @@ def test_tables_as_apps_and_spreadsheets_save_them(files, heading, row):
     files, rows = files.at((-33.45, -70.66)), []
     for s, ((lat, lon), (north, east)) in enumerate(zip(files.degrees(BEND), BEND, strict=True)):
         values = {"lat": lat, "lon": lon, "south": -lat, "west": -lon, "north": north, "east": east, "up": 500 + s / 2}
+        values["hhmmss"] = f"{s - 20:06}" if s >= 20 else 235940 + s
         rows.append(row.format(s=s, feet=values["up"] / 0.3048, days=45413.4 + s / 86400, **values))
     text = "\n".join([heading, *rows])
     path = files.write("a.csv", text.replace(".", ",") if ";" in text else text)

@@ -22,11 +22,29 @@ def is_clock(cells: list[str]) -> bool:
 def counted_seconds(values: Array, unit_s: float | None) -> Array:
     """With no unit they are seconds, unless only a date can be that large."""
     known = values[np.isfinite(values)]
+    if unit_s is None and len(known) > 1 and _is_hhmmss(known):
+        seconds = 3600 * (values // 10_000) + 60 * (values // 100 % 100) + values % 100
+        return _past_midnight(seconds, DAY_S)
     if unit_s is None and len(known) > 1:
         middle = float(np.median(known))
         spreadsheet_days = 30_000 < middle < 70_000 and np.median(np.abs(np.diff(known))) < 0.005
         unit_s = DAY_S if spreadsheet_days else next((unit for least, unit in _EPOCHS if middle > least), None)
     return values * (unit_s or 1.0)
+
+
+def _is_hhmmss(known: Array) -> bool:
+    """A time of day with no colons, as NMEA has it, skips 40 at each new minute. A count of seconds does not."""
+    steps, new_minute = np.diff(known), np.diff(known // 100) != 0
+    possible = (known >= 0) & (known < 240_000) & (known % 100 < 60) & (known // 100 % 100 < 60)
+    if not (possible.all() and 0 < new_minute.sum() < len(steps) / 4):
+        return False
+    return bool(np.median(steps[new_minute]) <= 40 + 2 * np.median(steps))
+
+
+def _past_midnight(seconds: Array, period_s: float) -> Array:
+    known = ~np.isnan(seconds)
+    seconds[known] = np.unwrap(seconds[known], period=period_s)
+    return seconds
 
 
 def clock_seconds(table: Table, column: int) -> Array:
@@ -51,6 +69,4 @@ def clock_seconds(table: Table, column: int) -> Array:
             first, second, third, period_s = "0", first, second, 3600.0
         hours = int(first) % 12 + 12 * (half.lower() == "p") if half else int(first)
         seconds[row] = 3600 * hours + 60 * int(second) + float(f"{third or 0}.{(fraction or '.0')[1:]}")
-    known = ~np.isnan(seconds)
-    seconds[known] = np.unwrap(seconds[known], period=period_s)
-    return seconds
+    return _past_midnight(seconds, period_s)

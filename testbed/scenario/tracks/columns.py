@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 _FEET = dict.fromkeys(("ft", "feet", "foot"), 0.3048)
 _METRES = dict.fromkeys(("m", "metres", "meters", "metre", "meter"), 1.0)
-_DEGREES = dict.fromkeys(("deg", "degrees", "dd", "wgs84", "decimal", "decimal_degrees"), 1.0)
+_DEGREES = dict.fromkeys(("deg", "degrees", "dd", "wgs84", "decimal", "decimal_degrees", "n_s", "e_w"), 1.0)
 _TIMES = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
     **dict.fromkeys(("ms", "millis", "millisecond", "milliseconds"), 1e-3),
@@ -20,6 +20,7 @@ _SPEEDS = {
     **dict.fromkeys(("kn", "kt", "kts", "knots"), 0.514444),
     "mph": 0.44704,
 }
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _OF = r"(?:(?:gps|position|location|enhanced)_?)?"
 _MEANINGS = {  # the pattern of a heading without its unit, and the units
     "north": ("north", {"m": 1.0}),
@@ -49,9 +50,11 @@ def plain_name(heading: str) -> str:
 
 def meanings(headings: list[str]) -> dict[str, list[Column]]:
     found: dict[str, list[Column]] = {}
-    for place, name in enumerate(map(plain_name, headings)):
+    for place, heading in enumerate(headings):
+        names = plain_name(heading), plain_name(_CAMEL_HUMP.sub("_", heading))
         for meaning, (pattern, units) in _MEANINGS.items():
-            match = re.fullmatch(f"{pattern}(?:_(?:in_)?({'|'.join(units)}))?", name)
+            whole = re.compile(f"{pattern}(?:_(?:in_)?({'|'.join(units)}))?")
+            match = whole.fullmatch(names[0]) or whole.fullmatch(names[1])
             if match and (match[1] or meaning not in ("north", "east", "up", "down")):
                 found.setdefault(meaning, []).append(Column(place, units.get(match[1])))
     return found

@@ -16,6 +16,7 @@ JUMP_M, JUMP_FACTOR, JUMP_SPARE_MPS = 12.0, 2.5, 3.0  # a jump is longer than th
 AROUND, LONGEST_BURST = 21, 10  # fixes that set the pace, and wild ones in a row
 LOST_M = 1000.0  # with no times, only a first or last fix that is further off than this is surely wild
 SLOWEST_MPS = 0.2
+INLAND_M = 20.0
 
 
 def mended(fixes: Fixes) -> Fixes:
@@ -26,7 +27,7 @@ def mended(fixes: Fixes) -> Fixes:
     if fixes.in_degrees:
         placed &= (np.abs(fixes.spots) <= (90, 360)).all(1) & (fixes.spots.any(1) | _near_zero(fixes.spots[placed]))
     fixes = _kept(fixes, placed, "with no position")
-    fixes = _timed(replace(fixes, up_m=np.where(np.abs(fixes.up_m) <= HIGHEST_M, fixes.up_m, np.nan)))
+    fixes = _timed(replace(fixes, up_m=np.where(_has_height(fixes), fixes.up_m, np.nan)))
     if not fixes.in_degrees and len(fixes) < AROUND:  # someone wrote these
         return fixes
     fixes = _kept(fixes, ~_wild(fixes), "that jumped away from the rest")
@@ -36,6 +37,14 @@ def mended(fixes: Fixes) -> Fixes:
 def _near_zero(spots: Array) -> bool:
     """Anywhere else, 0, 0 is what a receiver writes when it has no fix."""
     return bool((np.abs(spots) < 0.1).all())
+
+
+def _has_height(fixes: Fixes) -> NDArray[np.bool_]:
+    """Far from the sea's level, 0 is what a receiver writes when it has no height."""
+    known = np.abs(fixes.up_m) <= HIGHEST_M
+    others_m = np.abs(fixes.up_m[known & (fixes.up_m != 0)])
+    inland = fixes.in_degrees and len(others_m) > 0 and others_m.min() > INLAND_M
+    return np.asarray(known & ~(inland & (fixes.up_m == 0)))
 
 
 def _kept(fixes: Fixes, kept: NDArray[np.bool_], why: str) -> Fixes:

@@ -11,6 +11,7 @@ from testbed.scenario.tracks.shaping import Line
 
 TICK_S, SMOOTH_S = 0.1, 0.7
 CATCH_UP_PER_S = 1.0
+HELD_S, OVER_HELD, OVER_HELD_MPS = 9.0, 1.15, 1.0
 CREEP_MPS = 0.3  # in place of a speed of 0 between two places
 EVERY_S, EVERY_M, SAME_M = 0.5, 0.5, 0.2  # between waypoints
 
@@ -25,14 +26,15 @@ class Ability(NamedTuple):
     turn_rad_per_s: float
     unrest: float  # see `shaping.steadied`
     stiffness_m3: float  # see `shaping.line_through`
+    steepest: float  # rise over run
 
 
-CAR = Ability(45, 5, 8, 8, 1.2, 1.5, 4)
+CAR = Ability(45, 5, 8, 8, 1.2, 1.5, 4, 0.3)
 ABILITIES = {
-    "truck": Ability(33, 2, 6, 5, 0.8, 1.0, 8),
-    "cyclist": Ability(25, 3, 6, 7, 2.0, 0.4, 3),
-    "person": Ability(9, 4, 5, 5, 4.0, 0.05, 1),
-    "drone": Ability(30, 10, 10, 10, 4.0, 3.0, 2),
+    "truck": Ability(33, 2, 6, 5, 0.8, 1.0, 8, 0.2),
+    "cyclist": Ability(25, 3, 6, 7, 2.0, 0.4, 3, 0.35),
+    "person": Ability(9, 4, 5, 5, 4.0, 0.05, 1, 0.45),
+    "drone": Ability(30, 10, 10, 10, 4.0, 3.0, 2, 0.45),
 }
 
 
@@ -42,6 +44,13 @@ def timetable_of_speeds(line: Line, speed_mps: Array) -> tuple[Array, Array]:
     along_m = np.interp(np.arange(len(line.along_m) * 2 - 1) / 2, np.arange(len(line.along_m)), line.along_m)
     squared = np.interp(along_m[1::2], line.fixes_m[known], speed_mps[known] ** 2)
     return np.r_[0, (np.diff(line.along_m) / np.sqrt(squared).clip(CREEP_MPS)).cumsum()], line.along_m
+
+
+def credible_mps(t_s: Array, along_m: Array) -> float:
+    """A little over the highest speed that a recording holds for some seconds. What is briefer is its receiver's."""
+    ticks_s = np.arange(0, t_s[-1] + TICK_S, TICK_S)
+    speeds = np.diff(np.interp(ticks_s, t_s, along_m)) / TICK_S
+    return OVER_HELD * float(ndimage.median_filter(speeds, round(HELD_S / TICK_S)).max()) + OVER_HELD_MPS
 
 
 def paced(line: Line, t_s: Array, along_m: Array, able: Ability, for_s: float) -> tuple[Array, Array]:

@@ -73,6 +73,8 @@ def _smoothed(fixes: Fixes, scenario: Scenario, asked: TrackSettings) -> Route:
     times_s = None
     if asked.times and (fixes.timed or by_speeds):
         timetable = pacing.timetable_of_speeds(line, fixes.speed_mps) if by_speeds else (fixes.t_s, line.fixes_m)
+        if recorded and not by_speeds:
+            able = able._replace(speed_mps=min(able.speed_mps, pacing.credible_mps(*timetable)))
         done_m, wanted_m = pacing.paced(line, *timetable, able, for_s)
         times_s, along_m = pacing.as_waypoints(done_m)
         _note_pace(fixes, target.kind, done_m, wanted_m, pacing.TICK_S)
@@ -82,7 +84,7 @@ def _smoothed(fixes: Fixes, scenario: Scenario, asked: TrackSettings) -> Route:
         fixes.notes.append(f"The target cannot reverse, so it turns on the spot in {counted(turns, 'place')}.")
     points = line.at(along_m)
     if _keeps_heights(fixes, scenario, asked):
-        up_m = shaping.heights_along(line, fixes.up_m, recorded)
+        up_m = shaping.heights_along(line, fixes.up_m, recorded, able.steepest)
         points = np.c_[points, np.interp(along_m, line.along_m, up_m)]
         if (moved_m := np.nanmax(np.abs(np.interp(line.fixes_m, line.along_m, up_m) - fixes.up_m))) > 0.5:
             fixes.notes.append(f"Heights were smoothed by up to {moved_m:.1f} m.")

@@ -9,6 +9,7 @@ from testbed.core.geometry import Array
 
 STEP_M = 0.5
 MOST_NOISE_M = 6.0
+SPARSE_S, SPARSE_NOISES, SPARSE_MOVED_M = 2.5, 4.0, 1.5  # a fix that far from its neighbours is moved only this much
 STILL_S, STILL_M, MOST_DRIFT_M = 10.0, 2.0, 15.0  # it stands if it stays that long that near, or within its noise
 TAUTNESS = 0.002  # the pull of each metre of the straight line between two fixes, where a fix pulls with 1
 HEIGHT_SMOOTH_M, SAME_PLACE_M, WILD_HEIGHT_M = 15.0, 6.0, 15.0
@@ -41,13 +42,19 @@ def noise_m(spots: Array, t_s: Array) -> float:
 
 
 def steadied(spots: Array, t_s: Array, noise: float, unrest: float) -> Array:
-    """The likeliest places of something whose acceleration has the spectral density `unrest`, in m²/s³."""
+    """The likeliest places of something whose acceleration has the spectral density `unrest`, in m²/s³.
+
+    Among fixes that are far apart, what was measured as noise is mostly the corners of the route, so those are kept.
+    """
     if noise < 0.02:
         return spots
     gaps_s = np.r_[0, np.diff(t_s).clip(0.05, 60).cumsum()]
-    return np.stack(
-        [interpolate.make_smoothing_spline(gaps_s, axis, lam=noise**2 / unrest)(gaps_s) for axis in spots.T], axis=1
-    )
+    smooth = [interpolate.make_smoothing_spline(gaps_s, axis, lam=noise**2 / unrest)(gaps_s) for axis in spots.T]
+    moves, along_m = np.stack(smooth, axis=1) - spots, np.r_[0, np.hypot(*np.diff(spots, axis=0).T).cumsum()]
+    apart_m = ndimage.median_filter(np.gradient(along_m), 9, mode="mirror")
+    far_apart = (np.gradient(gaps_s) > SPARSE_S) & (apart_m > SPARSE_NOISES * min(noise, MOST_NOISE_M))
+    moves[far_apart] /= (np.hypot(*moves[far_apart].T) / SPARSE_MOVED_M).clip(1)[:, None]
+    return np.asarray(spots + moves)
 
 
 def stilled(spots: Array, t_s: Array, noise: float) -> Array:
@@ -86,7 +93,7 @@ def line_through(spots: Array, stiffness_m3: float, apart_m: float) -> Line:
     return Line(points, along_m, np.interp(np.maximum.accumulate(chords_m[leg] + onward_m), grid_m, along_m))
 
 
-def heights_along(line: Line, up_m: Array, noisy: bool) -> Array:
+def heights_along(line: Line, up_m: Array, noisy: bool, steepest: float) -> Array:
     """At the line's points. The ground has one height at each place, so passes over the same place must agree."""
     known = ~np.isnan(up_m)
     fixes_m, up_m = line.fixes_m[known], up_m[known]
@@ -105,7 +112,16 @@ def heights_along(line: Line, up_m: Array, noisy: bool) -> Array:
     smooth = _bent(
         np.interp(grid_m, fixes_m, up_m), np.ones(len(rows)), (HEIGHT_SMOOTH_M / grid_m[1]) ** 4, same.T @ same
     )
-    return np.interp(line.along_m, grid_m, smooth)
+    return np.interp(line.along_m, grid_m, _no_steeper(spots, smooth, steepest))
+
+
+def _no_steeper(spots: Array, up_m: Array, steepest: float) -> Array:
+    """Between any two spots, since a receiver's height can drift by tens of metres. Cuts and fills are equal."""
+    eased = []
+    for rows in np.array_split(np.arange(len(spots)), 1 + len(spots) // 200):
+        rises_m = steepest * spatial.distance.cdist(spots[rows], spots)
+        eased.append(((up_m + rises_m).min(1) + (up_m - rises_m).max(1)) / 2)
+    return np.concatenate(eased)
 
 
 def _bent(values: Array, pulls: Array, stiffness: float, ties: sparse.csr_matrix | float = 0) -> Array:

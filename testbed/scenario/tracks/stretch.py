@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from testbed.core.earth import Place
 from testbed.core.errors import BadInputError
@@ -13,6 +14,7 @@ from testbed.scenario.tracks.fixes import Fixes, counted
 
 BREAK_M, BREAK_MPS = 300.0, 100.0  # a step longer and faster than these was not travelled
 WAITS_WITHIN_M, WAITS_S, LEAD_S = 10.0, 30.0, 5.0
+PAUSE_S = 60.0  # with no fix, where they are usually far more frequent
 GAP_S, GAP_M = 15.0, 50.0
 
 
@@ -58,23 +60,32 @@ def _at(values: Array, rows: Array) -> Array:
 
 
 def _after_waiting(fixes: Fixes) -> float:
-    """A recording often begins long before the ride does."""
-    points = fixes.points
-    leaves = int(
-        (np.linalg.norm(points - np.median(points[~(fixes.t_s > LEAD_S)], axis=0), axis=1) > WAITS_WITHIN_M)[
-            1:
-        ].argmax()
-    )
-    if not fixes.in_degrees or not fixes.t_s[leaves] > WAITS_S:
+    """A recording often begins long before the ride does, or with where the receiver was last switched on."""
+    if not (fixes.in_degrees and fixes.timed):
         return 0.0
-    start_s = fixes.t_s[leaves] - LEAD_S
-    fixes.notes.append(f"It waits for its first {start_s:.0f} s, which is skipped. target.track.from_s: 0 keeps that.")
-    return float(np.interp(start_s, fixes.t_s, np.arange(len(fixes))))
+    points, t_s, first = fixes.points, fixes.t_s, 0
+    pauses = np.diff(t_s) > max(PAUSE_S, 10 * float(np.median(np.diff(t_s))))
+    for row in np.flatnonzero((pauses | _breaks(fixes))[:-1]).tolist():
+        if np.linalg.norm(points[first : row + 1] - points[first], axis=1).max() > GAP_M:
+            break
+        first = row + 1
+    begins = np.median(points[first:][t_s[first:] <= t_s[first] + LEAD_S], axis=0)
+    leaves = first + int((np.linalg.norm(points[first + 1 :] - begins, axis=1) > WAITS_WITHIN_M).argmax())
+    start_s = t_s[leaves] - LEAD_S if t_s[leaves] - t_s[first] > WAITS_S else t_s[first]
+    if start_s:
+        fixes.notes.append(
+            f"It waits for its first {start_s:.0f} s, which is skipped. target.track.from_s: 0 keeps that."
+        )
+    return float(np.interp(start_s, t_s, np.arange(len(fixes))))
+
+
+def _breaks(fixes: Fixes) -> NDArray[np.bool_]:
+    """Of each step."""
+    return np.asarray(fixes.steps_m > np.maximum(BREAK_M, BREAK_MPS * np.diff(fixes.t_s)))
 
 
 def _first_break(fixes: Fixes, first: int, last: float) -> float:
-    steps_m = fixes.steps_m
-    broken = np.flatnonzero((steps_m > BREAK_M) & (steps_m > BREAK_MPS * np.diff(fixes.t_s)))
+    steps_m, broken = fixes.steps_m, np.flatnonzero(_breaks(fixes))
     for row in broken[(broken >= first) & (broken < last)][:1]:
         jump = f"jumps {steps_m[row] / 1000:,.1f} km in {np.diff(fixes.t_s)[row]:.3g} s, at {fixes.t_s[row]:.0f} s"
         if row == first:

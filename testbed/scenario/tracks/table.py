@@ -31,24 +31,29 @@ _SUMMARY = re.compile(
     r"(?:grand |sub)?totals?\b.*|sum|summe|gesamt|mean|average|avg|median|(?:min|max)(?:imum)?|std|count|length", re.I
 )
 _NUMBER = re.compile(r"(\D*)(\d{1,18})(?:\.0+)?")  # also `WP7`, and `7.0` as pandas and NumPy write it
+_WITH_UNIT = re.compile(r"[-+]?[\d.,]+ ?([a-zA-Z/]+)")
 _COMPASS = re.compile(r"([NSEW]?) ?([\d.,]+) ?°? ?([NSEW]?)")
 
 
 def read_table(path: Path) -> Fixes:
     """Titles and blank rows are skipped. Columns that are not flown are named in the notes."""
-    table = find_table(read_text(path), str(path), lambda headings: bool(_places(meanings(headings))), ragged=True)
+    text = read_text(path).replace("\0", " ")  # some loggers pad their cells with it
+    table = find_table(text, str(path), lambda headings: bool(_places(meanings(headings))), ragged=True)
     if not table:
         raise BadInputError(f"{path} needs a header row that names north_m and east_m, or lat and lon, once each.")
     table = table.without_empty_rows()
     if len(table.lines) < 2:
         raise BadInputError(f"{path} needs at least two waypoints below its header.")
+    table = _units_in_headings(table)
     named = meanings(table.headings)
     names = _places(named)
     in_degrees, places = names == PLACES[0], [named[name][0].place for name in names]
     chosen = _chosen(table, named, in_degrees)
     clock = chosen.pop("time") if "time" in chosen and is_clock(table.cells(chosen["time"].place)) else None
     used = [*places, *(column.place for column in chosen.values())]
-    numbers = (_signed(table, places) if in_degrees else table).numbers(*used)
+    sides = _hemispheres(table, places) if in_degrees else {}
+    numbers = (_signed(table, places, sides) if in_degrees else table).numbers(*used)
+    used += sides.values()
     values, unknown = dict(zip(chosen, numbers.T[2:], strict=True)), np.full(len(numbers), np.nan)
     up_m, speed_mps = (values[n] * (chosen[n].scale or 1) if n in chosen else unknown for n in ("up", "speed"))
     if clock:
@@ -85,16 +90,40 @@ def _chosen(table: Table, named: dict[str, list[Column]], in_degrees: bool) -> d
     return {name: columns[0] for name, columns in found.items() if columns}
 
 
-def _signed(table: Table, places: list[int]) -> Table:
+def _units_in_headings(table: Table) -> Table:
+    """Some loggers write a unit in each cell, as in `98.4 m`."""
+    if isinstance(table.columns, np.ndarray):
+        return table
+    named, headings, columns = meanings(table.headings), list(table.headings), list(table.columns)
+    for place in (each.place for name in ("altitude", "speed") for each in named.get(name, []) if not each.scale):
+        cells = table.cells(place)
+        first = _WITH_UNIT.fullmatch(next(filter(None, cells), ""))
+        if first and meanings([heading := f"{headings[place]} ({first[1]})"]):
+            headings[place], columns[place] = heading, [cell.removesuffix(first[1]) for cell in cells]
+    return replace(table, headings=headings, columns=columns)
+
+
+def _hemispheres(table: Table, places: list[int]) -> dict[int, int]:
+    """For the latitude and the longitude, the column that holds its N or S, or its E or W."""
+    return {
+        place: place + 1
+        for place, letters in zip(places, ({"N", "S"}, {"E", "W"}), strict=True)
+        if place + 1 < len(table.headings) and set(map(str.upper, table.cells(place + 1))) <= letters | {""}
+    }
+
+
+def _signed(table: Table, places: list[int], sides: dict[int, int]) -> Table:
     """With `33.9° S` as -33.9."""
 
-    def signed(cell: str) -> str:
+    def signed(cell: str, side: str) -> str:
         found = _COMPASS.fullmatch(cell)
-        return "-" * bool({found[1], found[3]} & {"S", "W"}) + found[2] if found else cell
+        return "-" * bool({found[1], found[3], side.upper()} & {"S", "W"}) + found[2] if found else cell
 
     if isinstance(table.columns, np.ndarray):
         return table
-    columns = [list(map(signed, table.cells(i))) if i in places else each for i, each in enumerate(table.columns)]
+    columns = list(table.columns)
+    for place in places:
+        columns[place] = list(map(signed, table.cells(place), table.cells(sides.get(place, place))))
     return replace(table, columns=columns)
 
 
