@@ -22,9 +22,18 @@ def describe_site(scenario: Scenario, world: World, mission: Mission) -> dict[st
         facts = {"name": str(world.place)} | {name: f"{value:.10g}" for name, value in world.place._asdict().items()}
     if site:
         facts |= site.files | ({"credit": CREDIT} if site.map else {})
-        notes += _beyond_limits(scenario, world, mission)
+        notes += _ends_early(scenario, world) + _beyond_limits(scenario, world, mission)
     facts |= {"notes": " ".join(notes)} if notes else {}
     return {"site": facts} if facts else {}
+
+
+def _ends_early(scenario: Scenario, world: World) -> list[str]:
+    """A target that stands is easy to follow, so that time flatters the scores."""
+    travelled_m = world.cast.journeys[: int(scenario.duration_s / SAMPLE_S) + 1, 0, TRAVELLED]
+    stops_s = float(np.argmax(travelled_m > travelled_m[-1] - 0.5)) * SAMPLE_S
+    if not scenario.target.route or scenario.duration_s - stops_s < max(0.1 * scenario.duration_s, 5):
+        return []
+    return [f"The target stands from {stops_s:.0f} s on, and the rest of the {scenario.duration_s:g} s is scored too."]
 
 
 def _beyond_limits(scenario: Scenario, world: World, mission: Mission) -> list[str]:

@@ -12,6 +12,7 @@ from testbed.world.textures import Texture
 
 DRY, WOODED = np.array((1.22, 1.06, 1.05)), np.array((0.5, 0.6, 0.62))
 BARE_SLOPES = (0.4, 0.85)  # from where soil begins to show, to where nothing grows
+UNCOVERED = -1.0  # in place of how bare it is, for paving that is to look as it does on the flat
 
 
 def woods(site: Site, spots: Array) -> Array:
@@ -35,6 +36,8 @@ def hillsides(site: Site, texture: Texture, tile_m: float) -> Mesh:
     points[:, POSITION], points[:, NORMAL] = spots + np.array((0, 0, SUNK_M)), normals
     points[:, UV], points[:, LAYER], points[:, COLOUR] = spots[:, :2] / tile_m, texture, colours
     points[:, FINISH] = np.interp(slopes + 0.08 * noise(spots, 60, seed + 4), BARE_SLOPES, (0.25, 0.85)) * (1 - wooded)
+    if site.settings.site and texture == Texture.PAVING:
+        points[beyond < 1, FINISH] = UNCOVERED
     return np.asarray(points[paired(ground)])
 
 

@@ -122,6 +122,13 @@ def test_a_bridge_is_raised_over_a_road_unless_the_route_takes_it(files):
     assert top_m(over, 0, 0) < 0.1
 
 
+def test_the_origin_moves_to_the_nearest_road_that_the_target_may_take(files):
+    files.way([(-900, 0), (0, 0), (900, -600)], highway="path")
+    files.way([(-900, 600), (900, 600)], highway="primary")
+    assert files.degrees([(0, 600)])[0] == pytest.approx(osm.middle_of(Path(files.osm()), "motor")[:2], abs=1e-5)
+    assert files.origin == pytest.approx(osm.middle_of(Path(files.osm()), None)[:2], abs=1e-5)
+
+
 def test_the_sea_is_on_the_right_of_a_coastline(town):
     town.way([(-100, 150), (-100, -150)], natural="coastline")
     water = build_world(town.scenario(site={"map": town.osm()}, duration_s=2)).outlines()["water"]
@@ -143,13 +150,14 @@ def hill_m(north, east):
         ((-16.8, 179.9998), "EPSG:4326", 1e-4, None, 1),
         ((37.8, -122.4), "EPSG:2227", 25, "ft", 0.3048),
         ((37.8, -122.4), "EPSG:2227+6360", 25, None, 0.3048),
-        ((69.6, 18.9), "EPSG:3857", 25, None, 1),
+        ((69.6, 179.9998), "EPSG:3857", 25, None, 1),
     ],
 )
 def test_track_map_and_elevation_line_up_in_any_projection(files, origin, crs, cell, unit, each_m):
     def holed(north, east):
         heights = hill_m(north, east) / each_m
         heights[np.hypot(north, east - 20) < 15], heights[np.hypot(north - 50, east) < 12] = -9999, np.nan
+        heights[np.hypot(north + 2, east + 60) < 10] = 0
         return heights
 
     files = files.at(origin)
@@ -190,7 +198,7 @@ def test_files_that_cannot_be_used_are_refused(town, monkeypatch):
     refused("elevation_unit", elevation=town.at((37.8, -122.4)).tif(hill_m, "EPSG:2227", 25))
     refused("no road for a car", map=town.osm(), origin_deg=town.degrees([(-230, 0)])[0].tolist())
     monkeypatch.setitem(osm.MOST_BYTES, "osm", 100)
-    refused("the limit is", map=town.osm())
+    refused(r"^\S+ has 0 MB, and the limit is", map=town.osm())
 
 
 @pytest.mark.parametrize("kind", ["town", "city", "forest"])
@@ -269,11 +277,12 @@ def test_the_floor_and_the_fence_allow_for_a_long_descent(files):
 
     t_s = np.arange(0, 161.0, 4)
     track = files.track(np.c_[20 * t_s, 0 * t_s, 500 - t_s / 2], t_s)
-    scenario = files.scenario(target__route=track, duration_s=160, world__kind="field")
+    scenario = files.scenario(target__route=track, duration_s=200, world__kind="field")
     world = build_world(scenario)
     mission = brief(scenario, tuple(world.home), fall_m(scenario, world))
     assert mission.min_height_m == pytest.approx(2 - 80, abs=1) and mission.max_radius_m > 3200
-    assert "reaches 20 m/s, and the drone's limit is 12" in describe_site(scenario, world, mission)["site"]["notes"]
+    notes = describe_site(scenario, world, mission)["site"]["notes"]
+    assert "reaches 20 m/s, and the drone's limit is 12" in notes and "stands from 161 s on" in notes
 
 
 def test_the_shared_city_keeps_its_buildings(files, shared_data):

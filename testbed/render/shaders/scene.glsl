@@ -5,7 +5,7 @@
 //   LEVEL    the ground and roads. On the flat, their light is the same everywhere but for the light map
 // When DARK, the light map holds pools of lamplight. Otherwise it holds the height of the sun's shadow.
 // COARSE is for a picture of half the size.
-// On HILLS, the ground has a COVER: a second, wide texture, and bare soil where `finish` is high.
+// On HILLS, the ground has a COVER: a second, wide texture, and bare soil where `finish` is high. At -1 it has none.
 
 vec3 mapped(vec3 spot) {
 #if DARK
@@ -84,7 +84,7 @@ void main() {
 #if COVER
     vec4 cover = texture(surfaces, vec3(v_texel.yx * 0.09, HILLSIDE));
     float bare = clamp((v_bare + 1.6 * cover.a + surface.g - 1.8) * 5.0, 0.0, 1.0);
-    surface.rgb = mix(surface.rgb * cover.rgb * 2.0, (surface.g - 0.3 + 0.9 * cover.g) * vec3(0.98, 0.9, 0.76), bare);
+    if (v_bare > -0.5) surface.rgb = mix(surface.rgb * cover.rgb * 2.0, (surface.g - 0.3 + 0.9 * cover.g) * vec3(0.98, 0.9, 0.76), bare);
 #endif
     pixel.rgb = surface.rgb * (v_shade + v_lit * mapped(v_map)) + haze * v_haze;
 #elif LEVEL

@@ -61,7 +61,7 @@ def site_world(scenario: Scenario, ground: Ground) -> World:
 def _assembled(scenario: Scenario, settings: SiteSettings) -> World:
     world, target = scenario.world, scenario.target
     with needing("site", "A map or an elevation model"):
-        place, path = _origin(settings), _target_path(scenario) if target.route else None
+        place, path = _origin(scenario, settings), _target_path(scenario) if target.route else None
         track = None if path is None else np.r_[path.points[::4], path.points[-1:]]
         box = world.size_m / 2 * SPREAD.repeat(2, 1) if track is None else np.array((track.min(0), track.max(0)))
         mapped, elevation = _mapped(scenario, settings, place, box, track), _elevation(settings, place, box)
@@ -94,13 +94,14 @@ def _assembled(scenario: Scenario, settings: SiteSettings) -> World:
     return replace(built, place=place, notes=notes, mapped=mapped.outlines(chase.visited) if mapped else {})
 
 
-def _origin(settings: SiteSettings) -> Place | None:
+def _origin(scenario: Scenario, settings: SiteSettings) -> Place | None:
     if settings.origin_deg:
         return Place(*settings.origin_deg)
     if path := settings.map:
-        from testbed.world.sites import osm
+        from testbed.world.sites import osm, streets
 
-        return stored("middles", 16, stamp(path), lambda: osm.middle_of(FilePath(path)))
+        user = None if scenario.target.route else streets.user_of(scenario)
+        return stored("middles", 16, (stamp(path), user), lambda: osm.middle_of(FilePath(path), user))
     if settings.elevation:
         from testbed.world.sites import elevation
 

@@ -23,6 +23,7 @@ from testbed.world.sites.tags import FOOT_M
 MOST_BYTES = 1_000_000_000
 NEAR_CELLS, FAR_CELLS, MOST_READ = 1500, 400, 8000  # along each side: kept of the site, kept of the horizon, and read
 POSSIBLE_M = (-450.0, 9000.0)  # anything else stands for no data
+INLAND_M = 40.0  # where all else is higher than this, so does 0
 LEAST_KNOWN = 0.5  # of the route
 BLEND_CELLS = 8
 
@@ -79,6 +80,7 @@ class Elevation:
     def _pixels(self, spots: Array) -> Array:
         """Rows and columns, from the raster's corner."""
         latitudes, longitudes = self._place.to_degrees(spots).T
+        longitudes = beside(longitudes, (self.extent.west + self.extent.east) / 2)
         x, y = self._to_raster.transform(longitudes.tolist(), latitudes.tolist())
         x = np.array(x) if self._middle_deg is None else beside(np.array(x), self._middle_deg)
         with np.errstate(invalid="ignore"):  # a projection has no answer far from its home
@@ -97,6 +99,8 @@ class Elevation:
         with np.errstate(over="ignore", invalid="ignore"):
             heights_m = (read.astype(float).filled(np.nan) * raster.scales[0] + raster.offsets[0]) * self._metres
         known = (heights_m > POSSIBLE_M[0]) & (heights_m < POSSIBLE_M[1])
+        land = known & (heights_m != 0)
+        known = land if land.any() and heights_m[land].min() > INLAND_M else known
         if not known.any():
             return None
         if not known.all():
@@ -130,7 +134,7 @@ def _reading(path: Path) -> Iterator[Any]:
 
 
 def _transformer(raster: Any) -> pyproj.Transformer:
-    return pyproj.Transformer.from_crs(4326, pyproj.CRS(raster.crs.to_wkt()).to_2d(), always_xy=True)
+    return pyproj.Transformer.from_crs(4326, pyproj.CRS(raster.crs.to_wkt()).to_2d(), always_xy=True, force_over=True)
 
 
 def _extent(raster: Any) -> Extent:
@@ -146,7 +150,7 @@ def _metres_each(raster: Any, unit: str | None, path: Path) -> float:
     said = (unit or raster.units[0] or (axes[2].unit_name if len(axes) > 2 else "")).lower()
     if any(word in said for word in ("ft", "foot", "feet")):
         return FOOT_M
-    if said in ("m", "metre", "metres", "meter", "meters") or not (said or "foot" in axes[0].unit_name):
+    if said in ("m", "metre", "metres", "meter", "meters") or not (said or "foot" in axes[0].unit_name.lower()):
         return 1.0
     cause = (
         f"gives its heights in '{said}'" if said else "is laid out in feet, and does not say what its heights are in"

@@ -69,7 +69,8 @@ class MappedSite:
         if self._track is None and not (network and network.lengths_m.sum() > 2 * 30):
             raise BadInputError(
                 f"{self._path} has no road for a {self._scenario.target.kind} in the square of world.size_m around "
-                f"{self._place}. The map lies {self._extent}. Move world.site.origin_deg, or give target.route."
+                f"{self._place}. The map lies {self._extent}. Change world.site.origin_deg or target.kind, or give "
+                "target.route."
             )
         return network
 

@@ -16,7 +16,7 @@ from testbed.core.earth import Place
 from testbed.core.errors import BadInputError
 from testbed.core.geometry import Array
 from testbed.world.sites.extents import Extent, beside, check_file, corners_of
-from testbed.world.sites.tags import KEYS, Tags, is_area
+from testbed.world.sites.tags import KEYS, Tags, class_of, is_area, is_buried
 
 MOST_BYTES = {"pbf": 50_000_000, "osm": 300_000_000, "osm.gz": 30_000_000, "osm.bz2": 10_000_000}
 MOST_KEPT = 100_000  # ways in the box
@@ -39,13 +39,21 @@ class Extract:
     areas: list[tuple[Tags, shapely.Geometry]] = field(default_factory=list)
 
 
-def middle_of(path: Path) -> Place:
-    """Or, if there is no road near that, the road that is nearest."""
+def middle_of(path: Path, user: str | None) -> Place:
+    """Or, if that user has no road near the middle, the nearest point of one."""
     with _reading(path) as file:
-        roads = [degrees[~np.isnan(degrees[:, 0])][0] for way, degrees in file.ways() if "highway" in way.tags]
+        roads = [degrees for way, degrees in file.ways() if user and "highway" in way.tags and _serves(way, user)]
         middle = file.extent().middle
-    away_m = np.hypot(*middle.to_metres(np.reshape(roads, (-1, 2))).T)
-    return Place(*roads[away_m.argmin()].tolist()) if roads and away_m.min() > EMPTY_MIDDLE_M else middle
+    lines = [line[rows] for line in _in_metres(roads, middle) for rows in _known_runs(line)]
+    way_there = shapely.shortest_line(shapely.MultiLineString(lines), shapely.Point(0, 0))
+    if way_there is None or way_there.length < EMPTY_MIDDLE_M:
+        return middle
+    return Place(*middle.to_degrees(way_there.coords[0]).round(7).tolist())
+
+
+def _serves(way: Any, user: str) -> bool:
+    usual = class_of(tags := dict(way.tags))
+    return bool(usual and user in usual.users and not is_buried(tags))
 
 
 def read_map(path: Path, place: Place, box: Array) -> Extract:
@@ -133,6 +141,8 @@ def _reading(path: Path, wanted: Extent | None = None) -> Iterator["_File"]:
         kind = "pbf" if b"OSMHeader" in head else magic.get(head[:2], "osm")
         check_file(path, "map", MOST_BYTES[kind], CUT)
         yield _File(path, kind, wanted)
+    except BadInputError:
+        raise
     except (RuntimeError, OSError, ValueError, osmium.InvalidLocationError) as error:
         raise BadInputError(f"{path} is not a whole .osm or .osm.pbf file: {error}") from error
 
