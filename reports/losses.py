@@ -49,7 +49,7 @@ def find_losses(run: Run, sight: Sight, station: Station) -> list[Loss]:
         first_misses = start + np.flatnonzero(missed[start:stop])[: 1 + round(fps)]
         symptom = "box off the target" if sight.answered[first_misses].mean() > 0.5 else "no box"
         findings = _tracking_findings(run, start, stop)
-        broke = chain and chain.of_tracking(start / fps)
+        broke = chain.of_tracking(start / fps) if chain else None
         tracking.append(_loss(run, "tracking", symptom, start / fps, stop / fps, stop < len(lost), findings, broke))
     following = []
     astray = ~station.following[: len(run.flight)]
@@ -60,7 +60,7 @@ def find_losses(run: Run, sight: Sight, station: Station) -> list[Loss]:
             for loss in tracking
             if loss.start_s + SHORTEST_S < start_s <= loss.end_s + KNOCK_ON_S
         ] + _following_findings(run, sight, station, start)
-        recovered, broke = stop < len(run.flight), chain and chain.of_following(start_s)
+        recovered, broke = stop < len(run.flight), chain.of_following(start_s) if chain else None
         following.append(_loss(run, "following", "not following", start_s, end_s, recovered, findings, broke))
     return sorted(tracking + following, key=lambda loss: loss.start_s)
 

@@ -47,7 +47,7 @@ def score(run: Run) -> dict[str, Any]:
     judged = {name: bounds for name, bounds in run.info.checks.items() if name not in unjudged}
     checks = [check(scores, name, bounds) | {"safety": name in run.info.safety} for name, bounds in judged.items()]
     losses = find_losses(run, sight, station)
-    broke = first_break(run, sight, station, losses, [result["name"] for result in checks if not result["passed"]])
+    broke = first_break(run, sight, station, losses, [str(each["name"]) for each in checks if not each["passed"]])
     proves_nothing = run.info.format > 1 and standing_still_passes(run)
     return plain(
         {

@@ -64,6 +64,7 @@ def _tables(summary: Summary) -> Iterator[Block]:
         by_system[case.system] += runs[case.name]
     if len(by_system) < len(rows):
         rows |= {f"All cases, {system}": each for system, each in by_system.items()}
+    seeds = {row: len({run.seed for run in each}) for row, each in rows.items()}
     usual = {name for group in GROUPS.values() for name in group}
     checked = {name: _title(name) for bound in record.bounds if (name := bound.measure) not in usual}
     for title, group in (GROUPS | {"Checked scores": checked}).items():
@@ -72,11 +73,7 @@ def _tables(summary: Summary) -> Iterator[Block]:
         for left, top in product(range(0, len(names), COLUMNS), range(0, len(labels), MOST_ROWS)):
             shown = names[left : left + COLUMNS]
             cells = [
-                [
-                    row,
-                    str(seeds := len({run.seed for run in rows[row]})),
-                    *(_cell(found[n][row], n, seeds) for n in shown),
-                ]
+                [row, str(seeds[row]), *(_cell(found[n][row], n, seeds[row]) for n in shown)]
                 for row in labels[top : top + MOST_ROWS]
             ]
             yield Block(title + ", continued" * bool(left or top), ("Case", "n", *map(group.__getitem__, shown)), cells)

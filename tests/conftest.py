@@ -40,5 +40,6 @@ def command(monkeypatch, capsys, tmp_path):
     return run
 
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts a background job deaf to it
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
