@@ -28,7 +28,7 @@ from testbed.scenario.rig import drawn
 from testbed.scenario.safety import SAFETY
 from testbed.scenario.schema import Scenario
 from testbed.stacks.board_settings import BoardSettings
-from testbed.stacks.latency import describe_latency
+from testbed.stacks.latency import describe_latency, is_timed_here
 from testbed.stacks.local import ThisProcess, local_stack, onboard_for, tracker_for
 from testbed.stacks.outside.base import OutsideStack
 from testbed.stacks.outside.making import make_outside_stack
@@ -113,6 +113,7 @@ def run_scenario(
             simulation, stack, info = _assemble_outside(scenario, own, watchdog, parts)
         else:
             simulation, stack, info = _assemble(scenario, pictures, board, watchdog, parts)
+        simulation.draws_ahead = not (board or is_timed_here(scenario, board, own))  # an agent may be on this machine
         folder = out or _new_folder(scenario.name)
         parts.enter_context(sole_use(folder))
         refuse_used(folder, "a run")  # another command may have come and gone while this one was starting

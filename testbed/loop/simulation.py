@@ -28,7 +28,7 @@ from testbed.reports.record import PORTRAIT_NAME, planned_rows
 from testbed.reports.rows import Collision, RunInfo
 from testbed.scenario.rig import rigged
 from testbed.scenario.schema import Scenario
-from testbed.sensors.capture import Frame
+from testbed.sensors.capture import Exposed, Frame
 from testbed.sensors.rig import Rig
 from testbed.stacks.pipeline import Answer
 from testbed.stacks.seam import Picture, Stack, Waiting
@@ -44,8 +44,12 @@ TRUTH_SEES_ABOVE = 0.1  # the `truth` tracker reports nothing when less of the t
 @dataclass
 class Exposure:
     number: int
-    frame: Frame
+    exposed: Exposed
     predicted: Box | None = None  # by the stack, for this instant, from what it had by then
+
+    @property
+    def frame(self) -> Frame:
+        return self.exposed.frame
 
 
 class Observer(Protocol):
@@ -57,8 +61,11 @@ class Observer(Protocol):
 class Simulation:
     """`start` it with a stack, `step` until it has `ended`, and `finish`. An `oracle` adds the true boxes.
 
-    An `offered` autopilot is for a stack that speaks MAVLink to it.
+    An `offered` autopilot is for a stack that speaks MAVLink to it. Set `draws_ahead`, and each picture is drawn while
+    the flight goes on, until it is needed. The results are the same, but a stack that is being timed would be slowed.
     """
+
+    draws_ahead = False
 
     def __init__(self, scenario: Scenario, pictures: bool = True, oracle: bool = False, offered: bool = False) -> None:
         self.scenario = scenario = rigged(scenario)
@@ -71,7 +78,7 @@ class Simulation:
         self.collision: Collision | None = None
         self._end_us = planned_rows(scenario.duration_s, scenario.controller.rate_hz) * scenario.controller.period_us
         self._frames, self._planned_frames = 0, planned_rows(scenario.duration_s, scenario.camera.fps)
-        self._on_their_way: deque[Picture] = deque()
+        self._on_their_way: deque[tuple[Picture, Exposed]] = deque()  # the picture is without its image
         self._unanswered: deque[Exposure] = deque()
         self._setpoint, self._marked = Setpoint(), False
         with ExitStack() as parts:
@@ -114,15 +121,16 @@ class Simulation:
             if now_us % self.scenario.controller.period_us == 0:
                 self._send_telemetry(rig)
             if frame_due:
-                image, stamp_s = self._capture(0, self.drone.t_us).image, now_us / 1e6 + rig.stamp_error_s(0)
-                self._on_their_way.append(Picture(-1, stamp_s, now_us + round(camera.latency_ms * 1000), image))
+                exposed, stamp_s = self._capture(0, self.drone.t_us), now_us / 1e6 + rig.stamp_error_s(0)
+                arrives_us = now_us + round(camera.latency_ms * 1000)
+                self._on_their_way.append((Picture(-1, stamp_s, arrives_us, None), exposed))
                 self._ranging.read_still(stamp_s, self.drone)
                 frames += 1
             self._advance(now_us)
             self.drone.step(self.autopilot.motors())
         self._on_their_way = deque(
-            replace(each, stamp_s=each.stamp_s - now_us / 1e6, arrived_us=each.arrived_us - now_us)
-            for each in self._on_their_way
+            (replace(each, stamp_s=each.stamp_s - now_us / 1e6, arrived_us=each.arrived_us - now_us), exposed)
+            for each, exposed in self._on_their_way
         )
         self._epoch_us = self.drone.t_us
         self.drone.start_chase()
@@ -185,12 +193,14 @@ class Simulation:
         self._advance(self.t_us)
         self._report_frames(self.stack.take_answers())
 
-    def _capture(self, t_us: int, drone_us: int) -> Frame:
+    def _capture(self, t_us: int, drone_us: int) -> Exposed:
         """The operator marks the target in the first picture."""
         position, attitude, velocity, turn_rate = self.drone.camera_at(drone_us)
         with self.stopwatch("render"):
-            frame = self.camera.capture(t_us / 1e6, Pose(position, attitude), velocity, turn_rate)
-        box, share = frame.shown.box, frame.shown.visible_share
+            exposed = self.camera.expose(t_us / 1e6, Pose(position, attitude), velocity, turn_rate)
+        if not self.draws_ahead:
+            self._developed(exposed)
+        box, share = exposed.shown.box, exposed.shown.visible_share
         if not (self._marked or self.wanted):
             if box is None or share < TRUTH_SEES_ABOVE:
                 raise BadInputError(
@@ -199,16 +209,20 @@ class Simulation:
                 )
             self.stack.designate(self.rig.first_box(box))
             self._marked = True
-        return frame
+        return exposed
+
+    def _developed(self, exposed: Exposed) -> Frame:
+        with self.stopwatch("render"):
+            return exposed.frame
 
     def _expose(self, t_us: int) -> None:
-        frame = self._capture(t_us, self._epoch_us + t_us)
-        box, share = frame.shown.box, frame.shown.visible_share
-        if not frame.dropped:
+        exposed = self._capture(t_us, self._epoch_us + t_us)
+        box, share = exposed.shown.box, exposed.shown.visible_share
+        if not exposed.dropped:
             stamp_s, arrives_us = self.rig.timing(t_us)
             oracle = Track(box, share, share >= TRUTH_SEES_ABOVE) if self._oracle else None
-            self._on_their_way.append(Picture(self._frames, stamp_s, arrives_us, frame.image, oracle))
-        self.newest = Exposure(self._frames, frame)
+            self._on_their_way.append((Picture(self._frames, stamp_s, arrives_us, None, oracle), exposed))
+        self.newest = Exposure(self._frames, exposed)
         self._unanswered.append(self.newest)
         self._frames += 1
 
@@ -217,8 +231,9 @@ class Simulation:
         self._command(self.stack.advance(now_us))
 
     def _send_pictures(self, now_us: int) -> None:
-        while self._on_their_way and self._on_their_way[0].arrived_us <= now_us:
-            self.stack.add_picture(self._on_their_way.popleft())
+        while self._on_their_way and self._on_their_way[0][0].arrived_us <= now_us:
+            picture, exposed = self._on_their_way.popleft()
+            self.stack.add_picture(replace(picture, image=self._developed(exposed).image))
 
     def _report_frames(self, answers: list[tuple[int, Answer | None]]) -> None:
         """An answer also settles the frames before it, which the camera dropped."""

@@ -1,7 +1,8 @@
 """Draws a world: the picture, and the target's silhouette for the truth."""
 
 import math
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import cv2
 import moderngl
@@ -87,6 +88,10 @@ class EmbeddedRenderer:
             self._device.give_back()
 
     def picture(self, shot: Shot) -> Image:
+        return self.begin_picture(shot)()
+
+    def begin_picture(self, shot: Shot) -> Callable[[], Image]:
+        """Leaving the context sets the driver to work, on a GPU or on its own threads if it has any."""
         camera = self._camera
         # Half a pixel over, which the blur's 2 by 2 filter takes back.
         window = (-0.5, -0.5, camera.width - 0.5, camera.height - 0.5)
@@ -106,6 +111,11 @@ class EmbeddedRenderer:
                 self._draw_glows(shot, planes, to_clip, axes.T.copy())
             if self._resolved is not self._drawn:
                 self._context.copy_framebuffer(self._resolved, self._drawn)
+        return partial(self._read, step_px)
+
+    def _read(self, step_px: float) -> Image:
+        camera = self._camera
+        with self._context:
             self._resolved.read_into(self._sharp, components=4)
         blur(self._sharp, tap_offsets(step_px), self._blurred)
         rgba = self._blurred.view(np.uint8).reshape(camera.height, camera.width, 4)

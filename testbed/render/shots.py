@@ -1,7 +1,8 @@
 """The seam between the camera and any renderer."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,3 +59,10 @@ class Renderer(Protocol):
     def describe(self) -> dict[str, str]: ...
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class DrawsAhead(Protocol):
+    def begin_picture(self, shot: Shot) -> Callable[[], Image]:
+        """`picture` in two halves. The second waits for the drawing, and must come before anything else is drawn."""
+        ...

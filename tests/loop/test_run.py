@@ -10,6 +10,7 @@ from testbed.reports.record import load_run
 from testbed.reports.sight import spans
 from testbed.scenario.loading import load_scenario, shipped
 
+FAULTS_AT_S = {"black": 0.2, "frozen": 0.5}
 USERS_CODE = """
 import random, time
 from testbed.controllers.followers.predictive import Predictive
@@ -63,6 +64,23 @@ def test_a_seed_gives_the_same_tables_with_sleeps_and_without_mavsdk(tmp_path, q
     metrics = score(load_run(tmp_path / "plain"))
     assert metrics["tracking"]["on_target"] > 0.9
     assert metrics["timing"]["end_to_end_ms_median"] == pytest.approx(100, abs=3)  # the rig's delay jitters
+
+
+def test_drawing_ahead_changes_no_table_and_is_off_while_anything_is_timed(tmp_path, quick):
+    faults = [{"kind": f"camera_{kind}", "at_s": at_s, "lasts_s": 0.2} for kind, at_s in FAULTS_AT_S.items()]
+    settings = quick | {"duration_s": 0.8, "autopilot.link": "direct", "camera.drop_share": 0.2, "faults": faults}
+
+    def draws_ahead(name, changes, watch=lambda _: None):
+        seen, scenario = set(), load_scenario("night_chase", settings=settings | changes)
+        run_scenario(scenario, tmp_path / name, False, lambda it: watch(it) or seen.add(it.draws_ahead))
+        return seen
+
+    assert draws_ahead("ahead", {}) == {True}
+    draws_ahead("in turn", {}, lambda it: setattr(it, "draws_ahead", False))
+    for table in ("frames.csv", "flight.csv"):
+        assert (tmp_path / "ahead" / table).read_text() == (tmp_path / "in turn" / table).read_text()
+    for timed in ("tracker.latency_ms", "controller.compute_ms"):
+        assert draws_ahead(timed, {timed: "measured", "duration_s": 0.5, "faults": []}) == {False}
 
 
 EMBEDDED = [name for name in shipped() if not name.startswith(("airsim", "hil", "full"))]

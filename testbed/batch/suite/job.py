@@ -10,6 +10,7 @@ from testbed.controllers.registry import BUILT_IN as BUILT_IN_CONTROLLERS
 from testbed.reports.suite_record import Result
 from testbed.scenario.schema import Scenario
 from testbed.stacks.board_settings import BoardSettings
+from testbed.stacks.latency import is_timed_here
 from testbed.stacks.outside.settings import StackSettings
 from testbed.tracker.registry import BUILT_IN as BUILT_IN_TRACKERS
 
@@ -56,11 +57,7 @@ class Job:
     @property
     def alone(self) -> bool:
         """It is charged this machine's wall-clock time, which any other run would add to."""
-        if self.stack:
-            return self.stack.realtime or self.scenario.controller.compute_ms in (None, "measured")
-        tracker, aboard = self.scenario.tracker, self.board and self.board.placement == "onboard"
-        timed = tracker.latency_ms == "measured" and tracker.name != "truth" and self.board is None
-        return timed or (self.scenario.controller.charged_ms == "measured" and not aboard)
+        return is_timed_here(self.scenario, self.board, self.stack)
 
     @property
     def outside(self) -> frozenset[str]:
