@@ -1,11 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 OPENGL := libegl1 libgl1 libgl1-mesa-dri libegl-mesa0
+# Some images forbid Python's bytecode cache, and each of the tests' hundreds of processes would parse every file again.
+unexport PYTHONDONTWRITEBYTECODE
 HAS_OPENGL := $(BIN)/python -c "from testbed.render.context import open_context; open_context()" 2>/dev/null
 
-.PHONY: setup opengl demo test lint bench
+.PHONY: setup opengl compiled demo test lint bench
 
-setup: .venv/dev opengl
+setup: compiled
+
+compiled: .venv/dev opengl
+	$(BIN)/testbed compile
 
 demo: .venv/core opengl
 	$(BIN)/testbed run scenarios/night_chase.yaml

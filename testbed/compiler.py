@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from enum import Enum, EnumMeta
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any, TypeVar, cast
@@ -33,11 +33,19 @@ def jit(**options: Any) -> Callable[[Function], Function]:
         folder = _folder(theirs, f"{function.__module__}-{_digest(sys.modules[function.__module__])}")
         _config.CACHE_DIR = str(folder)  # a function keeps the folder that it was decorated under
         try:
-            return cast(Function, numba.njit(cache=folder is not None, **options)(function))
+            compiled = numba.njit(cache=folder is not None, no_cfunc_wrapper=True, **options)(function)
         finally:
             _config.CACHE_DIR = theirs
+        if numba.extending.is_jitted(compiled):
+            compiled.get_call_template = partial(_for_any_constant, compiled.get_call_template)
+        return cast(Function, compiled)
 
     return decorate
+
+
+def _for_any_constant(template: Callable[..., Any], types: tuple[Any, ...], named: dict[str, Any]) -> Any:
+    """Numba would compile a function again for each whole number or flag that compiled code passes to it."""
+    return template(tuple(map(numba.types.unliteral, types)), named)
 
 
 @cache

@@ -6,13 +6,14 @@ import cv2
 import numpy as np
 
 from testbed.core.errors import BadInputError, CouldNotFinishError
-from testbed.tracker.footage import Footage
 from testbed.tracker.types import Image, Wanted
 
 SMALLEST_PX, KEPT_PX, LONGEST = 8, 400, 8  # a picture is shrunk to the second; its sides' ratio is at most the third
 
 
 def read_wanted(kind: str | None, path: Path | None) -> Wanted:
+    from testbed.tracker.footage import Footage  # it loads FFmpeg, which most flights never need
+
     if path is None:
         return Wanted(kind or "")
     (picture,) = Footage(path, (path,))

@@ -9,7 +9,7 @@ from typing import NoReturn
 import typer
 
 from testbed.cli import airsim, hil
-from testbed.cli.doctor import doctor
+from testbed.cli.doctor import compile_ahead, doctor
 from testbed.cli.evaluate import evaluate
 from testbed.cli.examples import examples
 from testbed.cli.export import export
@@ -35,6 +35,7 @@ app = typer.Typer(
 flying = run, report, scenarios, suite, compare, limit, explain, hunt
 for command in (*flying, export, track, evaluate, train, fit, fly, replay, identify, examples, doctor):
     app.command("eval" if command is evaluate else None)(command)
+app.command("compile")(compile_ahead)
 app.add_typer(hil.app, name="hil")
 app.add_typer(airsim.app, name="airsim")
 

@@ -1,4 +1,4 @@
-"""`testbed doctor`."""
+"""`testbed doctor` and `testbed compile`."""
 
 import typer
 
@@ -17,3 +17,11 @@ def doctor() -> None:
                 f"{'MISSING ' if needed else 'optional'} {name}: {error}" + (f"\n         fix: {fix}" if fix else "")
             )
     raise typer.Exit(0 if ready else 3)
+
+
+def compile_ahead() -> None:
+    """Compile the simulator now, so that the first run or environment does not have to."""
+    from testbed.precompile import precompile
+
+    typer.echo("Compiling whatever has not been compiled yet. After an installation that takes about half a minute.")
+    precompile()

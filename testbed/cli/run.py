@@ -145,7 +145,8 @@ def _fly(
                 viewer.show(simulation)
 
         with progress, event.install_listener("numba:compile", Compiling()):
-            folder = run_scenario(scenario, out, video, watch, board=board, watchdog=watchdog, own=own)
+            pictures = video or view or scenario.reads_pictures()
+            folder = run_scenario(scenario, out, video, watch, pictures, board, watchdog, own)
         gc.unfreeze()
         metrics = publish_and_show(folder)
         if viewer:

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from testbed.compiler import jit
 from testbed.core.geometry import Array, Intrinsics, Pose, to_matrix
-from testbed.render.surfaces import load_surfaces
 from testbed.world.actors import Actor
 from testbed.world.mesh import LAYER as TEXTURE
 from testbed.world.mesh import Mesh
 from testbed.world.scenery import CENTRE, COUNT, FAR, FIRST, LAYER, NEAR, RADIUS, SUNK_M, Layer, Scenery
+from testbed.world.surfaces import load_surfaces
 
 SLACK_M = 10.0  # the camera moves this far before the pieces around it are looked for again
 CUT_OUT_PX, FOLIAGE_CUT = 128, 0.45  # the second as in shaders/common.glsl
@@ -46,6 +46,7 @@ class DepthRenderer:
         self._around: dict[float, tuple[Array, Array]] = {}  # for each reach: a place, and the pieces around it
 
     def depth(self, t_s: float, pose: Pose, actors: list[Actor], lens: Intrinsics, far_m: float) -> Depth:
+        far_m = float(far_m)  # a whole number would be compiled for anew
         reach_m = far_m * math.hypot(1, lens.width / 2 / lens.focal_px, lens.height / 2 / lens.focal_px)
         to_pixels = np.array(
             ((1, 0, 0), ((lens.width - 1) / 2, lens.focal_px, 0), ((lens.height - 1) / 2, 0, lens.focal_px))
@@ -80,8 +81,7 @@ def _seen(view: Array, north: float, east: float, down: float) -> Point:
 
 
 @jit()
-def _ball_shows(view: Array, centre: Array, radius_m: float, far_m: float, shape: tuple[int, int]) -> bool:
-    point = _seen(view, centre[0], centre[1], centre[2])
+def _ball_shows(view: Array, point: Point, radius_m: float, far_m: float, shape: tuple[int, int]) -> bool:
     if not -radius_m < point[0] < far_m + radius_m:
         return False
     for axis in (1, 2):
@@ -155,8 +155,9 @@ def _draw_actor(
     mesh: Mesh, placed: Array, radius_m: float, view: Array, far_m: float, cut_outs: NDArray[np.bool_], nearness: Depth
 ) -> None:
     """`placed` is where the ends of its three axes are, and then its origin."""
-    if _ball_shows(view, placed[3], radius_m, far_m, nearness.shape):
-        own, origin = np.empty((3, 4)), _seen(view, placed[3, 0], placed[3, 1], placed[3, 2])
+    origin = _seen(view, placed[3, 0], placed[3, 1], placed[3, 2])
+    if _ball_shows(view, origin, radius_m, far_m, nearness.shape):
+        own = np.empty((3, 4))
         for axis in range(4):
             end = _seen(view, placed[axis, 0], placed[axis, 1], placed[axis, 2])
             for row in range(3):
@@ -169,11 +170,12 @@ def _draw_pieces(
     mesh: Mesh, pieces: Array, eye: Array, view: Array, far_m: float, cut_outs: NDArray[np.bool_], nearness: Depth
 ) -> None:
     raised = view.copy()  # a picture's ground is drawn a little low, to lie under its roads
-    raised[:, 3] -= SUNK_M * view[:, 2]
+    for row in range(3):
+        raised[row, 3] -= SUNK_M * view[row, 2]
     for piece in pieces:
         away_m = math.sqrt((piece[0] - eye[0]) ** 2 + (piece[1] - eye[1]) ** 2 + (piece[2] - eye[2]) ** 2)
         if piece[NEAR] <= away_m < piece[FAR] and _ball_shows(
-            view, piece, piece[RADIUS] + SUNK_M, far_m, nearness.shape
+            view, _seen(view, piece[0], piece[1], piece[2]), piece[RADIUS] + SUNK_M, far_m, nearness.shape
         ):
             quads = mesh[int(piece[FIRST]) : int(piece[FIRST] + piece[COUNT])]
             foliage, ground = piece[LAYER] == Layer.FOLIAGE.value, piece[LAYER] == Layer.GROUND.value

@@ -7,9 +7,9 @@ from typing import Protocol, TypeVar
 import moderngl
 
 from testbed.render.context import open_context, program
-from testbed.render.surfaces import load_surfaces
 from testbed.world import textures
 from testbed.world.mesh import Mesh
+from testbed.world.surfaces import load_surfaces
 
 SURFACES_UNIT, LIGHT_MAP_UNIT, FLOOR_MAP_UNIT, SCRATCH_UNIT, *COARSE_UNITS = range(6)
 

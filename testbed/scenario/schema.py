@@ -1,6 +1,7 @@
 """Every setting of a scenario, with its unit, range and default."""
 
 import math
+from collections.abc import Collection
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -232,6 +233,10 @@ class Scenario(Section):
 
     def suffers(self, kind: FaultKind, t_s: float) -> bool:
         return any(fault.kind == kind and fault.active(t_s) for fault in self.faults)
+
+    def reads_pictures(self, judged: Collection[str] = ()) -> bool:
+        """Besides a tracker and a viewer. `judged` are the scores that are needed besides those of its checks."""
+        return "scene.mean_brightness" in {*judged, *self.all_checks()} or self.renderer.backend != "embedded"
 
     def all_checks(self) -> dict[str, Check]:
         """What a run is judged by. A `min` or `max` of the scenario's own takes the place of a safety check's."""

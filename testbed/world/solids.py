@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from testbed.compiler import jit
 from testbed.core.geometry import Array
 from testbed.world.mesh import FIELDS, LAYER, Mesh
-from testbed.world.textures import CUT_OUTS, Texture, opaque_share
+from testbed.world.surfaces import load_opaque_share
+from testbed.world.textures import CUT_OUTS, Texture
 
 LEAF_CELLS = 40  # along each side of a card
 LEAFY_ABOVE = 0.1  # of a cell
@@ -64,7 +65,7 @@ NOTHING = Solids(np.empty((0, 4, FIELDS), np.float32), np.empty((0, 4)), np.empt
 @cache
 def leaves() -> Leaves:
     cells = [
-        np.argwhere(opaque_share(texture, LEAF_CELLS) > LEAFY_ABOVE) if texture in CUT_OUTS else np.empty((0, 2))
+        np.argwhere(load_opaque_share(texture, LEAF_CELLS) > LEAFY_ABOVE) if texture in CUT_OUTS else np.empty((0, 2))
         for texture in Texture
     ]
     return Leaves((np.concatenate(cells, dtype=float)[:, ::-1] + 0.5) / LEAF_CELLS, np.cumsum([0, *map(len, cells)]))

@@ -8,11 +8,11 @@ import pytest
 
 from testbed.core.geometry import Pose, from_euler
 from testbed.loop.cameras import open_camera
-from testbed.render import culling, surfaces
+from testbed.render import culling
 from testbed.render.embedded import EmbeddedRenderer
 from testbed.render.shots import Shot
 from testbed.scenario.loading import load_scenario
-from testbed.world import textures
+from testbed.world import surfaces, textures
 from testbed.world.build import build_world
 from testbed.world.scenery import COUNT, FIRST, LAYER
 

@@ -26,7 +26,6 @@ from testbed.scenario.schema import Scenario
 from testbed.stacks.board_settings import BoardSettings
 from testbed.stacks.outside.settings import StackSettings
 
-BRIGHTNESS = "scene.mean_brightness"
 MOST_SETBACKS_NOTED = 10
 ATTEMPTS = 3  # for a run whose machine is lost. One that crashes or hangs is never tried again
 
@@ -162,10 +161,7 @@ def _jobs(plan: SuitePlan, options: Options) -> dict[str, Job]:
 
 def job_for(name: str, scenario: Scenario, options: Options, code: str, judged: Collection[str] = ()) -> Job:
     """On the scenario's own seed. `judged` are the scores that are needed besides those of its checks."""
-    # Only `truth` can fly without pictures. It flies the same, and several times more quickly.
-    pictures = (
-        options.video or BRIGHTNESS in {*judged, *scenario.all_checks()} or scenario.renderer.backend != "embedded"
-    )
+    pictures = options.video or scenario.reads_pictures(judged)
     board = next(iter(options.boards), None)
     return Job(
         name, scenario.seed, scenario, code, options.timeout_s, options.video, pictures, board, stack=options.stack
