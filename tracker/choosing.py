@@ -20,6 +20,7 @@ USUAL_EVIDENCE, MOST_EVIDENCE = 2.0, 2.0  # log-odds of a score
 AVERAGED_S = 0.5
 # The best is taken once it has been watched for so long, has these odds, and leads the next by so much.
 WATCHED_S, LEAST_ODDS, LEAST_LEAD = (0.25, 1.0), (1.0, -1.0), (1.5, 0.0)
+LEAST_IN_FLIGHT = 0.6  # odds. Footage holds its target, but a drone may be facing away from it
 
 _CARS = {"car", "sedan", "hatchback", "suv", "pickup", "van", "truck", "vehicle"}
 CLASSES = dict.fromkeys(_CARS, _CARS) | {  # what detectors call each kind
@@ -52,6 +53,7 @@ class Chooser:
             return None
         rivals = [self._odds[thing] for thing in ranked[1:] if thing.box.iou(best.box) < 0.3]
         least_odds, least_lead = (np.interp(best.age_s, WATCHED_S, each) for each in (LEAST_ODDS, LEAST_LEAD))
+        least_odds = max(least_odds, LEAST_IN_FLIGHT) if self._wanted.expected else least_odds
         return best if self._odds[best] >= max(least_odds, max(rivals, default=-math.inf) + least_lead) else None
 
     def undecided(self) -> Track:
