@@ -36,7 +36,7 @@ from testbed.tracker.pictures import write_picture
 from testbed.tracker.types import Box, Track
 from testbed.world.actors import Actor
 from testbed.world.build import build_world
-from testbed.world.solids import NOTHING
+from testbed.world.solids import NOTHING, Nearby
 
 TRUTH_SEES_ABOVE = 0.1  # the `truth` tracker reports nothing when less of the target shows
 
@@ -102,6 +102,7 @@ class Simulation:
         waiting = stack if isinstance(stack, Waiting) and stack.waits else None
         self.autopilot.launch(max(height_m - lower_m, height_m / 2), chase=not waiting)
         self._epoch_us = self.drone.t_us
+        Nearby.rehearse()
         self._ranging = Ranging(self.scenario, self.camera, self.rig, stack, self.stopwatch)
         if waiting:
             self._hover(waiting)

@@ -39,6 +39,11 @@ class Nearby(NamedTuple):
         or more than `slack_m` beyond the nearest."""
         return _gaps_m(self.quads, self.balls, leaves(), *box, up_to_m, slack_m) if len(self.quads) else np.empty(0)
 
+    @staticmethod
+    def rehearse() -> None:
+        """Compiles now what would otherwise void a flight in real time when it first comes near something."""
+        _gaps_m(NOTHING.mesh, NOTHING.balls, leaves(), np.zeros(3), np.eye(3), (1.0, 1.0, 1.0), 1.0, 0.0)
+
 
 @dataclass(frozen=True)
 class Solids:

@@ -12,12 +12,16 @@ from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 import pytest
+from numba import typeof
 
 from testbed.core.errors import CouldNotFinishError
 from testbed.core.stopwatch import Stopwatch
+from testbed.loop.simulation import Simulation
 from testbed.reports.metrics import score
+from testbed.scenario.loading import load_scenario
 from testbed.stacks.outside.video_stream import Shown, VideoStream
 from testbed.stacks.pace import Pace
+from testbed.world import solids
 
 PYMAVLINK = [sys.executable, Path(__file__).with_name("pymavlink_program.py")]
 EXAMPLE = [sys.executable, Path(__file__).parents[2] / "examples/my_mavsdk_program.py"]
@@ -74,6 +78,15 @@ def test_a_program_that_freezes_has_hung_however_short_the_chase(fly, unhurry, m
     told = json.loads((run.folder / "mission.json").read_text())
     assert told["first_box"] is None and Path(told["target_picture"]).is_file()
     assert 0 < run.info.head_start_s <= float(run.info.parts["stack"]["took over after"].split()[0])
+
+
+def test_nothing_is_left_to_compile_when_the_drone_first_comes_near_something(monkeypatch):
+    kinds = []
+    monkeypatch.setattr(solids, "_gaps_m", lambda *given: kinds.append([*map(typeof, given)]) or np.full(1, np.inf))
+    solids.Nearby.rehearse()
+    with closing(Simulation(load_scenario("forest_trail", settings={"duration_s": 1}), pictures=False)) as simulation:
+        simulation.drone.body.surround([])
+    assert len(kinds) > 1 and all(each == kinds[0] for each in kinds)
 
 
 def test_a_port_that_is_in_use_is_refused(fly):
