@@ -118,6 +118,12 @@ def test_ranges_are_read_as_people_write_them(space_of):
     assert (scenario.world.weather, scenario.target.speed_mps, scenario.rig_scale) == ("rain", (8, 8), 1.5)
 
 
+@pytest.mark.parametrize("ends", ['["8", "15.5"]', "{min: 8, max: 15.5}"])
+def test_a_range_may_be_quoted_or_named_and_one_that_is_not_set_starts_between_its_ends(space_of, ends):
+    (dial,) = space_of(f"follow.max_speed_mps: {ends}").dials
+    assert (dial.choices, dial.low, dial.high, round(dial.plain)) == ((), 8, 15.5, 12)
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
@@ -126,6 +132,9 @@ def test_ranges_are_read_as_people_write_them(space_of):
         ("world.traffic: [0, 500]", "line 1: world.traffic"),
         ("camera.fps: [10, 20, 30]", "choose"),
         ("camera.fps: [10, .inf]", "lowest, highest"),
+        ("camera.fps: 10-30", "lowest, highest"),
+        ("world.wind.from_deg: [350, 20]", "through north"),
+        ("controller.rate_hz: [10, 50]", "line 1: controller.rate_hz"),
         ("world.light: []", "from 1 to"),
         ("faults: [[], [{kind: link_lost, at_s: 1}]]", "choose"),
         ("world.traffic: [0, 5]\nworld: {traffic: [0, 6]}", "given twice"),

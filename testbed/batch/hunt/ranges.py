@@ -21,6 +21,7 @@ from testbed.stacks.outside.settings import StackSettings
 
 MAX_DIALS, MAX_CHOICES = 40, 50
 SEEDS = (1, 999_999)
+NUMBER = r"-?\d+(\.\d+)?"
 STEPS = 100  # of a range, at the least, so that its values are short enough to read
 # What is flown and how it is judged are not conditions. These also hold all that could name code or a host.
 FIXED = (
@@ -199,7 +200,7 @@ def _overlap(one: str, other: str) -> bool:
 def _entries(section: Mapping[Any, Any], above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
     for name, value in section.items():
         parts = (*above, str(name))
-        nested = isinstance(value, dict) and value and "choose" not in value
+        nested = isinstance(value, dict) and value and "choose" not in value and value.keys() != {"min", "max"}
         yield from _entries(value, parts) if nested else [(parts, value)]
 
 
@@ -207,9 +208,18 @@ def _dial(key: str, value: Any, place: str, folder: Path) -> Dial:
     def is_number(each: Any) -> bool:
         return isinstance(each, int | float) and not isinstance(each, bool)
 
+    misspelt = BadInputError(f"{place}: {key} should be [lowest, highest], or {{choose: [...]}} for set values.")
+    if isinstance(value, str) and re.fullmatch(rf"\(?{NUMBER} *(-|\.\.|,|to) *{NUMBER}\)?", value):
+        raise misspelt
+    if isinstance(value, dict) and "min" in value and "choose" not in value:
+        value = [value["min"], value["max"]]
+    if isinstance(value, list) and all(isinstance(each, str) and re.fullmatch(NUMBER, each) for each in value):
+        value = [float(each) if "." in each else int(each) for each in value]  # in quotes, they would be two choices
     if isinstance(value, list) and value and all(map(is_number, value)):
         if len(value) > 2 or not all(map(math.isfinite, value)):
-            raise BadInputError(f"{place}: {key} should be [lowest, highest], or {{choose: [...]}} for set values.")
+            raise misspelt
+        if key.endswith("from_deg") and value[0] > value[-1]:  # in order, it would be all of the other directions
+            raise BadInputError(f"{place}: {key} cannot pass through north. Write {{choose: [...]}} with directions.")
         if min(value) < max(value):
             return Dial(key, low=min(value), high=max(value))
     elif isinstance(value, list) and any(isinstance(each, list | dict) for each in value):
@@ -240,5 +250,8 @@ def _tried(dial: Dial, scenario: Scenario, load: Callable[[dict[str, Any]], Scen
         return None
     dial = replace(dial, whole=all(isinstance(value, int) for value in became.values()))
     owns = [each for each in (own if isinstance(own, list) else [own]) if isinstance(each, int | float)]
-    plain = min(max(owns[-1], dial.low), dial.high) if owns else dial.low
+    between = dial.rounded(0.49 * dial.low + 0.51 * dial.high)
+    if strict:  # some settings allow only a few values, and nearly every flight would be refused
+        load({dial.key: between})
+    plain = min(max(owns[-1], dial.low), dial.high) if owns else between  # either end may be the hard one
     return replace(dial, plain=plain, own=bool(owns) and all(dial.low <= each <= dial.high for each in owns))
