@@ -114,7 +114,7 @@ class Chain:
             return self._break(
                 "response", since, f"It was {how}, and had fallen {unmet_m:.1f} m short of its commands."
             )
-        return self._command(since, halfway, tick, f"The vehicle flew as it was asked to, and ended {how}.{doubt}")
+        return self._command(since, halfway, tick, f"The vehicle flew as it was asked to, and was {how}.{doubt}")
 
     def _of_pointing(self, tick: int) -> Break:
         row = self._run.flight.iloc[tick]

@@ -1,13 +1,14 @@
 """When the tracker or the follower lost the target, and what the record suggests as the cause."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from statistics import mode
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from testbed.reports.boxes import Mask, latest
+from testbed.reports.boxes import Floats, Mask, latest
 from testbed.reports.following import Station
 from testbed.reports.links import Break, Chain
 from testbed.reports.record import Run
@@ -20,7 +21,8 @@ LOOK_ALIKE_IOU = 0.3
 BLURRED_SHARE = 0.25  # of the target's shorter side
 DARK_BRIGHTNESS = 40.0
 KNOCK_ON_S = 1.0  # a follow loss that starts this soon after a tracking loss ends still belongs to it
-OF_FOLLOWING = ("follow.following", "follow.success", "follow.range_rmse_m", "follow.in_view", "follow.longest_gap_s")
+TRACED = 9  # moments, each of which stands for an equal share of a mean error
+OF_FOLLOWING = ("follow.following", "follow.success", "follow.in_view", "follow.longest_gap_s")
 
 Finding = tuple[str, str]  # a cause, and the evidence for it
 
@@ -81,8 +83,16 @@ def first_break(run: Run, sight: Sight, station: Station, losses: list[Loss], fa
         ("follow.height_rmse_m", station.height_error_m, chain.of_height),
     ):
         if name in failed:
-            return trace(float(np.nan_to_num(np.abs(errors_m)).argmax()) / run.info.control_hz)
+            return _most_to_blame(np.nan_to_num(errors_m) ** 2, trace, run.info.control_hz)
     return None
+
+
+def _most_to_blame(harm: Floats, trace: Callable[[float], Break], rate_hz: float) -> Break:
+    """Of a mean error. Its peak is often a moment's lag, on top of a steady error that does most of the harm."""
+    ticks = np.searchsorted(harm.cumsum(), (np.arange(TRACED) + 0.5) / TRACED * harm.sum())
+    breaks = [trace(int(tick) / rate_hz) for tick in sorted(ticks, key=lambda tick: -harm[tick])]
+    link = mode(each.link for each in breaks)
+    return next(each for each in breaks if each.link == link)
 
 
 def _episodes(lost: Mask, missed: Mask, rate_hz: float) -> list[tuple[int, int]]:

@@ -58,6 +58,19 @@ def test_a_range_that_is_off_without_any_loss_is_traced_too(make_run):
     assert metrics["first_break"]["evidence"] == "The box was on the target, but the estimate was 4.0 m wrong."
 
 
+def test_a_steady_error_of_the_estimate_is_blamed_before_a_moments_lag(make_run):
+    def too_far(row):
+        return {"north_m": row.north_m - 3, "estimate_north_m": row.target_north_m - 3, "estimate_east_m": 0.0}
+
+    def lagging(row):
+        return {"north_m": row.north_m - 4}
+
+    changes = [(range(200), too_far), (range(10), lagging)]
+    assert (
+        score(make_run([], changes, checks={"follow.range_rmse_m": {"max": 2.5}}))["first_break"]["link"] == "estimate"
+    )
+
+
 def test_what_the_record_cannot_tell_is_said(make_run):
     no_estimate = score(make_run([], [(LATER, stopped), (LATER, IDLE)]))["first_break"]
     assert "tells no estimate" in no_estimate["evidence"]

@@ -22,7 +22,7 @@ AT_THE_LINK = 1.5  # a condition is this much likelier to be the cause if it act
 ACTS_ON: dict[Link | None, tuple[str, ...]] = {
     "box": ("light", "weather", "lookalikes", "traffic", "covers", "camera", "start"),
     "estimate": ("rig", "delay", "camera", "hills"),
-    "command": ("speed", "manoeuvres", "vehicle", "delay", "obstacles", "hills"),
+    "command": ("speed", "manoeuvres", "vehicle", "delay", "wind", "obstacles", "hills"),
     "response": ("wind", "vehicle", "speed"),
 }
 DARKNESS = {"dusk": 1.2, "night": 2.0, "unlit": 3.0}
