@@ -9,11 +9,12 @@ from testbed.core.geometry import Array, Pose, slerp
 KEPT_S = 20.0  # longer than any delay
 ATTITUDE_LAG_S = 0.008  # PX4's attitude is this much older than its time stamp; ignoring it makes a fixed camera rock
 FARTHEST_AHEAD_S = 0.25  # a turn rate says little beyond this
+GIMBAL_AHEAD_S = 0.04  # a gimbal follows the estimate, so carried on for longer than its own lag, it starts to swing
 
 
 class PoseHistory:
     def __init__(self, mission: Mission) -> None:
-        self._mission = mission
+        self._mission, self._ahead_s = mission, GIMBAL_AHEAD_S if mission.gimbal else FARTHEST_AHEAD_S
         self._times: deque[float] = deque()
         self._poses: deque[Pose] = deque()
 
@@ -49,5 +50,5 @@ class PoseHistory:
     def _around(self, t_s: float) -> tuple[Pose, Pose, float]:
         times = self._times
         later = len(times) - 1 if t_s >= times[-1] else max(1, bisect_left(times, t_s))
-        share = (min(t_s, times[-1] + FARTHEST_AHEAD_S) - times[later - 1]) / (times[later] - times[later - 1])
+        share = (min(t_s, times[-1] + self._ahead_s) - times[later - 1]) / (times[later] - times[later - 1])
         return self._poses[later - 1], self._poses[later], max(share, 0.0)
