@@ -53,6 +53,12 @@ class Chain:
         self._in_picture, self._answered = has_box(sight.truth)[frames], sight.answered[frames]
         self._covered = sight.visible_share[frames] < OCCLUDED_BELOW
         self._missed = self._in_picture & ~sight.on_target[frames] & bool(sight.counted.any())
+        # A gimbal keeps the target where it was in the picture, so the box of an old picture goes on looking right.
+        self._stale = flight["envelope"].str.contains(r"\btracker\b").to_numpy(copy=True)
+        for each in run.info.events:
+            if each["text"] == "fault: camera_frozen" and isinstance(lasts_s := each.get("lasts_s"), int | float):
+                self._stale |= (each["t_s"] <= ticks / self._hz) & (ticks / self._hz < each["t_s"] + lasts_s)
+        self._missed |= self._stale
         faults = (each["t_s"] for each in run.info.events if str(each["text"]).startswith("fault: gps"))
         self._misplaced_s = min(faults, default=math.inf) if np.isnan(believed).all() else math.inf
 
@@ -114,7 +120,8 @@ class Chain:
             return self._break(
                 "response", since, f"It was {how}, and had fallen {unmet_m:.1f} m short of its commands."
             )
-        return self._command(since, halfway, tick, f"The vehicle flew as it was asked to, and was {how}.{doubt}")
+        asked = f"The vehicle flew as it was asked to, and at {tick / self._hz:.1f} s it was {how}."
+        return self._command(since, halfway, tick, f"{asked}{doubt}")
 
     def _of_pointing(self, tick: int) -> Break:
         row = self._run.flight.iloc[tick]
@@ -174,6 +181,7 @@ class Chain:
 
     def _box(self, start: int, stop: int) -> Break:
         what = "The box was off the target" if self._answered[start:stop].mean() > 0.5 else "The target had no box"
+        what = "There was no box from a new picture" if self._stale[start:stop].mean() > 0.5 else what
         why = ", while something hid it" if (self._covered & self._in_picture)[start:stop].mean() > 0.5 else ""
         return self._break("box", start, f"{what} from {start / self._hz:.1f} s{why}.")
 

@@ -255,7 +255,7 @@ def _describe(
         parts=parts,
         start=scenario.start,
         events=[
-            *({"t_s": fault.at_s, "text": f"fault: {fault.kind}"} for fault in scenario.faults),
+            *({"t_s": each.at_s, "text": f"fault: {each.kind}", "lasts_s": each.lasts_s} for each in scenario.faults),
             *({"t_s": t_s, "text": f"target: {text}"} for t_s, text in as_done(scenario.events, travelled_m)),
         ],
         map=simulation.world.outlines(),

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from testbed.controllers.estimation.estimator import Estimator
-from testbed.controllers.estimation.poses import ATTITUDE_LAG_S
+from testbed.controllers.estimation.gimbal import LAG_S
+from testbed.controllers.estimation.poses import ATTITUDE_LAG_S, PoseHistory
 from testbed.controllers.types import Mission, Sighting, VehicleState
-from testbed.core.geometry import Intrinsics, from_euler, to_matrix
+from testbed.core.geometry import Intrinsics, from_euler, to_euler, to_matrix
 from testbed.tracker.types import Box
 
 DELAY_S = 0.2
@@ -94,3 +95,12 @@ def test_a_box_that_cannot_start_it_again_leaves_the_old_estimate():
     """This one lies above the horizon, where no car can be."""
     estimator = watch(straight, 5.1, lambda t_s, box: box if t_s < 4 else Box.around(320, 10, 40, 40))
     assert math.dist(estimator.target(5.1).position, straight(5.1)) < 0.5
+
+
+def test_a_gimbals_turn_is_carried_on_for_less_than_its_lag():
+    """Further, and a gimbal that follows the estimate swings ever wider when the telemetry is late."""
+    poses = PoseHistory(replace(mission(), gimbal=True, mount=from_euler(0, 0, 0)))
+    for t_s in (0, 0.02):
+        poses.add(replace(vehicle(straight, t_s), gimbal=from_euler(0, 0, t_s)))
+    assert to_euler(poses.at(0.04).attitude)[2] == pytest.approx(0.04, abs=1e-3)
+    assert to_euler(poses.at(0.2).attitude)[2] < 0.02 + LAG_S

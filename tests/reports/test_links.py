@@ -71,6 +71,12 @@ def test_a_steady_error_of_the_estimate_is_blamed_before_a_moments_lag(make_run)
     )
 
 
+def test_a_frozen_camera_breaks_the_box_though_it_still_lies_on_the_target(make_run):
+    frozen = [{"t_s": 4.5, "text": "fault: camera_frozen", "lasts_s": 2}]
+    broke = score(make_run([], [(range(200), knowing), (LATER, stopped), (LATER, IDLE)], events=frozen))["first_break"]
+    assert (broke["link"], broke["t_s"]) == ("box", 4.5)
+
+
 def test_what_the_record_cannot_tell_is_said(make_run):
     no_estimate = score(make_run([], [(LATER, stopped), (LATER, IDLE)]))["first_break"]
     assert "tells no estimate" in no_estimate["evidence"]
