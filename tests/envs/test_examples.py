@@ -1,4 +1,4 @@
-"""Each example, briefly. The one that trains on Follow-v0 is in test_follow.py."""
+"""Each example, briefly. The one that trains on Follow-v0 runs with its guide, in tests/docs."""
 
 import runpy
 import sys

@@ -1,13 +1,9 @@
 """Follow-v0, and what trains on it. These share a file so that one process compiles it."""
 
 import math
-import runpy
-import sys
-from pathlib import Path
 
 import gymnasium
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 from gymnasium.utils.env_checker import check_env
@@ -28,7 +24,6 @@ from testbed.scenario.loading import load_scenario
 from testbed.scenario.rig import rigged
 from testbed.scenario.schema import Scenario
 
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 MISSION = brief(load_scenario("day_chase"), (0, 0))
 AGE, SEEN = TRACK.index("age"), TRACK.index("seen")
 RAM = np.float32([[0, -0.1, 0, 0], [0, 0, 0, 0], [0, 0, 0, 0]])  # the first tips forward, into the target
@@ -293,10 +288,3 @@ def test_an_off_policy_model_has_an_actor_too(algorithm):
     model, track = algorithm("MlpPolicy", envs, buffer_size=8, seed=0), envs.reset()
     action = Actor(model)(torch.from_numpy(track)).detach()
     np.testing.assert_allclose(action, model.predict(track, deterministic=True)[0], atol=1e-5)
-
-
-def test_the_ppo_example_writes_a_policy_and_its_curve(tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "argv", ["", "--out", str(tmp_path), "--steps", "1280", "--envs", "8"])
-    runpy.run_path(str(EXAMPLES / "train_ppo.py"), run_name="__main__")
-    assert Policy(MISSION, tmp_path / "policy.onnx").interface.control_hz == 10
-    assert pd.read_csv(tmp_path / "progress.csv")["time/total_timesteps"].iloc[-1] == 1280
