@@ -109,6 +109,11 @@ def test_a_route_through_a_building_gets_a_passage(town):
     assert top_m(world, 30, 50) == pytest.approx(12.192, abs=0.01) and "a passage is cut in 1" in " ".join(world.notes)
 
 
+def test_a_corridor_that_lowers_real_buildings_is_said(town):
+    world = build_world(town.scenario(site={"map": town.osm()}, target__route=EASTWARD, world__corridor_width_m=30))
+    assert top_m(world, 30, 30) == pytest.approx(9, abs=0.01) and "lowers 2 of" in " ".join(world.notes)
+
+
 def test_a_bridge_is_raised_over_a_road_unless_the_route_takes_it(files):
     files.way([(0, -100), (0, 100)], highway="primary")
     for ends, tags in (((-90, -12), {}), ((-12, 12), {"bridge": "yes"}), ((12, 90), {})):

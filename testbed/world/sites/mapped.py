@@ -109,6 +109,8 @@ class MappedSite:
             notes.append(f"The map gives no height for {count:,} of {len(plan.guessed):,} buildings, so the seed does.")
         if site.settings.corridor_width_m:
             inside = shapely.dwithin(shapely.linestrings(site.route), plan.outlines, site.settings.corridor_width_m)
+            if count := int((inside & (plan.top_m > site.settings.corridor_height_m)).sum()):
+                notes.append(f"world.corridor_width_m is not 0, which lowers {count:,} of the map's buildings.")
             plan = plan.lowered(np.where(inside, site.settings.corridor_height_m, np.inf))
         passage, start = _room(cast, site.route)
         plan, passed = plan.opened(passage, max(PASSAGE_M, 1.25 * scenario.target.altitude_m + 2))
