@@ -96,9 +96,8 @@ class Network(Roads):
         return round_corners([self._in_lane(run, lane_m, 0.3 * radius_m) for run in runs], radius_m)
 
     def _in_lane(self, steps: list[Step], lane_m: float, smooth_m: float) -> Array:
-        rows = np.concatenate(
-            [np.c_[self.lines[step], np.full(len(self.lines[step]), self.lanes_m.get(step, lane_m))] for step in steps]
-        )
+        lines, lanes_m = [self.lines[step] for step in steps], [self.lanes_m.get(step, lane_m) for step in steps]
+        rows = np.c_[np.concatenate(lines), np.repeat(lanes_m, list(map(len, lines)))]
         along_m = distances(rows)
         rows = at_distance(rows, along_m, np.linspace(0, along_m[-1], max(3, round(along_m[-1]))))
         pad = round(4 * smooth_m) + 1

@@ -65,14 +65,15 @@ def read_map(path: Path, place: Place, box: Array) -> Extract:
             if way.id in needed:
                 members[way.id] = degrees, file.meets(wanted)
             if file.meets(wanted) and (tags := dict(way.tags)).keys() & KEYS:
-                ways.append(Way(tags, [node.ref for node in way.nodes], degrees))
+                outline = way.is_closed() and is_area(tags)  # which joins nothing, and its nodes are slow to list
+                ways.append(Way(tags, [] if outline else [node.ref for node in way.nodes], degrees))
             if len(ways) > MOST_KEPT:
                 raise BadInputError(f"This site has over {MOST_KEPT:,} ways. Lower world.size_m or duration_s.")
         extract, bounds = Extract(file.extent()), shapely.box(*box.ravel())
     spots = place.to_metres(np.reshape([degrees for _, degrees in file.points], (-1, 2)))
     extract.points = [(tags, spot) for (tags, _), spot in zip(file.points, spots, strict=True)]
     for way, points in zip(ways, _in_metres([way.points for way in ways], place), strict=True):
-        if way.nodes[0] == way.nodes[-1] and is_area(way.tags):
+        if not way.nodes:
             _add_area(extract, way.tags, [points], bounds)
         else:
             extract.ways += [Way(way.tags, way.nodes[rows], points[rows]) for rows in _known_runs(points)]
