@@ -70,7 +70,7 @@ def as_a_node(options):
 
 
 def fly(options):
-    own = launching("mavlink", sys.executable, HERE, "as-fly")
+    own = launching("mavlink", sys.executable, HERE, "as-fly", max_lag_ms=options.max_lag_ms)
     for name, seed in product(options.scenarios, options.seeds):
         metrics = score(run := flown(name, seed, options, own))
         follow, stack = metrics["follow"], run.info.parts["stack"]
@@ -187,6 +187,7 @@ if __name__ == "__main__":
     parser.add_argument("--scenarios", nargs="+", default=["day_chase", "fast_motion"])
     parser.add_argument("--seeds", nargs="+", type=int, default=[1000])
     parser.add_argument("--set", action="append", default=[])
+    parser.add_argument("--max-lag-ms", type=float, default=StackSettings.max_lag_ms, help="Of `fly`.")
     parser.add_argument("--out", type=Path, help="Keep the runs here.")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
