@@ -148,6 +148,26 @@ def _is_uncut(point: Point, size: tuple[int, int]) -> bool:
     )
 
 
+@jit()
+def _gathered(mesh: Mesh, pieces: Array, chosen: NDArray[np.int64]) -> tuple[NDArray[np.int64], Mesh]:
+    """The chosen quads' numbers and layers, and their corners alone.
+
+    They lie all over the memory. In loops that decide nothing, the processor can wait for many of them at once.
+    """
+    count = 0
+    for i in chosen:
+        count += int(pieces[i, COUNT])
+    quads, corners, count = np.empty((count, 2), np.int64), np.empty((count, 4, 3), np.float32), 0
+    for i in chosen:
+        for quad in range(int(pieces[i, FIRST]), int(pieces[i, FIRST] + pieces[i, COUNT])):
+            quads[count, 0], quads[count, 1], count = quad, pieces[i, LAYER], count + 1
+    for place in range(count):
+        for corner in range(4):
+            for axis in range(3):
+                corners[place, corner, axis] = mesh[quads[place, 0], corner, axis]
+    return quads, corners
+
+
 @jit(error_model="numpy")
 def triangles(
     mesh: Mesh,
@@ -165,24 +185,24 @@ def triangles(
     light their corners first. Those that the picture's edge cuts go first, since each slows its whole batch.
     """
     bounds, ends, half_x, half_y = np.zeros(LAYERS + 1, np.int64), np.zeros(2, np.int64), size[0] / 2, size[1] / 2
-    for place, i in enumerate(chosen):
-        layer = int(pieces[i, LAYER])
-        for quad in range(int(pieces[i, FIRST]), int(pieces[i, FIRST] + pieces[i, COUNT])):
-            a, c = _pixel(mesh, quad, 0, to_clip, half_x, half_y), _pixel(mesh, quad, 1, to_clip, half_x, half_y)
-            for last in range(2, 4):
-                b, c = c, _pixel(mesh, quad, last, to_clip, half_x, half_y)
-                if min(a[2], b[2], c[2]) <= 0:
-                    shows = max(a[2], b[2], c[2]) > 0
-                elif (b[0] - a[0]) * (c[1] - a[1]) < (b[1] - a[1]) * (c[0] - a[0]):
-                    shows = _covers_a_sample(a, b, c, size, slack_px)
-                else:
-                    shows = both_sides and _covers_a_sample(a, c, b, size, slack_px)
-                if shows:  # the order of flat things settles which lies on top
-                    row = int((layer < Layer.ROAD.value) & _is_uncut(a, size) & _is_uncut(b, size) & _is_uncut(c, size))
-                    for corner in (0, last - 1, last):
-                        indices[row, ends[row]] = 4 * quad + corner
-                        ends[row] += 1
-        if place + 1 == len(chosen) or pieces[chosen[place + 1], LAYER] != layer:
+    quads, corners = _gathered(mesh, pieces, chosen)
+    for place in range(len(quads)):
+        quad, layer = quads[place, 0], quads[place, 1]
+        a, c = _pixel(corners, place, 0, to_clip, half_x, half_y), _pixel(corners, place, 1, to_clip, half_x, half_y)
+        for last in range(2, 4):
+            b, c = c, _pixel(corners, place, last, to_clip, half_x, half_y)
+            if min(a[2], b[2], c[2]) <= 0:
+                shows = max(a[2], b[2], c[2]) > 0
+            elif (b[0] - a[0]) * (c[1] - a[1]) < (b[1] - a[1]) * (c[0] - a[0]):
+                shows = _covers_a_sample(a, b, c, size, slack_px)
+            else:
+                shows = both_sides and _covers_a_sample(a, c, b, size, slack_px)
+            if shows:  # the order of flat things settles which lies on top
+                row = int((layer < Layer.ROAD.value) & _is_uncut(a, size) & _is_uncut(b, size) & _is_uncut(c, size))
+                for corner in (0, last - 1, last):
+                    indices[row, ends[row]] = 4 * quad + corner
+                    ends[row] += 1
+        if place + 1 == len(quads) or quads[place + 1, 1] != layer:
             for held in range(ends[1]):
                 indices[0, ends[0] + held] = indices[1, held]
             ends[0], ends[1] = ends[0] + ends[1], 0

@@ -99,7 +99,7 @@ void main() {
     // Alpha carries this pixel's motion during the exposure, for the blur: 16 steps across by 16 down.
     vec2 motion = ((v_later.xy / v_later.z + 1.0) * half_size - gl_FragCoord.xy * (1.0 + COARSE)) * per_step;
     vec2 code = clamp(floor((motion.y < 0.0 ? -motion : motion) + vec2(8.5, 0.5)), 0.0, 15.0);
-    pixel.a = (code.x + 16.0 * code.y) / 255.0;
+    pixel.a = (code.x + 16.0 * code.y) * (1.0 / 255.0);
 #else
     pixel.a = 8.0 / 255.0;
 #endif
