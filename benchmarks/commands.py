@@ -1,135 +1,209 @@
-"""The commands and environments: time and memory, cold and warm, at the usual size and at ten times it.
+"""A table of the commands and environments: time and memory at a small size, and at ten times it.
 
-    python benchmarks/commands.py start sizes memory others environments
+    python benchmarks/commands.py [GROUP ...] [--small] [--log LOG.ulg] [--track GPX] [--map OSM]
 
-Cold means that nothing is compiled yet: no numba cache, no shader cache and no painted textures.
+With no group, all are timed. CPU time and memory include every process that a command starts. `fly` is left out, since
+it keeps to the wall clock, and so is `train`, whose cost the model card gives.
 """
 
 import argparse
+import ctypes
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import testbed
 
-SMALL = ["--tracker=truth", "--set=camera.width=128", "--set=camera.height=96"]
-SIZES = {
-    "6 s": [],
-    "60 s": ["--set=duration_s=60"],
-    "6 s, ten times the pixels": ["--set=camera.width=2024", "--set=camera.height=1518"],
-    "6 s, 100 road users for 12": ["--set=world.traffic=100"],
+ADOPT_ORPHANS = 36  # PR_SET_CHILD_SUBREAPER
+TESTBED = [sys.executable, "-m", "testbed"]
+SMALL = "--tracker truth --set camera.width=128 --set camera.height=96"
+TINY = f"{SMALL} --set duration_s=3"
+FAILING = f"{SMALL} --set duration_s=8 --set follow.max_speed_mps=1"
+SEED = "--seed 731"  # which nothing was tuned on
+# Each row is a title and a command. {3} stands for 3 and then for 30, and {a|b} for a and then for b. Rows are in
+# order, since some read what others wrote.
+GROUPS = {
+    "basics": {name: name for name in ("--help", "scenarios", "doctor", "compile", "examples", "airsim settings")},
+    "runs": {
+        "run night_chase, 6 s": f"run night_chase {SEED} --set duration_s={{6}} --out video{{1}}",
+        "report of that": "report video{1}",
+        "run night_chase --no-video, 6 s": f"run night_chase {SEED} --no-video --set duration_s={{6}}",
+        "the same for 3 s at 640x480": f"run night_chase {SEED} --no-video --set duration_s=3 "
+        "--set camera.width={640|2024} --set camera.height={480|1518}",
+        "the same for 3 s with 10 road users": f"run night_chase {SEED} --no-video --set duration_s=3 "
+        "--set world.traffic={10}",
+        "run day_chase --tracker truth --no-video, 60 s": f"run day_chase {SEED} --no-video --tracker truth "
+        "--set duration_s={60}",
+        "run day_chase --stack CLASS --no-video, 3 s": f"run day_chase {SEED} --no-video --set duration_s={{3}} "
+        "--stack testbed.examples.my_stack:Mine",
+    },
+    "worlds": {
+        f"run {name} --no-video, 4 s": f"run {name} {SEED} --no-video --set duration_s={{4}}"
+        for name in ("hill_climb", "forest_trail", "street_canyon", "search")
+    },
+    "batches": {
+        "suite, 3 runs of 3 s with truth": f"suite smoke {TINY} --seeds {{1}} --out suite{{1}}",
+        "report of that": "report suite{1}",
+        "compare of that": "compare suite{1} suite{1}",
+        "fit of that": "fit suite{1} --out model{1}.json",
+        "limit, 1 seed": f"limit day_chase {TINY} --vary delay --seeds {{1}} --out limit{{1}}",
+        "run that fails, 8 s with truth": f"run day_chase {FAILING} --no-video --set duration_s={{8}} --out lost{{1}}",
+        "explain of that": "explain lost{1}",
+        "hunt, 8 runs of 8 s with truth": f"hunt day_chase {SMALL} --set duration_s=8 --runs {{8}} --findings 1 "
+        "--out hunt{1}",
+    },
+    "footage": {
+        "export, 30 frames": "export day_chase --set duration_s={1} --out long{1}",
+        "export --random, 1 sequence of 30 frames": "export --random {1} --frames 30 --out many{1}",
+        "track, 30 frames": "track long{1}/day_chase-1 --box 290,200,60,80 --out boxes{1}.txt",
+        "eval, 1 sequence of 30 frames": "eval many{1} --tracker ossl --out scores{1}",
+    },
 }
-TINY = "--tracker truth --set duration_s=3 --set camera.width=128 --set camera.height=96"
-# In order, since some read what others wrote. N is 1, and then 10.
-OTHERS = (
-    "--help",
-    "scenarios",
-    "doctor",
-    "export day_chase --set duration_s=N --out longN",
-    "export --random N --frames 30 --out manyN",
-    "track longN/day_chase-1 --box 290,200,60,80 --out boxesN.txt",
-    "eval manyN --tracker ossl --out scoresN",
-    f"suite smoke {TINY} --seeds N --out suiteN",
-    "report suiteN",
-    "compare suiteN suiteN",
-    "fit suiteN --out modelN.json",
-)
 ENVIRONMENTS = {
-    "Chase-v0, 128x128": 'make("testbed/Chase-v0", observation="pixels", size=(128, 128))',
-    "Chase-v0, 405x405": 'make("testbed/Chase-v0", observation="pixels", size=(405, 405))',
-    "Follow-v0, 256": 'make_vec("testbed/Follow-v0", 256)',
-    "Follow-v0, 2560": 'make_vec("testbed/Follow-v0", 2560)',
+    "Chase-v0, 128x128": 'make("testbed/Chase-v0", observation="pixels", size=({128|405}, {128|405}))',
+    "Chase-v0 in forest_trail, depth of 160x120": 'make("testbed/Chase-v0", scenario="forest_trail", tracker="truth", '
+    'observation="depth", settings=dict(depth=dict(width={160|506}, height={120|380})))',
+    "Follow-v0, 256 environments": 'make_vec("testbed/Follow-v0", {256})',
 }
 STEPPING = """
 import time
-began = time.perf_counter()
 import gymnasium, testbed
 env = gymnasium.{}
-env.reset(seed=1)
+env.reset(seed=731)
 env.step(action := 0 * env.action_space.sample())
-first = time.perf_counter()
+first_s = time.process_time()
 for _ in range(100):
     env.step(action)
-print(f"first step at {{first - began:.1f}} s, then {{10 * (time.perf_counter() - first):.2f}} ms a step")
+print(f"{{first_s:.1f}} s to the first step, then {{10 * (time.process_time() - first_s):.2f}} ms a step")
 """
 
 
-def timed(words, folder, environment=None):
-    """Wall-clock seconds to the first row of flight.csv if there is one to come; then wall, CPU and peak MB in all."""
-    table, began, first_s = folder / "flight.csv", time.perf_counter(), None
-    command = [sys.executable, "-m", "testbed", *words]
-    child = subprocess.Popen(
-        command, env=os.environ | (environment or {}), cwd=folder.parent, stdout=subprocess.DEVNULL
-    )
-    while words[0] == "run" and first_s is None:
-        time.sleep(0.02)
-        if table.exists() and table.read_text().count("\n") > 1:
-            first_s = time.perf_counter() - began
-        elif child.poll() is not None:
-            sys.exit("The run did not start.")
-    _, status, usage = os.wait4(child.pid, 0)
-    assert os.waitstatus_to_exitcode(status) in (0, 1)
-    return first_s, time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+def sizes_of(command, small):
+    def sized(large):
+        return re.sub(r"{(\d+)(?:\|(\d+))?}", lambda n: (n[2] or f"{n[1]}0") if large else n[1], command)
+
+    return [sized(False)] if small or sized(True) == command else [sized(False), sized(True)]
 
 
-def run_and_report(title, options, scratch, environment=None):
-    folder = Path(tempfile.mkdtemp(dir=scratch))
-    first_s, wall_s, cpu_s, peak_mb = timed(["run", "night_chase", *options, f"--out={folder}"], folder, environment)
-    _, *report = timed(["report", str(folder)], folder, environment)
-    print(
-        f"{title}: first step at {first_s:.1f} s; run {wall_s:.1f} s, {cpu_s:.1f} s of CPU, {peak_mb:.0f} MB; "
-        "report {:.1f} s, {:.1f} s of CPU, {:.0f} MB; load {:.1f}".format(*report, os.getloadavg()[0]),
-        flush=True,
-    )
-    return peak_mb
+def timed(command, scratch, environment=None):
+    """A suite's workers outlive it by a moment, so its whole process group is waited for."""
+    began, cpu_s, peak_mb = time.perf_counter(), 0.0, 0.0
+    words, variables = [*TESTBED, *shlex.split(command)], os.environ | (environment or {})
+    child = subprocess.Popen(words, env=variables, cwd=scratch, stdout=subprocess.DEVNULL, preexec_fn=os.setpgrp)
+    with suppress(ChildProcessError):
+        while True:
+            pid, status, usage = os.wait4(-child.pid, 0)
+            cpu_s, peak_mb = cpu_s + usage.ru_utime + usage.ru_stime, max(peak_mb, usage.ru_maxrss / 1024)
+            if pid == child.pid:
+                wall_s, child.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
+    if child.returncode not in (0, 1):
+        sys.exit(f"testbed {command} ended with status {child.returncode}.")
+    return f"{wall_s:.1f} s, {cpu_s:.1f} s of CPU, {peak_mb:.0f} MB"
 
 
-def fresh_copy(scratch):
+def show(title, cells):
+    print("|", " | ".join([title, *cells, ""][:3]), f"| {os.getloadavg()[0]:.1f} |", flush=True)
+
+
+def time_rows(rows, scratch, arguments):
+    for title, command in rows.items():
+        show(title, [timed(each, scratch) for each in sizes_of(command, arguments.small)])
+
+
+def cold(scratch, arguments):
+    """With no compiled code, shaders or painted textures, as after an installation."""
     shutil.copytree(testbed.__path__[0], scratch / "testbed", ignore=shutil.ignore_patterns("__pycache__"))
-    return {"PYTHONPATH": str(scratch), "XDG_CACHE_HOME": str(scratch), "PYTHONDONTWRITEBYTECODE": ""}
+    subprocess.run([sys.executable, "-m", "compileall", "-q", scratch], check=True)
+    run = "run night_chase --set duration_s=1"
+    for title, command, cache in (
+        ("first run, 1 s, with nothing compiled", run, "one"),
+        ("compile, with nothing compiled", "compile", "two"),
+        ("first run, 1 s, after that", run, "two"),
+    ):
+        show(title, [timed(command, scratch, {"PYTHONPATH": str(scratch), "XDG_CACHE_HOME": str(scratch / cache)})])
 
 
-def start(scratch):
-    environment = fresh_copy(scratch)
-    for title in ("cold, 1 s", "warm, 1 s", "warm, 1 s"):
-        run_and_report(title, ["--set=duration_s=1"], scratch, environment)
+def records(scratch, arguments):
+    from simulated_fly import fly_simulated
+
+    from testbed.scenario.loading import load_scenario
+
+    for seconds in (3, 30)[: 1 if arguments.small else 2]:
+        fly_simulated(load_scenario("day_chase", seed=731, settings={"duration_s": seconds}), scratch / f"{seconds}s")
+    rows = {"replay, 3 s": "replay {3}s --tracker ossl --out replay{1}", "report of that flight": "report {3}s"}
+    if arguments.log:
+        rows[f"identify {arguments.log.name}"] = f"identify {quoted(arguments.log)} --out drone.yaml"
+    for setting, path in (("target.route", arguments.track), ("world.site.map", arguments.map)):
+        if path:
+            command = f"run day_chase --no-video --set {setting}={quoted(path)} --set duration_s={{4}}"
+            rows[f"run on {path.name} --no-video, 4 s"] = command
+    time_rows(rows, scratch, arguments)
 
 
-def sizes(scratch):
-    for title, options in SIZES.items():
-        run_and_report(title, ["--set=duration_s=6", *options], scratch)
+def quoted(path):
+    return shlex.quote(str(path.resolve()))
 
 
-def memory(scratch):
-    short, long = (run_and_report(f"{s} s, small", [*SMALL, f"--set=duration_s={s}"], scratch) for s in (60, 600))
-    print(f"Ten minutes need {long / short:.2f} times the memory of one.")
+@contextmanager
+def serving(command, scratch):
+    """Gives its port. Its own time is not counted."""
+    words, pipes = [*TESTBED, *command.split(), "--port=0"], {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(words, cwd=scratch, text=True, **pipes) as server:
+        try:
+            yield next(found[1] for line in server.stdout if (found := re.search(r"127\.0\.0\.1:(\d+)", line)))
+        finally:
+            server.terminate()
 
 
-def others(scratch):
-    for command in OTHERS:
-        times = [timed(shlex.split(command.replace("N", n)), scratch / "out")[1:] for n in ("1", "10")]
-        print(
-            f"{command}:", "; ".join("{:.2f} s, {:.2f} s of CPU, {:.0f} MB".format(*each) for each in times), flush=True
-        )
+def servers(scratch, arguments):
+    with serving("hil serve", scratch) as port:
+        rows = {
+            "hil check, 30 frames": "hil check --tracker ossl --frames {30}",
+            "hil profile on loopback, 2 s": f"hil profile 127.0.0.1:{port} --set duration_s={{2}} --out {{1}}.json",
+        }
+        time_rows(rows, scratch, arguments)
+    with serving("airsim serve airsim_night", scratch) as port:
+        rows = {
+            "airsim check, against airsim serve": f"airsim check --port {port}",
+            "run airsim_night against it, 1 s": f"run airsim_night --no-video --set renderer.airsim.port={port} "
+            "--set duration_s={1}",
+        }
+        time_rows(rows, scratch, arguments)
 
 
-def environments(scratch):
-    environment = os.environ | fresh_copy(scratch) | {"OPENBLAS_NUM_THREADS": "1"}
-    for number, (title, making) in enumerate(ENVIRONMENTS.items()):
-        for state in ("cold", "warm")[number % 2 :]:
-            print(f"{title}, {state}: ", end="", flush=True)
-            subprocess.run([sys.executable, "-c", STEPPING.format(making)], env=environment, cwd=scratch, check=True)
+def environments(scratch, arguments):
+    """In CPU time."""
+    variables = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    for title, making in ENVIRONMENTS.items():
+        programs = ([sys.executable, "-c", STEPPING.format(each)] for each in sizes_of(making, arguments.small))
+        show(title, [subprocess.check_output(each, env=variables, cwd=scratch, text=True).strip() for each in programs])
+
+
+def main():
+    jobs = {name: lambda *given, rows=rows: time_rows(rows, *given) for name, rows in GROUPS.items()}
+    jobs |= {job.__name__: job for job in (records, servers, environments, cold)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(jobs))
+    parser.add_argument("--small", action="store_true", help="leave out the large size")
+    parser.add_argument("--log", type=Path, help="a PX4 log, for identify")
+    parser.add_argument("--track", type=Path, help="a GPS track, for a run")
+    parser.add_argument("--map", type=Path, help="an OpenStreetMap file, for a run")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.groups) - jobs.keys():
+        parser.error(f"there is no group {unknown.pop()}")
+    ctypes.CDLL(None).prctl(ADOPT_ORPHANS, 1)
+    print("| What | Small | Ten times the size | Load |\n| --- | --- | --- | --- |")
+    for name in arguments.groups or jobs:
+        with tempfile.TemporaryDirectory() as scratch:
+            jobs[name](Path(scratch), arguments)
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (start, sizes, memory, others, environments)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", nargs="+", choices=jobs)
-    for name in parser.parse_args().what:
-        with tempfile.TemporaryDirectory() as scratch:
-            jobs[name](Path(scratch))
+    main()
