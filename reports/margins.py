@@ -9,11 +9,17 @@ from testbed.reports.measures import MEASURES
 
 MOST_USED = 10.0  # beyond this, a failure is just a failure
 JUST_OVER = 1.01
+OWED = "tracking.acquired_s"  # it has no value only if the stack does not show what its search found
 
 
 def failed_checks(metrics: Mapping[str, Any]) -> list[str]:
     """Those that judge the stack. One of the scene does not, nor one that had nothing to measure."""
     return [check["name"] for check in _judged(metrics) if not check["passed"]]
+
+
+def empty_checks(metrics: Mapping[str, Any]) -> tuple[str, ...]:
+    """Those that had nothing to measure, through no fault of the stack."""
+    return tuple(each["name"] for each in metrics.get("checks", ()) if each["value"] is None and each["name"] != OWED)
 
 
 def least_margin(metrics: Mapping[str, Any], among: Collection[str] = ()) -> float:
@@ -28,7 +34,8 @@ def strain(metrics: Mapping[str, Any]) -> float:
 
 
 def _judged(metrics: Mapping[str, Any]) -> list[dict[str, Any]]:
-    return [each for each in metrics.get("checks", ()) if each["value"] is not None and "scene." not in each["name"]]
+    passed_over = ("scene.", *empty_checks(metrics))
+    return [each for each in metrics.get("checks", ()) if not each["name"].startswith(passed_over)]
 
 
 def _used(metrics: Mapping[str, Any]) -> list[float]:
@@ -36,6 +43,8 @@ def _used(metrics: Mapping[str, Any]) -> list[float]:
     for check in _judged(metrics):
         if check["name"] == "follow.success":  # a yes or no would give no warning
             used = metrics["follow"]["longest_gap_s"] / LONGEST_GAP_S
+        elif check["value"] is None:
+            used = MOST_USED
         else:
             used = max(_shares(check["name"], float(check["value"]), check["min"], check["max"]), default=0.0)
         found.append(min(max(used, 0.0), 1.0) if check["passed"] else min(max(used, JUST_OVER), MOST_USED))

@@ -137,6 +137,7 @@ def _refuse_idle(own: object, *given: object) -> None:
 
 
 def _conclude(record: "HuntRecord", out: Path) -> None:
+    from testbed.batch.hunt.findings import suite_command
     from testbed.reports.explanation import spelt
     from testbed.reports.hunt_record import FOUND, SUITE_NAME
     from testbed.reports.tables import Block, listed
@@ -148,5 +149,7 @@ def _conclude(record: "HuntRecord", out: Path) -> None:
     )
     blocks = [Block("Within", ("setting", "range"), ranges), listed("Found", found), listed("Notes", record.notes)]
     show_verdict(blocks, *record.verdict, record.exit_status == 0)
-    typer.echo(f"Suite: {out / SUITE_NAME}\n" * bool(record.findings) + f"Report: {out / 'report.html'}")
+    if record.findings:
+        typer.echo(f"To fly them again: {suite_command(out / SUITE_NAME, record.findings)}")
+    typer.echo(f"Report: {out / 'report.html'}")
     raise typer.Exit(record.exit_status)

@@ -4,13 +4,16 @@ import shutil
 import pytest
 
 from testbed.batch.hunt import search
-from testbed.batch.hunt.findings import arguments, write_scenario
+from testbed.batch.hunt.findings import arguments, write_scenario, write_suite
 from testbed.batch.hunt.ranges import make_space
 from testbed.batch.hunt.running import Aim, new_record
 from testbed.batch.hunt.steering import Steering
+from testbed.batch.suite.plan import Changes, load_plan
 from testbed.batch.suite.running import Options
-from testbed.core.errors import BadInputError
+from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.reports.hunt_page import hunt_page
+from testbed.reports.hunt_record import Finding
+from testbed.reports.measures import check_value
 from testbed.scenario.changing import changed, fewest_settings
 from testbed.scenario.loading import load_scenario, shipped
 from testbed.scenario.schema import Scenario
@@ -79,6 +82,24 @@ def test_a_chase_that_no_referee_passes_is_not_counted(hunted):
     record, found = hunted(margin, 12, referee=margin, workers=3)
     assert record.count("unfair") and not (record.count("fail") or record.findings or found.exists())
     assert (len(record.probes), record.verdict[0]) == (12, "NOTHING FOUND")
+
+
+def test_a_referee_that_cannot_be_flown_does_not_make_a_chase_unfair(hunted):
+    with pytest.raises(CouldNotFinishError, match="No referee"):
+        hunted(lambda _: -0.5, 1, referee=lambda _: "refused")
+
+
+def test_a_search_that_shows_no_boxes_has_failed(hunted, scored):
+    unshown = scored(0.5) | {"checks": [check_value(None, "tracking.acquired_s", {"max": 10})]}
+    assert hunted(lambda _: unshown, 1)[0].verdict[0] == "FAIL"
+
+
+def test_a_finding_drops_a_check_that_has_nothing_left_to_measure(hunted, scored):
+    metrics, name = scored(-0.5), "occlusion.reacquired_1s"
+    metrics["checks"].append(check_value(None, name, {"min": 0.5}))
+    _, found = hunted(lambda _: metrics, 1, given=[f"checks.{name}.min=0.5"])
+    (checks,) = (load_scenario(path).checks for path in found.iterdir())
+    assert checks and name not in checks
 
 
 def test_a_failure_is_fair_if_the_referee_had_only_to_stand_still(hunted, scored):
@@ -188,11 +209,19 @@ def test_a_finding_carries_its_files_to_any_folder(tmp_path):
     assert {moved.target.model, moved.world.site.map} == set(map(str, tmp_path.glob("elsewhere/files/*/*")))
 
 
-def test_a_findings_command_keeps_the_time_and_options_of_named_code(tmp_path):
-    settings = {"tracker.latency_ms": 12, "tracker.options.reach_px": 9}
-    scenario = load_scenario("day_chase", tracker="mine.py:Mine", settings=settings)
-    write_scenario(path := tmp_path / "one.yaml", scenario, [])
+def test_each_finding_keeps_the_time_and_options_of_named_code_in_the_suite(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.py").touch()
+    findings, wanted = [], []
+    for n in (1, 2):
+        settings = {"tracker.latency_ms": 12 * n, "tracker.options.reach_px": n, "controller.options.gain": n}
+        scenario = load_scenario("day_chase", tracker="mine.py:Eye", controller="mine.py:Hand", settings=settings)
+        write_scenario(tmp_path / f"found/{n}.yaml", scenario, [])
+        findings.append(Finding.model_construct(name=n, command=["testbed", "run", "", *arguments(scenario, None)]))
+        wanted.append((scenario.tracker, scenario.controller))
+    write_suite(tmp_path, "chase", findings)
     with pytest.raises(BadInputError, match="may not name code"):
-        load_scenario(path)
-    _, name, *rest = arguments(scenario, None)
-    assert load_scenario(path, tracker=name, settings=rest[1::2]).tracker == scenario.tracker
+        load_plan("found.yaml")
+    assert "--set tracker.name=mine.py:Eye --controller mine.py:Hand\n" in (tmp_path / "found.yaml").read_text()
+    plan = load_plan("found.yaml", Changes(controllers=["mine.py:Hand"], settings=["tracker.name=mine.py:Eye"]))
+    assert [(each.tracker, each.controller) for each in plan.scenarios.values()] == wanted

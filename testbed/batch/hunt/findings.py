@@ -1,7 +1,6 @@
 """A finding's file, which has to fail again wherever it is run, and the suite of them all."""
 
 import hashlib
-import json
 import os
 import re
 import shlex
@@ -27,17 +26,10 @@ def name_for(number: int, symptom: str) -> str:
 
 
 def arguments(scenario: Scenario, own: StackSettings | None) -> list[str]:
-    """A file may not name code, so the command does. Naming it resets its section, so that is given again."""
-    words = own.arguments() if own else []
-    for part, time in (("tracker", "latency_ms"), ("controller", "compute_ms")):
-        section = getattr(scenario, part).model_dump(mode="json")
-        if ":" in section["name"]:
-            given = {time: section[time]} | {f"options.{name}": value for name, value in section["options"].items()}
-            words += [f"--{part}", section["name"]]
-            texts = (
-                f"{part}.{key}={json.dumps(value)}" for key, value in given.items() if value not in (None, "measured")
-            )
-            words += [word for text in texts for word in ("--set", text)]
+    """A file may not name code, so the command does. `--tracker` would reset the time and options in the file."""
+    words, tracker, controller = own.arguments() if own else [], scenario.tracker.name, scenario.controller.name
+    words += ["--set", f"tracker.name={tracker}"] * (":" in tracker)
+    words += ["--controller", controller] * (":" in controller)
     return words + ["--allow-executable"] * bool(scenario.autopilot.executable)
 
 
@@ -86,9 +78,14 @@ def read_back(path: Path, scenario: Scenario) -> Scenario:
     return changed(load_scenario(path, settings=named, allow_executable=True), _named_files(scenario))
 
 
-def write_suite(out: Path, name: str, findings: Sequence[Finding], words: Sequence[str]) -> None:
+def write_suite(out: Path, name: str, findings: Sequence[Finding]) -> None:
     if findings:
         suite = {"description": f"What a hunt found in {name}."[:2000], "seeds": "own"}
         listed = {"scenarios": [f"{FOUND}/{each.name}.yaml" for each in findings]}
-        how = shlex.join(["testbed", "suite", SUITE_NAME, "--out", "again", *words])
+        how = suite_command(Path(SUITE_NAME), findings)
         write_text(out / SUITE_NAME, commented(suite | listed, ["It fails until each of these is mended.", how]))
+
+
+def suite_command(path: Path, findings: Sequence[Finding]) -> str:
+    """Without the words that name a user's stack, ours would fly them, and might pass."""
+    return shlex.join(["testbed", "suite", str(path), "--out", "again", *findings[0].command[3:]])

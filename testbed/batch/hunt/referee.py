@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from testbed.batch.explain.easings import DELAYS
 from testbed.batch.flights import Flights, Order
+from testbed.core.errors import CouldNotFinishError
 from testbed.scenario.changing import changed, setting, without_checks
 from testbed.scenario.rig import rigged
 from testbed.scenario.schema import Scenario
@@ -22,10 +23,15 @@ class Witness(NamedTuple):
 def witnesses(scenarios: Sequence[Scenario], flights: Flights) -> list[Witness | None]:
     """Who flew each and passed. None proves nothing, but such a failure is not held against a stack."""
     found: list[Witness | None] = [None] * len(scenarios)
+    flown = set[int]()
     for turn in zip(*map(_orders, scenarios), strict=True):
         left = [n for n, each in enumerate(found) if not each]
         for n, flight in zip(left, flights.fly([turn[n][1] for n in left]), strict=True):
             found[n] = Witness(turn[n][0], flight.outcome == "idle") if flight.held else None
+            if not flight.result.broken:
+                flown.add(n)
+            elif turn[n][0] == PLANNED and n not in flown:  # to call it unfair would hide the failure
+                raise CouldNotFinishError(f"No referee could be flown to judge a failure. {flight.result.cause}")
         if all(found):
             break
     return found

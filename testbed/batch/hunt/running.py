@@ -72,7 +72,7 @@ def run_hunt(
             due = now or time.monotonic() > saved[0] + SAVES_APART_S or len(record.findings) > saved[1]
             if due and (len(record.probes) >= earlier or record.finished):  # a replay must not undo the record
                 record.flights, saved = len(flights), (time.monotonic(), len(record.findings))
-                write_suite(out, record.scenario, record.findings, words)
+                write_suite(out, record.scenario, record.findings)
                 publish_hunt(out, record)
 
         record.notes += [TIMED] * flights.timed(plain)

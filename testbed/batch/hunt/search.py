@@ -16,8 +16,9 @@ from testbed.core.errors import BadInputError, CouldNotFinishError
 from testbed.core.seeds import stream
 from testbed.reports.explanation import spelt
 from testbed.reports.hunt_record import FOUND, Finding, HuntRecord, Probe
+from testbed.reports.margins import empty_checks
 from testbed.reports.suite_record import Result
-from testbed.scenario.changing import changed
+from testbed.scenario.changing import changed, without_checks
 
 OTHER_SEEDS = 2
 TIMED_REPEATS = 3  # for a stack that is charged wall-clock time
@@ -153,7 +154,8 @@ class Hunt:
             (witness,) = witnesses([flight.scenario], flights)
             if not witness or (witness.idle and flight is not failure):  # once mended, such a file would not pass
                 continue
-            scenario = changed(flight.scenario, {"description": f"The drone {kind.symptom}."})
+            scenario = without_checks(flight.scenario, empty_checks(flight.metrics))  # or no mending could pass it
+            scenario = changed(scenario, {"description": f"The drone {kind.symptom}."})
             try:
                 too_large = write_scenario(unproved, scenario, [])
                 scenario = changed(read_back(unproved, scenario), {"name": name})
