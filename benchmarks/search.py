@@ -25,7 +25,7 @@ from testbed.loop.run import run_scenario
 from testbed.reports.metrics import score
 from testbed.reports.record import load_run
 from testbed.scenario.loading import load_scenario
-from testbed.sensors.capture import Camera
+from testbed.sensors.capture import Camera, Frame
 from testbed.sensors.truth import boxes_of
 from testbed.tracker.footage import open_footage
 from testbed.tracker.labels import has_box, read_boxes
@@ -108,18 +108,19 @@ class Detr:
 
 
 def fly(name, settings, seed, watch=None):
-    Camera.filmed, capture = {}, Camera.capture
-
-    def noting(camera, *arguments):
-        frame = capture(camera, *arguments)
+    def noting(*fields):
+        frame = Frame(*fields)
         Camera.filmed = dict(list(Camera.filmed.items())[-30:]) | {frame.image[::16, ::16].tobytes(): frame}
         return frame
 
+    Camera.filmed = {}
     scenario = load_scenario(
         name, seed=seed, settings={"tracker.latency_ms": 30, "autopilot.link": "direct"} | settings
     )
-    with tempfile.TemporaryDirectory() as folder, patch.object(Camera, "capture", noting):
+    with tempfile.TemporaryDirectory() as folder, patch("testbed.sensors.capture.Frame", noting):
         run = load_run(run_scenario(scenario, Path(folder), video=False, watch=watch))
+    if run.status == "failed":
+        sys.exit(run.cause)
     return run, score(run)
 
 
