@@ -17,17 +17,17 @@ from testbed.core.geometry import Array
 
 Places = NDArray[np.complex128]  # north + i east, for velocities too
 GUESSES, STEP_S, FUTURES, STEPS_KEPT = 300, 0.12, 24, 48
-STOPS, STARTS, CORNERS, TURNS_ROUND, WANDERS = 0.28, 0.3, 0.35, 0.2, 0.4  # each that often a second
+STOPS, CORNERS, TURNS_ROUND, WANDERS = 0.5, 0.25, 0.14, 0.4  # each that often a second
+STOPS_FOR_S, STOPS_SHAPE = 5.0, 4.0  # the mean and the shape of a gamma distribution
 EVENTFUL_S, LATER = 3.0, 6.0  # what hid it is often what it turns or stops for, so later these are that much rarer
-AT_A_WALL, RETURNING = (
-    3.0,
-    0.6,
-)  # corners a second before a wall, and the chance that it retraces a way that it has rejoined
-_WAITS_S = -np.log((np.arange(FUTURES) * 7 % FUTURES + 0.5) / FUTURES) / STARTS  # as that chance spreads them
+AT_A_WALL = 3.0  # corners a second
+RETURNING = 0.6  # the chance that it retraces a way that it has rejoined
+# The chance that it is stopping as it goes out of sight, what braking this hard adds, and that it is then turning round.
+STOPPING, BRAKING_MPS2, TURNING = (0.1, 0.4), 1.0, 0.4
 ACCELERATION_MPS2, WALKING_MPS, NIMBLE_MPS = 3.2, 1.5, 3.5  # above the last, all of those grow rarer
 # The rates at which a guess loses weight, per second: in plain view, and where the depth camera also finds nothing.
-IN_VIEW, IN_THIN_AIR = 0.8, 3.5
-IN_THE_OPEN = 0.15  # and anywhere but under cover, since covers are built over paths and people wait under them
+IN_VIEW, IN_THIN_AIR = 1.5, 3.0
+IN_THE_OPEN, WAITING = 0.15, 0.25  # and if it has no roof, since those are built over paths and people wait under them
 STOREYS_M = (0.6, 2.2, 2.5, 3.4, 3.7, 5.0)  # three bands above the target. A wall fills two in a row, and a roof one
 THROUGH_A_WALL, SEES_WALLS_S = 0.02, 0.8
 EXITS, HINTED_HIDDEN = 3, 0.1  # the weight of a hidden guess, in telling the tracker where to look
@@ -38,7 +38,7 @@ class Guesses(NamedTuple):
     ways: Places  # a row for each, with its last places, the newest first
     velocities: Places
     wanted: Places  # the velocity that it takes up, unless it has stopped
-    stopped: Mask
+    waits_s: Array  # above 0 while it is stopped
     cornered: Mask  # a second corner seldom follows at once
     returning: Mask
     shown: Mask  # to the camera
@@ -58,6 +58,8 @@ class Whereabouts:
         velocities = velocity + noise[1] * math.sqrt(last.covariance[3, 3] + last.covariance[4, 4]) / 4
         headings = velocities + acceleration * rng.random(GUESSES) ** 2 + 0.2 * cruise + 0.05 * noise[2]
         speeds_mps = abs(velocities) + (abs(cruise) - abs(velocities)) * rng.uniform(0, 1.5, GUESSES)
+        braking = min(max(-(acceleration / velocity).real * abs(velocity) / BRAKING_MPS2, 0.0), 1.0) if velocity else 0
+        halts, luck = max(braking, abs(velocity) < WALKING_MPS / 2), rng.random(GUESSES)
         trail_places = trail[-STEPS_KEPT:, :2] @ (1, 1j)
         passed = np.append(abs(trail_places - place) < 2.5 * self._size_m, True)
         rejoined = not passed[passed.argmax() :].all()
@@ -66,9 +68,9 @@ class Whereabouts:
             ways=np.tile((place + noise[0] * 0.25 * self._size_m)[:, None], STEPS_KEPT),
             velocities=velocities,
             wanted=headings / abs(headings) * np.maximum(speeds_mps, max(WALKING_MPS, 0.8 * abs(cruise))),
-            stopped=rng.random(GUESSES) < (0.6 if abs(velocity) < WALKING_MPS / 2 else 0.05),
+            waits_s=self._waits_s(luck < STOPPING[0] + STOPPING[1] * halts),
             cornered=(none := np.zeros(GUESSES, bool)),
-            returning=rng.random(GUESSES) < RETURNING * rejoined,
+            returning=1 - luck < max(RETURNING * rejoined, TURNING * braking),
             shown=none,
             walled=none,
         )
@@ -93,7 +95,8 @@ class Whereabouts:
         # A wall may be seen only after a guess has gone through it. Under trees, all of them seem to.
         walled = before.walled | walls.take(cells).any(1)
         shown, empty = self._looks(space, view)
-        objections = IN_VIEW * shown + IN_THIN_AIR * empty + IN_THE_OPEN * ~(low | middle).take(cells[:, 0])
+        exposed = (IN_THE_OPEN + WAITING * (self._guesses.waits_s > 0)) * ~(low | middle).take(cells[:, 0])
+        objections = IN_VIEW * shown + IN_THIN_AIR * empty + exposed
         kept = self._weights * np.exp(-dt_s * objections) * np.where(walled & ~before.walled, THROUGH_A_WALL, 1)
         self._guesses, self._weights = self._guesses._replace(shown=shown, walled=walled), kept / kept.sum()
         if self._weights @ self._weights > 1.6 / GUESSES:
@@ -104,15 +107,21 @@ class Whereabouts:
             )
         self._summarise()
 
+    def _waits_s(self, stops: Mask) -> Array:
+        return self._rng.gamma(STOPS_SHAPE, STOPS_FOR_S / STOPS_SHAPE, GUESSES) * stops
+
     def _drawn(self, count: int) -> NDArray[np.intp]:
         return np.minimum(self._weights.cumsum().searchsorted((np.arange(count) + 0.5) / count), GUESSES - 1)
 
     def _move(self, dt_s: float, faces_a_wall: Mask) -> None:
-        ways, velocities, wanted, stopped, cornered, returning, shown, walled = self._guesses
+        ways, velocities, wanted, waits_s, cornered, returning, shown, walled = self._guesses
         luck, rarer = self._rng.random((5, GUESSES)), np.maximum(abs(velocities) / NIMBLE_MPS, 1) ** 2
         rarer *= 1 if self.t_s - self.since_s < EVENTFUL_S else LATER
-        stopped = stopped ^ (luck[0] < np.where(stopped, STARTS, STOPS / rarer / np.where(returning, LATER, 1)) * dt_s)
+        stops = luck[0] * rarer * np.where(returning | (waits_s < 0), LATER, 1) < STOPS * dt_s
+        waits_s = np.where(waits_s > 0, waits_s - dt_s, np.where(stops, self._waits_s(stops), waits_s))
+        stopped = waits_s > 0
         corners = luck[1] < np.where(faces_a_wall, AT_A_WALL, CORNERS / rarer / np.where(cornered, LATER, 1)) * dt_s
+        corners &= ~stopped
         wanted = wanted * np.where(corners, np.where(luck[2] < 0.5, 1j, -1j), 1)
         wanted *= np.exp(self._rng.standard_normal((GUESSES, 2)) @ (0.2, 0.15j) * (luck[4] < WANDERS * dt_s))
         returning = returning | (luck[3] * rarer * np.where(stopped, 3, 1) < TURNS_ROUND * dt_s)
@@ -120,7 +129,7 @@ class Whereabouts:
         lacking = wanted * ~stopped - velocities
         velocities = velocities + lacking * np.minimum(ACCELERATION_MPS2 * dt_s / (abs(lacking) + 1e-9), 1)
         ways = np.column_stack((ways[:, 0] + velocities * dt_s, ways[:, :-1]))
-        self._guesses = Guesses(ways, velocities, wanted, stopped, cornered | corners, returning, shown, walled)
+        self._guesses = Guesses(ways, velocities, wanted, waits_s, cornered | corners, returning, shown, walled)
 
     def _way_back(self, places: Places) -> Places:
         """One that turns round goes back the way that it came."""
@@ -153,7 +162,7 @@ class Whereabouts:
         self.sigma_m = math.sqrt(weights @ abs(places - place) ** 2 / 2)
         drawn = self._drawn(FUTURES)
         ahead, velocities, wanted, futures = places[drawn], guesses.velocities[drawn], guesses.wanted[drawn], []
-        waits_s = guesses.stopped[drawn] * _WAITS_S
+        waits_s = guesses.waits_s[drawn]
         for then_s, dt_s in zip(FUTURES_S, np.diff(FUTURES_S, prepend=0), strict=True):
             heading = np.where(guesses.returning[drawn], self._way_back(ahead) * abs(wanted), wanted) * (
                 then_s > waits_s

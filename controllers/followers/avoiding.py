@@ -16,7 +16,7 @@ from testbed.controllers.followers.predictive import (
     ROOM_M,
     ROOM_SHARE,
 )
-from testbed.controllers.followers.viewpoint import Viewpoint
+from testbed.controllers.followers.viewpoint import LOW, Viewpoint, roofs_edge
 from testbed.controllers.followers.watch import Watch
 from testbed.controllers.obstacles.prevention import fastest_mps, is_blind
 from testbed.controllers.obstacles.space import Space, squares
@@ -31,6 +31,7 @@ CLIMB_LEAD_S = 0.3
 WATCHES_BELOW_MPS, SEARCH_MPS = 4.5, 6.0  # a hidden target that is thought to be faster is followed, and not waited for
 HEAD_START, OUTRUN_FROM, OUTRUN_FADES_S = 0.2, 0.8, 30.0  # it keeps nearer to a target that has nearly outrun it
 BLOCKED_BEYOND, BLOCKED_BELOW_MPS, BLOCKED_AFTER_S = 1.5, 0.7, 1.5  # so far behind, so slow, and for so long
+PEERS_FROM, PEERS_TO = 0.46, 1.5  # shares of the wanted distance: before a roof, and from a target under it
 USUAL_STALE_S = 0.08
 
 
@@ -130,12 +131,20 @@ class Avoiding:
         outrun = min(max((self._top_mps / fastest - OUTRUN_FROM) / (1 - OUTRUN_FROM), 0.0), 1.0)
         ground_m = course[:, 2] + mission.target_height_m / 2
         floor_m = min(mission.min_height_m, mission.height_m) + HEIGHT_MARGIN_M
+        height_m, range_m, bearing = viewpoint.height_m, viewpoint.range_m * (1 - HEAD_START * outrun), viewpoint.bearing
+        near = math.dist(position[:2], target.position[:2]) < PEERS_TO * mission.distance_m
+        if near and target.futures is None and speed_mps < WATCHES_BELOW_MPS:
+            if (edge := roofs_edge(space, course, mission)) is not None:
+                height_m, range_m, bearing = LOW * mission.height_m, mission.distance_m, None
+                beyond = course - edge
+                share = (1 - PEERS_FROM) * range_m / np.sqrt(squares(beyond) + 1e-9)
+                course = edge + beyond * np.where(beyond @ (edge - position) > 0, np.minimum(share, 1), 1)[:, None]
         return Goal(
             target=course,
-            down_m=ground_m - viewpoint.height_m if watch.post is None else np.full(STEPS, watch.post[2]),
-            range_m=viewpoint.range_m * (1 - HEAD_START * outrun),
+            down_m=ground_m - height_m if watch.post is None else np.full(STEPS, watch.post[2]),
+            range_m=range_m,
             line=line if len(line) > 1 else np.array((position, target.position)),
-            bearing=viewpoint.bearing,
+            bearing=bearing,
             post=watch.post,
             fastest_mps=fastest if watch.post is None else min(fastest, SEARCH_MPS),
             lowest_m=-floor_m if mission.target_flies else float(ground_m.max()) - floor_m,

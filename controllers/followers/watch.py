@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from testbed.controllers.obstacles.space import Cloud, Space, squares
+from testbed.controllers.followers.viewpoint import LOW
+from testbed.controllers.obstacles.space import Cloud, Mask, Space, squares
 from testbed.controllers.types import FUTURES_S, Mission
 from testbed.core.geometry import Array
 
@@ -14,17 +15,32 @@ _AROUND = np.concatenate(
         for share, count in ((0, 1), (0.25, 6), (0.55, 10), (0.95, 12))
     ]
 )  # the places that are tried, from the drone and as shares of the wanted distance
-HEIGHTS = np.array((0.72, 1.0, 1.3))  # likewise for the height
+HEIGHTS = np.array((LOW, 1.0, 1.3))  # likewise for the height
 LEVEL_MPS, SINKS_MPS, CLIMBS_MPS, SETS_OFF_S = 4.5, 1.2, 2.2, 0.4
 UNSEEN_COST, ASTRAY_COST, HEIGHT_COST, TRAVEL_COST = 5.0, 5.0, 4.0, 0.8
 CRAMPED_COST, UNKNOWN_COST, LOYALTY = 10.0, 2.0, 0.5
 NEAREST, FARTHEST, LOST_BEYOND = 0.55, 1.4, 2.0  # shares of the wanted distance
-IN_THE_CLEAR = 5.0  # a guess that nothing hides draws the gaze this much more
+ASIDE_COST = 1.5  # of a guess that is out of the picture, hidden or not
+HELD = 0.9  # of the picture
+BEARINGS, DIPS = np.arange(24) * math.tau / 24, np.radians((22, 36, 50, 64))  # the gazes that are tried
+SOON = np.array((1.0, 1.0, 0.5, 0.0, 0.0))[:, None]  # how much each of FUTURES_S counts for the gaze of now
+IN_THE_CLEAR, SWING_COST = 4.0, 0.06  # a guess that nothing hides counts this much more, and a radian costs this share
+
+
+def _axes(bearings: Array, dips: Array) -> Array:
+    """Forward, right and down of each gaze, as columns, for each bearing in turn."""
+    bearing, dip = (each.ravel() for each in np.meshgrid(bearings, dips, indexing="ij"))
+    ahead = np.array((np.cos(dip) * np.cos(bearing), np.cos(dip) * np.sin(bearing), np.sin(dip)))
+    right = np.array((-np.sin(bearing), np.cos(bearing), 0 * bearing))
+    return np.array((ahead, right, np.cross(ahead, right, axis=0)), np.float32)
+
+
+_FINE, _COARSE = _axes(BEARINGS, DIPS), _axes(BEARINGS[::2], DIPS[1:2])
 
 
 class Watch:
     def __init__(self, mission: Mission) -> None:
-        self._mission = mission
+        self._mission, self._slopes = mission, (HELD * np.tan(mission.camera.half_view)).tolist()
         self.post: Array | None = None
         self.gaze: Array | None = None  # the place to look at
 
@@ -42,11 +58,14 @@ class Watch:
         takes_s = np.maximum(travels_m / LEVEL_MPS, np.maximum(ways[:, 2] / SINKS_MPS, -ways[:, 2] / CLIMBS_MPS))
         eyes = (position + np.minimum(FUTURES_S[1:, None] / (takes_s + SETS_OFF_S), 1)[..., None] * ways)[:, None]
         ranges = np.sqrt(squares((eyes - spots)[..., :2])) / mission.distance_m
-        found = np.logical_or.accumulate(~space.hides(eyes, spots) & (ranges < LOST_BEYOND) & (ranges > NEAREST / 3))
+        held = self._held(spots - eyes, _COARSE)
+        clear = ~space.hides(eyes, spots) & (ranges < LOST_BEYOND)
+        found = np.logical_or.accumulate(clear[..., None] & held)
         # One that gets far away unseen is lost for good, while one that stays under its cover can be found later.
         strays = np.minimum(1 + squares(spots - futures[0].mean(0)) / (mission.distance_m / 2) ** 2, 3)
-        astray = np.clip(np.maximum(NEAREST - ranges, ranges - FARTHEST) * 5, 0, 1) * np.where(found, 0.5, 1)
-        costs = (UNSEEN_COST * ~found * strays + ASTRAY_COST * astray).mean((0, 1))
+        astray = np.clip(np.maximum(NEAREST - ranges, ranges - FARTHEST) * 5, 0, 1)[..., None]
+        unfound = UNSEEN_COST * strays[..., None] + ASIDE_COST * ~held + ASTRAY_COST * astray
+        costs = np.where(found, ASTRAY_COST / 2 * astray, unfound).mean((0, 1)).min(1)
         costs += HEIGHT_COST * ((ground_m - posts[:, 2]) / mission.height_m - 1) ** 2
         costs += (
             TRAVEL_COST * travels_m / mission.distance_m
@@ -54,17 +73,26 @@ class Watch:
             + UNKNOWN_COST * ~space.known_free(posts)
         )
         costs[0] -= LOYALTY * (self.post is not None)
-        self.post, self.gaze = posts[costs.argmin()], self._gaze(space, position, futures[:2].reshape(-1, 3))
+        self.post, self.gaze = posts[costs.argmin()], self._gaze(space, position, futures[:3])
 
-    def _gaze(self, space: Space, position: Array, spots: Array) -> Array:
-        """The middle of as many of the spots as one picture can hold."""
-        weights = np.where(space.hides(position, spots), 1, IN_THE_CLEAR)
-        ways = np.concatenate((spots, spots.mean(0)[None] if self.gaze is None else self.gaze[None])) - position
-        ways /= np.sqrt(squares(ways))[:, None] + 1e-9
-        held = weights * (ways @ ways[:-1].T > math.cos(self._mission.camera.half_view.mean()))
-        best = held[(held.sum(1) * np.append(np.ones(len(spots)), 1 + LOYALTY)).argmax()]
-        way = best @ ways[:-1]
-        return np.asarray(position + way / math.hypot(*way) * (best @ np.sqrt(squares(spots - position))) / best.sum())
+    def _held(self, ways: Array, axes: Array) -> Mask:
+        """Whether each way lies in the picture of each gaze."""
+        ahead, right, down = ways.reshape(-1, 3).astype(np.float32) @ axes
+        held = (abs(right) < self._slopes[0] * ahead) & (abs(down) < self._slopes[1] * ahead)
+        return np.asarray(held.reshape(*ways.shape[:-1], -1))
+
+    def _gaze(self, space: Space, position: Array, futures: Array) -> Array:
+        """One picture is to hold as many guesses as it can, and above all those that are about to get away."""
+        ways = futures - position
+        ranges = np.sqrt(squares(ways[..., :2])) / self._mission.distance_m
+        urgency = np.clip(ranges, 0.4, FARTHEST) * (ranges < LOST_BEYOND + 0.5) + 1e-3
+        weights = (SOON[:3] * urgency * np.where(space.hides(position, futures), 1, IN_THE_CLEAR)).ravel()
+        units = ways.reshape(-1, 3) / np.sqrt(squares(ways)).reshape(-1, 1)
+        last = (futures[0].mean(0) if self.gaze is None else self.gaze) - position
+        swings = np.arccos(np.clip(last / math.hypot(*last) @ _FINE[0], -1, 1))
+        merits = weights / weights.sum() @ (self._held(units, _FINE) + 0.2 * (units @ _FINE[0])) - SWING_COST * swings
+        way = _FINE[0, :, merits.argmax()]
+        return np.asarray(position + way * (futures[0, :, 2].mean() - position[2]).clip(1.0) / way[2])
 
     def end(self) -> None:
         self.post = self.gaze = None
