@@ -17,7 +17,7 @@ from testbed.controllers.estimation.parallax import learn_from
 from testbed.controllers.estimation.plausibility import Plausibility
 from testbed.controllers.estimation.poses import PoseHistory
 from testbed.controllers.estimation.ranging import Look, Ranging, outline
-from testbed.controllers.estimation.whereabouts import WALKING_MPS, Whereabouts
+from testbed.controllers.estimation.whereabouts import SET_OFF_WITHIN_S, STANDING_MPS, WALKING_MPS, Whereabouts
 from testbed.controllers.obstacles.mapping import Mapper
 from testbed.controllers.obstacles.space import Space
 from testbed.controllers.types import DepthFrame, Mission, Sighting, TargetEstimate, VehicleState, View
@@ -130,7 +130,9 @@ class Estimator:
         if self._fixes and not self._coasting and t_s - self._fixes[-1].belief.t_s > LOST_AFTER_S:
             if self.space:
                 sure = last_sure(self._fixes).belief
-                self._whereabouts = Whereabouts(self._mission, sure, self._cruise, self.space.trail)
+                lately = (fix.belief for fix in self._fixes if fix.belief.t_s > t_s - SET_OFF_WITHIN_S)
+                stood = any(math.hypot(*each.mean[1]) < STANDING_MPS for each in lately)
+                self._whereabouts = Whereabouts(self._mission, sure, self._cruise, self.space.trail, stood)
             self._coasting, self._manoeuvre_mps2 = True, discount_last(self._fixes)
         if self._whereabouts and self.space:
             self._whereabouts.advance(t_s, self.space, self.view(t_s))

@@ -22,8 +22,9 @@ STOPS_FOR_S, STOPS_SHAPE = 5.0, 4.0  # the mean and the shape of a gamma distrib
 EVENTFUL_S, LATER = 3.0, 6.0  # what hid it is often what it turns or stops for, so later these are that much rarer
 AT_A_WALL = 3.0  # corners a second
 RETURNING = 0.6  # the chance that it retraces a way that it has rejoined
-# The chance that it is stopping as it goes out of sight, what braking this hard adds, and that it is then turning round.
+# The chance that it is stopping as it is lost, what braking this hard adds, and that it is then turning round.
 STOPPING, BRAKING_MPS2, TURNING = (0.1, 0.4), 1.0, 0.4
+STANDING_MPS, SET_OFF_WITHIN_S = 0.7, 3.5  # one that has just set off is unlikely to stop again
 ACCELERATION_MPS2, WALKING_MPS, NIMBLE_MPS = 3.2, 1.5, 3.5  # above the last, all of those grow rarer
 # The rates at which a guess loses weight, per second: in plain view, and where the depth camera also finds nothing.
 IN_VIEW, IN_THIN_AIR = 1.5, 3.0
@@ -38,7 +39,7 @@ class Guesses(NamedTuple):
     ways: Places  # a row for each, with its last places, the newest first
     velocities: Places
     wanted: Places  # the velocity that it takes up, unless it has stopped
-    waits_s: Array  # above 0 while it is stopped
+    waits_s: Array  # above 0 while it is stopped, and below 0 once it has been
     cornered: Mask  # a second corner seldom follows at once
     returning: Mask
     shown: Mask  # to the camera
@@ -46,8 +47,8 @@ class Guesses(NamedTuple):
 
 
 class Whereabouts:
-    def __init__(self, mission: Mission, last: Belief, cruise: complex, trail: Array) -> None:
-        """`cruise` is how it would go on from a stop."""
+    def __init__(self, mission: Mission, last: Belief, cruise: complex, trail: Array, stood: bool = False) -> None:
+        """`cruise` is how it would go on from a stop. It has `stood` if it was at a stop within SET_OFF_WITHIN_S."""
         self._mission, self.t_s, self.since_s = mission, last.t_s, last.t_s
         self._down_m, self._size_m = float(last.position[2]), mission.target_size_m
         self._rng = rng = np.random.default_rng(0)
@@ -68,7 +69,9 @@ class Whereabouts:
             ways=np.tile((place + noise[0] * 0.25 * self._size_m)[:, None], STEPS_KEPT),
             velocities=velocities,
             wanted=headings / abs(headings) * np.maximum(speeds_mps, max(WALKING_MPS, 0.8 * abs(cruise))),
-            waits_s=self._waits_s(luck < STOPPING[0] + STOPPING[1] * halts),
+            waits_s=np.full(GUESSES, -1.0)
+            if stood and abs(velocity) > STANDING_MPS
+            else self._waits_s(luck < STOPPING[0] + STOPPING[1] * halts),
             cornered=(none := np.zeros(GUESSES, bool)),
             returning=1 - luck < max(RETURNING * rejoined, TURNING * braking),
             shown=none,
@@ -124,7 +127,7 @@ class Whereabouts:
         corners &= ~stopped
         wanted = wanted * np.where(corners, np.where(luck[2] < 0.5, 1j, -1j), 1)
         wanted *= np.exp(self._rng.standard_normal((GUESSES, 2)) @ (0.2, 0.15j) * (luck[4] < WANDERS * dt_s))
-        returning = returning | (luck[3] * rarer * np.where(stopped, 3, 1) < TURNS_ROUND * dt_s)
+        returning = returning | (luck[3] * rarer * np.where(waits_s, 3, 1) < TURNS_ROUND * dt_s)
         wanted = np.where(returning, self._way_back(ways[:, 0]) * abs(wanted), wanted)
         lacking = wanted * ~stopped - velocities
         velocities = velocities + lacking * np.minimum(ACCELERATION_MPS2 * dt_s / (abs(lacking) + 1e-9), 1)

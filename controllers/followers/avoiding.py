@@ -7,6 +7,7 @@ import numpy as np
 from testbed.controllers.envelope import HEIGHT_MARGIN_M, YAW_LAG_S
 from testbed.controllers.estimation.gimbal import LAG_S as GIMBAL_LAG_S
 from testbed.controllers.followers.paths import STEPS, TIMES_S, TROUBLE, Goal, Path, Planner
+from testbed.controllers.followers.peering import Peering
 from testbed.controllers.followers.plan import TILT_LAG_S, LevelPlan, at_most
 from testbed.controllers.followers.predictive import (
     COAST_AFTER_S,
@@ -16,7 +17,7 @@ from testbed.controllers.followers.predictive import (
     ROOM_M,
     ROOM_SHARE,
 )
-from testbed.controllers.followers.viewpoint import LOW, Viewpoint, roofs_edge
+from testbed.controllers.followers.viewpoint import LOW, Viewpoint
 from testbed.controllers.followers.watch import Watch
 from testbed.controllers.obstacles.prevention import fastest_mps, is_blind
 from testbed.controllers.obstacles.space import Space, squares
@@ -31,7 +32,6 @@ CLIMB_LEAD_S = 0.3
 WATCHES_BELOW_MPS, SEARCH_MPS = 4.5, 6.0  # a hidden target that is thought to be faster is followed, and not waited for
 HEAD_START, OUTRUN_FROM, OUTRUN_FADES_S = 0.2, 0.8, 30.0  # it keeps nearer to a target that has nearly outrun it
 BLOCKED_BEYOND, BLOCKED_BELOW_MPS, BLOCKED_AFTER_S = 1.5, 0.7, 1.5  # so far behind, so slow, and for so long
-PEERS_FROM, PEERS_TO = 0.46, 1.5  # shares of the wanted distance: before a roof, and from a target under it
 USUAL_STALE_S = 0.08
 
 
@@ -40,7 +40,7 @@ class Avoiding:
 
     def __init__(self, mission: Mission, drag_per_s: float = 0.15, view_margin_deg: float = 8.0) -> None:
         self._mission, self._planner = mission, Planner(mission)
-        self._viewpoint, self._watch = Viewpoint(mission), Watch(mission)
+        self._viewpoint, self._watch, self._peering = Viewpoint(mission), Watch(mission), Peering(mission)
         self._level, self._margin = LevelPlan(mission, drag_per_s), math.radians(view_margin_deg)
         swivels = mission.gimbal and mission.gimbal_axes == 3
         self._most_askew = min(MOST_ASKEW, ASKEW_SHARE * mission.gimbal_reach_rad) * swivels
@@ -131,14 +131,16 @@ class Avoiding:
         outrun = min(max((self._top_mps / fastest - OUTRUN_FROM) / (1 - OUTRUN_FROM), 0.0), 1.0)
         ground_m = course[:, 2] + mission.target_height_m / 2
         floor_m = min(mission.min_height_m, mission.height_m) + HEIGHT_MARGIN_M
-        height_m, range_m, bearing = viewpoint.height_m, viewpoint.range_m * (1 - HEAD_START * outrun), viewpoint.bearing
-        near = math.dist(position[:2], target.position[:2]) < PEERS_TO * mission.distance_m
-        if near and target.futures is None and speed_mps < WATCHES_BELOW_MPS:
-            if (edge := roofs_edge(space, course, mission)) is not None:
-                height_m, range_m, bearing = LOW * mission.height_m, mission.distance_m, None
-                beyond = course - edge
-                share = (1 - PEERS_FROM) * range_m / np.sqrt(squares(beyond) + 1e-9)
-                course = edge + beyond * np.where(beyond @ (edge - position) > 0, np.minimum(share, 1), 1)[:, None]
+        height_m, range_m, bearing = (
+            viewpoint.height_m,
+            viewpoint.range_m * (1 - HEAD_START * outrun),
+            viewpoint.bearing,
+        )
+        if (
+            speed_mps < WATCHES_BELOW_MPS
+            and (held := self._peering.course(now.t_s, space, position, target, course)) is not None
+        ):
+            course, height_m, range_m, bearing = held, LOW * mission.height_m, mission.distance_m, None
         return Goal(
             target=course,
             down_m=ground_m - height_m if watch.post is None else np.full(STEPS, watch.post[2]),

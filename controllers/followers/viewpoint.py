@@ -9,7 +9,7 @@ from testbed.controllers.types import Mission, TargetEstimate
 from testbed.core.geometry import Array, wrap
 
 TURNS = np.radians((0, -20, 20, -42, 42, -65, 65, -90, 90, -120, 120, -150, 150, 180))  # from the line that it took
-LOW, ROOFED_STEPS = 0.67, 16
+LOW = 0.67  # of the wanted height
 RINGS = np.array(((1, 1), (1, 0.84), (1, LOW), (1.32, LOW), (1, 1.3)))  # shares of the range and height
 _TURN, (_RANGE, _HEIGHT) = np.tile(TURNS, len(RINGS)), RINGS.repeat(len(TURNS), axis=0).T
 _PRICE = 0.35 * (_TURN != 0) + 0.4 * abs(_TURN) + 0.12 * _TURN**2 + ((_HEIGHT - 1) / 0.45) ** 2 + 1.5 * (_RANGE - 1)
@@ -20,16 +20,6 @@ MOVES_MPS, SINKS_MPS = 4.0, 1.3
 # The target may go on or soon stop. The view is judged after these times, with it having gone on for those.
 AFTER_S, GOES_FOR_S = np.array(((0.7, 1.5, 2.4, 3.3, 1.5, 2.5, 3.5, 4.5), (0.7, 1.5, 2.4, 3.0, 0.5, 1.0, 1.7, 2.6)))
 REMEMBERED = 0.5  # of the last costs, since the map flickers
-
-
-def roofs_edge(space: Space, course: Array, mission: Mission) -> Array | None:
-    """Where the target has gone under a roof that a low drone could see beneath, or is about to."""
-    way = np.concatenate((space.trail[-ROOFED_STEPS:], course))
-    ground_m = float(course[0, 2]) + mission.target_height_m / 2
-    top_m, cells = ground_m - mission.target_height_m, space.blocks.cell_of(way[:, :2] @ (1, 1j))
-    roofed = space.blocks.between(ground_m - LOW * mission.height_m + space.grain_m, top_m - space.grain_m).take(cells)
-    roofed &= ~space.blocks.between(ground_m - mission.height_m, ground_m - 0.8 * mission.height_m).take(cells)
-    return way[roofed.argmax()] if roofed.sum() > 2 and not roofed[0] else None
 
 
 def _usual_bearings(trail: Array, pivots: Array, distance_m: float) -> Array:

@@ -19,7 +19,6 @@ SLACK_M = 0.02
 STANDS_S, ALIKE_MPS2 = 0.07, 1.0  # what is safe even with this much more delay is not judged again until then
 # It may steer as it brakes, and end this share of the way aside, or go down or up at this share of its limits.
 BENDS, DIVES = np.array(((0, 0), (-0.1, 0), (0.1, 0), (-0.2, 0), (0.2, 0), (0, 0.9), (0, -0.7))).T
-DIVE_LAG_S = 0.3
 _WAYS = np.array([(math.cos(way), math.sin(way), 0) for way in np.arange(8) * math.pi / 4])
 _NUDGES = np.concatenate((*(_WAYS * size for size in (1.5, 3.5)), ((0, 0, -2.5), (0, 0, 2.5))))
 _TOWARDS_BRAKING = np.array((0.15, 0.3, 0.5, 0.75))[:, None]
@@ -136,18 +135,19 @@ class Prevention:
         then = carried + options * HELD_S
         level_mps = np.hypot(then[:, 0], then[:, 1])
         start = reached + (carried + then) * (HELD_S / 2)
-        lasts_s = np.empty_like(then)
-        lasts_s[:, :2], lasts_s[:, 2] = level_mps[:, None] / self._braking_mps2, abs(then[:, 2]) / VERTICAL_BRAKING_MPS2
-        ways = then * (lasts_s / 2 + STOPS_IN_S / 6)
+        lasts_s = np.maximum(level_mps / self._braking_mps2, abs(then[:, 2]) / VERTICAL_BRAKING_MPS2)[:, None]
+        ways = then * (level_mps[:, None] / self._braking_mps2 / 2 + STOPS_IN_S / 6)
         shares = np.linspace(0, 1, min(max(math.ceil(math.sqrt(squares(ways).max()) / mission.keeps_m), 2), 12) + 1)
         aside = ways[:, (1, 0, 2)] * (-1, 1, 0)
         bent = (BENDS[:, None] * shares**2)[..., None] * aside[:, None, None]
         paths = start[:, None, None] + shares[:, None] * ways[:, None, None] + bent
-        braked_s = lasts_s[:, :1] * (1 - np.sqrt(1 - shares))
-        dives_mps = DIVES[-2:, None] * ((mission.max_descent_mps,), (mission.max_climb_mps,))
-        begun_s = np.minimum(braked_s, DIVE_LAG_S)[:, None]
-        dived_m = start[:, 2, None, None] + then[:, 2, None, None] * begun_s + dives_mps * (braked_s[:, None] - begun_s)
-        paths[:, -2:, :, 2] = np.clip(dived_m, min(self.highest_m, position[2]), max(self.lowest_m - 1, position[2]))
+        braked_s = lasts_s * (1 - np.sqrt(1 - shares))
+        dives_mps = DIVES * np.where(DIVES > 0, mission.max_descent_mps, mission.max_climb_mps)
+        changes_mps = (dives_mps - then[:, 2:])[..., None]
+        changing_s = np.minimum(braked_s[:, None], abs(changes_mps) / VERTICAL_BRAKING_MPS2)
+        gained_m = np.sign(changes_mps) * VERTICAL_BRAKING_MPS2 * changing_s * (braked_s[:, None] - changing_s / 2)
+        downs_m = (start[:, 2:] + then[:, 2:] * braked_s)[:, None] + gained_m
+        paths[..., 2] = np.clip(downs_m, min(self.highest_m, position[2]), max(self.lowest_m, position[2]))
 
         flat = np.concatenate((position[None], paths.reshape(-1, 3)))
         cloud = Cloud(space.near(flat, mission.keeps_m), position, mission.stretch)
