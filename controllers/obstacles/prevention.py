@@ -23,7 +23,10 @@ _WAYS = np.array([(math.cos(way), math.sin(way), 0) for way in np.arange(8) * ma
 _NUDGES = np.concatenate((*(_WAYS * size for size in (1.5, 3.5)), ((0, 0, -2.5), (0, 0, 2.5))))
 _TOWARDS_BRAKING = np.array((0.15, 0.3, 0.5, 0.75))[:, None]
 _SWERVES = np.array(((0, 0), (-4, 0), (4, 0), (0, -2.5), (0, 2.5)))  # aside and down, while braking
-SWERVE_M_PER_MPS2 = 0.04
+_GOES_ON_AS = np.array((0, 3, 4, 6, 5))  # the way of braking that each swerve begins
+SWERVE_M_PER_MPS2 = 0.005
+STEERING_MARGIN = 0.25  # of the distance kept. A way out that needs steering is less sure, so it needs this much more
+_DOUBTS = STEERING_MARGIN * np.maximum(abs(BENDS) / BENDS.max(), DIVES != 0)
 STOPS_IN_S = 0.3  # the last of the speed is taken off this gently
 
 
@@ -101,8 +104,10 @@ class Prevention:
         if safe.any():
             return options[np.where(safe, squares(options - (stopping if blind else asked)), np.inf).argmin()], why
         # Nothing is safe, so it brakes, and swerves only if that clearly leaves more room.
-        changes = np.sqrt(squares(options - stopping)) + 1e3 * (kept >= len(_SWERVES))
-        return options[(np.minimum(clear.max(1), 0) - SWERVE_M_PER_MPS2 * changes).argmax()], why
+        swerves = kept[kept < len(_SWERVES)]
+        ways = _GOES_ON_AS[swerves]
+        room_m = clear[np.arange(len(swerves)), ways] + _DOUBTS[ways] * self._mission.keeps_m
+        return options[(room_m - SWERVE_M_PER_MPS2 * abs(_SWERVES[swerves]).sum(1)).argmax()], why
 
     def _within_limits(self, state: Array, options: Array, asked: Array) -> Mask:
         """A way out takes the vehicle no faster, higher, lower or further out than it may go, or was asked to."""
@@ -164,7 +169,7 @@ class Prevention:
         fronts = leading(paths[:, :, (len(shares) // 2, -1)], then[:, None, None], mission.airframe_m[0])
         slow = np.sqrt(squares(then)) < CREEP_MPS
         seen = space.known_free(fronts).all(2) | slow[:, None]
-        return spare_m.min(2), seen
+        return spare_m.min(2) - _DOUBTS * mission.keeps_m, seen
 
 
 def _within(vectors: Array, level: float) -> Array:
