@@ -16,6 +16,8 @@ RESERVE = 1.13  # it can brake this much harder than it counts on
 CREEP_MPS = 1.2  # the most that is flown into space that has not been seen
 BLIND_AFTER_S = 0.5
 SLACK_M = 0.02
+MEANWHILE = np.array((0.25, 0.5, 0.75))[:, None]  # the shares of the time before it brakes at which it is judged too
+MEANWHILE_KEEPS = 0.9  # of the distance, since that part of the way is the surest
 STANDS_S, ALIKE_MPS2 = 0.07, 1.0  # what is safe even with this much more delay is not judged again until then
 # It may steer as it brakes, and end this share of the way aside, or go down or up at this share of its limits.
 BENDS, DIVES = np.array(((0, 0), (-0.1, 0), (0.1, 0), (-0.2, 0), (0.2, 0), (0, 0.9), (0, -0.7))).T
@@ -49,7 +51,7 @@ class Prevention:
 
     def __init__(self, mission: Mission) -> None:
         self._mission, self._braking_mps2 = mission, braking_mps2(mission)
-        self._t_s = math.inf
+        self._doubts_m, self._t_s = _DOUBTS * mission.keeps_m, math.inf
         self._velocity: Array = np.zeros(3)
         self._passed: tuple[Space, float, Array] | None = None  # in what, until when, and what was asked
         self._acceleration: Array = np.zeros(3)
@@ -85,7 +87,7 @@ class Prevention:
                 return None
             for stands_s in (STANDS_S, 0.0):
                 clear, seen = self._judge(space, target, state, asked[None], stale_s + stands_s)
-                if ((clear >= 0) & seen).any():
+                if ((clear >= self._doubts_m) & seen).any():
                     self._passed = space, self._t_s + stands_s, asked.copy()
                     return None
         self._passed, stopping = None, _within(-velocity / STOPS_IN_S, RESERVE * self._braking_mps2)
@@ -98,15 +100,14 @@ class Prevention:
         options = _within(options, SWERVING_SHARE * self._mission.max_accel_mps2)
         kept = np.union1d(0, np.flatnonzero(self._within_limits(state, options, asked)))
         options = options[kept]
-        why = "depth" if blind else "unseen" if (clear >= 0).any() else "obstacle"
+        why = "depth" if blind else "unseen" if (clear >= self._doubts_m).any() else "obstacle"
         clear, seen = self._judge(space, target, state, options, stale_s)
-        safe = ((clear >= 0) & (seen | blind)).any(1)
+        safe = ((clear >= self._doubts_m) & (seen | blind)).any(1)
         if safe.any():
             return options[np.where(safe, squares(options - (stopping if blind else asked)), np.inf).argmin()], why
         # Nothing is safe, so it brakes, and swerves only if that clearly leaves more room.
         swerves = kept[kept < len(_SWERVES)]
-        ways = _GOES_ON_AS[swerves]
-        room_m = clear[np.arange(len(swerves)), ways] + _DOUBTS[ways] * self._mission.keeps_m
+        room_m = clear[np.arange(len(swerves)), _GOES_ON_AS[swerves]]
         return options[(room_m - SWERVE_M_PER_MPS2 * abs(_SWERVES[swerves]).sum(1)).argmax()], why
 
     def _within_limits(self, state: Array, options: Array, asked: Array) -> Mask:
@@ -154,13 +155,17 @@ class Prevention:
         downs_m = (start[:, 2:] + then[:, 2:] * braked_s)[:, None] + gained_m
         paths[..., 2] = np.clip(downs_m, min(self.highest_m, position[2]), max(self.lowest_m, position[2]))
 
-        flat = np.concatenate((position[None], paths.reshape(-1, 3)))
+        soon_s = (delay_s + HELD_S) * MEANWHILE
+        meanwhile = position + velocity * soon_s + leaning * soon_s**2 / 2
+        meanwhile = meanwhile + (options - leaning)[:, None] * np.maximum(soon_s - stale_s - TILT_LAG_S / 2, 0) ** 2 / 2
+
+        flat = np.concatenate((position[None], meanwhile.reshape(-1, 3), paths.reshape(-1, 3)))
         cloud = Cloud(space.near(flat, mission.keeps_m), position, mission.stretch)
-        room_m = cloud.distances(flat)
-        wanted_m = np.minimum(
-            room_m[0] + SLACK_M * (3 * shares - 1), mission.keeps_m
-        )  # from too near, it must move away
-        spare_m = room_m[1:].reshape(paths.shape[:3]) - wanted_m
+        (now_m,), soon_m, later_m = np.split(cloud.distances(flat), (1, 1 + len(options) * len(MEANWHILE)))
+        # From too near, it must move away.
+        spare_m = later_m.reshape(paths.shape[:3]) - np.minimum(now_m + SLACK_M * (3 * shares - 1), mission.keeps_m)
+        soon_m = soon_m.reshape(len(options), -1).min(1) - min(now_m - SLACK_M, MEANWHILE_KEEPS * mission.keeps_m)
+        spare_m[..., 0] = np.minimum(spare_m[..., 0], soon_m[:, None])
         if target.unseen_s < BLIND_AFTER_S:  # it is not among the points, since it moves on
             times_s = delay_s + HELD_S + braked_s
             apart = paths - target.position - (times_s[..., None] * target.velocity)[:, None]
@@ -169,7 +174,7 @@ class Prevention:
         fronts = leading(paths[:, :, (len(shares) // 2, -1)], then[:, None, None], mission.airframe_m[0])
         slow = np.sqrt(squares(then)) < CREEP_MPS
         seen = space.known_free(fronts).all(2) | slow[:, None]
-        return spare_m.min(2) - _DOUBTS * mission.keeps_m, seen
+        return spare_m.min(2), seen
 
 
 def _within(vectors: Array, level: float) -> Array:
