@@ -33,6 +33,7 @@ WATCHES_BELOW_MPS, SEARCH_MPS = 4.5, 6.0  # a hidden target that is thought to b
 HEAD_START, OUTRUN_FROM, OUTRUN_FADES_S = 0.2, 0.8, 30.0  # it keeps nearer to a target that has nearly outrun it
 BLOCKED_BEYOND, BLOCKED_BELOW_MPS, BLOCKED_AFTER_S = 1.5, 0.7, 1.5  # so far behind, so slow, and for so long
 USUAL_STALE_S = 0.08
+HEADWAY_S, MOST_HUNG_BACK = 0.45, 1.2  # close behind a fast target, it leaves room for that one to brake
 
 
 class Avoiding:
@@ -131,11 +132,9 @@ class Avoiding:
         outrun = min(max((self._top_mps / fastest - OUTRUN_FROM) / (1 - OUTRUN_FROM), 0.0), 1.0)
         ground_m = course[:, 2] + mission.target_height_m / 2
         floor_m = min(mission.min_height_m, mission.height_m) + HEIGHT_MARGIN_M
-        height_m, range_m, bearing = (
-            viewpoint.height_m,
-            viewpoint.range_m * (1 - HEAD_START * outrun),
-            viewpoint.bearing,
-        )
+        headway_m = min(self._apart_m + HEADWAY_S * speed_mps, MOST_HUNG_BACK * mission.distance_m)
+        range_m = max(viewpoint.range_m * (1 - HEAD_START * outrun), headway_m)
+        height_m, bearing = viewpoint.height_m, viewpoint.bearing
         if (
             speed_mps < WATCHES_BELOW_MPS
             and (held := self._peering.course(now.t_s, space, position, target, course)) is not None
