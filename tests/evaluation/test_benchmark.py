@@ -90,7 +90,7 @@ def test_a_crash_stands_when_an_evaluation_is_resumed(command, dataset, bright):
 
 def test_a_tracker_that_sees_nothing_is_never_on_target(dataset, bright, tmp_path):
     """A gimbal keeps the target where the first box was, and `otb` repeats that box."""
-    (dataset / "a/groundtruth_rect.txt").write_text("4,8,16,16\n" * 10)
+    (dataset / "a/groundtruth_rect.txt").write_text("left,top,w,h\n" + "4,8,16,16\n" * 10)
     trackers = [(bright.replace(":Bright", f":{name}"), {}) for name in ("Blind", "Doubting")]
     tracked = evaluate(Request(dataset / "a", tmp_path / "out", trackers))["trackers"]
     read = evaluate(Request(dataset / "a", tmp_path / "again", results=[tmp_path / "out/results"]))["trackers"]
@@ -181,7 +181,7 @@ def test_the_command_prints_the_table_and_refuses_bad_options(command, dataset, 
 
 
 def test_no_check_holds_by_repeated_boxes_alone(command, dataset, bright):
-    (dataset / "a/groundtruth_rect.txt").write_text("4,8,16,16\n" * 10)
+    (dataset / "a/groundtruth_rect.txt").write_text("left,top,w,h\n" + "4,8,16,16\n" * 10)
     gate = ["eval", dataset / "a", "--check=tracking.auc.min=0.5"]
     for out, source in (
         ("out", f"--tracker={bright.replace(':Bright', ':Blind')}"),
