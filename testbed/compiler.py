@@ -32,11 +32,12 @@ def jit(**options: Any) -> Callable[[Function], Function]:
         theirs = _config.CACHE_DIR
         folder = _folder(theirs, f"{function.__module__}-{_digest(sys.modules[function.__module__])}")
         _config.CACHE_DIR = str(folder)  # a function keeps the folder that it was decorated under
+        chosen: dict[str, Any] = {"cache": folder is not None, "no_cfunc_wrapper": True} | options
         try:
-            compiled = numba.njit(cache=folder is not None, no_cfunc_wrapper=True, **options)(function)
+            compiled: Any = numba.njit(**chosen)(function)
         finally:
             _config.CACHE_DIR = theirs
-        if numba.extending.is_jitted(compiled):
+        if compiled is not function:  # they are the same under NUMBA_DISABLE_JIT
             compiled.get_call_template = partial(_for_any_constant, compiled.get_call_template)
         return cast(Function, compiled)
 

@@ -52,7 +52,7 @@ class Chooser:
         if not ranked or (best := ranked[0]).misses or best.hits < self._least_hits or best.age_s < WATCHED_S[0]:
             return None
         rivals = [self._odds[thing] for thing in ranked[1:] if thing.box.iou(best.box) < 0.3]
-        least_odds, least_lead = (np.interp(best.age_s, WATCHED_S, each) for each in (LEAST_ODDS, LEAST_LEAD))
+        least_odds, least_lead = (float(np.interp(best.age_s, WATCHED_S, each)) for each in (LEAST_ODDS, LEAST_LEAD))
         least_odds = max(least_odds, LEAST_IN_FLIGHT) if self._wanted.expected else least_odds
         return best if self._odds[best] >= max(least_odds, max(rivals, default=-math.inf) + least_lead) else None
 
