@@ -173,6 +173,7 @@ def test_tables_as_apps_and_spreadsheets_save_them(files, heading, row):
         ("a.gpx", "<gpx><trk>", {}, "not a whole GPX"),
         ("a.gpx", "<gpx/>", {}, "no track, route or waypoints"),
         ("a.fit", "", {}, "GPX or CSV"),
+        ("a.gpx.gz", "", {}, "Unpack it"),
         ("a.csv", "lat,lon\n473977000,85456000\n473987000,85456000", {}, "line 2: lat should be a number of degrees"),
         ("a.csv", "lat,lon\n47.1,8.1\n47.1,8.1", {}, "two different places"),
         ("a.csv", "lat,lon,time\n47.1,8.1,10:00\n47.101,8.1,10:01", {}, "not a clear time"),

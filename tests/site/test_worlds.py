@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import osmium
 import pytest
+import rasterio
 import shapely
 
 from testbed.autopilot.faults import GpsError
@@ -127,6 +128,30 @@ def test_a_bridge_is_raised_over_a_road_unless_the_route_takes_it(files):
     assert top_m(over, 0, 0) < 0.1
 
 
+@pytest.mark.parametrize("hill_m", [0, 30])
+def test_a_tunnel_roofs_a_track_that_goes_through_it_and_not_one_above(files, hill_m):
+    def ridge_m(north, east):
+        return 10 + hill_m * (1 - (east / 55) ** 2).clip(0) ** 2
+
+    for ends, tags in (((-150, -60), {}), ((-60, 0), {"tunnel": "yes"}), ((0, 60), {"tunnel": "yes"}), ((60, 150), {})):
+        files.way([(0, east) for east in ends], highway="secondary", **tags)
+    files.way([(-150, 0), (150, 0)], highway="primary")
+    route, elevation = [[-2, -120], [-2, 120]], files.tif(ridge_m, "EPSG:32632", 5)
+
+    def built():
+        site = {"map": files.osm(), "elevation": elevation}
+        return build_world(files.scenario(site=site, target__route=route, duration_s=40, world__traffic=4))
+
+    world = built()
+    journeys, solids = world.cast.journeys, world.scenery.solids
+    assert np.abs(journeys[:, 0, DOWN]).max() < 2 and "120 m of tunnel" in " ".join(world.notes)
+    assert [top_m(world, -2, east) > 4 for east in (-70, -50, 0, 50, 70)] == [False, True, True, True, False]
+    assert solids.ranges_m(np.array((1.5, 0, -2.0)), 9) < 0.5  # a wall
+    assert solids.ranges_m(journeys[~np.isnan(journeys[..., 0])][:, :3] - (0, 0, 1), 3).min() > 0.8
+    files.way([(-4, -100), (-4, 100)], highway="residential")
+    assert "tunnel" not in " ".join(built().notes)
+
+
 def test_the_origin_moves_to_the_nearest_road_that_the_target_may_take(files):
     files.way([(-900, 0), (0, 0), (900, -600)], highway="path")
     files.way([(-900, 600), (900, 600)], highway="primary")
@@ -189,6 +214,21 @@ def test_files_that_do_not_overlap_say_where_each_lies(town):
     ):
         with pytest.raises(BadInputError, match=r"(?=.*46\.\d+° N, 7\.\d+° E).*32\.\d+° N, 97\.\d+° W"):
             build_world(town.scenario(**settings))
+
+
+def test_heights_in_feet_and_shaded_pictures_are_not_taken_for_metres(files):
+    path = files.tif(lambda north, east: (300 + 0.02 * east) / 0.3048, "EPSG:4326", 1e-4)
+    track = files.track([(0, east, 310 + 0.02 * east) for east in range(0, 140, 7)], np.arange(20))
+    with pytest.raises(BadInputError, match="seems to be in feet"):
+        build_world(files.scenario(target__route=track, world__site={"elevation": path}))
+    told = files.scenario(target__route=track, world__site={"elevation": path, "elevation_unit": "ft"})
+    assert build_world(told).place.altitude_m == pytest.approx(300, abs=1)
+    with rasterio.open(path) as file:
+        profile = file.profile | {"dtype": "uint8"}
+    with rasterio.open(path, "w", **profile) as file:
+        file.write(np.full(file.shape, 180, np.uint8), 1)
+    with pytest.raises(BadInputError, match="shaded hills"):
+        build_world(files.scenario(site={"elevation": path}))
 
 
 def test_files_that_cannot_be_used_are_refused(town, monkeypatch):

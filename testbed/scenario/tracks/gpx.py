@@ -32,7 +32,7 @@ def read_gpx(path: Path, number: int | None = None) -> Fixes:
         raise BadInputError(f"target.track.number is {number}, and {path} has {counted(len(lines), kind)}.")
     chosen = lines[number - 1 : number] if number else _continuing(lines)
     if not number and len(chosen) < len(lines):
-        notes.append(f"Only {len(chosen)} of {len(lines)} {kind}s is followed. target.track.number picks another.")
+        notes.append(f"It follows {len(chosen)} of {len(lines)} {kind}s. target.track.number picks another.")
     segments = _in_order([segment for line in chosen for segment in line])
     if len(segments) > 1:
         notes.append(f"{len(segments)} segments were joined.")

@@ -19,6 +19,7 @@ from testbed.scenario.tracks.table import read_table
 SPARE_S, SPARE_M = 10.0, 100.0  # of track beyond what the chase covers
 SPRINT_FACTOR = 2.0
 NOT_READ = {".fit", ".tcx", ".kml", ".kmz", ".geojson", ".json", ".nmea", ".xlsx", ".xls", ".ods"}
+PACKED = {".gz", ".zip"}
 UNTIMED_MPS = 5.0  # only to judge the noise of fixes that have no times
 LATE_M, FLYING_START_MPS = 6.0, 5.0
 
@@ -35,6 +36,8 @@ def read_route(path: Path, scenario: Scenario, asked: TrackSettings | None) -> R
     """`scenario` has all else. Plain waypoints in metres stay as they are written."""
     if path.suffix.lower() in NOT_READ:
         raise BadInputError(f"{path}: a route's file is GPX or CSV. Export it as one of those.")
+    if path.suffix.lower() in PACKED:
+        raise BadInputError(f"{path} is packed. Unpack it, and name the GPX or CSV file.")
     fixes = read_gpx(path, asked.number if asked else None) if path.suffix.lower() == ".gpx" else read_table(path)
     plain = not (fixes.in_degrees or asked or fixes.timed or np.isfinite(fixes.speed_mps).any())
     if plain or (not fixes.in_degrees and looks_like_degrees(fixes.spots.tolist())):  # the schema refuses the latter

@@ -72,9 +72,10 @@ def _assembled(scenario: Scenario, settings: SiteSettings) -> World:
     roads = roads or make_roads(world.kind, world.size_m, stream(scenario.seed, "roads"))
     chase = Chase.on(scenario, roads)
     notes = elevation.notes_on(chase.route) if elevation else []
-    notes += ["The elevation model's heights take the place of the route's."] * bool(
-        elevation and target.route_has_heights
-    )
+    if elevation and target.route_has_heights:
+        notes.append("The elevation model's heights take the place of the route's.")
+        if not settings.elevation_unit:
+            elevation.check_unit(np.array(target.route, float))
     ground, altitude_m = _ground(scenario, roads, chase, mapped, elevation)
     place = place and place._replace(altitude_m=round(altitude_m, 2))
     if not (mapped or path):

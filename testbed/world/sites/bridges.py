@@ -29,6 +29,7 @@ class Deck(NamedTuple):
     spans: Mask  # whether each step is clear of the ground, or else a ramp
     half_width_m: float
     surface: Texture
+    sunk: bool = False  # the roof of a tunnel, whose way is cut through the ground
 
     def steps(self, left_m: float, right_m: float) -> Array:
         return strips(as_array([shapely.linestrings(self.line)]), left_m, right_m, 2 * STEP_M)[0]
@@ -106,17 +107,18 @@ def _ramp(way: Road, end: int, at_node: dict[int, list[Road]], raised: set[int])
 
 def in_the_way(decks: list[Deck]) -> Shapes:
     """What a road at the ground cannot pass through."""
-    return as_array([step for deck in decks if deck.lift_m.any() for step in deck.outlines[deck.low]])
+    return as_array([step for deck in decks if deck.lift_m.any() for step in deck.outlines[deck.low | deck.sunk]])
 
 
 def carried(decks: list[Deck], natural: Heights, spots: Array) -> Array:
-    """The natural heights, but on a bridge that lies on the ground, a straight line from one end to the other."""
+    """The natural heights, but in a tunnel, or on a bridge that lies on the ground, a straight line from end to end."""
     heights_m, points = natural(spots), shapely.points(spots)
-    for deck in (each for each in decks if not each.lift_m.any()):
+    for deck in (each for each in decks if each.sunk or not each.lift_m.any()):
         line = shapely.linestrings(deck.line)
         if (on := shapely.dwithin(line, points, deck.half_width_m + 3)).any():
             shares = shapely.line_locate_point(line, points[on], normalized=True)
-            heights_m[on] = np.maximum(np.interp(shares, (0, 1), natural(deck.line[[0, -1]])), heights_m[on])
+            straight_m = np.interp(shares, (0, 1), natural(deck.line[[0, -1]]))
+            heights_m[on] = (np.minimum if deck.sunk else np.maximum)(straight_m, heights_m[on])
     return heights_m
 
 
@@ -142,8 +144,8 @@ def raise_bridges(built: SceneryBuilder, decks: list[Deck], features: Features, 
 def _top_m(deck: Deck, ground: Ground) -> Array:
     """Over a valley, the ground itself may leave the room beneath."""
     ground_m, along_m = -ground.down_m(deck.line), distances(deck.line)
-    if not deck.lift_m.any():
-        return ground_m
+    if not (deck.lift_m.any() and deck.spans.any()):
+        return np.asarray(ground_m + deck.lift_m)
     span = np.flatnonzero(np.r_[deck.spans, False] | np.r_[False, deck.spans])
     top_m = ground_m + deck.lift_m
     top_m[span] = np.maximum(top_m[span], np.interp(along_m[span], along_m[span[[0, -1]]], top_m[span[[0, -1]]]))

@@ -77,6 +77,15 @@ class Elevation:
         lacking = f"{max(1 - known, 0.01):.0%} of the route is in holes of the elevation model, or beyond it"
         return [f"{lacking}, and has the heights that are nearest."] * (known < 1)
 
+    def check_unit(self, waypoints: Array) -> None:
+        """Many files in feet do not say so, and a track's own heights show it."""
+        mine_m, theirs_m = np.median(self(waypoints[:, :2])), np.median(waypoints[:, 2])
+        if self._metres == 1 and theirs_m > INLAND_M and abs(mine_m * FOOT_M / theirs_m - 1) < 0.15:
+            raise BadInputError(
+                f"{self._path} reads {mine_m:.0f} where the route is {theirs_m:.0f} m high, so it seems to be in feet. "
+                "Set world.site.elevation_unit to ft or m."
+            )
+
     def _pixels(self, spots: Array) -> Array:
         """Rows and columns, from the raster's corner."""
         latitudes, longitudes = self._place.to_degrees(spots).T
@@ -146,6 +155,11 @@ def _extent(raster: Any) -> Extent:
 
 def _metres_each(raster: Any, unit: str | None, path: Path) -> float:
     """A file that is laid out in feet may have its heights in either."""
+    if raster.dtypes[0] == "uint8" and raster.scales[0] == 1 and not (unit or raster.units[0]):
+        raise BadInputError(
+            f"{path} has values of 8 bits, like a picture of shaded hills. If they are heights, set "
+            "world.site.elevation_unit."
+        )
     axes = pyproj.CRS(raster.crs.to_wkt()).axis_info
     said = (unit or raster.units[0] or (axes[2].unit_name if len(axes) > 2 else "")).lower()
     if any(word in said for word in ("ft", "foot", "feet")):

@@ -37,7 +37,8 @@ class Road(NamedTuple):
 
 @dataclass(frozen=True)
 class Features:
-    roads: list[Road]  # and paths. Tunnels are left out
+    roads: list[Road]  # and paths, at the surface
+    tunnels: list[Road]
     rails: list[Way]
     lands: dict[str, list[tuple[osm.Tags, shapely.Geometry]]]  # by the names of `tags.land_of`
     buildings: list[tuple[osm.Tags, shapely.Geometry]]  # and their parts
@@ -79,16 +80,20 @@ class Features:
 
 def sorted_out(extract: Extract, covered: shapely.Polygon, read: shapely.Polygon) -> Features:
     """`read` is the box that the extract was read for."""
-    roads, rails, rows, coasts = [], [], list[Array](), list[Array]()
+    roads, tunnels, rails, rows, coasts = list[Road](), list[Road](), [], list[Array](), list[Array]()
     lands, points = defaultdict(list), defaultdict(list)
     for tags, nodes, line in extract.ways:
         moved = np.r_[True, np.abs(np.diff(line, axis=0)).max(1) > 0.02]
-        if osm.is_buried(tags) or moved.sum() < 2:
+        buried = osm.is_buried(tags)
+        if moved.sum() < 2 or (buried and not osm.is_tunnel(tags)):
             continue
         nodes, line = np.array(nodes)[moved].tolist(), line[moved]
         if usual := osm.class_of(tags):
             surface = osm.SURFACES.get(tags.get("surface", ""), usual.surface)
-            roads.append(Road(tags, nodes, line, osm.width_m(tags, usual), surface, usual.users))
+            road = Road(tags, nodes, line, osm.width_m(tags, usual), surface, usual.users)
+            (tunnels if buried else roads).append(road)
+        if buried:
+            continue
         if tags.get("railway") in RAILS:
             rails.append(Way(tags, nodes, line))
         elif usual_m := osm.STREAMS_M.get(tags.get("waterway", "")):
@@ -107,7 +112,7 @@ def sorted_out(extract: Extract, covered: shapely.Polygon, read: shapely.Polygon
     lands["water"] += [({}, shape) for shape in _seas(coasts, covered.buffer(SEA_BEYOND_M, join_style="mitre") & read)]
     for tags, spot in extract.points:
         points["tree" if tags.get("natural") == "tree" else tags.get("highway", "")].append((tags, spot))
-    return Features(roads, rails, dict(lands), buildings, dict(points), rows, covered)
+    return Features(roads, tunnels, rails, dict(lands), buildings, dict(points), rows, covered)
 
 
 def _seas(coasts: list[Array], frame: shapely.Polygon) -> list[shapely.Polygon]:

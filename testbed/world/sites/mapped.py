@@ -14,6 +14,7 @@ from testbed.world.actors import Cast
 from testbed.world.clearing import ELBOW_ROOM_M, START_ROOM_M
 from testbed.world.grading import Heights, Way
 from testbed.world.hills import ROAD_GRADE
+from testbed.world.routes import distances
 from testbed.world.scenery import VIEW_M
 from testbed.world.sites import bridges, surfaces
 from testbed.world.sites.buildings import plan_buildings
@@ -27,6 +28,7 @@ from testbed.world.sites.plot import Plot
 from testbed.world.sites.shapes import Shapes, as_array, polygons_in
 from testbed.world.sites.store import stamp, stored
 from testbed.world.sites.streets import street_network, user_of
+from testbed.world.sites.tunnels import plan_tunnels
 from testbed.world.sites.walls import raise_buildings
 from testbed.world.terrain import lay_ground
 from testbed.world.textures import Texture
@@ -58,11 +60,13 @@ class MappedSite:
             )
         self._buildings = plan_buildings(self.features.buildings, stream(scenario.seed, "buildings"))
         self._decks = bridges.plan_bridges(self.features, track)
+        if track is not None and not scenario.target.altitude_m:
+            self._decks += plan_tunnels(self.features, track, user_of(scenario) == "motor")
 
     def network(self) -> Network | None:
         """None if the target has a route of its own, and the map has no road for traffic."""
         low = self._buildings.outlines[self._buildings.foot_m < PASSAGE_M - 1]
-        raised = {deck.line[np.r_[deck.spans, False]][0].tobytes() for deck in self._decks if deck.lift_m.any()}
+        raised = {deck.line[deck.spans.argmax()].tobytes() for deck in self._decks if deck.lift_m.any()}
         roads = [road for road in self.features.roads if not (road.bridge and road.points[0].tobytes() in raised)]
         box = self._box if self._track is None else self._box + 0.7 * VIEW_M * SPREAD
         network = street_network(roads, self._scenario, box, np.r_[low, bridges.in_the_way(self._decks)])
@@ -75,8 +79,10 @@ class MappedSite:
         return network
 
     def beds(self, route: Array, natural: Heights) -> list[Way]:
-        """Of the roads near the route."""
+        """Of the roads near the route, but not those over its tunnels."""
         near = shapely.linestrings(route).simplify(2).buffer(GRADED_M, 2)
+        for deck in (each for each in self._decks if each.sunk):
+            near -= shapely.linestrings(deck.line).buffer(2 * GRADED_M, 2, cap_style="flat")
         rows = np.flatnonzero(shapely.intersects(near, self.features.lines) & self.features.driven)
         lines, owners = shapely.get_parts(shapely.intersection(self.features.lines[rows], near), return_index=True)
         kept = shapely.length(lines) > 4
@@ -105,6 +111,8 @@ class MappedSite:
         notes += [f"{1 - self._share:.0%} of the route is beyond the map."] * (
             self._track is not None and self._share < 0.99
         )
+        if roofed_m := sum(distances(deck.line)[-1] for deck in self._decks if deck.sunk):
+            notes.append(f"The route goes through {roofed_m:.0f} m of tunnel, which is built as a roofed cutting.")
         if count := int(plan.guessed.sum()):
             notes.append(f"The map gives no height for {count:,} of {len(plan.guessed):,} buildings, so the seed does.")
         if site.settings.corridor_width_m:

@@ -97,13 +97,18 @@ def says(tags: Tags, key: str) -> bool:
     return tags.get(key, "no") not in ("no", "false", "0")
 
 
+def is_tunnel(tags: Tags) -> bool:
+    """A passage through a building is at the ground."""
+    return says(tags, "tunnel") and tags["tunnel"] != "building_passage"
+
+
 def is_buried(tags: Tags) -> bool:
-    """Or indoors. A passage through a building is at the ground."""
-    tunnel = says(tags, "tunnel") and tags["tunnel"] != "building_passage"
+    """Or indoors."""
     sunk = (
         "building" in tags and tags.get("layer", "").startswith("-") and not tags.keys() & {"height", "building:levels"}
     )
-    return tunnel or sunk or says(tags, "indoor") or "underground" in (tags.get("location"), tags.get("parking"))
+    below = "underground" in (tags.get("location"), tags.get("parking"))
+    return is_tunnel(tags) or sunk or below or says(tags, "indoor")
 
 
 def is_area(tags: Tags) -> bool:
