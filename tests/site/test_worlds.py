@@ -115,6 +115,15 @@ def test_a_corridor_that_lowers_real_buildings_is_said(town):
     assert top_m(world, 30, 30) == pytest.approx(9, abs=0.01) and "lowers 2 of" in " ".join(world.notes)
 
 
+def test_a_yard_with_no_roads_has_its_silos_and_its_wires_are_named(files):
+    files.ring(10, 0, 16, 6, man_made="silo", roof__shape="flat")
+    files.ring(10, 20, 20, 30, man_made="storage_tank", height=8, roof__shape="flat")
+    files.way([(-90, 40), (90, 40)], power="minor_line")
+    world = build_world(files.scenario(site={"map": files.osm()}, target__route=EASTWARD))
+    assert [top_m(world, 13, 3), top_m(world, 15, 25)] == pytest.approx([15, 8], abs=0.01)
+    assert "overhead wires" in " ".join(world.notes)
+
+
 def test_a_bridge_is_raised_over_a_road_unless_the_route_takes_it(files):
     files.way([(0, -100), (0, 100)], highway="primary")
     for ends, tags in (((-90, -12), {}), ((-12, 12), {"bridge": "yes"}), ((12, 90), {})):

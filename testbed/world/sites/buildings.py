@@ -11,11 +11,11 @@ from scipy import spatial
 from testbed.core.geometry import Array
 from testbed.world.props import ROOFS
 from testbed.world.sites.shapes import Mask, Shapes, as_array, polygons_in
-from testbed.world.sites.tags import Tags, length_m, says
+from testbed.world.sites.tags import TOWERS, Tags, length_m, says
 from testbed.world.textures import Texture
 
 STOREY_M, PLINTH_M, TALLEST_M = 3.2, 1.0, 850.0
-CANOPY_M, CANOPY_THICK_M = 5.0, 0.4
+CANOPY_M, CANOPY_THICK_M, TOWER_M = 5.0, 0.4, 15.0
 NEIGHBOURS_M = 250.0
 SIMPLER_M = 0.1
 LOW = ("shed", "garage", "garages", "hut", "kiosk", "cabin", "service", "greenhouse", "bungalow", "container")
@@ -125,7 +125,8 @@ def _guessed_m(shapes: Shapes, kinds: Array, given_m: Array, rng: np.random.Gene
         storeys = np.where(away_m[:, 2] < NEIGHBOURS_M, like.clip(1, 12), storeys)
     storeys = np.minimum(storeys + rng.normal(0, 0.2, len(shapes)) * storeys**0.7, 0.6 + areas_m2 / 55)
     storeys = np.rint(np.where(np.isin(kinds, LOW), 1, np.where(np.isin(kinds, HOUSES), storeys.clip(max=2), storeys)))
-    return np.where(np.isin(kinds, OPEN), CANOPY_M, STOREY_M * storeys.clip(1) + PLINTH_M * (storeys > 2))
+    usual_m = STOREY_M * storeys.clip(1) + PLINTH_M * (storeys > 2)
+    return np.select([np.isin(kinds, OPEN), np.isin(kinds, TOWERS)], [CANOPY_M, TOWER_M], usual_m)
 
 
 def _less_their_parts(shapes: Shapes, is_part: Mask, foot_m: Array, top_m: Array) -> Shapes:

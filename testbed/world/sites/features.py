@@ -44,6 +44,7 @@ class Features:
     buildings: list[tuple[osm.Tags, shapely.Geometry]]  # and their parts
     points: dict[str, list[tuple[osm.Tags, Array]]]  # tree, street_lamp and crossing
     tree_rows: list[Array]
+    wires: Shapes  # which are not built
     covered: shapely.Polygon  # by the file
 
     def land(self, *names: str) -> Shapes:
@@ -105,14 +106,17 @@ def sorted_out(extract: Extract, covered: shapely.Polygon, read: shapely.Polygon
     for tags, shape in extract.areas:
         if osm.is_buried(tags):
             continue
-        if osm.says(tags, "building") or osm.says(tags, "building:part"):
+        if tags.get("man_made") in osm.TOWERS:
+            buildings.append((tags | {"building": tags["man_made"]}, shape))
+        elif osm.says(tags, "building") or osm.says(tags, "building:part"):
             buildings.append((tags, shape))
         elif land := osm.land_of(tags):
             lands[land].append((tags, shape))
     lands["water"] += [({}, shape) for shape in _seas(coasts, covered.buffer(SEA_BEYOND_M, join_style="mitre") & read)]
     for tags, spot in extract.points:
         points["tree" if tags.get("natural") == "tree" else tags.get("highway", "")].append((tags, spot))
-    return Features(roads, tunnels, rails, dict(lands), buildings, dict(points), rows, covered)
+    wires = as_array([shapely.linestrings(way.points) for way in extract.ways if osm.is_wire(way.tags)])
+    return Features(roads, tunnels, rails, dict(lands), buildings, dict(points), rows, wires, covered)
 
 
 def _seas(coasts: list[Array], frame: shapely.Polygon) -> list[shapely.Polygon]:

@@ -36,6 +36,7 @@ from testbed.world.textures import Texture
 PASSAGE_M = 4.5  # the headroom where the target goes through a building
 BUILT_UP = 0.2  # of the ground near the route is under buildings, where the rest is paved
 GRADED_M = 25.0  # roads this near to the route may get a bed
+WIRES_M = 30.0
 BASES = {"forest": Texture.LITTER, "field": Texture.EARTH}
 
 
@@ -113,6 +114,8 @@ class MappedSite:
         )
         if roofed_m := sum(distances(deck.line)[-1] for deck in self._decks if deck.sunk):
             notes.append(f"The route goes through {roofed_m:.0f} m of tunnel, which is built as a roofed cutting.")
+        if shapely.dwithin(features.wires, shapely.linestrings(site.route), WIRES_M).any():
+            notes.append(f"The map has overhead wires within {WIRES_M:.0f} m of the route, and they are not built.")
         if count := int(plan.guessed.sum()):
             notes.append(f"The map gives no height for {count:,} of {len(plan.guessed):,} buildings, so the seed does.")
         if site.settings.corridor_width_m:

@@ -7,6 +7,8 @@ from testbed.world.textures import Texture
 
 Tags = dict[str, str]
 KEYS = {"highway", "railway", "waterway", "building", "building:part", "natural", "landuse", "leisure", "amenity"}
+KEYS |= {"man_made", "power", "aerialway"}
+TOWERS = ("silo", "storage_tank", "gasometer", "chimney", "tower", "water_tower")
 FOOT_M, LANE_M = 0.3048, 3.2
 _NUMBER = r"(\d+(?:[.,]\d+)?|\.\d+)"
 _METRIC = re.compile(rf"~? ?{_NUMBER} ?(?:m|met(?:er|re)s?)?\.?")
@@ -109,6 +111,10 @@ def is_buried(tags: Tags) -> bool:
     )
     below = "underground" in (tags.get("location"), tags.get("parking"))
     return is_tunnel(tags) or sunk or below or says(tags, "indoor")
+
+
+def is_wire(tags: Tags) -> bool:
+    return tags.get("power") in ("line", "minor_line") or tags.get("aerialway", "station") != "station"
 
 
 def is_area(tags: Tags) -> bool:
