@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from testbed.controllers.followers.predictive import Predictive
+from testbed.controllers.followers.avoiding import Avoiding
 from testbed.controllers.types import Setpoint
 from testbed.core.errors import BadInputError
 from testbed.core.geometry import to_matrix
@@ -19,6 +19,8 @@ from testbed.stacks.local import local_stack
 
 FIELD = {"duration_s": 2, "world": {"kind": "field", "size_m": 250, "traffic": 0}, "rig": "ideal"}
 FIELD |= {"camera.width": 160, "camera.height": 120, "autopilot.link": "direct"}
+# So that the stack neither mends the depth camera's stamps nor steers by it.
+FIELD |= {"controller.compensate": False, "follow.prevent_collisions": False}
 BOTH = {"depth": {"pitch_deg": -60}, "range_finder": {}}
 
 
@@ -76,14 +78,13 @@ def test_one_sensor_leaves_the_others_noise_alone():
     np.testing.assert_array_equal(both.vehicle.position, depth.vehicle.position)
 
 
-@pytest.mark.parametrize("reads", [False, True])
-def test_with_a_flying_target_depth_is_drawn_only_for_a_controller_that_reads_it(reads, monkeypatch):
-    monkeypatch.setattr(Predictive, "reads_depth", reads, raising=False)
-    with closing(
-        Simulation(scenario(BOTH | {"target": {"kind": "drone", "altitude_m": 8}}), False, oracle=True)
-    ) as simulation:
+@pytest.mark.parametrize(("reads", "prevents"), [(False, False), (True, False), (False, True)])
+def test_with_a_flying_target_depth_is_drawn_only_if_something_reads_it(reads, prevents, monkeypatch):
+    monkeypatch.setattr(Avoiding, "reads_depth", reads)
+    settings = BOTH | {"target": {"kind": "drone", "altitude_m": 8}, "follow.prevent_collisions": prevents}
+    with closing(Simulation(scenario(settings), False, oracle=True)) as simulation:
         start_with_own_controller(simulation)
-        assert (simulation.situation.depth is not None) == reads
+        assert (simulation.situation.depth is not None) == (reads or prevents)
 
 
 def test_black_and_frozen_depth():

@@ -1,3 +1,4 @@
+import ctypes
 from pathlib import Path
 
 import numpy as np
@@ -149,6 +150,7 @@ def test_the_time_between_images_reaches_a_tracker_that_asks(started, red):
     "spec", ["cv2:TrackerMIL_create", "cv2:TrackerKCF", "cv2:TrackerCSRT.create", "cv2:legacy.TrackerMedianFlow_create"]
 )
 def test_any_opencv_tracker_plugs_in(stage, spec):
+    ctypes.CDLL(None).srand(1)  # MIL draws from C's generator, which earlier tests have moved on
     tracker, boxes = make_tracker(spec), [stage.box(200.4 + 2 * step, 180) for step in range(6)]
     tracker.init(stage.draw(boxes[0]), boxes[0])
     assert [tracker.track(stage.draw(box)) for box in boxes[1:]][-1].box.iou(boxes[-1]) > 0.7

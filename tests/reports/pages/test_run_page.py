@@ -241,7 +241,7 @@ def test_a_limit_that_acted_for_one_tick_between_frames_is_on_the_timeline(page,
 def test_a_phone_shows_every_word_whole(phone, chase_url, crash_url, make_run, spoilt_text):
     for url in (published(make_run(end_s=0, status="failed")), crash_url, chase_url):
         phone.goto(url)
-        for card in phone.locator(".loss").all():
+        for card in reversed(phone.locator(".loss").all()):  # so that it ends on the first loss
             card.tap()
         assert spoilt_text(phone) == []
     assert "now holds its position" in phone.inner_text("#timeline")
