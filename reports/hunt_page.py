@@ -36,6 +36,8 @@ def hunt_page(record: HuntRecord) -> str:
         own = [each for each in flown if each.finding in ("", finding.name)]
         ranked = sorted(dials, key=lambda each: (each.key not in finding.needs, -_bearing(each, own)))
         planes[:0] = [(ranked[0], ranked[1], finding.name)] if len(dials) > 1 and finding.needs else []
+    if len(record.findings) == 1 and record.findings[0].needs:  # its plot would be the same as the one of all
+        planes[1:] = [each for each in planes[1:] if {each[0].key, each[1].key} != {planes[0][0].key, planes[0][1].key}]
     heights = [(np.clip(each.margin or 0, -1, 1) + 1) / 2 for each in shown]
     margin = {"title": "Margin", "ticks": [(0, "≤ -1"), (0.5, "0"), (1, "1")], "places": heights}
     return render(
@@ -83,7 +85,7 @@ def _axis(dial: Range, probes: list[Probe], way: int) -> dict[str, Any]:
     count = len(dial.ends)
     places += np.random.default_rng(way).uniform(-0.25, 0.25, len(places)) / count
     names = [_shown(Path(each).name if isinstance(each, str) else each) for each in dial.ends]
-    letters = 9 if way else max(48 // count, 2)
+    letters = 9 if way else max(56 // count, 2)
     names = names if len({name[:letters] for name in names}) == count else [f"#{n + 1}" for n in range(count)]
     return {
         "title": dial.key,

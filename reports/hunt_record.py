@@ -78,7 +78,7 @@ class HuntRecord(Stored):
             ("refused", "could not be set up"),
         ):
             flown += f" {self.count(outcome)} {words}." * bool(self.count(outcome))
-        found = f"{len(self.findings)} different failure{'s' * (len(self.findings) != 1)}"
+        found = "one failure" if len(self.findings) == 1 else f"{len(self.findings)} different failures"
         if not self.finished:
             return "INCOMPLETE", f"It was stopped with {found}, after {flown}"
         if self.count("fail", "fickle"):

@@ -91,15 +91,21 @@ class Chain:
         return self._of_place(tick, errors_m, self._unmet_mps[:, 2], misled, words, doubt)
 
     def of_collision(self) -> Break:
-        tick = len(self._away) - 1
+        return self._of_approach(len(self._away) - 1, "that led into the collision")
+
+    def of_near_miss(self, gaps_m: Floats) -> Break:
+        tick = int(np.nanargmin(gaps_m))
+        return self._of_approach(tick, f"at {tick / self._hz:.1f} s that left a gap of {gaps_m[tick]:.1f} m")
+
+    def _of_approach(self, tick: int, outcome: str) -> Break:
         since = max(tick - round(BEFORE_HIT_S * self._hz), 0)
         if found := self._taken_over(since, tick):
             return found
-        if (unmet_mps := np.linalg.norm(self._unmet_mps[since:].mean(axis=0))) > ASTRAY_MPS:
+        if (unmet_mps := np.linalg.norm(self._unmet_mps[since : tick + 1].mean(axis=0))) > ASTRAY_MPS:
             return self._break("response", since, f"The vehicle flew {unmet_mps:.1f} m/s off what it was asked to.")
         if self._off_m[tick] > self._run.info.distance_m / 4:
             return self._estimate(tick)
-        return self._command(since, tick, tick, "The vehicle flew as it was asked to, and that led into the collision.")
+        return self._command(since, tick, tick, f"The vehicle flew as it was asked to, and {outcome}.")
 
     def _of_place(
         self, tick: int, errors_m: Floats, unmet_mps: Floats, misled: Mask, words: tuple[str, str], doubt: str

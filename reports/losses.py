@@ -23,6 +23,11 @@ DARK_BRIGHTNESS = 40.0
 KNOCK_ON_S = 1.0  # a follow loss that starts this soon after a tracking loss ends still belongs to it
 TRACED = 9  # moments, each of which stands for an equal share of a mean error
 OF_FOLLOWING = ("follow.following", "follow.success", "follow.in_view", "follow.longest_gap_s")
+GAPS = {
+    "follow.least_clearance_m": "clearance_m",
+    "follow.least_target_distance_m": "target_gap_m",
+    "follow.least_person_distance_m": "person_gap_m",
+}
 
 Finding = tuple[str, str]  # a cause, and the evidence for it
 
@@ -84,6 +89,9 @@ def first_break(run: Run, sight: Sight, station: Station, losses: list[Loss], fa
     ):
         if name in failed:
             return _most_to_blame(np.nan_to_num(errors_m) ** 2, trace, run.info.control_hz)
+    for name, column in GAPS.items():
+        if name in failed and run.flight[column].notna().any():
+            return chain.of_near_miss(run.flight[column].to_numpy())
     return None
 
 

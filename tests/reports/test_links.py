@@ -71,6 +71,15 @@ def test_a_steady_error_of_the_estimate_is_blamed_before_a_moments_lag(make_run)
     )
 
 
+def test_a_near_miss_is_traced_as_a_collision_is(make_run):
+    near, checks = (range(120, 125), {"clearance_m": 0.4}), {"follow.least_clearance_m": {"min": 1}}
+    broke = score(make_run([], [(range(200), knowing), near], checks=checks))["first_break"]
+    assert broke["link"] == "command"
+    assert "at 6.0 s that left a gap of 0.4 m" in broke["evidence"]
+    pushed = (range(90, 125), {"east_mps": 3.0})
+    assert score(make_run([], [near, pushed], checks=checks))["first_break"]["link"] == "response"
+
+
 def test_a_frozen_camera_breaks_the_box_though_it_still_lies_on_the_target(make_run):
     frozen = [{"t_s": 4.5, "text": "fault: camera_frozen", "lasts_s": 2}]
     broke = score(make_run([], [(range(200), knowing), (LATER, stopped), (LATER, IDLE)], events=frozen))["first_break"]

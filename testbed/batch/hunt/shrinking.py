@@ -12,6 +12,7 @@ from testbed.batch.hunt.ranges import Point, Space
 from testbed.batch.hunt.referee import witnesses
 from testbed.batch.reducing import fewest
 from testbed.core.errors import BadInputError
+from testbed.reports.losses import GAPS
 from testbed.scenario.changing import changed
 from testbed.scenario.schema import Scenario
 
@@ -44,7 +45,8 @@ class Kind:
             return cls(f"hit {hit['what']}", "")
         failed, broke = flight.failed, flight.first_break
         symptoms = (words for names, words in SYMPTOMS if any(name.startswith(names) for name in failed))
-        return cls(next(symptoms, f"missed {failed[0]}"), broke.link if broke else "")
+        near = any(name in GAPS for name in failed)  # the link may be that of a loss which came with it
+        return cls(next(symptoms, f"missed {failed[0]}"), broke.link if broke and not near else "")
 
     def shown_by(self, flight: Flight) -> bool:
         return flight.outcome == "fail" and Kind.of(flight) == self
