@@ -26,6 +26,7 @@ TESTBED = [sys.executable, "-m", "testbed"]
 SMALL = "--tracker truth --set camera.width=128 --set camera.height=96"
 TINY = f"{SMALL} --set duration_s=3"
 FAILING = f"{SMALL} --set duration_s=8 --set follow.max_speed_mps=1"
+STACK = shlex.quote(str(Path(__file__).resolve().parents[1] / "examples/my_stack.py"))
 SEED = "--seed 731"  # which nothing was tuned on
 # Each row is a title and a command. {3} stands for 3 and then for 30, and {a|b} for a and then for b. Rows are in
 # order, since some read what others wrote.
@@ -42,7 +43,7 @@ GROUPS = {
         "run day_chase --tracker truth --no-video, 60 s": f"run day_chase {SEED} --no-video --tracker truth "
         "--set duration_s={60}",
         "run day_chase --stack CLASS --no-video, 3 s": f"run day_chase {SEED} --no-video --set duration_s={{3}} "
-        "--stack testbed.examples.my_stack:Mine",
+        f"--stack {STACK}:Mine",
     },
     "worlds": {
         f"run {name} --no-video, 4 s": f"run {name} {SEED} --no-video --set duration_s={{4}}"
