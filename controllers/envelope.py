@@ -12,7 +12,7 @@ import numpy as np
 
 from testbed.controllers.obstacles.prevention import STOPS_IN_S, Prevention, is_blind
 from testbed.controllers.types import Mission, Setpoint, Situation, Vector, VehicleState
-from testbed.core.geometry import Quaternion, into_body, turned, wrap
+from testbed.core.geometry import Quaternion, into_body, to_matrix, turned, wrap
 
 CONTROLLER_SILENT_S, TRACKER_SILENT_S, TELEMETRY_STALE_S = 0.5, 1.5, 0.5
 # PX4's default gains: m/s² for each m/s of error, level and vertical, and m/s for each metre of height.
@@ -61,6 +61,10 @@ def limits_of(mission: Mission) -> Limits:
         home_north_m=float(mission.home[0]),
         home_east_m=float(mission.home[1]),
     )
+
+
+def accel_at_tilt_mps2(tilt_deg: float) -> float:
+    return GRAVITY * math.tan(math.radians(tilt_deg))
 
 
 def usual_floor_m(wanted_height_m: float) -> float:
@@ -234,6 +238,7 @@ class Envelope:
         self._last, self._last_s = Setpoint(), -math.inf
         self._least_age_s, self._floor_m = math.inf, self._limits.floor_m
         self._prevention = Prevention(mission) if mission.depth and mission.prevents_collisions else None
+        self._barred_for, self._barred_until_s = "", -math.inf  # body rates, by collision prevention
         self.prevented: Vector | None = None  # the acceleration that it last flew to avoid a collision
 
     def stand_on(self, down_m: float) -> None:
@@ -249,8 +254,14 @@ class Envelope:
 
     def _kept_clear(self, setpoint: Setpoint, now: Situation, prevention: Prevention) -> Setpoint:
         vehicle, limits, stale_s = now.vehicle, self._limits, max(now.t_s - now.vehicle.t_s, 0.0) + 2 * now.dt_s
+        if barred := self._barred_for if setpoint.frame == "rates" and now.t_s < self._barred_until_s else "":
+            onwards = turned(*vehicle.velocity[:2].tolist(), 0.0, -vehicle.yaw)
+            setpoint = Setpoint(onwards, gimbal=setpoint.gimbal, phase=setpoint.phase)
         asked, in_world = prevention.watch(vehicle.t_s, vehicle.velocity), setpoint.frame == "ned"
-        if setpoint.frame != "rates":  # for which the present acceleration stands
+        if setpoint.frame == "rates":  # the present acceleration stands, with the tilt that they will add
+            roll, pitch, _ = setpoint.rates
+            asked = asked + to_matrix(vehicle.attitude) @ (-pitch, roll, 0) * GRAVITY * (TILT_LAG_S + stale_s)
+        else:
             north, east, down = setpoint.velocity if in_world else turned(*setpoint.velocity, vehicle.yaw)
             if in_world and setpoint.down_m is not None:
                 down += HEIGHT_GAIN * (setpoint.down_m - float(vehicle.position[2]))
@@ -260,8 +271,10 @@ class Envelope:
         state = np.array((vehicle.position, vehicle.velocity))
         found = prevention.instead(now.space, blind, now.target, state, asked, stale_s)
         prevention.note(found[0] if found else asked, now.dt_s)
-        if not found:
+        if not (found := found or ((asked, barred) if barred else None)):
             return setpoint
+        if setpoint.frame == "rates":
+            self._barred_for, self._barred_until_s = found[1], now.t_s + OVERRULED_S
         self._memory[MODELLED], self.prevented = 0.0, tuple(found[0].tolist())
         return Setpoint(
             tuple((vehicle.velocity + found[0] * STOPS_IN_S).tolist()),

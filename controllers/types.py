@@ -24,7 +24,7 @@ class DepthCamera:
 
     lens: Intrinsics
     mount: Quaternion  # on the body
-    range_m: float  # as its data sheet gives it; it reaches less far in the dark
+    range_m: float  # as far as it reads in the light and the fog of this flight
     min_range_m: float
     noise_m: float  # standard deviation at 10 m, which grows with the square of the range
 

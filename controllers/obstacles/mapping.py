@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from testbed.controllers.obstacles.cells import Cells
-from testbed.controllers.obstacles.space import FAR_M, Singles, Space, Views
+from testbed.controllers.obstacles.space import FAR_M, Mask, Singles, Space, Views
 from testbed.controllers.obstacles.timing import DepthClock
 from testbed.controllers.types import DepthCamera, DepthFrame, Mission, TargetEstimate
 from testbed.core.geometry import Array, Pose, multiply, to_euler, to_matrix
@@ -26,6 +26,7 @@ EXPECTED, FEWEST_CELLS = (
     10,
 )  # so many cells that should read something, within that share of the reach, and do not
 REACH_FALLS_MPS, DISTRUSTED_S = 20.0, 3.0  # the second is how long empty frames are not believed after a black one
+SURELY = 0.7  # of the farthest reading. A column is dead if it reads nothing, though the ground is nearer than that
 PATH_POINTS = 160
 TARGET_SEEN_S, TARGET_VACATES_S = 0.4, 0.5
 
@@ -68,21 +69,23 @@ class Mapper:
         """`height_m` is above the ground. A frame that is black or frozen adds nothing, so the space grows old."""
         last, self._last, (depths, rays) = self._last, frame, self._cells.nearest(frame.metres)
         read = depths < FAR_M
-        if (reads := read.any()) and last and np.array_equal(last.metres.view(np.int32), frame.metres.view(np.int32)):
+        if read.any() and last and np.array_equal(last.metres.view(np.int32), frame.metres.view(np.int32)):
             return
         axes, origin = to_matrix(multiply(body.attitude, self._camera.mount)), body.position
         rays, projection = axes.astype(np.float32) @ rays, np.empty((1, 3, 4), np.float32)
         projection[0, :, :3] = turn = self._cells.projection @ axes.T
         projection[0, :, 3] = -turn @ origin
         groundless = int(np.count_nonzero(~read & (rays[2] > height_m / (EXPECTED * self._reach_m)))) >= FEWEST_CELLS
+        reads = np.count_nonzero(read) >= FEWEST_CELLS  # a covered lens still gives a few specks
         # Braking lifts the camera off the ground that would show it to be black, so level flight is asked about too.
         if not reads and (groundless or height_m < self._level_sink * self._reach_m or self._should_show(projection)):
             self._black_s = frame.t_s
         if not reads and frame.t_s < self._black_s + DISTRUSTED_S:
             return
         passed_s = frame.t_s - self.space.t_s if self.space else math.inf
-        self._learn_reach(float((depths * read).max()), groundless, passed_s)
+        self._learn_reach(farthest_m := float((depths * read).max()), groundless, passed_s)
 
+        depths[self._dead(read, rays[2] * SURELY * farthest_m > height_m)] = 0
         found, free_m = rays * depths, np.minimum(depths, TRUSTED * self._reach_m)
         if target and target.unseen_s < TARGET_SEEN_S:
             its = self._on_target(found, target.position - origin)
@@ -97,6 +100,11 @@ class Mapper:
         rimmed = np.zeros((1, *self._older.free_m.shape[1:]), np.float32)
         rimmed[0, 1:-1, 1:-1] = depths.reshape(self._cells.shape)
         return Views(projection, rimmed)
+
+    def _dead(self, read: Mask, grounded: Mask) -> Mask:
+        """The cells of a side that is covered or dazzled. They show nothing to be free, and erase nothing."""
+        shape = self._cells.shape
+        return np.tile(grounded.reshape(shape).any(0) & ~read.reshape(shape).any(0), shape[0])
 
     def _should_show(self, projection: Singles) -> bool:
         """Whether remembered things are in view. A black frame is otherwise just like open air."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
+from testbed.controllers.envelope import accel_at_tilt_mps2
 from testbed.controllers.registry import describe_controller
 from testbed.controllers.types import Situation
 from testbed.controllers.vehicle.authority import Authority, Consent, GaveWayError
@@ -66,6 +67,14 @@ def _with_range_finder(plan: FlightPlan, link: MavsdkLink, say: Say) -> FlightPl
     return replace(plan, mission=replace(plan.mission, range_finder=found))
 
 
+def _within_its_tilt(plan: FlightPlan, link: MavsdkLink) -> FlightPlan:
+    """Among obstacles it counts on its limit of acceleration to brake."""
+    if not plan.depth or (tilt_deg := link.parameter("MPC_TILTMAX_AIR")) is None:
+        return plan
+    most_mps2 = min(plan.mission.max_accel_mps2, accel_at_tilt_mps2(tilt_deg))
+    return replace(plan, mission=replace(plan.mission, max_accel_mps2=most_mps2))
+
+
 def _header(plan: FlightPlan, link: MavsdkLink, consent: Consent) -> Header:
     return Header(
         mission=plan.mission,
@@ -99,7 +108,7 @@ def fly_vehicle(
         link.start_monitor(1 / PERIOD_S)
         _preflight(plan, feed, link, consent, say, clock)
         link.measure_from_home()
-        plan = _with_range_finder(plan, link, say)
+        plan = _within_its_tilt(_with_range_finder(plan, link, say), link)
         header = _header(plan, link, consent)
         authority = Authority(link, consent, say, clock)
         recorder = parts.enter_context(closing(Recorder(folder, header, plan.video, say)))

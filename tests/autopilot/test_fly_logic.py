@@ -444,6 +444,13 @@ def test_collision_prevention_keeps_a_users_controller_from_a_wall(simulated, no
     assert ("envelope: obstacle" in said) == prevents
 
 
+def test_among_obstacles_it_counts_on_no_more_braking_than_the_vehicles_tilt_gives(simulated):
+    it = simulated(flying=4)
+    it.mission, it.parameters["MPC_TILTMAX_AIR"] = replace(it.mission, depth=WallDepth.camera), 20.0
+    it.fly("take-over", 4, depth=WallDepth(it))
+    assert load_record(it.log.parent).header.mission.max_accel_mps2 == pytest.approx(3.57, abs=0.01)
+
+
 def test_a_flight_whose_depth_ceases_stops_hands_back_and_replays(simulated, tmp_path):
     it = simulated(flying=4, gimbal=True)
     it.mission = replace(it.mission, depth=WallDepth.camera)

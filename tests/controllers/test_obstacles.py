@@ -29,6 +29,8 @@ from testbed.controllers.types import (
     View,
 )
 from testbed.core.geometry import Intrinsics, Pose, from_euler, to_matrix
+from testbed.loop.briefing import brief
+from testbed.scenario.loading import load_scenario
 
 LEVEL = from_euler(0, 0, 0)
 CAMERA = DepthCamera(Intrinsics.from_fov(160, 120, 87), LEVEL, 20.0, 0.4, 0.2)
@@ -109,6 +111,29 @@ def test_a_black_or_frozen_frame_adds_nothing(pitch):
     assert mapper.space.t_s == 0
 
 
+def test_a_few_specks_do_not_make_a_black_frame_open_air():
+    mapper, metres = mapped([at()]), np.full((120, 160), np.nan, np.float32)
+    metres[5::50, 80] = 18
+    mapper.add(DepthFrame(0.1, metres), at(), 6, None)
+    assert mapper.space.t_s == 0
+
+
+def test_a_covered_side_shows_nothing_to_be_free_and_erases_nothing():
+    mapper = mapped([at()], ((6, -3.2, -9), (6.4, -2.8, 0)))
+    for t_s in np.arange(1, 9) / 15:
+        (frame := seen(at(), t_s=t_s)).metres[:, :80] = np.nan
+        mapper.add(frame, at(), 6, None)
+    assert room_m(mapper.space, (6, -3, -6)) < 0.4
+    assert mapper.space.beyond(np.array(((10.0, -2, -6), (10, 2, -6))))[0].tolist() == [False, True]
+
+
+def test_the_stack_is_told_the_reach_at_night_and_the_braking_that_the_tilt_gives():
+    settings = {"world.light": "night", "follow.max_accel_mps2": 9, "autopilot.parameters": {"MPC_TILTMAX_AIR": 20}}
+    day, night = (brief(load_scenario("street_canyon", settings=each), (0, 0)) for each in ({}, settings))
+    assert 6 <= night.depth.range_m < 15 < 20 == day.depth.range_m
+    assert night.max_accel_mps2 == pytest.approx(3.57, abs=0.01)
+
+
 def test_an_empty_frame_is_open_air_when_nothing_should_show():
     assert mapped([at(height=40)] * 2).space.known_free(np.array([(15.0, 0, -40)]))[0]
 
@@ -158,6 +183,17 @@ def test_prevention_leaves_a_safe_setpoint_alone_and_names_why_it_acts():
         assert (setpoint.envelope, setpoint.limited) == (why, True)
         assert math.hypot(*setpoint.velocity) < math.hypot(*velocity) - 0.5
     assert applied(space, (11, 0, 0), (11, 0, 0), replace(MISSION, prevents_collisions=False)).envelope == ""
+
+
+def test_body_rates_that_would_lean_into_a_wall_are_overruled_for_a_while():
+    space, envelope = mapped([at(10.3)], WALL).space, Envelope(MISSION)
+
+    def acted(t_s, pitch_rate):
+        vehicle = VehicleState(t_s, at(10.3).position, np.zeros(3), LEVEL)
+        now = Situation(t_s, 0.02, vehicle, Sighting(t_s, None), UNSEEN, space=replace(space, t_s=t_s))
+        return envelope.apply(Setpoint(frame="rates", rates=(0, pitch_rate, 0), thrust=0.5), now, 0.0).envelope
+
+    assert [acted(0.0, 0.3), acted(0.02, -3), acted(0.3, 0.3), acted(0.6, 0.3)] == ["", "obstacle", "obstacle", ""]
 
 
 @pytest.mark.parametrize(
