@@ -255,7 +255,7 @@ class Envelope:
     def _kept_clear(self, setpoint: Setpoint, now: Situation, prevention: Prevention) -> Setpoint:
         vehicle, limits, stale_s = now.vehicle, self._limits, max(now.t_s - now.vehicle.t_s, 0.0) + 2 * now.dt_s
         if barred := self._barred_for if setpoint.frame == "rates" and now.t_s < self._barred_until_s else "":
-            onwards = turned(*vehicle.velocity[:2].tolist(), 0.0, -vehicle.yaw)
+            onwards = turned(float(vehicle.velocity[0]), float(vehicle.velocity[1]), 0.0, -vehicle.yaw)
             setpoint = Setpoint(onwards, gimbal=setpoint.gimbal, phase=setpoint.phase)
         asked, in_world = prevention.watch(vehicle.t_s, vehicle.velocity), setpoint.frame == "ned"
         if setpoint.frame == "rates":  # the present acceleration stands, with the tilt that they will add
