@@ -97,7 +97,8 @@ def timed(command, scratch, environment=None):
     """A suite's workers outlive it by a moment, so its whole process group is waited for."""
     began, cpu_s, peak_mb = time.perf_counter(), 0.0, 0.0
     words, variables = [*TESTBED, *shlex.split(command)], os.environ | (environment or {})
-    child = subprocess.Popen(words, env=variables, cwd=scratch, stdout=subprocess.DEVNULL, preexec_fn=os.setpgrp)
+    with (said := scratch / "said.txt").open("w") as log:
+        child = subprocess.Popen(words, env=variables, cwd=scratch, stdout=log, stderr=log, preexec_fn=os.setpgrp)
     with suppress(ChildProcessError):
         while True:
             pid, status, usage = os.wait4(-child.pid, 0)
@@ -105,7 +106,7 @@ def timed(command, scratch, environment=None):
             if pid == child.pid:
                 wall_s, child.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
     if child.returncode not in (0, 1):
-        sys.exit(f"testbed {command} ended with status {child.returncode}.")
+        sys.exit(f"testbed {command} ended with status {child.returncode}:\n{said.read_text()}")
     return f"{wall_s:.1f} s, {cpu_s:.1f} s of CPU, {peak_mb:.0f} MB"
 
 
