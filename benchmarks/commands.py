@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -132,13 +133,18 @@ def cold(scratch, arguments):
         show(title, [timed(command, scratch, {"PYTHONPATH": str(scratch), "XDG_CACHE_HOME": str(scratch / cache)})])
 
 
-def records(scratch, arguments):
+def record(scratch, seconds):
     from simulated_fly import fly_simulated
 
     from testbed.scenario.loading import load_scenario
 
-    for seconds in (3, 30)[: 1 if arguments.small else 2]:
-        fly_simulated(load_scenario("day_chase", seed=731, settings={"duration_s": seconds}), scratch / f"{seconds}s")
+    fly_simulated(load_scenario("day_chase", seed=731, settings={"duration_s": seconds}), scratch / f"{seconds}s")
+
+
+def records(scratch, arguments):
+    with ProcessPoolExecutor(1) as elsewhere:  # a command's peak memory starts from this process's
+        for seconds in (3, 30)[: 1 if arguments.small else 2]:
+            elsewhere.submit(record, scratch, seconds).result()
     rows = {"replay, 3 s": "replay {3}s --tracker ossl --out replay{1}", "report of that flight": "report {3}s"}
     if arguments.log:
         rows[f"identify {arguments.log.name}"] = f"identify {quoted(arguments.log)} --out drone.yaml"
