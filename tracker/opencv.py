@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -45,7 +46,13 @@ class ModelSettings:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """OpenCV's thread count belongs to the whole process, so it is put back afterwards."""
+    """OpenCV's thread count belongs to the whole process, so it is put back afterwards.
+
+    A change of it can crash another thread that is inside OpenCV. So a program with threads sets it before they start.
+    """
+    if threading.active_count() > 1:
+        yield
+        return
     before = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:

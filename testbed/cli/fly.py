@@ -94,6 +94,8 @@ def fly(
     from datetime import datetime
     from functools import partial
 
+    import cv2
+
     from testbed.controllers.envelope import usual_clearance_m, usual_floor_m
     from testbed.controllers.looking import expecting
     from testbed.controllers.types import Mission
@@ -148,6 +150,7 @@ def fly(
         raise BadInputError("--gimbal-yaw-deg needs a --gimbal with three axes.")
     sought = read_wanted(kind, picture) if picture or kind else None
     given_box = parse_box(box, "--box") if box else None
+    cv2.setNumThreads(1)  # as in a simulated run, and before the camera's thread starts
     made = make_tracker(tracker, tracker_options := parse_options(option or []), searching=bool(sought))
 
     def say(text: str) -> None:

@@ -34,6 +34,7 @@ def track(
     """Follow one target through a video or a folder of images."""
     import statistics
 
+    import cv2
     from rich.console import Console
     from rich.progress import Progress
 
@@ -53,6 +54,7 @@ def track(
         raise BadInputError(f"--box is in pixels, and '{box}' looks like fractions of the picture.")
     outputs = [out, video] if video else [out]
     check_outputs(outputs, [*frames.files, *filter(None, [picture])], overwrite)
+    cv2.setNumThreads(1)  # before the progress bar's thread starts
     made = make_tracker(tracker, parse_options(option or []), searching=not box)
     for path in outputs:
         make_folder(path.parent)

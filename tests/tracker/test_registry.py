@@ -1,6 +1,8 @@
 import ctypes
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -154,6 +156,17 @@ def test_any_opencv_tracker_plugs_in(stage, spec):
     tracker, boxes = make_tracker(spec), [stage.box(200.4 + 2 * step, 180) for step in range(6)]
     tracker.init(stage.draw(boxes[0]), boxes[0])
     assert [tracker.track(stage.draw(box)) for box in boxes[1:]][-1].box.iou(boxes[-1]) > 0.7
+
+
+@pytest.mark.parametrize("spec", ["ossl", "csrt"])
+def test_opencvs_pool_is_not_rebuilt_under_another_thread(stage, spec, monkeypatch):
+    """That would crash a camera's thread, if it were converting a picture just then."""
+    tracker, box, counts = make_tracker(spec), stage.box(200, 180), []
+    monkeypatch.setattr(cv2, "setNumThreads", counts.append)
+    with ThreadPoolExecutor(1) as other:
+        other.submit(tracker.init, stage.draw(box), box).result()
+        assert tracker.track(stage.draw(box)).box.iou(box) > 0.7
+    assert not counts
 
 
 @pytest.mark.parametrize("spec", ["csrt", "cv2:TrackerMIL_create"])
