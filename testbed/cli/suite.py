@@ -30,7 +30,7 @@ Send = Annotated[list[Path] | None, typer.Option(help="Another file or folder th
 
 
 def suite(
-    name: Annotated[str, typer.Argument(help="A suite file, or smoke, preflight, latency_sweep or leaderboard.")],
+    name: Annotated[str, typer.Argument(help="A suite file, or a shipped name such as smoke or preflight.")],
     out: Out,
     seeds: Seeds = None,
     trackers: Trackers = None,

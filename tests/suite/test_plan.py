@@ -133,7 +133,7 @@ def test_a_model_counts_by_what_its_files_hold_wherever_they_are(plan_of, tmp_pa
 
 
 def test_the_shipped_suites_load_and_are_repeatable():
-    assert set(shipped_suites()) == {"smoke", "preflight", "hard", "latency_sweep", "leaderboard"}
+    assert set(shipped_suites()) == {"smoke", "preflight", "hard", "latency_sweep", "leaderboard", "known_failures"}
     for name in shipped_suites():
         assert all(scenario.tracker.latency_ms == 30 for scenario in load_plan(name).scenarios.values())
     with pytest.raises(BadInputError, match="Did you mean 'smoke'"):

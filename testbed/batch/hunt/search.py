@@ -23,6 +23,7 @@ from testbed.scenario.changing import changed, without_checks
 OTHER_SEEDS = 2
 TIMED_REPEATS = 3  # for a stack that is charged wall-clock time
 TIMED = "Its stack is charged wall-clock time, so it may pass on a quicker machine."
+ON_EDGE = "What it seems to need may be chance, and it may pass on another machine."
 IDLE = "Standing still would keep its place here, so once it is mended, give the target further to go."
 
 
@@ -205,6 +206,7 @@ class Hunt:
         metrics = json.loads((folder / "metrics.json").read_bytes())
         found, stop = explain(proof.scenario, metrics, self._flights, USUAL_FLIGHTS, "../../..", [])
         finding.explanation = found.summary
+        finding.notes += [ON_EDGE] * (found.verdict == "luck")
         store(folder, found)
         self._write(finding, proof)
         if stop:
