@@ -36,6 +36,8 @@ ANCHOR = 0.85  # how much of the filter's disagreement with the last box is adde
 SIZE_NOISE = {True: 0.2, False: 0.5}  # of the range, flying or not
 JERK = 4.2  # for a car: how fast its acceleration wanders, in m/s^2 a root second
 GROUND_NOISE_M = 0.05
+# From low down, a slight error of the ground is a large one of the range, so a depth camera's reading counts for more.
+GROUND_BESIDE_DEPTH_M, DEPTH_SURPRISE = 0.2, 0.5  # the second is of its disagreement, since it may be of an occluder
 GATE = 10.0  # squared Mahalanobis distance in the picture
 GIVE_IN_S = 1.0  # boxes that are rejected for this long in a row are right, and the estimate is wrong
 LOST_AFTER_S, GUESSES_AFTER_S = 0.09, 0.9
@@ -233,6 +235,9 @@ class Estimator:
         rows = np.array(((-sin, cos, 0), (-down * cos, -down * sin, level), ray, plane.normal))
         measured = rows @ look.origin + (0, 0, look.by_size_m, plane.height_m(look.origin) - look.centre_m)
         noises = np.array((sideways_m, sideways_m, SIZE_NOISE[flies] * depth_m, 1e4 if flies else GROUND_NOISE_M))
+        if not flies and (read := self.ranging.by_depth(prior, look)):
+            measured[2] += read[0] - look.by_size_m
+            noises[2:] = math.hypot(read[1], DEPTH_SURPRISE * (read[0] - depth_m)), GROUND_BESIDE_DEPTH_M
         shifts = np.zeros((4, SIZE + 1))
         shifts[:2, :SIZE], shifts[3, SIZE] = depth_m * rows[:2] @ rays.changes(rays.directions)[:, 0].T, 1.0
         return correct(prior, rows, measured, noises, CENTRE_SLACK * size_px / focal_px * depth_m, shifts)

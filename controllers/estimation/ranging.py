@@ -118,8 +118,8 @@ class Ranging:
         if look and not (mission.target_flies or first):  # the first box is the operator's, and loose
             self._trail.append((target.position[:2], look, noise := self._size_noise(look, doubt)))
             self._add_size(look, noise)
-            if mission.depth and self.depth and abs(target.t_s - self.depth.t_s) < FRESH_S:
-                self._add_depth(self.depth, mission.depth, target, look)
+            if read := self.by_depth(target, look):
+                self._add_depth(*read, look)
 
     def _look_back(self, point: Array) -> None:
         """Where the drone flies over the target's trail, it learns how far away the target was, and so its size."""
@@ -155,17 +155,23 @@ class Ranging:
         way = math.hypot(north, east) * math.cos(aslant), math.hypot(north, east) * math.sin(aslant), down
         return 0.5 / math.hypot(*(way / self.ground.shape_m))
 
-    def _add_depth(self, frame: DepthFrame, camera: DepthCamera, target: Belief, look: Look) -> None:
+    def by_depth(self, target: Belief, look: Look) -> tuple[float, float] | None:
+        """The range along that look and its noise, if the depth camera reads the target."""
+        frame, camera = self.depth, self._mission.depth
+        if not (frame and camera) or abs(target.t_s - frame.t_s) >= FRESH_S:
+            return None
         body, size_m = self.bodies.at(frame.t_s), self._mission.target_size_m
         centre = target.position + target.mean[1] * (frame.t_s - target.t_s)
         local = body.to_local(centre) @ to_matrix(camera.mount)
-        if (ahead_m := _surface_m(frame, camera, local, size_m)) is None:
-            return
+        if (ahead_m := _surface_m(frame, camera, local, size_m, look.by_size_m)) is None:
+            return None
         range_m = math.hypot(*local) * ahead_m / local[0] + self._skin_m(look.ray)
         noise_m = math.hypot(DEPTH_NOISE * size_m, camera.noise_m * (range_m / 10) ** 2 / 2)
+        return range_m + math.dist(target.position, look.origin) - math.hypot(*local), noise_m  # at the box's time
+
+    def _add_depth(self, range_m: float, noise_m: float, look: Look) -> None:
         plane = self.ground.plane
         graze, above_m = float(look.ray @ plane.normal), plane.height_m(look.origin) - look.centre_m
-        range_m += math.dist(target.position, look.origin) - math.hypot(*local)  # as it was at the box's time
         self.ground.measure(np.eye(6)[0], graze * range_m - above_m, math.hypot(graze * noise_m, range_m / 100), 0.5)
 
 
@@ -185,15 +191,21 @@ def _centre_m(deep_m: float, length_m: float, height_m: float, graze: float, ran
     return height_m * (0.5 - bonnet) - min(max(looms_m, -height_m / 4), height_m / 4)
 
 
-def _surface_m(frame: DepthFrame, camera: DepthCamera, local: Array, size_m: float) -> float | None:
-    """The depth of the target that should be at `local`, if the camera has it in view and reads it."""
+def _surface_m(frame: DepthFrame, camera: DepthCamera, local: Array, size_m: float, by_size_m: float) -> float | None:
+    """The depth of the target that should be at `local`, if the camera has it in view and reads it.
+
+    An estimate that is much too far would be borne out by what lies behind, so the range by size is tried too.
+    """
     if not camera.min_range_m < local[0] < camera.range_m:
         return None
     (x, y), half_px = camera.lens.project(local).tolist(), max(size_m / 4 * camera.lens.focal_px / local[0], 1.0)
     if not (half_px <= x <= camera.lens.width - half_px and half_px <= y <= camera.lens.height - half_px):
         return None
     patch = frame.metres[round(y - half_px) : round(y + half_px), round(x - half_px) : round(x + half_px)]
-    near = patch[abs(patch - local[0]) < DEPTH_REACH * local[0] + size_m / 2]
+    nearest_m = min(local[0], by_size_m * local[0] / math.hypot(*local))
+    near = patch[
+        (patch > (1 - DEPTH_REACH) * nearest_m - size_m / 2) & (patch < (1 + DEPTH_REACH) * local[0] + size_m / 2)
+    ]
     if near.size < max(FEWEST_PIXELS, FEWEST_AGREEING * patch.size):
         return None
     return float(np.sort(near)[near.size // 3])  # the far readings are of the ground behind it
