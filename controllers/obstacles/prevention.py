@@ -30,6 +30,7 @@ SWERVE_M_PER_MPS2 = 0.005
 STEERING_MARGIN = 0.25  # of the distance kept. A way out that needs steering is less sure, so it needs this much more
 _DOUBTS = STEERING_MARGIN * np.maximum(abs(BENDS) / BENDS.max(), DIVES != 0)
 STOPS_IN_S = 0.3  # the last of the speed is taken off this gently
+RETURNS_IN_S, RETURNS_MPS = 0.7, 0.6  # to where it should have stopped
 
 
 def is_blind(space: Space | None, now_s: float) -> bool:
@@ -56,6 +57,7 @@ class Prevention:
         self._passed: tuple[Space, float, Array] | None = None  # in what, until when, and what was asked
         self._acceleration: Array = np.zeros(3)
         self._commanded: Array = np.zeros(3)
+        self._stood: Array | None = None  # where it came to rest while blind
         self.lowest_m, self.highest_m = math.inf, -math.inf
 
     def watch(self, t_s: float, velocity: Array) -> Array:
@@ -76,8 +78,8 @@ class Prevention:
 
         `state` has the position and the velocity as rows.
         """
-        velocity = state[1]
-        if space and not blind:
+        velocity, back = state[1], self._way_back(space, blind, state)
+        if space and not blind and asked @ back >= 0:
             if (
                 (passed := self._passed)
                 and passed[0] is space
@@ -90,7 +92,10 @@ class Prevention:
                 if ((clear >= self._doubts_m) & seen).any():
                     self._passed = space, self._t_s + stands_s, asked.copy()
                     return None
-        self._passed, stopping = None, _within(-velocity / STOPS_IN_S, RESERVE * self._braking_mps2)
+            why = "unseen" if (clear >= self._doubts_m).any() else "obstacle"
+        else:
+            why = "depth" if blind else "obstacle"
+        self._passed, stopping = None, _within((back - velocity) / STOPS_IN_S, RESERVE * self._braking_mps2)
         if space is None:
             return stopping, "depth"
         aside = np.array((-velocity[1], velocity[0], 0)) / max(math.hypot(velocity[0], velocity[1]), 3.0)
@@ -98,9 +103,8 @@ class Prevention:
         if not blind:
             options = np.concatenate((options, asked + _TOWARDS_BRAKING * (stopping - asked), asked + _NUDGES))
         options = _within(options, SWERVING_SHARE * self._mission.max_accel_mps2)
-        kept = np.union1d(0, np.flatnonzero(self._within_limits(state, options, asked)))
+        kept = np.union1d(0, np.flatnonzero(self._within_limits(state, options, asked) & (options @ back >= 0)))
         options = options[kept]
-        why = "depth" if blind else "unseen" if (clear >= self._doubts_m).any() else "obstacle"
         clear, seen = self._judge(space, target, state, options, stale_s)
         safe = ((clear >= self._doubts_m) & (seen | blind)).any(1)
         if safe.any():
@@ -109,6 +113,20 @@ class Prevention:
         swerves = kept[kept < len(_SWERVES)]
         room_m = clear[np.arange(len(swerves)), _GOES_ON_AS[swerves]]
         return options[(room_m - SWERVE_M_PER_MPS2 * abs(_SWERVES[swerves]).sum(1)).argmax()], why
+
+    def _way_back(self, space: Space | None, blind: bool, state: Array) -> Array:
+        """The velocity that ends a stop. At none, wind and the autopilot's integrator would carry it on for metres."""
+        mission, (position, velocity), way = self._mission, state, np.zeros(3)
+        stood, self._stood = self._stood, None
+        if math.hypot(*velocity) > CREEP_MPS:
+            return way
+        if blind:  # the position may have jumped meanwhile
+            self._stood = stood if stood is not None and math.dist(stood, position) < mission.keeps_m else position
+            way = self._stood - position
+        if space:
+            away = Cloud(space.near(position, mission.keeps_m), position, mission.stretch).nearest(position)[1]
+            way = way + away * max(MEANWHILE_KEEPS * mission.keeps_m / (math.hypot(*away) + 1e-9) - 1, 0.0)
+        return way * min(1 / RETURNS_IN_S, RETURNS_MPS / (math.hypot(*way) + 1e-9))
 
     def _within_limits(self, state: Array, options: Array, asked: Array) -> Mask:
         """A way out takes the vehicle no faster, higher, lower or further out than it may go, or was asked to."""

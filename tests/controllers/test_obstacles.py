@@ -207,6 +207,11 @@ def test_it_stops_before_a_wall_that_appears_at_the_edge_of_its_range(controller
     assert set(stop.flight["phase"]) >= ({"blind", "blocked"} if controller == "predictive" else {"follow"})
 
 
+def test_a_slow_controller_that_keeps_pushing_does_not_creep_up_to_a_wall():
+    fly_at_a_wall = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/stopping.py"))["fly_at_a_wall"]
+    assert fly_at_a_wall("Charge", None, 2, ("controller.rate_hz=10", "duration_s=22")).gap_m > 0.6
+
+
 ROOF = (6, -3, -3.25), (16, 3, -3)
 
 
