@@ -33,6 +33,7 @@ WATCHES_BELOW_MPS, SEARCH_MPS = 4.5, 6.0  # a hidden target that is thought to b
 HEAD_START, OUTRUN_FROM, OUTRUN_FADES_S = 0.2, 0.8, 30.0  # it keeps nearer to a target that has nearly outrun it
 BLOCKED_BEYOND, BLOCKED_BELOW_MPS, BLOCKED_AFTER_S = 1.5, 0.7, 1.5  # so far behind, so slow, and for so long
 USUAL_STALE_S = 0.08
+CATCH_UP_MPS, CATCH_UP_PER_S = 1.5, 0.3  # above the target's speed. The second is for each metre that it is behind
 HEADWAY_S, MOST_HUNG_BACK = 0.45, 1.2  # close behind a fast target, it leaves room for that one to brake
 
 
@@ -135,13 +136,15 @@ class Avoiding:
         headway_m = min(self._apart_m + HEADWAY_S * speed_mps, MOST_HUNG_BACK * mission.distance_m)
         range_m = max(viewpoint.range_m * (1 - HEAD_START * outrun), headway_m)
         height_m, bearing = viewpoint.height_m, viewpoint.bearing
-        if (
-            speed_mps < WATCHES_BELOW_MPS
-            and (held := self._peering.course(now.t_s, space, position, target, course)) is not None
-        ):
-            course, height_m, range_m, bearing = held, LOW * mission.height_m, mission.distance_m, None
+        if target.unseen_s < COAST_AFTER_S and bearing is None:
+            behind_m = max(math.dist(position[:2], target.position[:2]) - range_m, 0.0)
+            soon_mps = math.hypot(*(target.velocity + MANOEUVRE_S * acceleration))
+            fastest = min(fastest, max(speed_mps, soon_mps) + CATCH_UP_MPS + CATCH_UP_PER_S * behind_m)
+        held = self._peering.course(now.t_s, space, position, target, course) if speed_mps < WATCHES_BELOW_MPS else None
+        if held is not None:
+            height_m, range_m, bearing = LOW * mission.height_m, mission.distance_m, None
         return Goal(
-            target=course,
+            target=course if held is None else held,
             down_m=ground_m - height_m if watch.post is None else np.full(STEPS, watch.post[2]),
             range_m=range_m,
             line=line if len(line) > 1 else np.array((position, target.position)),

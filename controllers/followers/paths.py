@@ -27,6 +27,7 @@ LEAD_S = 0.5  # the first three are taken as they will be this much later, which
 LEVEL_MPS2, VERTICAL_MPS2, CHANGE_MPS2, SPEEDING_MPS = 4.0, 2.5, 2.5, 0.1
 # The room that is liked and that is needed, beyond the distance that is kept from things and as shares of that.
 ROOMY, ROOMY_SCALE_M, TIGHT, TIGHT_SCALE_M = 0.7, 0.3, 0.25, 0.07
+STRAYS_M = 0.1  # from its plan, which is added to both
 FADES_S = 1.6  # the target's future counts for less and less
 MOST_VERTICAL_MPS2, FLOOR_S = 3.0, SETTLING_S + VERTICAL_LAG_S
 HIT_COST, UNSEEN_COST, LOYALTY = 400.0, 1.5, 0.9
@@ -239,7 +240,10 @@ class _Problem:
         ways[:, UNSEEN], errors[:, UNSEEN] = self._beyond_sight(places, velocities)
         weights[:, UNSEEN] = (errors[:, UNSEEN] > 0) / (UNSEEN_M * np.maximum(UNSEEN_M, errors[:, UNSEEN]))
         weights[:, SPEED:] = (errors[:, SPEED:] > 0) / SPEEDING_MPS**2
-        spare_m, roomy_m, tight_m = room_m - mission.keeps_m, ROOMY * mission.keeps_m, TIGHT * mission.keeps_m
+        spare_m, roomy_m, tight_m = (
+            room_m - mission.keeps_m,
+            *(STRAYS_M + share * mission.keeps_m for share in (ROOMY, TIGHT)),
+        )
         roomy, tight = (spare_m < roomy_m) / ROOMY_SCALE_M**2, (spare_m < tight_m) / TIGHT_SCALE_M**2
         weights[:, THINGS] = both = roomy + tight + 1e-9
         errors[:, THINGS] = (roomy * roomy_m + tight * tight_m) / both - spare_m
