@@ -38,6 +38,7 @@ JERK = 4.2  # for a car: how fast its acceleration wanders, in m/s^2 a root seco
 GROUND_NOISE_M = 0.05
 # From low down, a slight error of the ground is a large one of the range, so a depth camera's reading counts for more.
 GROUND_BESIDE_DEPTH_M, DEPTH_SURPRISE = 0.2, 0.5  # the second is of its disagreement, since it may be of an occluder
+SOLID_BELOW = 0.3  # the sine of the steepest look in which bare ground would read clearly further than the target
 GATE = 10.0  # squared Mahalanobis distance in the picture
 GIVE_IN_S = 1.0  # boxes that are rejected for this long in a row are right, and the estimate is wrong
 LOST_AFTER_S, GUESSES_AFTER_S = 0.09, 0.9
@@ -67,6 +68,7 @@ class Estimator:
         size = mission.target_size_m / 2.5
         self._jerk = JERK * math.sqrt(size if mission.gimbal else size * min(size, 1.0))
         self._coasting = self._hidden = self._frozen = False
+        self._solid = False  # the depth camera finds something standing in the box, however much else that holds
         self._manoeuvre_mps2 = self._rocking2 = 0.0  # the second is the mean square of the camera's rate of pitch
 
     def add_state(self, state: VehicleState) -> None:
@@ -114,7 +116,7 @@ class Estimator:
         self.calibration.pass_time(now_s)
         if (flow := sighting.flow) and self._calibrates:
             learn_from(flow, sighting.t_s, self._mission.camera.focal_px, self.calibration, self.ranging.ground)
-            if not self._half_hidden(flow.carried):
+            if flow.carried is None or flow.carried >= 0 or not (self._solid or self._half_hidden()):
                 self._plausibility.add_contents(flow.carried)
             self._frozen = flow.frozen
         t_s, box = self.exposed_s(sighting.t_s), None if self._frozen else sighting.box
@@ -154,9 +156,9 @@ class Estimator:
         covariance = belief.covariance * (guesses.sigma_m / belief.sigma_m) ** 2
         return replace(belief, t_s=t_s, mean=np.array((position, guesses.velocity, (0, 0, 0))), covariance=covariance)
 
-    def _half_hidden(self, carried: float | None) -> bool:
+    def _half_hidden(self) -> bool:
         """Then much of what is in a true box stays behind as the box moves."""
-        if not (self.space and self._fixes) or carried is None or carried >= 0:
+        if not (self.space and self._fixes):
             return False
         judged, beyond_m = self.space.beyond(self._fixes[-1].belief.position + ABOUT * self._mission.target_size_m)
         return bool((judged & (beyond_m < -2 * self._mission.target_size_m)).any())
@@ -235,7 +237,9 @@ class Estimator:
         rows = np.array(((-sin, cos, 0), (-down * cos, -down * sin, level), ray, plane.normal))
         measured = rows @ look.origin + (0, 0, look.by_size_m, plane.height_m(look.origin) - look.centre_m)
         noises = np.array((sideways_m, sideways_m, SIZE_NOISE[flies] * depth_m, 1e4 if flies else GROUND_NOISE_M))
-        if not flies and (read := self.ranging.by_depth(prior, look)):
+        read = None if flies else self.ranging.by_depth(prior, look)
+        self._solid = bool(read and down < SOLID_BELOW and abs(read[0] - depth_m) < self._mission.target_size_m)
+        if read:
             measured[2] += read[0] - look.by_size_m
             noises[2:] = math.hypot(read[1], DEPTH_SURPRISE * (read[0] - depth_m)), GROUND_BESIDE_DEPTH_M
         shifts = np.zeros((4, SIZE + 1))
