@@ -149,7 +149,9 @@ def _stream(url: str) -> Pictures:
             if not container.streams.video:
                 raise CouldNotFinishError(f"The stream {name} holds no video.")
             stream = container.streams.video[0]
-            stream.thread_type = "SLICE"  # with a thread for each frame, every core would add a frame of delay
+            stream.codec_context.thread_type = (
+                "SLICE"  # a thread for each frame would add a frame of delay for each core
+            )
             for packet in container.demux(stream):
                 with suppress(av.InvalidDataError):  # a radio loses packets, and the next key frame mends that
                     for frame in packet.decode():

@@ -11,12 +11,15 @@ from hypothesis import strategies as st
 from testbed.controllers.envelope import Envelope
 from testbed.controllers.estimation.motion import start
 from testbed.controllers.estimation.whereabouts import Whereabouts
+from testbed.controllers.followers.peering import Peering
 from testbed.controllers.followers.viewpoint import Viewpoint
+from testbed.controllers.followers.watch import Watch
 from testbed.controllers.obstacles.cells import Cells
 from testbed.controllers.obstacles.mapping import MOST_POINTS, Mapper
 from testbed.controllers.obstacles.space import FAR_M, Cloud
 from testbed.controllers.obstacles.timing import DepthClock
 from testbed.controllers.types import (
+    FUTURES_S,
     DepthCamera,
     DepthFrame,
     Mission,
@@ -235,3 +238,30 @@ def test_guesses_gather_under_the_cover_that_the_target_has_not_come_out_of():
     assert guesses.explains(np.array((14.0, 0, -0.9)))
     assert not guesses.explains(np.array((-5.0, 20, -0.9)))
     assert np.ptp(guesses.futures[-1, :, 0]) > 15  # some go on, and some come back
+
+
+def test_it_waits_before_a_roof_that_a_slow_target_goes_under_and_not_in_the_open():
+    position, poses = (
+        np.array((-2.0, 0, -6)),
+        [at(north, height=height) for north in range(-8, -1) for height in (4, 6)],
+    )
+    target = TargetEstimate(np.array((5.0, 0, -0.9)), np.array((3.0, 0, 0)), np.zeros(3), 0.2, 0.0)
+    course = target.position + np.linspace(0.15, 2.4, 16)[:, None] * target.velocity
+    assert Peering(MISSION).course(0.0, mapped(poses, target=target).space, position, target, course) is None
+    held = Peering(MISSION).course(0.0, mapped(poses, ROOF, target=target).space, position, target, course)
+    assert held[-1, 0] < course[-1, 0]
+    assert held[-1, 0] - MISSION.distance_m < ROOF[0][0] - 3
+
+
+def test_one_picture_holds_both_ways_that_a_hidden_target_may_take():
+    space, position, watch = mapped([at(north) for north in range(-8, 1)]).space, np.array((0.0, 0, -6)), Watch(MISSION)
+    places = np.array([(9, 1, -0.9), (2, 9, -0.9)] * 12, float)
+    watch.choose(space, position, np.tile(places, (len(FUTURES_S), 1, 1)))
+    north, east, down = watch.gaze - position
+    axes = to_matrix(from_euler(0, -math.atan2(down, math.hypot(north, east)), math.atan2(east, north)))
+    assert MISSION.camera.contains(MISSION.camera.project((places - position) @ axes)).all()
+
+
+def test_prevention_acts_on_what_would_be_passed_before_braking_can_begin():
+    space = mapped([at(north) for north in (-6, -4, -2)], ((1.6, 0.9, -9), (1.7, 1.0, 0))).space
+    assert applied(space, (9, 0, 0), (9, 0, 0)).envelope == "obstacle"
