@@ -14,10 +14,10 @@ from testbed.core.errors import BadInputError
 from testbed.core.plugins import nearest
 from testbed.scenario.camera import calibration_settings
 from testbed.scenario.documents import Key, parse, read_document
-from testbed.scenario.format_1 import migrated
 from testbed.scenario.problems import describe
 from testbed.scenario.safety import SAFETY
 from testbed.scenario.schema import Scenario
+from testbed.scenario.stored import as_meant
 from testbed.scenario.tracks.storing import with_route
 
 MAX_EXTENDS = 20
@@ -124,7 +124,7 @@ def _read(path: Path, places: dict[Key, str], children: tuple[Path, ...]) -> Dat
         base = _read(parent, places, (*children, path.resolve()))
         base = {key: value for key, value in base.items() if key not in ("name", "description")}
     places.update(own_places)
-    return _merge(base, _with_files(migrated(data), path.parent))
+    return _merge(base, _with_files(as_meant(data), path.parent))
 
 
 def _with_files(data: Data, folder: Path) -> Data:
