@@ -57,9 +57,16 @@ def fly(
     ] = None,
     max_height_m: Annotated[float, number(2, 500, "Ceiling above home.")] = 50,
     max_radius_m: Annotated[float, number(10, 10_000, "Fence around home.")] = 200,
-    target_height_m: Annotated[float, number(0.1, 10, "The target's height. A person: 1.75.")] = 1.5,
-    target_size_m: Annotated[float, number(0.1, 30, "The square root of the area it shows. A person: 0.95.")] = 2.7,
-    target_max_speed_mps: Annotated[float, number(1, 100, "A box that goes faster is not it. A person: 12.")] = 60,
+    target_height_m: Annotated[
+        float | None, number(0.1, 10, "Default: by --kind, or a car's 1.5. A person: 1.75.")
+    ] = None,
+    target_size_m: Annotated[
+        float | None,
+        number(0.1, 30, "The root of the area it shows. Default: by --kind, or a car's 2.7. A person: 0.95."),
+    ] = None,
+    target_max_speed_mps: Annotated[
+        float | None, number(1, 100, "A box that goes faster is not it. Default: by --kind, or 60. A person: 12.")
+    ] = None,
     camera_latency_ms: Annotated[float, number(0, 1000, "From the exposure until the picture arrives.")] = 60,
     distortion_k1: Annotated[float, number(-0.3, 0.3, "Radial distortion, as OpenCV defines it.")] = 0,
     tracker: Annotated[str, typer.Option(help=TRACKER_HELP)] = "ossl",
@@ -97,6 +104,7 @@ def fly(
     import cv2
 
     from testbed.controllers.envelope import usual_clearance_m, usual_floor_m
+    from testbed.controllers.kinds import TYPICAL
     from testbed.controllers.looking import expecting
     from testbed.controllers.types import Mission
     from testbed.controllers.vehicle.authority import Consent
@@ -140,6 +148,13 @@ def fly(
         raise BadInputError(f"{folder} is not an empty folder, and a flight never overwrites anything.")
     if box and (picture or kind):
         raise BadInputError("Give either --box, or else --picture, --kind or both.")
+    named = (kind or "car").lower()
+    if named not in TYPICAL and None in (target_height_m, target_size_m):
+        raise BadInputError(
+            f"The size of a '{kind}' is not known, and the range depends on it. Give --target-height-m and "
+            f"--target-size-m, or one of the kinds {', '.join(TYPICAL)}."
+        )
+    typical = TYPICAL.get(named, TYPICAL["car"])
     airframe = airframe_width_m, airframe_height_m
     of_depth = depth_option, depth_pitch_deg, depth_latency_ms, *airframe, clearance_m, no_collision_prevention or None
     if not depth and any(each is not None and each != [] for each in of_depth):
@@ -169,9 +184,10 @@ def fly(
             mount=from_euler(0, math.radians(pitch_deg or 0), 0),
             gimbal=gimbal,
             gimbal_axes=gimbal_axes,
-            target_max_speed_mps=target_max_speed_mps,
-            target_height_m=target_height_m,
-            target_size_m=target_size_m,
+            target_max_speed_mps=target_max_speed_mps or typical.fastest_mps,
+            target_height_m=target_height_m or typical.height_m,
+            target_size_m=target_size_m or typical.size_m,
+            target_flies=named == "drone",
             max_speed_mps=max_speed_mps,
             max_height_m=max_height_m,
             max_radius_m=max_radius_m,

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from testbed.controllers.envelope import accel_at_tilt_mps2, usual_clearance_m, usual_floor_m
+from testbed.controllers.kinds import TYPICAL
 from testbed.controllers.types import DepthCamera, Mission, RangeFinder
 from testbed.core.geometry import from_euler
 from testbed.loop.portrait import take_portrait
@@ -16,18 +17,13 @@ from testbed.sensors.stereo import reach_m
 from testbed.tracker.types import Wanted
 from testbed.world.build import World
 
-# Typical height, and the square root of the area seen from behind and above, in metres.
-TYPICAL = {"van": (2.2, 3.3), "truck": (3.0, 4.4), "cyclist": (1.7, 1.2), "person": (1.75, 0.95), "drone": (0.3, 0.8)}
-TYPICAL_CAR = (1.5, 2.7)
-FASTEST_MPS = {"person": 12, "cyclist": 25}  # unless the operator expects more
-
 
 def brief(scenario: Scenario, home: tuple[float, float], fall_m: float = 0.0) -> Mission:
     """`fall_m` is how far the route is known to go below home."""
     camera, follow, errors = scenario.camera, scenario.follow, scenario.telemetry
     lens, gimbal = camera.lens(), camera.mount == "gimbal"
     roll, pitch, yaw = map(math.radians, errors.mount_errors_deg)
-    height_m, size_m = TYPICAL.get(scenario.target.kind, TYPICAL_CAR)
+    typical = TYPICAL[scenario.target.kind]
     autopilot = DEFAULTS | scenario.autopilot.parameters
     tilted_mps2 = accel_at_tilt_mps2(autopilot["MPC_TILTMAX_AIR"])
     accel_mps2 = follow.max_accel_mps2 or tilted_mps2
@@ -39,10 +35,10 @@ def brief(scenario: Scenario, home: tuple[float, float], fall_m: float = 0.0) ->
         camera=replace(lens, focal_px=lens.focal_px * (1 + errors.focal_error)),
         mount=from_euler(roll, pitch + (0 if gimbal else math.radians(camera.pitch_deg)), yaw),
         gimbal=gimbal,
-        target_max_speed_mps=max(FASTEST_MPS.get(scenario.target.kind, 60), 1.5 * scenario.target.speed_mps[1]),
+        target_max_speed_mps=max(typical.fastest_mps, 1.5 * scenario.target.speed_mps[1]),
         gimbal_axes=camera.gimbal_axes,
-        target_height_m=height_m,
-        target_size_m=size_m,
+        target_height_m=typical.height_m,
+        target_size_m=typical.size_m,
         target_flies=scenario.target.kind == "drone",
         home=home,
         max_speed_mps=follow.max_speed_mps or autopilot["MPC_XY_VEL_MAX"],

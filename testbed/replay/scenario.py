@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from testbed.controllers.kinds import TYPICAL
 from testbed.controllers.types import Mission
 from testbed.controllers.vehicle.journal import Heard, Mapped, Part, Ranged, Steered
 from testbed.core.geometry import Array, to_euler
 from testbed.flight.rotors import GRAVITY
 from testbed.identify.forces import binned, compass, fit_air
 from testbed.identify.signals import GAP_S, Signal, attitude_signal
-from testbed.loop.briefing import TYPICAL, TYPICAL_CAR
 from testbed.replay.path import Surveyor, sightings, waypoints
 from testbed.replay.playing import TRUTH, Choice, play
 from testbed.replay.record import Record
@@ -235,7 +235,7 @@ def _faults(record: Record, tables: Tables, start_s: float, end_s: float) -> lis
 
 
 def _target(mission: Mission, times_s: Array, places: Array, sure_down_m: Array) -> Settings:
-    sizes = {kind: size for kind, size in TYPICAL.items() if kind != "drone"} | {"car": TYPICAL_CAR}
+    sizes = {kind: (each.height_m, each.size_m) for kind, each in TYPICAL.items() if kind != "drone"}
     given = np.array((mission.target_height_m, mission.target_size_m))
     kind = min(sizes, key=lambda each: float(np.abs(np.log(given / sizes[each])).sum()))
     level = places[:, :2]

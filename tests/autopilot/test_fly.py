@@ -157,6 +157,7 @@ def test_a_tracker_that_freezes_python_ends_the_setpoints(vehicle, still_video, 
         ("--gimbal --height-m 90", "above --max-height-m"),
         ("--gimbal --size 640x480", "are 160x120, and the calibration is for 640x480"),
         ("--gimbal --calibration camera.yaml", "either --calibration"),
+        ("--gimbal --kind dog --target-size-m 0.5", "size of a 'dog' is not known"),
         ("--gimbal --distance-m nan", "from 2 to 150"),
         ("--gimbal --clearance-m 2", "need --depth"),
         ("--gimbal --depth mine.py:Mine", "needs --airframe-width-m"),
@@ -187,6 +188,25 @@ def test_a_calibration_is_flown_only_at_its_own_size(still_video, tmp_path, monk
     result = CliRunner().invoke(app, [*arguments, f"--calibration={tmp_path / 'camera.yaml'}", *more])
     assert problem in str(result.exception)
     assert [(plan.mission.camera.focal_px, plan.mission.camera.k1) for plan in plans] == [(160, -0.1)] * (not problem)
+
+
+@pytest.mark.parametrize(
+    ("more", "told"),
+    [
+        ("--box 10,10,20,20", (1.5, 2.7, 60, False)),
+        ("--kind Person", (1.75, 0.95, 12, False)),
+        ("--kind drone --target-size-m 0.4", (0.3, 0.4, 60, True)),
+        ("--kind dog --target-size-m 0.5 --target-height-m 0.6", (0.6, 0.5, 60, False)),
+    ],
+)
+def test_the_targets_size_is_that_of_its_kind_unless_given(still_video, tmp_path, monkeypatch, more, told):
+    plans, tracker = [], f"{EXAMPLES / 'my_detector.py'}:ColourDetector" if "--kind" in more else "kcf"
+    monkeypatch.setattr("testbed.controllers.vehicle.flight.fly_vehicle", lambda plan, *_: plans.append(plan))
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    arguments = ["fly", str(still_video), "--connect=raw://", "--gimbal", "--fov-deg=70", f"--out={tmp_path / 'out'}"]
+    assert CliRunner().invoke(app, [*arguments, f"--tracker={tracker}", *more.split()]).exception is None
+    mission = plans[0].mission
+    assert (mission.target_height_m, mission.target_size_m, mission.target_max_speed_mps, mission.target_flies) == told
 
 
 def test_a_video_rests_until_played_and_then_ends(tmp_path):
