@@ -21,6 +21,7 @@ STILL_AT_S = {
     "occlusion": 14.6,
     "viewpoint": 15,
     "fog": 5.5,
+    "search": 2,
     "hill_climb": 30,
     "street_canyon": 8,
     "forest_trail": 4,
