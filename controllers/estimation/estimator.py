@@ -17,7 +17,7 @@ from testbed.controllers.estimation.parallax import learn_from
 from testbed.controllers.estimation.plausibility import Plausibility
 from testbed.controllers.estimation.poses import PoseHistory
 from testbed.controllers.estimation.ranging import Look, Ranging, outline
-from testbed.controllers.estimation.whereabouts import SET_OFF_WITHIN_S, STANDING_MPS, WALKING_MPS, Whereabouts
+from testbed.controllers.estimation.whereabouts import STANDING_MPS, WALKING_MPS, Rest, Whereabouts
 from testbed.controllers.obstacles.mapping import Mapper
 from testbed.controllers.obstacles.space import Space
 from testbed.controllers.types import DepthFrame, Mission, Sighting, TargetEstimate, VehicleState, View
@@ -62,6 +62,7 @@ class Estimator:
         self._mapper = Mapper(mission, mission.depth) if mission.depth else None
         self._cruise = 0j  # the way that it last went, at its usual speed: north + i east
         self._whereabouts: Whereabouts | None = None
+        self._rest: Rest | None = None
         self._fixes: deque[Fix] = deque(maxlen=256)
         self._believed_at_s = self._rejected_since_s = math.inf
         # Larger things move faster. A small one is followed from near by, where a fixed camera rocks the most easily.
@@ -83,6 +84,8 @@ class Estimator:
             self._mapper.shift(step)
         if self._whereabouts:
             self._whereabouts.shift(step)
+        if self._rest:
+            self._rest = self._rest._replace(place=self._rest.place + complex(*step[:2]))
         for place, fix in enumerate(list(self._fixes)):
             mean = fix.belief.mean + np.outer((1, 0, 0), step)
             self._fixes[place] = replace(fix, belief=replace(fix.belief, mean=mean))
@@ -134,9 +137,7 @@ class Estimator:
         if self._fixes and not self._coasting and t_s - self._fixes[-1].belief.t_s > LOST_AFTER_S:
             if self.space:
                 sure = last_sure(self._fixes).belief
-                lately = (fix.belief for fix in self._fixes if fix.belief.t_s > t_s - SET_OFF_WITHIN_S)
-                stood = any(math.hypot(*each.mean[1]) < STANDING_MPS for each in lately)
-                self._whereabouts = Whereabouts(self._mission, sure, self._cruise, self.space.trail, stood)
+                self._whereabouts = Whereabouts(self._mission, sure, self._cruise, self.space.trail, self._rest)
             self._coasting, self._manoeuvre_mps2 = True, discount_last(self._fixes)
         if self._whereabouts and self.space:
             self._whereabouts.advance(t_s, self.space, self.view(t_s))
@@ -207,6 +208,8 @@ class Estimator:
                 abs(self._cruise) + CRUISE_LEARNING * (speed_mps - abs(self._cruise)) if self._cruise else speed_mps
             )
             self._cruise = complex(*belief.mean[1, :2]) * usual_mps / speed_mps
+        if speed_mps < STANDING_MPS and last:
+            self._rest = Rest(t_s, complex(*belief.position[:2]), self._cruise)
         if not last:  # only now, since a box that is refused must not leave the estimator with nothing
             self._fixes.clear()
         extent_m = np.array(box[2:]) * range_m * float(look.ray @ rays.axes[:, 0]) / mission.camera.focal_px

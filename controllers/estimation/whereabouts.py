@@ -25,6 +25,7 @@ RETURNING = 0.6  # the chance that it retraces a way that it has rejoined
 # The chance that it is stopping as it is lost, what braking this hard adds, and that it is then turning round.
 STOPPING, BRAKING_MPS2, TURNING = (0.1, 0.4), 1.0, 0.4
 STANDING_MPS, SET_OFF_WITHIN_S = 0.7, 3.5  # one that has just set off is unlikely to stop again
+STILL_THERE, STRAYS_M = 0.5, 3.0  # the chance that it has not, since the box of a half-hidden target strays this far
 ACCELERATION_MPS2, WALKING_MPS, NIMBLE_MPS = 3.2, 1.5, 3.5  # above the last, all of those grow rarer
 # The rates at which a guess loses weight, per second: in plain view, and where the depth camera also finds nothing.
 IN_VIEW, IN_THIN_AIR = 1.5, 3.0
@@ -46,9 +47,17 @@ class Guesses(NamedTuple):
     walled: Mask
 
 
+class Rest(NamedTuple):
+    """When and where the target was last seen to stand, and how it had been going."""
+
+    t_s: float
+    place: complex
+    cruise: complex
+
+
 class Whereabouts:
-    def __init__(self, mission: Mission, last: Belief, cruise: complex, trail: Array, stood: bool = False) -> None:
-        """`cruise` is how it would go on from a stop. It has `stood` if it was at a stop within SET_OFF_WITHIN_S."""
+    def __init__(self, mission: Mission, last: Belief, cruise: complex, trail: Array, rest: Rest | None = None) -> None:
+        """`cruise` is how it would go on from a stop."""
         self._mission, self.t_s, self.since_s = mission, last.t_s, last.t_s
         self._down_m, self._size_m = float(last.position[2]), mission.target_size_m
         self._rng = rng = np.random.default_rng(0)
@@ -65,20 +74,27 @@ class Whereabouts:
         passed = np.append(abs(trail_places - place) < 2.5 * self._size_m, True)
         rejoined = not passed[passed.argmax() :].all()
         self._trail = trail_places[: passed.argmax() + 1] if rejoined else trail_places
+        stood = rest and last.t_s < rest.t_s + SET_OFF_WITHIN_S and abs(velocity) > STANDING_MPS
         self._guesses = Guesses(
             ways=np.tile((place + noise[0] * 0.25 * self._size_m)[:, None], STEPS_KEPT),
             velocities=velocities,
             wanted=headings / abs(headings) * np.maximum(speeds_mps, max(WALKING_MPS, 0.8 * abs(cruise))),
-            waits_s=np.full(GUESSES, -1.0)
-            if stood and abs(velocity) > STANDING_MPS
-            else self._waits_s(luck < STOPPING[0] + STOPPING[1] * halts),
+            waits_s=np.full(GUESSES, -1.0) if stood else self._waits_s(luck < STOPPING[0] + STOPPING[1] * halts),
             cornered=(none := np.zeros(GUESSES, bool)),
             returning=1 - luck < max(RETURNING * rejoined, TURNING * braking),
             shown=none,
             walled=none,
         )
+        if rest and stood and rest.cruise and abs(place - rest.place) < STRAYS_M:
+            self._leave_at(rest, rng.random(GUESSES) < STILL_THERE)
         self._weights = np.full(GUESSES, 1 / GUESSES)
         self._summarise()
+
+    def _leave_at(self, rest: Rest, still: Mask) -> None:
+        guesses = self._guesses
+        guesses.ways[still] += rest.place - guesses.ways[:, 0].mean()
+        guesses.velocities[still], guesses.wanted[still], guesses.returning[still] = 0, rest.cruise, False
+        guesses.waits_s[still] = (self._waits_s(still) * self._rng.random(GUESSES))[still]
 
     def shift(self, step: Array) -> None:
         self._guesses = self._guesses._replace(ways=self._guesses.ways + complex(*step[:2]))

@@ -20,7 +20,7 @@ from testbed.controllers.followers.predictive import (
 from testbed.controllers.followers.viewpoint import LOW, Viewpoint
 from testbed.controllers.followers.watch import Watch
 from testbed.controllers.obstacles.prevention import fastest_mps, is_blind
-from testbed.controllers.obstacles.space import Space, squares
+from testbed.controllers.obstacles.space import Cloud, Space, squares
 from testbed.controllers.types import Mission, Setpoint, Situation
 from testbed.core.geometry import Array, wrap
 
@@ -33,6 +33,8 @@ WATCHES_BELOW_MPS, SEARCH_MPS = 4.5, 6.0  # a hidden target that is thought to b
 HEAD_START, OUTRUN_FROM, OUTRUN_FADES_S = 0.2, 0.8, 30.0  # it keeps nearer to a target that has nearly outrun it
 BLOCKED_BEYOND, BLOCKED_BELOW_MPS, BLOCKED_AFTER_S = 1.5, 0.7, 1.5  # so far behind, so slow, and for so long
 USUAL_STALE_S = 0.08
+# Far behind, it is off the target's trail. Where things have lately been this near, there are twigs that show late.
+FAR_BEHIND, THICKET_M, THICKET_LASTS_S, THICKET_MPS = 2.0, 1.5, 3.0, 4.5
 CATCH_UP_MPS, CATCH_UP_PER_S = 1.5, 0.3  # above the target's speed. The second is for each metre that it is behind
 HEADWAY_S, MOST_HUNG_BACK = 0.45, 1.2  # close behind a fast target, it leaves room for that one to brake
 
@@ -50,6 +52,7 @@ class Avoiding:
         self._apart_m = min(ROOM_M + REACH * mission.target_size_m, ROOM_SHARE * asked_m)
         self._space: Space | None = None
         self._path: Path | None = None
+        self._thicket_s = -math.inf
         self._chosen_s, self._askew, self._down_mps2, self._top_mps, self._blocked_s = -math.inf, 0.0, 0.0, 0.0, 0.0
 
     def step(self, now: Situation) -> Setpoint:
@@ -120,6 +123,8 @@ class Avoiding:
         futures = target.futures if speed_mps < WATCHES_BELOW_MPS else None
         if futures is None:
             watch.end()
+        else:
+            watch.choose(space, position, futures)
         if now.t_s >= self._chosen_s + CHOOSE_EVERY_S:
             self._chosen_s, self._top_mps = (
                 now.t_s,
@@ -127,8 +132,6 @@ class Avoiding:
             )
             if futures is None:
                 viewpoint.choose(space, position, target)
-            else:
-                watch.choose(space, position, futures)
         fastest = min(mission.max_speed_mps, fastest_mps(mission, space.reach_m - mission.keeps_m / 2, USUAL_STALE_S))
         outrun = min(max((self._top_mps / fastest - OUTRUN_FROM) / (1 - OUTRUN_FROM), 0.0), 1.0)
         ground_m = course[:, 2] + mission.target_height_m / 2
@@ -140,6 +143,10 @@ class Avoiding:
             behind_m = max(math.dist(position[:2], target.position[:2]) - range_m, 0.0)
             soon_mps = math.hypot(*(target.velocity + MANOEUVRE_S * acceleration))
             fastest = min(fastest, max(speed_mps, soon_mps) + CATCH_UP_MPS + CATCH_UP_PER_S * behind_m)
+        if math.dist(position[:2], target.position[:2]) > FAR_BEHIND * mission.distance_m:
+            if Cloud(space.points, position, mission.stretch).distances(position) < THICKET_M:
+                self._thicket_s = now.t_s
+            fastest = min(fastest, THICKET_MPS) if now.t_s < self._thicket_s + THICKET_LASTS_S else fastest
         held = self._peering.course(now.t_s, space, position, target, course) if speed_mps < WATCHES_BELOW_MPS else None
         if held is not None:
             height_m, range_m, bearing = LOW * mission.height_m, mission.distance_m, None

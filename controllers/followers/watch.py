@@ -16,6 +16,7 @@ _AROUND = np.concatenate(
     ]
 )  # the places that are tried, from the drone and as shares of the wanted distance
 HEIGHTS = np.array((LOW, 1.0, 1.3))  # likewise for the height
+TURNS = 4  # each choice tries a share of the places, so that none takes long
 LEVEL_MPS, SINKS_MPS, CLIMBS_MPS, SETS_OFF_S = 4.5, 1.2, 2.2, 0.4
 UNSEEN_COST, ASTRAY_COST, HEIGHT_COST, TRAVEL_COST = 5.0, 5.0, 4.0, 0.8
 CRAMPED_COST, UNKNOWN_COST, LOYALTY = 10.0, 2.0, 0.5
@@ -41,6 +42,7 @@ _FINE, _COARSE = _axes(BEARINGS, DIPS), _axes(BEARINGS[::2], DIPS[1:2])
 class Watch:
     def __init__(self, mission: Mission) -> None:
         self._mission, self._slopes = mission, (HELD * np.tan(mission.camera.half_view)).tolist()
+        self._turn = 0
         self.post: Array | None = None
         self.gaze: Array | None = None  # the place to look at
 
@@ -49,7 +51,8 @@ class Watch:
         mission, ground_m = self._mission, futures[0, 0, 2] + self._mission.target_height_m / 2
         level = np.tile(complex(*position[:2]) + mission.distance_m * _AROUND, len(HEIGHTS))
         posts = np.column_stack((level.real, level.imag, ground_m - HEIGHTS.repeat(len(_AROUND)) * mission.height_m))
-        posts = np.concatenate(((position if self.post is None else self.post)[None], posts))
+        posts = np.concatenate(((position if self.post is None else self.post)[None], posts[self._turn :: TURNS]))
+        self._turn = (self._turn + 1) % TURNS
         room_m = Cloud(space.near(posts, mission.keeps_m), position, mission.stretch).distances(posts)
         reachable = (room_m > 1.1 * mission.keeps_m) & ~space.blocks.hide(position, posts, 0.0)
         posts, cramped = posts[usable := reachable | (np.arange(len(posts)) == 0)], ~reachable[usable]
@@ -73,7 +76,9 @@ class Watch:
             + UNKNOWN_COST * ~space.known_free(posts)
         )
         costs[0] -= LOYALTY * (self.post is not None)
-        self.post, self.gaze = posts[costs.argmin()], self._gaze(space, position, futures[:3])
+        self.post = posts[costs.argmin()]
+        if self.gaze is None or self._turn % 2:
+            self.gaze = self._gaze(space, position, futures[:3])
 
     def _held(self, ways: Array, axes: Array) -> Mask:
         """Whether each way lies in the picture of each gaze."""
