@@ -12,6 +12,7 @@ from testbed.core.geometry import Array
 Singles = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 FAR_M, _ONES = 1e3, np.ones(3)
+AT_ONCE = 60_000  # pairs. OpenBLAS would share more between threads, which wait for each other on a busy machine
 _MINUS_HALVES = np.full(3, -0.5, np.float32)
 
 
@@ -44,7 +45,8 @@ class Cloud:
         scaled = ((places - self._origin) * self._scale).reshape(-1, 3)
         rows = np.ones((len(scaled), 4), np.float32)
         rows[:, :3] = scaled
-        found = (rows @ self._columns).argmax(1)
+        step = max(AT_ONCE // self._columns.shape[1], 1)
+        found = np.concatenate([(rows[n : n + step] @ self._columns).argmax(1) for n in range(0, len(rows) or 1, step)])
         return found.reshape(places.shape[:-1]), (scaled - self._columns[:3].take(found, 1).T).reshape(places.shape)
 
     def distances(self, places: Array) -> Array:
