@@ -22,6 +22,8 @@ GUESS_PER_EVIDENCE = 0.4  # a guess needs no caution, so the network has more sa
 SEEN_AGAIN = 1.1  # and for one near a hint
 EARLY_S = 0.7  # of a loss: too soon for another thing to be in the place of the hint
 VETO, WEAKEST_VETO, VETO_FADES_S = -0.2, -0.55, 4.0  # the least score near a hint, at first and after this long
+# The filter's least score at the exits of a hiding place, where passers-by come out too: at first, and after this long.
+AT_AN_EXIT, LEAST_AT_AN_EXIT, EXIT_FADES_S = 0.6, 0.3, 14.0
 MINDS_TRAILS_S = 4.0  # of a loss with hints. By then the target may have taken over a distractor's trail
 NEAR_SIZES = 1.1  # a candidate this near to the hint waits only LEAST_WAIT_S
 LEAST_WAIT_S, WAIT_PER_SIZE_S, LONGEST_WAIT_S, FORGET_AFTER_S = 0.06, 2.3, 1.66, 0.28
@@ -52,7 +54,8 @@ class Search:
         reach = self._expectation.reach(image)
         if self._expectation.hint.exits:  # the place then says little, so the target has to be told by its looks
             self._lookout.grant(1)
-            return self._alone(image, reach)
+            finding = self._alone(image, reach)
+            return replace(finding, claimed=finding.claimed and self._familiar())
         if self._expectation.trust is CALLERS_HINT:
             return self._near_hint(image, reach, dt_s)
         if earlier:
@@ -70,6 +73,11 @@ class Search:
             return Finding(None, GUESSED - 1)
         claimed = leader.fresh and (leader.support > ENOUGH_SUPPORT or leader.odds > CERTAIN)
         return Finding(self._branches.reconcile(leader.box, self._memory.now.box), leader.odds, claimed, leader.cost)
+
+    def _familiar(self) -> bool:
+        leader, faded = self._leader(), min(self._expectation.unseen_s / EXIT_FADES_S, 1)
+        needed = AT_AN_EXIT + (LEAST_AT_AN_EXIT - AT_AN_EXIT) * faded
+        return not (leader and self._memory.now.filter) or self._memory.score(leader.sighting) > needed
 
     def _look(self, image: Image, reach: Reach, candidate: Trail | None) -> list[Match]:
         """The newest templates may be of an occluder or an impostor, so the trusted ones get turns too."""
