@@ -18,9 +18,10 @@ _AROUND = np.concatenate(
 HEIGHTS = np.array((LOW, 1.0, 1.3))  # likewise for the height
 TURNS = 4  # each choice tries a share of the places, so that none takes long
 LEVEL_MPS, SINKS_MPS, CLIMBS_MPS, SETS_OFF_S = 4.5, 1.2, 2.2, 0.4
-UNSEEN_COST, ASTRAY_COST, HEIGHT_COST, TRAVEL_COST = 5.0, 5.0, 4.0, 0.8
+UNSEEN_COST, ASTRAY_COST, HEIGHT_COST, TRAVEL_COST = 5.0, 5.0, 4.0, 2.0
 CRAMPED_COST, UNKNOWN_COST, LOYALTY = 10.0, 2.0, 0.5
-NEAREST, FARTHEST, LOST_BEYOND = 0.55, 1.4, 2.0  # shares of the wanted distance
+NEAREST, FARTHEST, LOST_BEYOND = 0.55, 1.15, 2.0  # shares of the wanted distance
+OVERFLYING_COST = 6.0  # of a way that passes too near to all of the guesses
 ASIDE_COST = 1.5  # of a guess that is out of the picture, hidden or not
 HELD = 0.9  # of the picture
 BEARINGS, DIPS = np.arange(24) * math.tau / 24, np.radians((22, 36, 50, 64))  # the gazes that are tried
@@ -75,6 +76,9 @@ class Watch:
             + CRAMPED_COST * cramped
             + UNKNOWN_COST * ~space.known_free(posts)
         )
+        passed = position + ways * np.array((0.33, 0.67, 1.0))[:, None, None, None]
+        passes = np.sqrt(squares((passed - futures[0, :, None])[..., :2]).min(0)) / mission.distance_m
+        costs += OVERFLYING_COST * np.clip((NEAREST - passes) * 5, 0, 1).mean(0)
         costs[0] -= LOYALTY * (self.post is not None)
         self.post = posts[costs.argmin()]
         if self.gaze is None or self._turn % 2:
