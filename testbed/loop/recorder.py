@@ -46,6 +46,9 @@ class Recorder:
 
     def on_frame(self, exposure: Exposure, answer: Answer | None) -> None:
         frame, shot = exposure.frame, exposure.frame.shot
+        light: dict[str, Any] = {"exposure_ms": shot.exposure_s * 1000, "gain": shot.gain, "blur_px": frame.blur_px}
+        if frame.image is None:  # the exposure follows the pictures, so without them it is not known
+            light = dict.fromkeys(light, math.nan)
         row = FrameRow(
             frame=exposure.number,
             t_s=shot.t_s,
@@ -53,9 +56,7 @@ class Recorder:
             visible_share=frame.truth.visible_share,
             dropped=frame.dropped,
             brightness=frame.brightness,
-            exposure_ms=shot.exposure_s * 1000,
-            gain=shot.gain,
-            blur_px=frame.blur_px,
+            **light,
             **frame.attributes,
             **_named("camera_{}_m", AXES, shot.pose.position),
             **_named("camera_q{}", "wxyz", shot.pose.attitude),

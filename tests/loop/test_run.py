@@ -83,6 +83,15 @@ def test_drawing_ahead_changes_no_table_and_is_off_while_anything_is_timed(tmp_p
         assert draws_ahead(timed, {timed: "measured", "duration_s": 0.5, "faults": []}) == {False}
 
 
+def test_without_pictures_the_flight_is_the_same_and_nothing_is_said_of_its_light(tmp_path, quick):
+    settings = quick | {"duration_s": 0.8, "autopilot.link": "direct"}
+    scenario = load_scenario("night_chase", tracker="truth", settings=settings)
+    drawn, undrawn = (load_run(run_scenario(scenario, tmp_path / str(it), False, pictures=it)) for it in (True, False))
+    assert drawn.flight.equals(undrawn.flight)
+    light = ["brightness", "exposure_ms", "gain", "blur_px"]
+    assert drawn.frames[light].notna().all(axis=None) and undrawn.frames[light].isna().all(axis=None)
+
+
 EMBEDDED = [name for name in shipped() if not name.startswith(("airsim", "hil", "full"))]
 
 
