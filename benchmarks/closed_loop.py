@@ -99,6 +99,7 @@ def summary(folder):
         following=("follow.following", "mean"),
         least=("follow.following", "min"),
         rmse_m=("follow.range_rmse_m", "mean"),
+        median_m=("follow.range_rmse_m", "median"),
         jerk=("follow.jerk_rms_mps3", "mean"),
         on_target=("tracking.on_target", "mean"),
         auc=("tracking.auc", "mean"),
