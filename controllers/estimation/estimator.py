@@ -105,6 +105,7 @@ class Estimator:
         self.ranging.depth = frame = DepthFrame(frame.t_s - self._mapper.clock.late_s, frame.metres)
         body = bodies.at(frame.t_s)
         self._mapper.add(frame, body, self.ranging.ground.plane.height_m(body.position), self.target(frame.t_s))
+        self.ranging.depth_faulty = not (self.space and self.space.t_s == frame.t_s)
 
     @property
     def deceived(self) -> bool:

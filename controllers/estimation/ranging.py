@@ -60,6 +60,7 @@ class Ranging:
         self._trail: deque[tuple[Array, Look, float]] = deque(maxlen=TRAIL)  # places, with their looks and noise
         self.depth: DepthFrame | None = None  # the newest, like the next
         self.range_finder: RangeReading | None = None
+        self.depth_faulty = False  # that frame is black or frozen
 
     def add_state(self, state: VehicleState) -> None:
         if self._mission.depth or self._mission.range_finder:
@@ -158,7 +159,7 @@ class Ranging:
     def by_depth(self, target: Belief, look: Look) -> tuple[float, float] | None:
         """The range along that look and its noise, if the depth camera reads the target."""
         frame, camera = self.depth, self._mission.depth
-        if not (frame and camera) or abs(target.t_s - frame.t_s) >= FRESH_S:
+        if not (frame and camera) or self.depth_faulty or abs(target.t_s - frame.t_s) >= FRESH_S:
             return None
         body, size_m = self.bodies.at(frame.t_s), self._mission.target_size_m
         centre = target.position + target.mean[1] * (frame.t_s - target.t_s)

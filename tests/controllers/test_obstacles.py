@@ -9,7 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from testbed.controllers.envelope import Envelope
+from testbed.controllers.estimation.estimator import Estimator
 from testbed.controllers.estimation.motion import start
+from testbed.controllers.estimation.ranging import Look
 from testbed.controllers.estimation.whereabouts import Whereabouts
 from testbed.controllers.followers.peering import Peering
 from testbed.controllers.followers.viewpoint import Viewpoint
@@ -265,3 +267,14 @@ def test_one_picture_holds_both_ways_that_a_hidden_target_may_take():
 def test_prevention_acts_on_what_would_be_passed_before_braking_can_begin():
     space = mapped([at(north) for north in (-6, -4, -2)], ((1.6, 0.9, -9), (1.7, 1.0, 0))).space
     assert applied(space, (9, 0, 0), (9, 0, 0)).envelope == "obstacle"
+
+
+def test_the_target_is_ranged_by_depth_from_a_poor_estimate_but_not_by_a_frozen_frame():
+    estimator, pose, frame = Estimator(MISSION), at(height=1), seen(at(height=1), ((6, -0.4, -1.8), (6.4, 0.4, 0)))
+    too_far = start(0.0, np.array((12, 0, -1.0)), 1)
+    look = Look(pose.position, np.array((1.0, 0, 0)), np.ones(2), np.ones((2, 3)), 0.0, 6.5, 0.9, 12.0)
+    estimator.add_state(VehicleState(0.0, pose.position, np.zeros(3), LEVEL))
+    estimator.add_depth(frame)
+    assert estimator.ranging.by_depth(too_far, look)[0] == pytest.approx(6.3, abs=0.3)
+    estimator.add_depth(replace(frame, t_s=0.07))
+    assert estimator.ranging.by_depth(too_far, look) is None
