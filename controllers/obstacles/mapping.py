@@ -28,6 +28,7 @@ EXPECTED, FEWEST_CELLS = (
 REACH_FALLS_MPS, DISTRUSTED_S = 20.0, 3.0  # the second is how long empty frames are not believed after a black one
 SURELY = 0.7  # of the farthest reading. A column is dead if it reads nothing, though the ground is nearer than that
 PATH_POINTS = 160
+SURELY_AHEAD_M = 0.3  # of where a frame was taken, which a hover's wandering is not
 TARGET_SEEN_S, TARGET_VACATES_S = 0.4, 0.5
 
 
@@ -94,7 +95,7 @@ class Mapper:
         place = origin.astype(np.float32)[:, None]
         self._remember(found.compress(read, 1) + place, self._view(projection, depths), place, min(passed_s, KEPT_S))
         views = self._views(self._view(projection, free_m), frame.t_s, origin, axes[:, 0])
-        self.space = self._space(frame.t_s, origin, views, target)
+        self.space = self._space(frame.t_s, origin, axes[:, 0], views, target)
 
     def _view(self, projection: Singles, depths: Singles) -> Views:
         rimmed = np.zeros((1, *self._older.free_m.shape[1:]), np.float32)
@@ -157,11 +158,15 @@ class Mapper:
             older.projections[slot], older.free_m[slot], self._viewed_s[slot] = newest.projections, newest.free_m, t_s
         return views
 
-    def _space(self, t_s: float, origin: Array, views: Views, target: TargetEstimate | None) -> Space:
+    def _space(self, t_s: float, origin: Array, ahead: Array, views: Views, target: TargetEstimate | None) -> Space:
         mission, last = self._mission, self.space
         flown, trail = (last.flown, last.trail) if last else (origin[None], origin[None])
         if target and target.unseen_s < TARGET_SEEN_S:
             trail = _extended(trail, target.position, mission.distance_m / 10)
+        # Backing or sidling blindly shows nothing to be free, or each step would excuse the next.
+        looked = last and (
+            last.faces(origin - flown[-1:])[0] or views.show_free(origin - SURELY_AHEAD_M * ahead[None])[0]
+        )
         return Space(
             t_s=t_s,
             origin=origin,
@@ -169,7 +174,7 @@ class Mapper:
             grain_m=self._grain_m,
             views=views,
             reach_m=TRUSTED * self._reach_m,
-            flown=_extended(flown, origin, mission.keeps_m / 2),
+            flown=_extended(flown, origin if looked else np.append(flown[-1, :2], origin[2]), mission.keeps_m / 2),
             trail=trail,
             trail_width_m=mission.target_height_m / 2,
             flown_width_m=mission.keeps_m,

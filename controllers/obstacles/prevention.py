@@ -13,7 +13,7 @@ SWERVING_SHARE = 0.82  # of the limit of acceleration, like the next
 SWING_S_PER_MPS2, COMMAND_LAG_S = 0.012, 0.12
 BRAKING_SHARE, MOST_BRAKING_MPS2, VERTICAL_BRAKING_MPS2 = 0.72, 7.0, 3.0
 RESERVE = 1.13  # it can brake this much harder than it counts on
-CREEP_MPS = 1.2  # the most that is flown into space that has not been seen
+CREEP_MPS = 1.2  # the most that is flown into space that has not been seen, and only the way that it looks
 BLIND_AFTER_S = 0.5
 SLACK_M = 0.02
 MEANWHILE = np.array((0.25, 0.5, 0.75))[:, None]  # the shares of the time before it brakes at which it is judged too
@@ -190,8 +190,9 @@ class Prevention:
             apart_m = min(mission.keeps_m + mission.target_size_m * 0.8, math.dist(position, target.position) - SLACK_M)
             spare_m = np.minimum(spare_m, np.sqrt(squares(apart)) - apart_m)
         fronts = leading(paths[:, :, (len(shares) // 2, -1)], then[:, None, None], mission.airframe_m[0])
-        slow = np.sqrt(squares(then)) < CREEP_MPS
-        seen = space.known_free(fronts).all(2) | slow[:, None]
+        seen = space.known_free(fronts).all(2)
+        if not seen.all():
+            seen |= ((np.sqrt(squares(then)) < CREEP_MPS) & space.faces(then))[:, None]
         return spare_m.min(2), seen
 
 

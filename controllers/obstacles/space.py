@@ -85,7 +85,7 @@ class Space:
     grain_m: float  # they are about this far apart, near by
     views: Views
     reach_m: float  # how far the camera is seen to read
-    flown: Array  # where the drone has been, the oldest first
+    flown: Array  # where the drone has been and had looked, the oldest first
     trail: Array  # likewise for the target's centre, after the drone's own start
     trail_width_m: float  # a place that is this near to the trail is free, and likewise for the next
     flown_width_m: float
@@ -106,11 +106,19 @@ class Space:
             free |= squares(away) < widths_m[rows] ** 2
         return free.reshape(places.shape[:-1])
 
+    @cached_property
+    def _newest(self) -> Views:
+        return Views(self.views.projections[:1], self.views.free_m[:1])
+
+    def faces(self, ways: Array) -> Mask:
+        """Whether the newest frame looked each way, as seen from above."""
+        (depths,), (cells,) = self._newest.read(self.origin + ways * (1, 1, 0))
+        return np.asarray((depths > 0.01) & ((cells + 1) % self.views.free_m.shape[2] > 1))
+
     def beyond(self, places: Array) -> tuple[Mask, Singles]:
         """Whether the newest frame has each place in its view and reach, and how far behind it that frame read."""
-        newest = Views(self.views.projections[:1], self.views.free_m[:1])
-        (depths,), (cells,) = newest.read(places)
-        free_m = newest.free_m.take(cells)
+        (depths,), (cells,) = self._newest.read(places)
+        free_m = self._newest.free_m.take(cells)
         return (depths > 0) & (free_m > 0) & (depths < self.reach_m), free_m - depths
 
     def near(self, places: Array, within_m: float) -> Singles:

@@ -182,12 +182,23 @@ def applied(space, velocity, wanted, mission=MISSION, t_s=0.1):
 def test_prevention_leaves_a_safe_setpoint_alone_and_names_why_it_acts():
     space = mapped([at()], WALL).space
     assert applied(space, (5, 0, 0), (5, 0, 0)) == Setpoint((5, 0, 0), "ned")
-    assert applied(space, (0, -0.8, 0), (0, -0.8, 0)).envelope == ""  # it may creep where it has not looked
     for velocity, t_s, why in (((11, 0, 0), 0.1, "obstacle"), ((0, -5, 0), 0.1, "unseen"), ((2, 0, 0), 1.0, "depth")):
         setpoint = applied(space, velocity, velocity, t_s=t_s)
         assert (setpoint.envelope, setpoint.limited) == (why, True)
         assert math.hypot(*setpoint.velocity) < math.hypot(*velocity) - 0.5
     assert applied(space, (11, 0, 0), (11, 0, 0), replace(MISSION, prevents_collisions=False)).envelope == ""
+
+
+@pytest.mark.parametrize(("way", "goes"), [((-1, 0), False), ((0, 1), False), ((0, -1), False), ((0.9, 0.4), True)])
+def test_it_does_not_creep_on_where_it_is_not_looking(way, goes):
+    poses = [at(*np.multiply(way, metres)) for metres in np.arange(-2, 0.01, 0.1)]
+    velocity = (0.8 * way[0], 0.8 * way[1], 0)
+    assert applied(mapped(poses).space, velocity, velocity, t_s=1.4).envelope == ("" if goes else "unseen")
+
+
+def test_it_may_back_along_the_way_that_it_came():
+    poses = [at(north) for north in (*np.arange(-6, 2, 0.5), 1, 0)]
+    assert applied(mapped(poses).space, (-3, 0, 0), (-3, 0, 0), t_s=1.2).envelope == ""
 
 
 def test_body_rates_that_would_lean_into_a_wall_are_overruled_for_a_while():
