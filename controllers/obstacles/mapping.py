@@ -12,7 +12,8 @@ from testbed.controllers.obstacles.timing import DepthClock
 from testbed.controllers.types import DepthCamera, DepthFrame, Mission, TargetEstimate
 from testbed.core.geometry import Array, Pose, multiply, to_euler, to_matrix
 
-MOST_POINTS, KEPT_S = 2500, 30.0
+MOST_POINTS, MOST_DENSE, KEPT_S = 2900, 2300, 30.0
+SPARSE_GRAINS, SPARSE_WITHIN_M = np.array(((2,), (2,), (3,)), np.float32), 2.5  # the rest are near the drone's height
 FLATTER, AGES_S = np.array((1, 1, 6), np.float32), 4.0  # those that are far, far below or old make room first
 GRAINS = 3.0  # in the distance that is kept from things
 GRID = np.array(((128,), (128,), (64,)), np.int32)  # of grains, which wraps round. It keeps one point in each
@@ -39,6 +40,10 @@ def _extended(path: Array, place: Array, step_m: float) -> Array:
         return path
     steps = np.arange(1, min(int(gap_m / step_m), PATH_POINTS) + 1)[:, None] * step_m / gap_m
     return np.concatenate((path, path[-1] + steps * (place - path[-1])))[-PATH_POINTS:]
+
+
+def _least(ranks: Singles, count: int) -> Mask:
+    return ranks < (np.partition(ranks, count)[count] if len(ranks) > count else np.inf)
 
 
 class Mapper:
@@ -136,16 +141,23 @@ class Mapper:
         memory[3, :count] -= judged + (judged & (beyond_m < slack_m)) * np.float32(LIVES)
         memory[4, :count] += passed_s
 
-        north, east, down = np.floor(memory[:3] * (1 / self._grain_m)).astype(np.int32) & (GRID - 1)
-        kept = np.flatnonzero((memory[3] > 0) & (memory[4] < KEPT_S))
-        slots = ((north * GRID[1] + east) * GRID[2] + down).take(kept).astype(np.intp)
-        self._owners[slots] = kept
-        kept = kept[self._owners.take(slots) == kept]
-        if len(kept) > MOST_POINTS:
+        kept = self._one_in_each(memory, np.flatnonzero((memory[3] > 0) & (memory[4] < KEPT_S)), self._grain_m)
+        if len(kept) > MOST_DENSE:
             away = memory[:3] - origin
-            ranks = (FLATTER @ (away * away) * (AGES_S + memory[4])).take(kept)
-            kept = kept[ranks < np.partition(ranks, MOST_POINTS)[MOST_POINTS]]
+            distances2 = FLATTER @ (away * away)
+            dense = _least((distances2 * (AGES_S + memory[4])).take(kept), MOST_DENSE)
+            # Old views still show the space beside these to be free, so they are thinned out and not forgotten.
+            sparse = kept[~dense & (abs(away[2]).take(kept) < SPARSE_WITHIN_M)]
+            sparse = self._one_in_each(memory, sparse, SPARSE_GRAINS * self._grain_m)
+            kept = np.concatenate((sparse[_least(distances2.take(sparse), MOST_POINTS - MOST_DENSE)], kept[dense]))
         self._memory = memory.take(kept, 1)
+
+    def _one_in_each(self, memory: Singles, columns: NDArray[np.intp], cell_m: float | Singles) -> NDArray[np.intp]:
+        """Of those columns, the last in each cell."""
+        north, east, down = np.floor(memory[:3].take(columns, 1) * (1 / cell_m)).astype(np.int32) & (GRID - 1)
+        slots = ((north * GRID[1] + east) * GRID[2] + down).astype(np.intp)
+        self._owners[slots] = columns
+        return columns[self._owners.take(slots) == columns]
 
     def _views(self, newest: Views, t_s: float, origin: Array, ahead: Array) -> Views:
         """The newest, with older ones from other places. It takes the place of the oldest if it is unlike the last."""

@@ -162,6 +162,12 @@ def test_the_map_does_not_grow():
     assert room_m(space, (300, 0, -6)) == pytest.approx(4, abs=0.2)
 
 
+def test_a_wall_that_was_passed_is_remembered_for_the_way_back():
+    walls = ((-1e3, 4, -30), (1e3, 5, 0)), ((-1e3, -5, -30), (1e3, -4, 0))
+    space = mapped([at(north) for north in np.arange(0, 40, 0.4)], *walls).space
+    assert all(room_m(space, (north, 3, -6)) < MISSION.keeps_m for north in range(8, 40))
+
+
 @pytest.mark.parametrize("late_s", (-0.04, 0.0, 0.025))
 def test_the_stamps_error_is_found_from_the_frames(late_s):
     def body_at(t_s):
