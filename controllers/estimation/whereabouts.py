@@ -11,24 +11,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from testbed.controllers.estimation.motion import Belief
+from testbed.controllers.obstacles.blocks import Blocks
 from testbed.controllers.obstacles.space import Mask, Space
 from testbed.controllers.types import FUTURES_S, Mission, View
 from testbed.core.geometry import Array
 
 Places = NDArray[np.complex128]  # north + i east, for velocities too
 GUESSES, STEP_S, FUTURES, STEPS_KEPT = 300, 0.12, 24, 48
-STOPS, CORNERS, TURNS_ROUND, WANDERS = 0.5, 0.25, 0.14, 0.4  # each that often a second
-STOPS_FOR_S, STOPS_SHAPE = 5.0, 4.0  # the mean and the shape of a gamma distribution
-EVENTFUL_S, LATER = 3.0, 6.0  # what hid it is often what it turns or stops for, so later these are that much rarer
-AT_A_WALL = 3.0  # corners a second
+STOPS, CORNERS, TURNS_ROUND, WANDERS = 0.55, 0.22, 0.11, 0.25  # each that often a second
+STOPS_FOR_S, STOPS_SHAPE = 5.5, 4.0  # the mean and the shape of a gamma distribution
+EVENTFUL_S, LATER = 2.6, 5.0  # what hid it is often what it turns or stops for, so later these are that much rarer
+AT_A_WALL, ALONG_A_ROOF, SECOND_CORNER = 1.8, 2.5, 2.5  # corners a second, and how much rarer a second one is
+ROOF_M, ROOFED_SIDE = 5.0, 5.0  # a roof that goes on this far to one side makes that side so much likelier
+TURNS_AT_REST = 4.0  # how much rarer turning round is for one that has stopped
 RETURNING = 0.6  # the chance that it retraces a way that it has rejoined
 # The chance that it is stopping as it is lost, what braking this hard adds, and that it is then turning round.
-STOPPING, BRAKING_MPS2, TURNING = (0.1, 0.4), 1.0, 0.4
+STOPPING, BRAKING_MPS2, TURNING = (0.1, 0.4), 0.8, 0.3
 STANDING_MPS, SET_OFF_WITHIN_S = 0.7, 3.5  # one that has just set off is unlikely to stop again
 STILL_THERE, STRAYS_M = 0.5, 3.0  # the chance that it has not, since the box of a half-hidden target strays this far
-ACCELERATION_MPS2, WALKING_MPS, NIMBLE_MPS = 3.2, 1.5, 3.5  # above the last, all of those grow rarer
+ACCELERATION_MPS2, WALKING_MPS, NIMBLE_MPS = 3.7, 1.5, 3.5  # above the last, all of those grow rarer
 # The rates at which a guess loses weight, per second: in plain view, and where the depth camera also finds nothing.
-IN_VIEW, IN_THIN_AIR = 1.5, 3.0
+IN_VIEW, IN_THIN_AIR = 1.1, 3.4
 IN_THE_OPEN, WAITING = 0.15, 0.25  # and if it has no roof, since those are built over paths and people wait under them
 STOREYS_M = (0.6, 2.2, 2.5, 3.4, 3.7, 5.0)  # three bands above the target. A wall fills two in a row, and a roof one
 THROUGH_A_WALL, SEES_WALLS_S = 0.02, 0.8
@@ -108,8 +111,7 @@ class Whereabouts:
         self.t_s, dt_s, top_m = t_s, min(dt_s, 5 * STEP_S), self._down_m - self._mission.target_height_m / 2
         low, middle, high = (space.blocks.between(top_m - STOREYS_M[n + 1], top_m - STOREYS_M[n]) for n in (0, 2, 4))
         walls, before = middle & (low | high), self._guesses
-        ahead = before.ways[:, 0] + before.wanted * SEES_WALLS_S
-        self._move(dt_s, walls.take(space.blocks.cell_of(ahead)))
+        self._move(dt_s, *self._corners(space.blocks, walls, (low | middle) & ~walls))
         cells = space.blocks.cell_of(self._guesses.ways)
         # A wall may be seen only after a guess has gone through it. Under trees, all of them seem to.
         walled = before.walled | walls.take(cells).any(1)
@@ -126,24 +128,34 @@ class Whereabouts:
             )
         self._summarise()
 
+    def _corners(self, blocks: Blocks, walls: Mask, roofs: Mask) -> tuple[Array, Array]:
+        """How often a second the surroundings make each guess take a corner, and the chance that it is to the right."""
+        places, wanted = self._guesses.ways[:, 0], self._guesses.wanted
+        cells = blocks.cell_of(places + wanted / (abs(wanted) + 1e-9) * ROOF_M * np.array(((0,), (1,), (1j,), (-1j,))))
+        (under, ahead, right, left), sides = roofs.take(cells), walls.take(cells[2:])
+        rates = ALONG_A_ROOF * (under & ~ahead & (right | left))
+        rates = rates + AT_A_WALL * walls.take(blocks.cell_of(places + wanted * SEES_WALLS_S))
+        liked = np.where(sides, 1 / ROOFED_SIDE, np.where((right, left), ROOFED_SIDE, 1))
+        return rates, liked[0] / liked.sum(0)
+
     def _waits_s(self, stops: Mask) -> Array:
         return self._rng.gamma(STOPS_SHAPE, STOPS_FOR_S / STOPS_SHAPE, GUESSES) * stops
 
     def _drawn(self, count: int) -> NDArray[np.intp]:
         return np.minimum(self._weights.cumsum().searchsorted((np.arange(count) + 0.5) / count), GUESSES - 1)
 
-    def _move(self, dt_s: float, faces_a_wall: Mask) -> None:
+    def _move(self, dt_s: float, forced_per_s: Array, rightwards: Array) -> None:
         ways, velocities, wanted, waits_s, cornered, returning, shown, walled = self._guesses
         luck, rarer = self._rng.random((5, GUESSES)), np.maximum(abs(velocities) / NIMBLE_MPS, 1) ** 2
         rarer *= 1 if self.t_s - self.since_s < EVENTFUL_S else LATER
         stops = luck[0] * rarer * np.where(returning | (waits_s < 0), LATER, 1) < STOPS * dt_s
         waits_s = np.where(waits_s > 0, waits_s - dt_s, np.where(stops, self._waits_s(stops), waits_s))
         stopped = waits_s > 0
-        corners = luck[1] < np.where(faces_a_wall, AT_A_WALL, CORNERS / rarer / np.where(cornered, LATER, 1)) * dt_s
+        corners = luck[1] < (forced_per_s + CORNERS / rarer) / np.where(cornered, SECOND_CORNER, 1) * dt_s
         corners &= ~stopped
-        wanted = wanted * np.where(corners, np.where(luck[2] < 0.5, 1j, -1j), 1)
+        wanted = wanted * np.where(corners, np.where(luck[2] < rightwards, 1j, -1j), 1)
         wanted *= np.exp(self._rng.standard_normal((GUESSES, 2)) @ (0.2, 0.15j) * (luck[4] < WANDERS * dt_s))
-        returning = returning | (luck[3] * rarer * np.where(waits_s, 3, 1) < TURNS_ROUND * dt_s)
+        returning = returning | (luck[3] * rarer * np.where(waits_s, TURNS_AT_REST, 1) < TURNS_ROUND * dt_s)
         wanted = np.where(returning, self._way_back(ways[:, 0]) * abs(wanted), wanted)
         lacking = wanted * ~stopped - velocities
         velocities = velocities + lacking * np.minimum(ACCELERATION_MPS2 * dt_s / (abs(lacking) + 1e-9), 1)

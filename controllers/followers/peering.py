@@ -10,7 +10,7 @@ from testbed.controllers.obstacles.space import Space, squares
 from testbed.controllers.types import Mission, TargetEstimate
 from testbed.core.geometry import Array
 
-BEFORE_THE_EDGE, FARTHEST = 0.46, 1.5  # shares of the wanted distance. The second is from the target
+BEFORE_THE_EDGE, FARTHEST = 0.5, 1.12  # shares of the wanted distance. The second is from the target
 CLEAR_ABOVE = 0.8  # of the wanted height, where a roof has nothing and a tree or a wall has
 TRAIL_STEPS, LEAST_ROOFED = 16, 3
 

@@ -18,15 +18,16 @@ _AROUND = np.concatenate(
 HEIGHTS = np.array((LOW, 1.0, 1.3))  # likewise for the height
 TURNS = 4  # each choice tries a share of the places, so that none takes long
 LEVEL_MPS, SINKS_MPS, CLIMBS_MPS, SETS_OFF_S = 4.5, 1.2, 2.2, 0.4
-UNSEEN_COST, ASTRAY_COST, HEIGHT_COST, TRAVEL_COST = 5.0, 5.0, 4.0, 2.0
-CRAMPED_COST, UNKNOWN_COST, LOYALTY = 10.0, 2.0, 0.5
-NEAREST, FARTHEST, LOST_BEYOND = 0.55, 1.15, 2.0  # shares of the wanted distance
-OVERFLYING_COST = 6.0  # of a way that passes too near to all of the guesses
+UNSEEN_COST, ASTRAY_COST, HEIGHT_COST, TRAVEL_COST = 6.0, 4.5, 2.2, 1.1
+CRAMPED_COST, UNKNOWN_COST, LOYALTY = 10.0, 3.0, 0.6
+NEAREST, FARTHEST, LOST_BEYOND = 0.46, 1.1, 2.0  # shares of the wanted distance
+RANGE_COST = 2.5  # of being twice as far as is wanted, seen or not
+OVERFLYING_COST = 3.0  # of a way that passes too near to all of the guesses
 ASIDE_COST = 1.5  # of a guess that is out of the picture, hidden or not
 HELD = 0.9  # of the picture
 BEARINGS, DIPS = np.arange(24) * math.tau / 24, np.radians((22, 36, 50, 64))  # the gazes that are tried
 SOON = np.array((1.0, 1.0, 0.5, 0.0, 0.0))[:, None]  # how much each of FUTURES_S counts for the gaze of now
-IN_THE_CLEAR, SWING_COST = 4.0, 0.06  # a guess that nothing hides counts this much more, and a radian costs this share
+IN_THE_CLEAR, SWING_COST = 2.2, 0.08  # a guess that nothing hides counts this much more, and a radian costs this share
 
 
 def _axes(bearings: Array, dips: Array) -> Array:
@@ -70,6 +71,7 @@ class Watch:
         astray = np.clip(np.maximum(NEAREST - ranges, ranges - FARTHEST) * 5, 0, 1)[..., None]
         unfound = UNSEEN_COST * strays[..., None] + ASIDE_COST * ~held + ASTRAY_COST * astray
         costs = np.where(found, ASTRAY_COST / 2 * astray, unfound).mean((0, 1)).min(1)
+        costs += RANGE_COST * np.minimum((ranges - 1) ** 2, 1).mean((0, 1))
         costs += HEIGHT_COST * ((ground_m - posts[:, 2]) / mission.height_m - 1) ** 2
         costs += (
             TRAVEL_COST * travels_m / mission.distance_m
