@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from testbed.controllers.obstacles.cells import Cells
-from testbed.controllers.obstacles.space import FAR_M, Mask, Singles, Space, Views
+from testbed.controllers.obstacles.space import FAR_M, Cloud, Mask, Singles, Space, Views
 from testbed.controllers.obstacles.timing import DepthClock
 from testbed.controllers.types import DepthCamera, DepthFrame, Mission, TargetEstimate
 from testbed.core.geometry import Array, Pose, multiply, to_euler, to_matrix
@@ -28,7 +28,7 @@ EXPECTED, FEWEST_CELLS = (
 )  # so many cells that should read something, within that share of the reach, and do not
 REACH_FALLS_MPS, DISTRUSTED_S = 20.0, 3.0  # the second is how long empty frames are not believed after a black one
 SURELY = 0.7  # of the farthest reading. A column is dead if it reads nothing, though the ground is nearer than that
-PATH_POINTS = 160
+PATH_POINTS, BESIDE = 160, 2.0  # the second is in distances kept
 SURELY_AHEAD_M = 0.3  # of where a frame was taken, which a hover's wandering is not
 TARGET_SEEN_S, TARGET_VACATES_S = 0.4, 0.5
 
@@ -140,6 +140,10 @@ class Mapper:
         memory[:, :count], memory[:3, count:], memory[3:, count:] = self._memory, found, ((LIVES,), (0,))
         memory[3, :count] -= judged + (judged & (beyond_m < slack_m)) * np.float32(LIVES)
         memory[4, :count] += passed_s
+        if self.space and len(old := np.flatnonzero(memory[4] >= KEPT_S)):
+            # The way that was flown stays free however old it is, so what stands beside it must stay too.
+            apart_m = Cloud(self.space.flown, self.space.origin).distances(memory[:3, old].T.astype(float))
+            memory[4, old[apart_m < BESIDE * self._mission.keeps_m]] = KEPT_S / 2
 
         kept = self._one_in_each(memory, np.flatnonzero((memory[3] > 0) & (memory[4] < KEPT_S)), self._grain_m)
         if len(kept) > MOST_DENSE:

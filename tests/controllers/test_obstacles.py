@@ -168,6 +168,16 @@ def test_a_wall_that_was_passed_is_remembered_for_the_way_back():
     assert all(room_m(space, (north, 3, -6)) < MISSION.keeps_m for north in range(8, 40))
 
 
+def test_what_stands_beside_the_way_that_was_flown_is_remembered_as_long_as_that_way():
+    near, far = ((-0.5, 1.7, -9), (0.5, 2.2, 0)), ((-0.5, -6.2, -9), (0.5, -5.7, 0))
+    mapper = mapped([at(north) for north in range(-10, 1)], near, far)
+    assert room_m(mapper.space, (0, -5.7, -6)) < 0.7
+    for t_s in range(1, 70):
+        mapper.add(seen(at(), near, far, t_s=t_s), at(), 6, None)
+    assert room_m(mapper.space, (0, 1.7, -6)) < 0.7
+    assert room_m(mapper.space, (0, -5.7, -6)) > 5
+
+
 @pytest.mark.parametrize("late_s", (-0.04, 0.0, 0.025))
 def test_the_stamps_error_is_found_from_the_frames(late_s):
     def body_at(t_s):
