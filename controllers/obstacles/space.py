@@ -111,9 +111,9 @@ class Space:
         return Views(self.views.projections[:1], self.views.free_m[:1])
 
     def faces(self, ways: Array) -> Mask:
-        """Whether the newest frame looked each way, as seen from above."""
+        """Whether the newest frame looked each way, as seen from above. A covered side did not."""
         (depths,), (cells,) = self._newest.read(self.origin + ways * (1, 1, 0))
-        return np.asarray((depths > 0.01) & ((cells + 1) % self.views.free_m.shape[2] > 1))
+        return np.asarray((depths > 0.01) & self.views.free_m[0].any(0).take(cells % self.views.free_m.shape[2]))
 
     def beyond(self, places: Array) -> tuple[Mask, Singles]:
         """Whether the newest frame has each place in its view and reach, and how far behind it that frame read."""

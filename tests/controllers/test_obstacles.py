@@ -212,6 +212,16 @@ def test_it_does_not_creep_on_where_it_is_not_looking(way, goes):
     assert applied(mapped(poses).space, velocity, velocity, t_s=1.4).envelope == ("" if goes else "unseen")
 
 
+@pytest.mark.parametrize(("east", "goes"), [(-1, False), (1, True)])
+def test_it_does_not_creep_towards_a_covered_side(east, goes):
+    mapper, velocity = Mapper(MISSION, CAMERA), (0.7, 0.4 * east, 0)
+    for t_s, metres in enumerate(np.arange(-3, 0.01, 0.1)):
+        pose = at(0.87 * metres, 0.5 * east * metres)
+        (frame := seen(pose, t_s=t_s / 15)).metres[:, :80] = np.nan
+        mapper.add(frame, pose, 6, None)
+    assert applied(mapper.space, velocity, velocity, t_s=2.1).envelope == ("" if goes else "unseen")
+
+
 def test_it_may_back_along_the_way_that_it_came():
     poses = [at(north) for north in (*np.arange(-6, 2, 0.5), 1, 0)]
     assert applied(mapped(poses).space, (-3, 0, 0), (-3, 0, 0), t_s=1.2).envelope == ""
