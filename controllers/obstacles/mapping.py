@@ -193,7 +193,7 @@ class Mapper:
             flown=_extended(flown, origin if looked else np.append(flown[-1, :2], origin[2]), mission.keeps_m / 2),
             trail=trail,
             trail_width_m=mission.target_height_m / 2,
-            flown_width_m=mission.keeps_m,
+            flown_width_m=0.6 * mission.keeps_m,
             target_reach_m=0.6 * mission.target_size_m,
         )
 

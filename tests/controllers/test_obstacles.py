@@ -222,6 +222,13 @@ def test_it_does_not_creep_towards_a_covered_side(east, goes):
     assert applied(mapper.space, velocity, velocity, t_s=2.1).envelope == ("" if goes else "unseen")
 
 
+def test_it_does_not_fly_along_the_very_edge_of_its_view_nor_count_on_room_beside_its_way():
+    space = mapped([at()]).space
+    assert applied(space, (2.2, 2.0, 0), (2.2, 2.0, 0)).envelope == "unseen"
+    assert applied(space, (2.7, 1.2, 0), (2.7, 1.2, 0)).envelope == ""
+    assert not space.known_free(np.array([(0, 1.3, -6)]))[0]
+
+
 def test_it_may_back_along_the_way_that_it_came():
     poses = [at(north) for north in (*np.arange(-6, 2, 0.5), 1, 0)]
     assert applied(mapped(poses).space, (-3, 0, 0), (-3, 0, 0), t_s=1.2).envelope == ""
