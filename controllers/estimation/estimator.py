@@ -123,6 +123,7 @@ class Estimator:
             if flow.carried is None or flow.carried >= 0 or not (self._solid or self._half_hidden()):
                 self._plausibility.add_contents(flow.carried)
             self._frozen = flow.frozen
+        self.ranging.bearing_sigma = math.sqrt(self.calibration.covariance[YAW, YAW])
         t_s, box = self.exposed_s(sighting.t_s), None if self._frozen else sighting.box
         doubt = 0.0 if math.isnan(sighting.confidence) else min(max(1 - sighting.confidence, 0), 1)
         if box is None:

@@ -25,7 +25,7 @@ LEAST_GRAZE = 0.03  # the sine of the shallowest angle at which a ray is taken t
 MOVING_MPS = 0.8  # above which the target faces the way that it goes
 DEPTH_NOISE = 0.15  # of the target's size, whose middle is behind the surface that is read
 DEPTH_REACH = 0.3  # of the range: readings that are further than this from the estimate are of something else
-FEWEST_PIXELS, FEWEST_AGREEING = 4, 0.3
+FEWEST_PIXELS, FEWEST_AGREEING, BEARING_SIGMAS = 4, 0.3, 2.5
 SHORTEST_M = 0.3  # a range finder that reads less sees dirt or a leg
 TRAIL, ON_TRAIL_M = 64, 2.0
 FRESH_S, UNEVEN_M, OVER_SOMETHING = 0.4, 0.15, 0.2  # the last is the chance of a return from a roof, a tree or a car
@@ -61,6 +61,7 @@ class Ranging:
         self.depth: DepthFrame | None = None  # the newest, like the next
         self.range_finder: RangeReading | None = None
         self.depth_faulty = False  # that frame is black or frozen
+        self.bearing_sigma = 0.0  # of the camera that gives the boxes, in radians
 
     def add_state(self, state: VehicleState) -> None:
         if self._mission.depth or self._mission.range_finder:
@@ -164,7 +165,7 @@ class Ranging:
         body, size_m = self.bodies.at(frame.t_s), self._mission.target_size_m
         centre = target.position + target.mean[1] * (frame.t_s - target.t_s)
         local = body.to_local(centre) @ to_matrix(camera.mount)
-        if (ahead_m := _surface_m(frame, camera, local, size_m, look.by_size_m)) is None:
+        if (ahead_m := _surface_m(frame, camera, local, size_m, look.by_size_m, self.bearing_sigma)) is None:
             return None
         range_m = math.hypot(*local) * ahead_m / local[0] + self._skin_m(look.ray)
         noise_m = math.hypot(DEPTH_NOISE * size_m, camera.noise_m * (range_m / 10) ** 2 / 2)
@@ -192,21 +193,26 @@ def _centre_m(deep_m: float, length_m: float, height_m: float, graze: float, ran
     return height_m * (0.5 - bonnet) - min(max(looms_m, -height_m / 4), height_m / 4)
 
 
-def _surface_m(frame: DepthFrame, camera: DepthCamera, local: Array, size_m: float, by_size_m: float) -> float | None:
+def _surface_m(
+    frame: DepthFrame, camera: DepthCamera, local: Array, size_m: float, by_size_m: float, bearing_sigma: float
+) -> float | None:
     """The depth of the target that should be at `local`, if the camera has it in view and reads it.
 
     An estimate that is much too far would be borne out by what lies behind, so the range by size is tried too.
+    So would one that is beside a thin target, so the search is as much wider as the bearing is unsure.
     """
     if not camera.min_range_m < local[0] < camera.range_m:
         return None
     (x, y), half_px = camera.lens.project(local).tolist(), max(size_m / 4 * camera.lens.focal_px / local[0], 1.0)
     if not (half_px <= x <= camera.lens.width - half_px and half_px <= y <= camera.lens.height - half_px):
         return None
-    patch = frame.metres[round(y - half_px) : round(y + half_px), round(x - half_px) : round(x + half_px)]
+    wide_px = half_px + BEARING_SIGMAS * bearing_sigma * camera.lens.focal_px
+    patch = frame.metres[round(y - half_px) : round(y + half_px), round(max(x - wide_px, 0)) : round(x + wide_px)]
+    pixels = len(patch) * (round(x + half_px) - round(x - half_px))
     nearest_m = min(local[0], by_size_m * local[0] / math.hypot(*local))
     near = patch[
         (patch > (1 - DEPTH_REACH) * nearest_m - size_m / 2) & (patch < (1 + DEPTH_REACH) * local[0] + size_m / 2)
     ]
-    if near.size < max(FEWEST_PIXELS, FEWEST_AGREEING * patch.size):
+    if near.size < max(FEWEST_PIXELS, FEWEST_AGREEING * pixels):
         return None
-    return float(np.sort(near)[near.size // 3])  # the far readings are of the ground behind it
+    return float(np.sort(near)[min(near.size, pixels) // 3])  # the far readings are of the ground behind it

@@ -322,3 +322,16 @@ def test_the_target_is_ranged_by_depth_from_a_poor_estimate_but_not_by_a_frozen_
     assert estimator.ranging.by_depth(too_far, look)[0] == pytest.approx(6.3, abs=0.3)
     estimator.add_depth(replace(frame, t_s=0.07))
     assert estimator.ranging.by_depth(too_far, look) is None
+
+
+def test_a_thin_target_is_not_ranged_by_the_wall_behind_it_while_the_bearing_is_unsure():
+    estimator, pose, off = Estimator(MISSION), at(height=1), math.radians(3.5)
+    ray = np.array((math.cos(off), math.sin(off), 0))
+    look = Look(pose.position, ray, np.ones(2), np.ones((2, 3)), 0.0, 6.5, 0.9, 6.5)
+    estimator.add_state(VehicleState(0.0, pose.position, np.zeros(3), LEVEL))
+    estimator.add_sighting(Sighting(0.0, None, 0.0), 0.0)
+    estimator.add_depth(seen(pose, ((6, -0.2, -1.8), (6.4, 0.2, 0)), ((8.5, -9, -9), (9, 9, 0))))
+    beside = start(0.0, pose.position + 6.5 * ray, 1)
+    assert estimator.ranging.by_depth(beside, look)[0] == pytest.approx(6.3, abs=0.3)
+    estimator.ranging.bearing_sigma = 0.0
+    assert estimator.ranging.by_depth(beside, look)[0] > 8
