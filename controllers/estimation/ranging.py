@@ -199,20 +199,20 @@ def _surface_m(
     """The depth of the target that should be at `local`, if the camera has it in view and reads it.
 
     An estimate that is much too far would be borne out by what lies behind, so the range by size is tried too.
-    So would one that is beside a thin target, so the search is as much wider as the bearing is unsure.
+    So would one that is beside a thin target, so a patch as much wider as the bearing is unsure is read as well. That
+    may hold a trunk or a bystander, so the reading that better fits the target's size is taken.
     """
     if not camera.min_range_m < local[0] < camera.range_m:
         return None
     (x, y), half_px = camera.lens.project(local).tolist(), max(size_m / 4 * camera.lens.focal_px / local[0], 1.0)
     if not (half_px <= x <= camera.lens.width - half_px and half_px <= y <= camera.lens.height - half_px):
         return None
-    wide_px = half_px + BEARING_SIGMAS * bearing_sigma * camera.lens.focal_px
-    patch = frame.metres[round(y - half_px) : round(y + half_px), round(max(x - wide_px, 0)) : round(x + wide_px)]
-    pixels = len(patch) * (round(x + half_px) - round(x - half_px))
-    nearest_m = min(local[0], by_size_m * local[0] / math.hypot(*local))
-    near = patch[
-        (patch > (1 - DEPTH_REACH) * nearest_m - size_m / 2) & (patch < (1 + DEPTH_REACH) * local[0] + size_m / 2)
-    ]
-    if near.size < max(FEWEST_PIXELS, FEWEST_AGREEING * pixels):
-        return None
-    return float(np.sort(near)[min(near.size, pixels) // 3])  # the far readings are of the ground behind it
+    rows, sized_m = frame.metres[round(y - half_px) : round(y + half_px)], by_size_m * local[0] / math.hypot(*local)
+    least_m = (1 - DEPTH_REACH) * min(local[0], sized_m) - size_m / 2
+    pixels, readings_m = len(rows) * (round(x + half_px) - round(x - half_px)), []
+    for reach_px in (half_px, half_px + BEARING_SIGMAS * bearing_sigma * camera.lens.focal_px):
+        patch = rows[:, round(max(x - reach_px, 0)) : round(x + reach_px)]
+        near = np.sort(patch[(patch > least_m) & (patch < (1 + DEPTH_REACH) * local[0] + size_m / 2)])
+        if near.size >= max(FEWEST_PIXELS, FEWEST_AGREEING * pixels):
+            readings_m.append(float(near[min(near.size, pixels) // 3]))  # the far ones are of the ground behind it
+    return min(readings_m, key=lambda metres: abs(metres - sized_m), default=None)

@@ -23,7 +23,7 @@ STANDS_S, ALIKE_MPS2 = 0.07, 1.0  # what is safe even with this much more delay 
 BENDS, DIVES = np.array(((0, 0), (-0.1, 0), (0.1, 0), (-0.2, 0), (0.2, 0), (0, 0.9), (0, -0.7))).T
 _WAYS = np.array([(math.cos(way), math.sin(way), 0) for way in np.arange(8) * math.pi / 4])
 _NUDGES = np.concatenate((*(_WAYS * size for size in (1.5, 3.5)), ((0, 0, -2.5), (0, 0, 2.5))))
-_SIDES = np.array((-1, 1))[:, None, None]
+_SIDES = np.array((-1, 0, 1))[:, None, None]
 _TOWARDS_BRAKING = np.array((0.15, 0.3, 0.5, 0.75))[:, None]
 _SWERVES = np.array(((0, 0), (-4, 0), (4, 0), (0, -2.5), (0, 2.5)))  # aside and down, while braking
 _GOES_ON_AS = np.array((0, 3, 4, 6, 5))  # the way of braking that each swerve begins
@@ -191,11 +191,11 @@ class Prevention:
             apart_m = min(mission.keeps_m + mission.target_size_m * 0.8, math.dist(position, target.position) - SLACK_M)
             spare_m = np.minimum(spare_m, np.sqrt(squares(apart)) - apart_m)
         fronts = leading(paths[:, :, (len(shares) // 2, -1)], then[:, None, None], mission.airframe_m[0])
-        # Along the edge of the view, a post that is just outside it would never show, so both tips must be seen.
+        # Along the edge of the view, a post that is just outside it would never show, so the tips too must be seen.
         sideways = then[:, (1, 0, 2)] * (-1, 1, 0) * _SIDES * mission.airframe_m[0]
         seen = space.known_free(fronts + (sideways / (level_mps[:, None] + 0.3))[:, :, None, None]).all((0, 3))
         if not seen.all():
-            faced = space.faces((then + sideways / mission.keeps_m).reshape(-1, 3)).reshape(2, -1).all(0)
+            faced = space.faces((then + sideways / mission.keeps_m).reshape(-1, 3)).reshape(len(_SIDES), -1).all(0)
             seen |= ((np.sqrt(squares(then)) < CREEP_MPS) & faced)[:, None]
         return spare_m.min(2), np.asarray(seen)
 

@@ -222,6 +222,14 @@ def test_it_does_not_creep_towards_a_covered_side(east, goes):
     assert applied(mapper.space, velocity, velocity, t_s=2.1).envelope == ("" if goes else "unseen")
 
 
+def test_it_does_not_creep_towards_a_covered_middle():
+    mapper = Mapper(MISSION, CAMERA)
+    for step, north in enumerate(np.arange(-3, 0.01, 0.1)):
+        (frame := seen(at(north), t_s=step / 15)).metres[:, 60:100] = np.nan
+        mapper.add(frame, at(north), 6, None)
+    assert applied(mapper.space, (0.8, 0, 0), (0.8, 0, 0), t_s=2.1).envelope == "unseen"
+
+
 def test_it_does_not_fly_along_the_very_edge_of_its_view_nor_count_on_room_beside_its_way():
     space = mapped([at()]).space
     assert applied(space, (2.2, 2.0, 0), (2.2, 2.0, 0)).envelope == "unseen"
@@ -333,5 +341,4 @@ def test_a_thin_target_is_not_ranged_by_the_wall_behind_it_while_the_bearing_is_
     estimator.add_depth(seen(pose, ((6, -0.2, -1.8), (6.4, 0.2, 0)), ((8.5, -9, -9), (9, 9, 0))))
     beside = start(0.0, pose.position + 6.5 * ray, 1)
     assert estimator.ranging.by_depth(beside, look)[0] == pytest.approx(6.3, abs=0.3)
-    estimator.ranging.bearing_sigma = 0.0
-    assert estimator.ranging.by_depth(beside, look)[0] > 8
+    assert estimator.ranging.by_depth(beside, replace(look, by_size_m=8.7))[0] > 8  # then the nearer one is a bystander
